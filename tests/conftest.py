@@ -1,0 +1,71 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.helpers import TINY, train, write_corpus, write_json
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("WAVENET_TEST_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"skipping is not allowed here: {report.longrepr}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["WAVENET_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def empty_working_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("WAVENET_TEST_DATA"):
+        pytest.skip("WAVENET_TEST_DATA does not name the real audio and reference checkpoints")
+    return Path(os.environ["WAVENET_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    return write_corpus(tmp_path_factory.mktemp("corpus"))
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory, corpus):
+    """Flags that train a tiny model on a tiny corpus."""
+    params = write_json(tmp_path_factory.mktemp("params") / "tiny.json", TINY)
+    return [
+        *("--data_dir", corpus, "--wavenet_params", params),
+        *("--sample_size", 700, "--clip_seconds", 0),
+    ]
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, tiny):
+    """A finished run with speakers and everything for TensorBoard. Copy it before changing it."""
+    run = tmp_path_factory.mktemp("trained") / "run"
+    result = train(
+        *(*tiny, "--logdir", run, "--gc_channels", 4, "--num_steps", 12, "--clip_seconds", 0.1),
+        *("--checkpoint_every", 4, "--validation_split", 0.3, "--learning_rate", 0.01),
+        *("--store_metadata", "--histograms", "--l2_regularization_strength", 1e-4),
+    )
+    (run.parent / "stdout").write_text(result.stdout)
+    (run.parent / "stderr").write_text(result.stderr)
+    return run

@@ -1,0 +1,134 @@
+"""Running the real commands, and making small inputs for them."""
+
+import json
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+ROOT = Path(__file__).resolve().parent.parent
+RATE = 8000
+TINY = {
+    "sample_rate": RATE,
+    "dilations": [1, 2, 4, 8],
+    "residual_channels": 8,
+    "dilation_channels": 6,
+    "skip_channels": 12,
+    "quantization_channels": 64,
+}
+_SCRIPTS = {"train": "train.py", "generate": "generate.py", "inspect": "audio_reader.py"}
+
+
+def command_line(command, *flags, python=sys.executable):
+    return [str(word) for word in (python, ROOT / _SCRIPTS[command], *flags)]
+
+
+def execute(words, code=0, timeout=300, **options):
+    options.setdefault("text", True)
+    result = subprocess.run(list(map(str, words)), capture_output=True, timeout=timeout, **options)
+    assert result.returncode == code, f"{result.stdout[-3000:]}\n{result.stderr[-3000:]}"
+    return result
+
+
+def train(*flags, python=sys.executable, **options):
+    return execute(command_line("train", *flags, python=python), **options)
+
+
+def generate(*flags, python=sys.executable, **options):
+    return execute(command_line("generate", *flags, python=python), **options)
+
+
+def inspect(*flags, **options):
+    return execute(command_line("inspect", *flags), **options)
+
+
+def refusal(command, *flags):
+    """The one line with which a command turns its input down."""
+    stderr = execute(command_line(command, *flags), code=2).stderr
+    errors = [line for line in stderr.splitlines() if not line.startswith("warning: ")]
+    assert len(errors) == 1 and errors[0].startswith("error: "), stderr
+    return errors[0]
+
+
+@contextmanager
+def started(words, **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+    with subprocess.Popen(list(map(str, words)), **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def read_until(process, start):
+    for line in process.stdout:
+        if line.startswith(start):
+            return line
+    raise AssertionError(f"it ended without printing {start!r}: {process.stderr.read()}")
+
+
+def tone(hertz, samples, level=0.5, rate=RATE):
+    return (level * np.sin(2 * np.pi * hertz * np.arange(samples) / rate)).astype(np.float32)
+
+
+def write_audio(path, audio, rate=RATE, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(str(path), audio, rate, **options)
+    return path
+
+
+def write_corpus(root, speakers=("ann", "bob"), takes=4):
+    """Clips of unequal lengths, with one pitch for each speaker."""
+    for speaker in speakers:
+        for take in range(takes):
+            random = np.random.RandomState([take, *speaker.encode()])
+            audio = tone(3 * ord(speaker[0]) + 200 * (ord(speaker[0]) % 2), 900 + 317 * take)
+            audio += random.normal(0, 0.01, len(audio))
+            write_audio(root / speaker / f"take{take}.wav", audio)
+    return root
+
+
+def write_json(path, value):
+    path.write_text(json.dumps(value))
+    return path
+
+
+def metrics(run):
+    return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+
+
+def record(run):
+    return json.loads((run / "run.json").read_text())
+
+
+def saved_steps(run):
+    return sorted(int(path.stem.split("-")[1]) for path in run.glob("model.ckpt-*.index"))
+
+
+def tensors(prefix):
+    from wavenet.tf_compat import tf
+
+    reader = tf.train.load_checkpoint(str(prefix))
+    return {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
+
+
+def assert_same_tensors(first, second, tolerance=0.0):
+    first, second = tensors(first), tensors(second)
+    assert first.keys() == second.keys()
+    for name in first:
+        np.testing.assert_allclose(first[name], second[name], 0, tolerance, err_msg=name)
+
+
+def summaries(folder):
+    """(step, value) for each summary value in a folder's event files."""
+    from wavenet.tf_compat import tf
+
+    return [
+        (event.step, value)
+        for path in sorted(folder.glob("events.out.tfevents.*"))
+        for event in tf.train.summary_iterator(str(path))
+        for value in event.summary.value
+    ]

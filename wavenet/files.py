@@ -1,0 +1,95 @@
+"""Reading text as people save it, and writing files that are never seen half-done."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import time
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO, Iterator
+
+from wavenet.errors import InputError
+
+_MOST_TEXT_BYTES = 64 * 2**20
+
+
+def read_text(path: Path) -> str:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(_MOST_TEXT_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from error
+    if len(data) > _MOST_TEXT_BYTES:
+        raise InputError(f"{path} is over the limit of 64 MiB for text. Is it the right file?")
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    with suppress(UnicodeDecodeError):
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+        if "\0" not in text:
+            return text
+    raise InputError(f"{path} is not UTF-8 or UTF-16 text. Save it as UTF-8.")
+
+
+def read_json_object(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}. Correct it there.") from error
+    if not isinstance(value, dict):
+        raise InputError(f'{path} must hold one JSON object, such as {{"key": 1}}.')
+    return value
+
+
+def sync(path: Path) -> None:
+    """Flush a file, or a folder's list of names, to the disk."""
+    if os.name == "nt" and path.is_dir():
+        return  # Windows cannot open a folder.
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
+    """Write beside `path`, then rename over it. A `durable` file also survives a power cut."""
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        with open(temporary, "wb") as file:
+            yield file
+        if durable:
+            sync(temporary)
+        os.replace(temporary, path)
+        if durable:
+            sync(path.parent)
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def write_text(path: Path, text: str, durable: bool = False) -> None:
+    with replacing(path, durable) as file:
+        file.write(text.encode("utf-8"))
+
+
+def make_folder(path: Path, fix: str) -> None:
+    """Create a folder that the user chose, and check that it can be written to."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot create the folder {path}: {error.strerror}. {fix}") from error
+    if not os.access(path, os.W_OK):
+        raise InputError(f"the folder {path} is read-only. {fix}")
+
+
+def dated_folder(parent: Path) -> Path:
+    """A name in `parent` that is not taken."""
+    while True:
+        folder = parent / time.strftime("%Y-%m-%dT%H-%M-%S")
+        if not folder.exists():
+            return folder
+        time.sleep(0.2)

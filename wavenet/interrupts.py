@@ -1,0 +1,36 @@
+"""Ctrl-C and SIGTERM: raised at once by default, or held until the work can stop cleanly."""
+
+from __future__ import annotations
+
+import os
+import signal
+from contextlib import contextmanager
+from typing import Iterator
+
+
+class Interrupts:
+    def __init__(self) -> None:
+        self.received: int | None = None
+        self._held = False
+
+    def listen(self) -> None:
+        signal.signal(signal.SIGINT, self._handle)
+        signal.signal(signal.SIGTERM, self._handle)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Inside, a signal only sets `received`; the caller checks it and winds down."""
+        self._held = True
+        try:
+            yield
+        finally:
+            self._held = False
+
+    def _handle(self, number: int, _frame: object) -> None:
+        if self.received is None:
+            self.received = number
+            if not self._held:
+                raise KeyboardInterrupt
+        elif number == signal.SIGINT:
+            # Safe, as files are renamed into place. Schedulers repeat SIGTERM, so it never counts.
+            os._exit(128 + number)

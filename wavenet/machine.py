@@ -1,0 +1,74 @@
+"""What this process may use of the machine, container limits included."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import os
+import platform
+from pathlib import Path
+from typing import Iterator
+
+import psutil
+
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+
+
+def _cgroup_folders(controller: str) -> Iterator[Path]:
+    """This process's control groups and their ancestors, since any of them may set a limit."""
+    try:
+        lines = _OWN_CGROUPS.read_text().splitlines()
+    except OSError:
+        return
+    for line in lines:
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            own = Path(path.lstrip("/"))
+            for folder in (own, *own.parents):
+                yield _CGROUP_ROOT / controllers / folder
+
+
+def _words(*paths: Path) -> list[str]:
+    try:
+        return [word for path in paths for word in path.read_text().split()]
+    except OSError:
+        return []
+
+
+def usable_cores() -> int:
+    has_affinity = hasattr(os, "sched_getaffinity")
+    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    for folder in _cgroup_folders("cpu"):
+        quota = _words(folder / "cpu.max") or _words(
+            folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us"
+        )
+        if quota and quota[0].isdigit():
+            cores = min(cores, math.ceil(int(quota[0]) / int(quota[1])))
+    return cores
+
+
+def available_memory() -> int:
+    """Bytes that this process can still take without being killed for it."""
+    available = psutil.virtual_memory().available
+    for folder in _cgroup_folders("memory"):
+        limit = _words(folder / "memory.max") or _words(folder / "memory.limit_in_bytes")
+        if limit and limit[0].isdigit():
+            # The group's page cache gives way on demand; only anonymous memory is spoken for.
+            words = _words(folder / "memory.stat")
+            stat = dict(zip(words[::2], words[1::2]))
+            used = int(stat.get("anon", stat.get("total_rss", "0")))
+            available = min(available, int(limit[0]) - used)
+    return max(available, 0)
+
+
+def reuse_freed_memory() -> None:
+    """Make glibc keep freed tensors for the next piece, instead of faulting in new pages."""
+    if platform.libc_ver()[0] != "glibc":
+        return
+    trim_threshold, top_pad, mmap_max, arena_max = -1, -2, -4, -8
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(trim_threshold, 2**31 - 1)
+    mallopt(top_pad, 2**24)
+    mallopt(mmap_max, 0)
+    mallopt(arena_max, 1)
