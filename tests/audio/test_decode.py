@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+import soundfile
+
+from tests.helpers import tone, write_audio
+from wavenet.audio.decode import DecodeError, read_audio
+from wavenet.audio.wav import WavWriter
+
+pytestmark = pytest.mark.tf1
+
+
+@pytest.mark.parametrize(
+    "name, rate, channels, subtype",
+    [
+        ("a.wav", 8000, 1, "PCM_U8"),
+        ("a.WAV", 44100, 2, "PCM_24"),
+        ("a.wav", 96000, 6, "FLOAT"),
+        ("a.Flac", 22050, 2, "PCM_16"),
+        ("a.ogg", 44100, 2, "VORBIS"),
+        ("a.opus", 48000, 1, "OPUS"),
+        ("a.MP3", 44100, 2, "MPEG_LAYER_III"),
+        ("a.aiff", 16000, 1, "PCM_32"),
+    ],
+)
+def test_formats_decode_to_the_same_tone(tmp_path, name, rate, channels, subtype):
+    audio = np.tile(tone(440, 3 * rate, rate=rate)[:, None], channels)
+    container = {"format": "OGG"} if subtype == "OPUS" else {}
+    path = write_audio(tmp_path / name, audio, rate, subtype=subtype, **container)
+    decoded = read_audio(path, 16000)
+    assert decoded.dtype == np.float32 and len(decoded) == 48000
+    np.testing.assert_allclose(
+        decoded[2000:-2000], tone(440, 48000, rate=16000)[2000:-2000], 0, 0.03
+    )
+
+
+def test_flac_of_unknown_length(real_data):
+    path = real_data / "audio/formats/flac/45_no_total_number_of_samples_set.flac"
+    assert 16000 < len(read_audio(path, 16000)) < 30 * 16000
+
+
+def test_unusable_files_say_why(tmp_path):
+    (tmp_path / "text.wav").write_text("not audio")
+    write_audio(tmp_path / "empty.wav", np.zeros(0))
+    write_audio(tmp_path / "nan.wav", np.array([0, np.nan]), subtype="FLOAT")
+    for name, reason in (("text", "not recognised"), ("empty", "no samples"), ("nan", "NaN")):
+        with pytest.raises(DecodeError, match=reason):
+            read_audio(tmp_path / f"{name}.wav", 8000)
+
+
+def test_written_wav_is_valid_after_every_block(tmp_path):
+    with open(tmp_path / "out.wav", "wb") as file:
+        writer = WavWriter(file, 8000)
+        for blocks in (1, 2):
+            writer.write(np.array([-2, -1, 0.25, 1]))
+            samples, rate = soundfile.read(str(tmp_path / "out.wav"), dtype="int16")
+            assert (samples.tolist(), rate) == ([-32768, -32768, 8192, 32767] * blocks, 8000)

@@ -1,0 +1,110 @@
+import shutil
+
+import pytest
+
+from tests.helpers import RATE, tone, write_audio, write_corpus
+from wavenet import InputError
+from wavenet.corpus.dataset import DataOptions, load_dataset
+from wavenet.speakers import Speakers
+
+
+def load(**options):
+    return load_dataset(DataOptions("audio", **options), RATE, Speakers())
+
+
+def labels(dataset, corpus=None):
+    label_of = {row: label for label, row in dataset.speakers.ids.items()}
+    return {r.name: label_of[r.speaker] for r in (corpus or dataset.training).recordings}
+
+
+def write(folder, names):
+    for i, name in enumerate(names):
+        write_audio(folder / name, tone(200 + i, 50))
+
+
+@pytest.mark.parametrize(
+    "expected, rows",
+    [
+        ({"x/p225_001.wav": "p225", "x/p7_002_mic1.flac": "p7"}, 226),
+        ({"w/p225/p225_001_mic1.flac": "p225", "w/s5/s5_001_mic1.flac": "s5"}, 2),
+        ({"clean/19/198/a.flac": "19", "clean/19/227/b.flac": "19", "clean/26/4/c.flac": "26"}, 2),
+        ({"bass/loop1_01.wav": "bass", "drum/loop1_02.wav": "drum"}, 2),
+        ({"sp1_01.wav": "p1", "sp3_01.wav": "p3"}, 4),
+        ({"a.wav": "audio", "ann/b.wav": "ann"}, 2),
+    ],
+)
+def test_labels_from_paths(tmp_path, expected, rows):
+    write(tmp_path / "audio", expected)
+    dataset = load()
+    assert labels(dataset) == expected and dataset.speakers.cardinality == rows
+
+
+def test_single_label_warns(tmp_path, caplog):
+    write(tmp_path / "audio", ["ann/a.wav", "ann/b.wav"])
+    assert load().speakers.ids == {"ann": 0}
+    assert "the one label ann" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x/a.wav,Zoë\nb.wav,../y\n",
+        "file,speaker\nx/a,Zoë\nb,../y",
+        "\ufeffMy takes\r\n\r\nSpeaker;Notes;FILE\r\nZoë;1,5;x\\a.wav\r\n;;\r\n../y;;./b.wav\r\n",
+        'audio/x/a.wav\tZoë\n"b.wav"\t"../y"\n',
+    ],
+)
+def test_labels_from_a_file(tmp_path, text):
+    write(tmp_path / "audio", ["x/a.wav", "b.wav"])
+    (tmp_path / "l.csv").write_bytes(text.encode())
+    assert labels(load(labels="l.csv")) == {"x/a.wav": "Zoë", "b.wav": "../y"}
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("a.wav,x\n", "no speaker for 1 file: b.wav"),
+        ("a.wav,x\nb.wav,y\na.wav,z\n", "line 3: a.wav already has another speaker"),
+        ("a.wav\nb.wav\n", "no rows of file,speaker"),
+    ],
+)
+def test_bad_label_files(tmp_path, text, message):
+    write(tmp_path / "audio", ["a.wav", "b.wav"])
+    (tmp_path / "l.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load(labels="l.csv")
+
+
+def test_split_is_stable_as_files_are_added_and_keeps_microphones_together(tmp_path):
+    def held_out(takes):
+        write(tmp_path / "audio", [f"p1_{i}_mic{m}.wav" for i in range(takes) for m in (1, 2)])
+        dataset = load(validation_split=0.25)
+        held, kept = set(labels(dataset, dataset.validation)), set(labels(dataset))
+        assert not held & kept and len(held | kept) == 2 * takes
+        assert {name.replace("mic1", "mic2") for name in held} <= held
+        return held, kept
+
+    (held, kept), (more_held, more_kept) = held_out(40), held_out(80)
+    assert held < more_held and kept < more_kept
+    assert 20 <= len(more_held) <= 60
+
+
+@pytest.mark.parametrize("fraction", [0.001, 0.999])
+def test_split_leaves_neither_side_empty(tmp_path, fraction):
+    write(tmp_path / "audio", ["a.wav"])
+    with pytest.raises(InputError, match="two recordings or more"):
+        load(validation_split=fraction)
+    write(tmp_path / "audio", ["a.wav", "b.wav"])
+    dataset = load(validation_split=fraction)
+    assert len(dataset.training.recordings) == len(dataset.validation.recordings) == 1
+
+
+def test_validation_folder_shares_the_ids_and_warns(tmp_path, caplog):
+    write_corpus(tmp_path / "audio")
+    write(tmp_path / "held", ["bob/new.wav", "zed/stranger.wav"])
+    shutil.copy(tmp_path / "audio/bob/take0.wav", tmp_path / "held/bob/copy.wav")
+    dataset = load(validation_dir="held")
+    assert labels(dataset, dataset.validation) == {"bob/copy.wav": "bob", "bob/new.wav": "bob"}
+    assert "also holds 1 held-out recording (bob/copy.wav)" in caplog.text
+    assert "not scoring zed/stranger.wav" in caplog.text
+    assert len(load(validation_dir="held/bob").validation.recordings) == 2

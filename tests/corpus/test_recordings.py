@@ -1,0 +1,97 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.helpers import RATE, tone, write_audio
+from wavenet import WaveNetError
+from wavenet.corpus.cache import DecodedCache
+from wavenet.corpus.recordings import load_corpus
+
+
+def load(rate=RATE, **options):
+    return load_corpus(Path("audio"), DecodedCache(Path("cache"), rate), **options)
+
+
+def samples(corpus):
+    return corpus.read(corpus.recordings[0], 0, corpus.recordings[0].length)
+
+
+@pytest.fixture
+def source(tmp_path):
+    return write_audio(tmp_path / "audio" / "a.wav", tone(200, 30000), subtype="FLOAT")
+
+
+def entries(tmp_path):
+    return {path: path.stat().st_ino for path in tmp_path.glob("cache/*/*")}
+
+
+@pytest.mark.parametrize("level", [0.8, 0.01])
+def test_trimming_is_relative_and_keeps_inner_pauses(tmp_path, level):
+    hiss = np.random.RandomState(0).normal(0, level / 1000, 8192)
+    audio = np.concatenate([hiss, tone(200, 4096, level), hiss, tone(200, 4096, level), hiss])
+    write_audio(tmp_path / "audio" / "a.wav", audio, subtype="FLOAT")
+    (recording,) = load().recordings
+    assert 8192 - 1024 <= recording.start <= 8192
+    assert 24576 <= recording.start + recording.length <= 24576 + 1024
+    assert recording.trimmed == len(audio) - recording.length
+    assert load(silence_threshold=0.001).recordings[0].length == len(audio)
+    assert np.abs(samples(load(normalize_peak=True))).max() == pytest.approx(0.95)
+
+
+def test_settings_reuse_the_cache_but_a_new_rate_or_file_does_not(tmp_path, source):
+    np.testing.assert_array_equal(samples(load()), tone(200, 30000))
+    before = entries(tmp_path)
+    load(silence_threshold=0.1, normalize_peak=True)
+    assert entries(tmp_path) == before
+    assert len(samples(load(rate=2 * RATE))) == 60000
+
+    status = source.stat()
+    write_audio(source, tone(300, 30000), subtype="FLOAT")
+    os.utime(source, ns=(status.st_atime_ns, status.st_mtime_ns))  # As `cp -p` leaves it.
+    np.testing.assert_array_equal(samples(load()), tone(300, 30000))
+    assert len(entries(tmp_path)) == 2
+
+
+@pytest.mark.parametrize("during_run", [False, True])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[:-9],
+        lambda data: data[:50000] + b"oops" + data[50004:],
+        lambda data: data[:-80] + b"oops" + data[-76:],
+    ],
+)
+def test_a_damaged_entry_is_rebuilt(tmp_path, source, damage, during_run):
+    corpus = load()
+    (entry,) = entries(tmp_path)
+    entry.write_bytes(damage(entry.read_bytes()))
+    np.testing.assert_array_equal(samples(corpus if during_run else load()), tone(200, 30000))
+
+
+def test_a_run_carries_on_from_the_cache_but_never_on_swapped_audio(source):
+    corpus = load()
+    source.unlink()
+    np.testing.assert_array_equal(samples(corpus), tone(200, 30000))
+    write_audio(source, tone(300, 30000))
+    load()
+    with pytest.raises(WaveNetError, match="changed during the run"):
+        samples(corpus)
+
+
+def test_mess_is_skipped_or_passed_over(tmp_path, source):
+    root = source.parent
+    for name in ("broken.mp3", "._a.wav", "notes.txt", "song.m4a"):
+        (root / name).write_text("junk")
+    write_audio(root / "quiet.wav", np.zeros(999))
+    write_audio(root / "é 声" / "short.FLAC", tone(200, 20))
+    (root / "loop").symlink_to(root)
+    (root / "dangling.wav").symlink_to(tmp_path / "nothing")
+    os.mkfifo(root / "pipe.wav")
+    corpus = load()
+    assert [r.name for r in corpus.recordings] == ["a.wav", "é 声/short.FLAC"]
+    assert [file.name for file in corpus.skipped] == [
+        *("broken.mp3", "dangling.wav", "pipe.wav", "quiet.wav", "song.m4a")
+    ]

@@ -1,0 +1,1 @@
+"""Decoding, writing and pure signal functions."""

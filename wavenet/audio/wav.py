@@ -1,0 +1,48 @@
+"""Writing mono 16-bit WAV."""
+
+from __future__ import annotations
+
+import io
+import struct
+from typing import BinaryIO
+
+import numpy as np
+
+MOST_SAMPLES = (2**32 - 1 - 36) // 2  # The header counts bytes in 32 bits.
+
+
+def _header(sample_rate: int, samples: int) -> bytes:
+    return struct.pack(
+        "<4sI8sIHHIIHH4sI",
+        *(b"RIFF", 36 + 2 * samples, b"WAVEfmt ", 16),
+        *(1, 1, sample_rate, 2 * sample_rate, 2, 16),  # PCM, one channel, 16 bits
+        *(b"data", 2 * samples),
+    )
+
+
+class WavWriter:
+    """Appends audio so that the file is a valid WAV after every `write`.
+
+    A pipe cannot be rewound, so there the header claims the greatest length, as is usual.
+    """
+
+    def __init__(self, file: BinaryIO, sample_rate: int, rewind: bool = True) -> None:
+        self.samples = 0
+        self._file, self._sample_rate = file, sample_rate
+        self._rewind = rewind and file.seekable()
+        file.write(_header(sample_rate, 0 if self._rewind else MOST_SAMPLES))
+
+    def write(self, audio: np.ndarray) -> None:
+        self._file.write(np.clip(np.rint(audio * 32768), -32768, 32767).astype("<i2").tobytes())
+        self.samples += len(audio)
+        if self._rewind:
+            self._file.seek(0)
+            self._file.write(_header(self._sample_rate, self.samples))
+            self._file.seek(0, io.SEEK_END)
+        self._file.flush()
+
+
+def wav_bytes(audio: np.ndarray, sample_rate: int) -> bytes:
+    buffer = io.BytesIO()
+    WavWriter(buffer, sample_rate).write(audio)
+    return buffer.getvalue()

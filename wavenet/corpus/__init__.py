@@ -1,0 +1,1 @@
+"""From a folder of audio files to a seeded order of chunks."""
