@@ -1,0 +1,72 @@
+"""Random small models."""
+
+from contextlib import contextmanager
+
+import numpy as np
+from hypothesis import strategies as st
+
+from wavenet.architecture import Architecture
+from wavenet.config import ModelParams
+
+SMALL = Architecture(
+    ModelParams(
+        dilations=(1, 2, 4, 3),
+        residual_channels=7,
+        dilation_channels=5,
+        skip_channels=9,
+        quantization_channels=32,
+    ),
+    gc_channels=3,
+    gc_cardinality=4,
+)
+
+_channels = st.sampled_from([1, 3, 8, 16, 17, 33, 50])
+_params = st.builds(
+    ModelParams,
+    filter_width=st.integers(1, 4),
+    dilations=st.lists(st.integers(1, 9), min_size=1, max_size=4).map(tuple),
+    residual_channels=_channels,
+    dilation_channels=_channels,
+    skip_channels=_channels,
+    quantization_channels=st.sampled_from([2, 11, 64, 256]),
+    use_biases=st.booleans(),
+    scalar_input=st.booleans(),
+    initial_filter_width=st.integers(1, 6),
+)
+architectures = st.one_of(
+    st.builds(Architecture, _params),
+    st.builds(Architecture, _params, st.integers(1, 5), st.just(4)),
+)
+
+
+def random_weights(architecture, seed=0):
+    """Large enough to matter, biases included."""
+    random = np.random.RandomState(seed)
+    return {
+        name: (random.normal(size=shape) * _scale(shape)).astype(np.float32)
+        for name, shape in architecture.shapes.items()
+    }
+
+
+def _scale(shape):
+    return 0.3 if len(shape) == 1 else 1.2 / np.sqrt(np.prod(shape[:-1]))
+
+
+def random_audio(samples, seed=0):
+    return np.random.RandomState(seed).uniform(-0.9, 0.9, samples).astype(np.float32)
+
+
+def a_speaker(architecture):
+    return 2 if architecture.gc_channels else None
+
+
+@contextmanager
+def model_in_session(architecture, weights, batch_size=1, config=None):
+    from wavenet import WaveNetModel
+    from wavenet.checkpoint import assign
+    from wavenet.tf_compat import tf
+
+    with tf.Graph().as_default(), tf.Session(config=config) as sess:
+        model = WaveNetModel.from_architecture(architecture, batch_size)
+        assign(sess, model.named_variables, weights)
+        yield model, sess

@@ -1,0 +1,85 @@
+"""Imports and sets up TensorFlow. Every difference between 1.15 and today's release is here."""
+
+from __future__ import annotations
+
+import os
+import platform
+import sys
+import tempfile
+import warnings
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Iterator
+
+
+@contextmanager
+def _stderr_held_back() -> Iterator[None]:
+    """TensorFlow's C++ prints banners at any log level. Show them only if the import fails."""
+    with tempfile.TemporaryFile() as held:
+        original = os.dup(2)
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except Exception:
+            held.seek(0)
+            os.write(original, held.read())
+            raise
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
+
+
+def _import_tensorflow() -> Any:
+    if "tensorflow" not in sys.modules:
+        if platform.machine().lower() in ("x86_64", "amd64"):
+            # Off by default on AMD, where its matrix products are a quarter faster too.
+            os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+        if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0":
+            with _stderr_held_back(), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                import tensorflow.compat.v1 as quiet
+            quiet.logging.set_verbosity(quiet.logging.ERROR)
+    import tensorflow.compat.v1 as module
+
+    return module
+
+
+tf = _import_tensorflow()
+IS_TF1 = tf.__version__.startswith("1.")
+Tensor = Any  # TensorFlow ships no type hints.
+
+GPU_ADVICE = (
+    "TensorFlow 1.15 needs an NVIDIA driver, CUDA 10.0 and cuDNN 7"
+    if IS_TF1
+    else 'install an NVIDIA driver, and run `pip install ".[gpu]"` in the checkout'
+)
+
+
+def gpu_count() -> int:
+    """Counts without opening a context on any of them."""
+    return len(tf.config.experimental.list_physical_devices("GPU"))
+
+
+def chrome_trace(step_stats: Any) -> str:
+    from tensorflow.python.client import timeline
+
+    return timeline.Timeline(step_stats).generate_chrome_trace_format(show_memory=True)
+
+
+@contextmanager
+def profiled(logdir: Path, step: int) -> Iterator[None]:
+    """Record what runs inside for TensorBoard's Trace Viewer."""
+    if IS_TF1:
+        from tensorflow.python.eager import profiler
+
+        profiler.start()
+        try:
+            yield
+        finally:
+            profiler.save(str(logdir), profiler.stop())
+    else:
+        from tensorflow import profiler
+
+        api = profiler.experimental
+        with api.Profile(str(logdir)), api.Trace("train", step_num=step, _r=1):
+            yield
