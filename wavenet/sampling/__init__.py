@@ -1,0 +1,1 @@
+"""Generation: the Sampler, and its compiled kernel over plain arrays."""

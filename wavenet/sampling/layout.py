@@ -1,0 +1,139 @@
+"""The plain arrays that the kernel works on. Channels are zero-padded to whole vectors."""
+
+from __future__ import annotations
+
+from typing import Mapping, NamedTuple, Sequence
+
+import numpy as np
+
+from wavenet.architecture import Architecture
+from wavenet.audio import mu_law
+from wavenet.config import ModelParams
+from wavenet.sampling.simd import LANES
+
+
+class Network(NamedTuple):
+    """A stack of matrices is [matrix, panel, row, LANES]: each panel is read front to back."""
+
+    scalar_input: bool
+    feedback: np.ndarray  # The input that each drawn code becomes.
+    first: np.ndarray  # [tap, code, channel]
+    dilations: np.ndarray
+    gates: np.ndarray  # Filter and gate side by side.
+    dense: np.ndarray
+    dense_bias: np.ndarray
+    skip: np.ndarray
+    skip_bias: np.ndarray
+    post1: np.ndarray
+    post1_bias: np.ndarray
+    post2: np.ndarray
+    post2_bias: np.ndarray
+
+
+class State(NamedTuple):
+    """What a group of streams remembers, and its scratch space. The stream is the first axis."""
+
+    time: np.ndarray
+    inputs: np.ndarray  # The first layer's window. Its newest has not been through the network.
+    rings: np.ndarray  # Each layer's recent inputs, in ring buffers laid end to end.
+    gate_bias: np.ndarray  # With the speaker folded in.
+    residual: np.ndarray
+    taps: np.ndarray
+    gates: np.ndarray
+    outputs: np.ndarray  # Of all layers, side by side.
+    skip: np.ndarray
+    hidden: np.ndarray
+    logits: np.ndarray
+    odds: np.ndarray
+
+
+def network_inputs(audio: np.ndarray, params: ModelParams) -> np.ndarray:
+    """Amplitudes as the first layer takes them: unchanged, or as codes. Both are float32."""
+    inputs = audio if params.scalar_input else mu_law.encode(audio, params.quantization_channels)
+    return np.ascontiguousarray(inputs, np.float32)
+
+
+def _zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
+    """Aligned to a cache line, so that no vector straddles two."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def _padded(array: np.ndarray, axes: int = 1) -> np.ndarray:
+    """With its last `axes` axes padded to whole vectors."""
+    shape = [*array.shape[:-axes], *(size + -size % LANES for size in array.shape[-axes:])]
+    padded = _zeros(*shape)
+    padded[tuple(map(slice, array.shape))] = array
+    return padded
+
+
+def _panels(matrices: np.ndarray) -> np.ndarray:
+    """From [matrix, block, row, column], where the blocks lie one above the other."""
+    count, columns = len(matrices), matrices.shape[-1]
+    return _padded(matrices.reshape(count, -1, columns // LANES, LANES).swapaxes(1, 2))
+
+
+class PackedModel:
+    def __init__(self, architecture: Architecture, weights: Mapping[str, np.ndarray]) -> None:
+        self.params = params = architecture.params
+        tree = architecture.nested(lambda name, _shape: weights[name])
+        layers, last = tree["dilated_stack"], tree["postprocessing"]
+
+        def matrices(*keys: str) -> np.ndarray:
+            stacks = [_padded(np.stack([layer[key] for layer in layers]), 2) for key in keys]
+            return np.concatenate(stacks, axis=-1)
+
+        def biases(groups: Sequence[dict], key: str) -> np.ndarray:
+            absent = np.zeros(groups[0][key].shape[-1])
+            return _padded(np.stack([group.get(f"{key}_bias", absent) for group in groups]))
+
+        codes = np.arange(params.quantization_channels)
+        feedback = mu_law.decode(codes, len(codes)) if params.scalar_input else codes
+        skip = matrices("skip")
+        self.network = Network(
+            scalar_input=params.scalar_input,
+            feedback=feedback.astype(np.float32),
+            first=_padded(tree["causal_layer"]["filter"]),
+            dilations=np.array(params.dilations, np.int64),
+            gates=_panels(matrices("filter", "gate")),
+            dense=_panels(matrices("dense")),
+            dense_bias=biases(layers, "dense"),
+            skip=_panels(skip.reshape(1, -1, skip.shape[-1])),
+            skip_bias=biases(layers, "skip").sum(axis=0, keepdims=True),
+            post1=_panels(_padded(last["postprocess1"], 2)),
+            post1_bias=biases([last], "postprocess1"),
+            post2=_panels(_padded(last["postprocess2"], 2)),
+            post2_bias=biases([last], "postprocess2"),
+        )
+        self._gate_bias = np.concatenate([biases(layers, "filter"), biases(layers, "gate")], 1)
+        if architecture.gc_channels:
+            projections = matrices("gc_filtweights", "gc_gateweights")
+            self._projections = projections[:, 0, : architecture.gc_channels]
+
+    def new_state(self, conditions: Sequence[np.ndarray | None]) -> State:
+        """One stream for each global condition, about to hear silence."""
+        params, net, streams = self.params, self.network, len(conditions)
+        layers, residual = net.dense_bias.shape
+        gates, skip = self._gate_bias.shape[1], net.skip_bias.shape[1]
+        ring_rows = (params.filter_width - 1) * sum(params.dilations) + layers
+        gate_bias = _zeros(streams, layers, gates)
+        gate_bias[:] = self._gate_bias
+        for stream, condition in enumerate(conditions):
+            if condition is not None:
+                gate_bias[stream] += condition @ self._projections
+        return State(
+            time=np.zeros(1, np.int64),
+            inputs=network_inputs(np.zeros((streams, params.input_width)), params),
+            rings=_zeros(streams, ring_rows, residual),
+            gate_bias=gate_bias,
+            residual=_zeros(streams, residual),
+            taps=_zeros(streams, params.filter_width * residual),
+            gates=_zeros(streams, gates),
+            outputs=_zeros(streams, layers * gates // 2),
+            skip=_zeros(streams, skip),
+            hidden=_zeros(streams, skip),
+            logits=_zeros(streams, net.post2_bias.shape[1]),
+            odds=np.zeros(params.quantization_channels),
+        )
