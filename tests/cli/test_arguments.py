@@ -1,0 +1,80 @@
+import sys
+from argparse import ArgumentTypeError
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.helpers import ROOT, execute
+from wavenet import InputError
+from wavenet.cli import generate, train
+from wavenet.cli.arguments import duration
+
+
+@pytest.mark.parametrize(
+    "words, fast",
+    [
+        ("--fast_generation run", True),
+        ("run --fast-generation", True),
+        ("--fast_generation FALSE run", False),
+        ("--fast_generation=0 run", False),
+        ("--fast 1 run", True),
+    ],
+)
+def test_booleans_never_swallow_the_checkpoint(words, fast):
+    parsed = generate.build_parser().parse(words.split())
+    assert (parsed["checkpoint"], parsed["fast_generation"]) == ("run", fast)
+
+
+def test_only_flag_names_are_normalised_and_classic_abbreviations_hold():
+    words = ["--run-name=a-b_c", "--num", "7", "--store_metadata", "false", "--lea", "0"]
+    assert train.build_parser().parse(words) == {
+        "run_name": "a-b_c",
+        "num_steps": 7,
+        "store_metadata": False,
+        "learning_rate": 0,
+    }
+
+
+@pytest.mark.parametrize(
+    "words, message",
+    [
+        ("--learning_rate nan", "0 or more"),
+        ("--learning_rate -1e-3", "0 or more"),
+        ("--batch_size 0", "from 1"),
+        ("--num_steps 1.5", "whole number"),
+        ("--optimizer adagrad", "rmsprop"),
+        ("--histograms=maybe", "true, false"),
+        ("--validation_split 1", "not including, 1"),
+        ("--time_limit soon", "such as 45s"),
+        ("--sample_sise 3", "Did you mean --sample_size"),
+        ("--log x", "--logdir or --logdir_root"),
+        ("--logdir=", "some text"),
+    ],
+)
+def test_bad_flags(words, message):
+    with pytest.raises(InputError, match=message):
+        train.build_parser().parse(words.split())
+
+
+def test_durations():
+    texts = ["0", "45", "45s", "90m", "1.5H", "1h30m", "2d"]
+    assert list(map(duration, texts)) == [0, 45, 45, 5400, 5400, 5400, 172800]
+
+
+@given(st.text("0123456789.smhd -e"))
+def test_any_duration_is_refused_or_finite(text):
+    with suppress(ArgumentTypeError):
+        assert 0 <= duration(text) < float("inf")
+
+
+@pytest.mark.parametrize("words", ["--help", "train --help", "generate -h", "inspect --help"])
+def test_help_imports_nothing_heavy(words):
+    result = execute(
+        [sys.executable, "-X", "importtime", "-m", "wavenet", *words.split()], cwd=ROOT
+    )
+    assert result.stdout.startswith("usage: wavenet")
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "wavenet.errors" in imported
+    assert not imported & {"tensorflow", "numba", "matplotlib"}

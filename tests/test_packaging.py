@@ -1,0 +1,51 @@
+import ast
+import re
+import shutil
+import sys
+import sysconfig
+
+import pytest
+
+from tests.helpers import ROOT, execute
+
+
+def imported_packages(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module
+
+
+def test_every_import_is_a_listed_dependency():
+    names = {n.split(".")[0] for p in ROOT.glob("wavenet/**/*.py") for n in imported_packages(p)}
+    listed = set(re.findall(r"^\w+", (ROOT / "requirements.txt").read_text(), re.MULTILINE))
+    assert names - listed - sys.stdlib_module_names == {"wavenet", "llvmlite"}  # numba pins it.
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_outside_the_checkout(tmp_path, source):
+    copy = tmp_path / "source"
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "logdir", "build", "VCTK*")
+    shutil.copytree(ROOT, copy, ignore=ignored)
+    if source == "wheel":
+        execute([sys.executable, "-m", "build", "--outdir", "dist", copy])
+        (target,) = (tmp_path / "dist").glob("tf_wavenet-*.whl")
+    else:
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        for words in (["init"], ["add", "."], [*identity, "commit", "-m", "test"]):
+            execute(["git", "-C", copy, *words])
+        target = f"git+file://{copy}"
+    execute([sys.executable, "-m", "venv", "env"])
+    execute(["env/bin/pip", "install", "--no-deps", target])
+    shutil.rmtree(copy)
+    # Borrow the dependencies. A folder added this way does not bring its editable installs.
+    (packages,) = tmp_path.glob("env/lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+
+    where = execute(["env/bin/python", "-c", "import wavenet; print(wavenet.__file__)"]).stdout
+    assert where.startswith(str(packages))
+    execute(["env/bin/wavenet", "train", "--demo", "--num_steps", 2, "--logdir", "run"])
+    execute(["env/bin/wavenet", "generate", "run", "--speaker=flute", "--wav_out_path=out.wav"])
+    assert (tmp_path / "out.wav").stat().st_size == 44 + 2 * 16000

@@ -1,0 +1,119 @@
+import os
+import shutil
+import signal
+
+import numpy as np
+import pytest
+
+from tests.helpers import (
+    ROOT,
+    assert_same_tensors,
+    command_line,
+    generate,
+    metrics,
+    read_until,
+    record,
+    refusal,
+    saved_steps,
+    started,
+    tensors,
+    train,
+    write_corpus,
+)
+from wavenet.architecture import EMBEDDING
+
+pytestmark = pytest.mark.slow
+
+
+def losses(run):
+    return [(row["step"], row["loss"]) for row in metrics(run)]
+
+
+def on_one_core():
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+
+@pytest.mark.tf1
+@pytest.mark.parametrize("optimizer", ["adam", "sgd", "rmsprop"])
+def test_twenty_steps_equal_ten_and_ten(tiny, tmp_path, optimizer):
+    flags = [*tiny, "--optimizer", optimizer, "--gc_channels", 4, "--batch_size", 3]
+    flags += ["--piece_size", 200, "--l2_regularization_strength", 1e-3]
+    train(*flags, "--logdir", "whole", "--num_steps", 20)
+    train(*flags, "--logdir", "first", "--num_steps", 10)
+    os.rename("first", "moved")
+    result = train("--logdir", "moved", "--num_steps", 20, preexec_fn=on_one_core)
+    assert "Changing --num_steps from 10 to 20" in result.stdout
+    assert_same_tensors("whole/model.ckpt-19", "moved/model.ckpt-19")
+    assert losses(tmp_path / "whole") == losses(tmp_path / "moved")
+    assert not os.path.exists("first")
+
+
+@pytest.mark.tf1
+def test_signals_and_a_kill_lose_nothing(tiny, tmp_path):
+    run = tmp_path / "run"
+    flags = [*tiny, "--logdir", run, "--checkpoint_every", 10_000]
+    for number, code in ((signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)):
+        with started(command_line("train", *flags)) as process:
+            for _ in range(3):
+                shown = int(read_until(process, "step ").split()[1])
+            process.send_signal(number)
+            _, stderr = process.communicate(timeout=60)
+        assert (process.returncode, stderr) == (code, "")
+        assert (saved_steps(run)[-1] >= shown) == (number != signal.SIGKILL)
+        flags = ["--logdir", run]
+
+    steps = metrics(run)[-1]["step"] + 5
+    train("--logdir", run, "--num_steps", steps)
+    train(*tiny, "--logdir", "calm", "--num_steps", steps)
+    assert_same_tensors(run / f"model.ckpt-{steps - 1}", f"calm/model.ckpt-{steps - 1}")
+    assert losses(run) == losses(tmp_path / "calm")
+
+
+def test_a_second_trainer_is_refused_and_a_closed_pipe_does_not_stop_the_save(tiny, tmp_path):
+    with started(command_line("train", *tiny, "--logdir", "run")) as process:
+        read_until(process, "step 3 ")
+        assert "another trainer" in refusal("train", "--logdir", "run")
+        process.stdout.close()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=60) == 130
+    assert saved_steps(tmp_path / "run")[-1] == metrics(tmp_path / "run")[-1]["step"]
+
+
+def test_a_finished_run_says_so_and_its_shape_is_fixed(trained):
+    shutil.copytree(trained, "run")
+    assert "already finished 12 steps" in train("--logdir", "run").stdout
+    more = ["--logdir", "run", "--num_steps", 13]
+    assert "trained with 4" in refusal("train", *more, "--gc_channels", 8)
+    assert "skip_channels is 128, not 12" in refusal("train", *more, "--wavenet_params", "small")
+
+
+def test_a_changed_corpus_starts_an_epoch_and_keeps_ids_and_rows(trained, tmp_path):
+    run = tmp_path / "run"
+    shutil.copytree(trained, run)
+    write_corpus(tmp_path / "more", ["abe", "ann", "bob"])
+    result = train("--logdir", run, "--data_dir", "more", "--num_steps", 13, "--learning_rate", 0)
+    assert "starting a new epoch" in result.stdout and "New speakers: abe" in result.stdout
+    assert record(run)["speakers"]["ids"] == {"ann": 0, "bob": 1, "abe": 2}
+    before, after = tensors(run / "model.ckpt-11"), tensors(run / "model.ckpt-12")
+    np.testing.assert_array_equal(after[EMBEDDING][:2], before[EMBEDDING])
+    assert after[EMBEDDING][2].any()
+    assert after["training/position"] == after["training/epoch_length"] + 1
+
+
+def test_a_run_moves_between_the_stacks(tiny, tmp_path):
+    old = ROOT / ".venv-tf1" / "bin" / "python"
+    if not (ROOT / ".venv-tf1" / ".installed").exists():
+        pytest.skip("no TensorFlow 1.15 in .venv-tf1: `make test` installs it, given a Python 3.7")
+    flags = [*tiny, "--gc_channels", 4, "--num_steps", 4]
+    assert "TensorFlow 1.15" in train(*flags, "--logdir", "old", python=old).stdout
+    assert "TensorFlow 2." in train(*flags, "--logdir", "new").stdout
+    for name in ("old", "new"):
+        shutil.copytree(name, f"{name}-on-old")
+        on_old = train("--logdir", f"{name}-on-old", "--num_steps", 8, python=old)
+        on_new = train("--logdir", name, "--num_steps", 8)
+        for output in (on_old.stdout, on_new.stdout):
+            assert "at step 4" in output and "afresh" not in output and "new epoch" not in output
+        assert_same_tensors(f"{name}/model.ckpt-7", f"{name}-on-old/model.ckpt-7", 1e-5)
+    generate("new", "--speaker", "ann", "--samples", 50, "--wav_out_path", "a.wav", python=old)
+    assert (tmp_path / "a.wav").stat().st_size == 44 + 100

@@ -1,0 +1,3 @@
+from wavenet.cli.main import run
+
+run()

@@ -1,0 +1,1 @@
+"""One module a command: flags in, options out, errors to exit codes."""

@@ -1,0 +1,28 @@
+"""The flags that `train` and `inspect` share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from wavenet.cli.arguments import Parser, boolean, fraction, non_negative, path, refuse_together
+
+
+def add_data_flags(parser: Parser) -> None:
+    parser.section("data")
+    parser.flag("--data_dir", path, "searched recursively (default: ./VCTK-Corpus)", classic=True)
+    parser.flag(
+        "--silence_threshold",
+        non_negative,
+        "frame RMS under which leading and trailing audio is cut; 0.001 or less cuts nothing "
+        "(default: relative to each file)",
+        classic=True,
+    )
+    parser.flag("--normalize_peak", boolean, "scale each file to a peak of 0.95")
+    parser.flag("--labels", path, "a CSV file of file,speaker rows (default: names or folders)")
+    parser.flag("--validation_dir", path, "held-out recordings")
+    parser.flag("--validation_split", fraction, "hold out this share of the recordings instead")
+    parser.flag("--cache_dir", path, "for decoded audio (default: the user's cache folder)")
+
+
+def check_data_flags(given: dict[str, Any]) -> None:
+    refuse_together(given, "validation_dir", "validation_split", why="choose one held-out set.")

@@ -1,0 +1,145 @@
+"""`wavenet train`."""
+
+from __future__ import annotations
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from wavenet.cli.arguments import (
+    Parser,
+    boolean,
+    duration,
+    fraction,
+    non_negative,
+    path,
+    refuse_together,
+    text_value,
+    whole,
+)
+from wavenet.cli.data_flags import add_data_flags, check_data_flags
+from wavenet.config import preset_names
+from wavenet.errors import InputError
+from wavenet.files import dated_folder, make_folder
+from wavenet.interrupts import Interrupts
+from wavenet.run_directory import RunDirectory
+from wavenet.training.options import TrainOptions
+from wavenet.training.preparation import prepare_run
+
+_MOST_TOWERS = 256
+
+
+def build_parser() -> Parser:
+    parser = Parser("train", "Train a WaveNet, or resume with --logdir RUN alone.")
+
+    def option(name: str, kind: Any, help: str, **options: Any) -> None:
+        default = getattr(TrainOptions, name[2:])
+        parser.flag(name, kind, f"{help} (default: {default})" if default else help, **options)
+
+    parser.section("run directory")
+    parser.flag("--logdir", path, "write here, and resume if it holds a run", classic=True)
+    parser.flag("--logdir_root", path, "start a run in PATH/train/<date> (default: ./logdir)", True)
+    parser.flag("--run_name", text_value, "the new folder's name, in place of the date")
+    option("--restore_from", path, "start at step 0 from these weights", classic=True)
+    option("--checkpoint_every", whole(1), "steps between checkpoints", classic=True)
+    option("--max_checkpoints", whole(0), "how many to keep; 0 keeps all", classic=True)
+
+    add_data_flags(parser)
+    option("--validation_samples", whole(0), "score about this much held-out audio; 0 scores all")
+    option("--demo", boolean, "train a small model on three synthesised instruments")
+
+    parser.section("model")
+    presets = ", ".join(preset_names())
+    parser.flag("--wavenet_params", text_value, f"a JSON file, or a preset: {presets}", True)
+    option("--gc_channels", whole(1, 16_384), "width of the speaker embedding", classic=True)
+
+    parser.section("optimisation")
+    option("--num_steps", whole(1), "in total, counting those before a resume", classic=True)
+    option("--time_limit", duration, "save and stop after this long, such as 90m", metavar="TIME")
+    option("--batch_size", whole(1, 65_536), "chunks for each tower in a step", classic=True)
+    option("--sample_size", whole(0), "most targets in a chunk; 0 for whole files", classic=True)
+    option("--optimizer", str, "the optimiser", classic=True, choices=("adam", "sgd", "rmsprop"))
+    option("--learning_rate", non_negative, "the step size", classic=True)
+    option("--momentum", fraction, "for sgd and rmsprop", classic=True)
+    option("--l2_regularization_strength", non_negative, "on weights, not biases", classic=True)
+    option("--seed", whole(0), "for the first weights and the order of the data (default: 0)")
+
+    parser.section("devices")
+    option("--device", str, "where to train", choices=("auto", "cpu", "gpu"))
+    option("--num_towers", whole(1, _MOST_TOWERS), "copies of the model, one on each device")
+    parser.flag("--num_gpus", whole(1, _MOST_TOWERS), "the same as --device gpu --num_towers N")
+    parser.flag("--gpu_nums", whole(1, _MOST_TOWERS), "the same as --num_gpus")
+    option("--piece_size", whole(0), "most targets computed at once (default: 0, chosen to fit)")
+
+    parser.section("TensorBoard")
+    option("--store_metadata", boolean, "trace and profile every 50 steps", classic=True)
+    option("--histograms", boolean, "of the weights, every 50 steps", classic=True)
+    option("--clip_seconds", non_negative, "length of the generated clips; 0 for none")
+    return parser
+
+
+def _resolve_conflicts(given: dict[str, Any]) -> None:
+    check_data_flags(given)
+    refuse_together(
+        given,
+        *("logdir", "logdir_root", "restore_from", "run_name"),
+        why="--logdir names a folder to write to or resume, and the other starts a new run under "
+        "--logdir_root. Leave one out.",
+    )
+    refuse_together(given, "demo", "data_dir", "labels", why="the demo brings its own corpus.")
+    for alias in ("num_gpus", "gpu_nums"):
+        if alias in given:
+            gpus = given.pop(alias)
+            for name, value in (("device", "gpu"), ("num_towers", gpus)):
+                if given.setdefault(name, value) != value:
+                    raise InputError(
+                        f"--{alias} {gpus} means --{name} {value}, but another flag asks for "
+                        f"{given[name]}. Leave one out."
+                    )
+
+
+def _run_directory(given: dict[str, Any]) -> RunDirectory:
+    if "logdir" in given:
+        return RunDirectory(Path(given.pop("logdir")))
+    parent = Path(given.pop("logdir_root", "logdir")) / "train"
+    name = given.pop("run_name", None)
+    if name is None:
+        return RunDirectory(dated_folder(parent))
+    if Path(name).name != name or name == "..":
+        raise InputError(
+            f"--run_name {name} must be a plain folder name. For a path, use --logdir."
+        )
+    directory = RunDirectory(parent / name)
+    if directory.steps():
+        raise InputError(
+            f"{directory.path} already holds a run. Resume it with --logdir, or choose another "
+            "--run_name."
+        )
+    return directory
+
+
+def main(given: dict[str, Any], interrupts: Interrupts) -> None:
+    started = time.monotonic()
+    _resolve_conflicts(given)
+    directory, params = _run_directory(given), given.pop("wavenet_params", None)
+    with ExitStack() as lock:
+
+        def claim_directory() -> None:
+            make_folder(directory.path, "Choose another with --logdir or --logdir_root.")
+            lock.enter_context(directory.locked())
+
+        # A new folder is made only once the input is known to be good.
+        existed = directory.path.exists()
+        if existed:
+            claim_directory()
+        run = prepare_run(directory, given, params)
+        if run is None:
+            return
+        from wavenet.training.devices import choose_devices
+        from wavenet.training.loop import train
+
+        devices = choose_devices(run.options.device, run.options.num_towers)
+        if not existed:
+            claim_directory()
+        train(run, devices, interrupts, started)

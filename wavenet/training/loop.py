@@ -1,0 +1,103 @@
+"""The training loop."""
+
+from __future__ import annotations
+
+import logging
+import shlex
+import sys
+import time
+from contextlib import ExitStack
+from typing import Any
+
+from wavenet import machine
+from wavenet.errors import WaveNetError
+from wavenet.interrupts import Interrupts
+from wavenet.progress import progress_bar
+from wavenet.tf_compat import tf
+from wavenet.training.announcement import announce
+from wavenet.training.devices import Devices
+from wavenet.training.preparation import PreparedRun
+from wavenet.training.recorder import Recorder
+from wavenet.training.towers import Abandoned
+from wavenet.training.trainer import StepResult, Trainer
+
+log = logging.getLogger(__name__)
+
+_MOST_SKIPS_IN_A_ROW = 5
+
+
+class Diverged(WaveNetError):
+    """Unlike after other errors, the present weights are not worth saving."""
+
+
+def train(run: PreparedRun, devices: Devices, interrupts: Interrupts, started: float) -> None:
+    """`started` is the `time.monotonic()` from which `--time_limit` counts."""
+    announce(run, devices)
+    machine.reuse_freed_memory()
+    with tf.Graph().as_default(), ExitStack() as cleanup:
+        trainer = Trainer(run, devices, lambda: interrupts.received is not None, cleanup)
+        log.info(f"Pieces of up to {trainer.towers.plan.size:,} samples")
+        recorder = Recorder(run, trainer, cleanup)
+        with interrupts.held():
+            done = _run_steps(run, trainer, recorder, interrupts, started)
+    folder = shlex.quote(str(run.directory.path))
+    if done < run.options.num_steps:
+        log.info(f"Stopped after {done:,} steps. Resume with: wavenet train --logdir {folder}")
+    else:
+        speakers = run.dataset.speakers
+        speaker = f" --speaker {shlex.quote(next(iter(speakers.ids)))}" if speakers else ""
+        log.info(f"Finished {done:,} steps. Listen with: wavenet generate {folder}{speaker}")
+
+
+def _run_steps(
+    run: PreparedRun, trainer: Trainer, recorder: Recorder, interrupts: Interrupts, started: float
+) -> int:
+    """Returns how many steps the run has made in all."""
+    options, done, skips = run.options, run.first_step, 0
+    deadline = started + (options.time_limit or float("inf"))
+    try:
+        with progress_bar(sys.stdout, total=options.num_steps, initial=done, unit="step") as bar:
+            for step in range(run.first_step, options.num_steps):
+                with recorder.observing(step) as trace:
+                    result = trainer.step(trace)
+                done = step + 1
+                skips = 0 if result.applied else skips + 1
+                _show(step, result, bar)
+                if skips == _MOST_SKIPS_IN_A_ROW:
+                    raise Diverged(
+                        f"the loss or its gradient was not finite for {skips} steps in a row. "
+                        "Resume with a lower --learning_rate."
+                    )
+
+                is_last = done == options.num_steps or time.monotonic() >= deadline
+                saves = is_last or (step % options.checkpoint_every == 0 and result.applied)
+                held_out = None
+                try:
+                    held_out = recorder.validate() if saves else None
+                finally:
+                    recorder.record_step(step, result, trace, held_out)
+                if saves:
+                    recorder.save(step, held_out)
+                if interrupts.received:
+                    raise Abandoned
+                recorder.illustrate(step, force=is_last)
+                if is_last:
+                    break
+    except Abandoned:
+        recorder.save(done - 1)
+        recorder.plot()
+    except WaveNetError as error:
+        if not isinstance(error, Diverged):
+            recorder.save(done - 1)
+        raise
+    return done
+
+
+def _show(step: int, result: StepResult, bar: Any) -> None:
+    speed = f"{result.samples / result.seconds:,.0f} samples/s"
+    if bar.disable:
+        log.info(f"step {step} - loss = {result.loss:.3f}, ({result.seconds:.3f} sec/step) {speed}")
+    bar.set_postfix_str(f"loss = {result.loss:.3f}, {speed}", refresh=False)
+    bar.update()
+    if not result.applied:
+        log.warning(f"step {step} changed nothing, as its loss or gradient was not finite.")

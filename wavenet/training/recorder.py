@@ -1,0 +1,159 @@
+"""Everything that a run writes to its directory, and when."""
+
+from __future__ import annotations
+
+import json
+import logging
+import math
+import time
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
+from typing import Iterator
+
+from wavenet.architecture import EMBEDDING, SCOPE
+from wavenet.checkpoint import CheckpointWriter
+from wavenet.config import PARAMS_FILE
+from wavenet.files import write_text
+from wavenet.run_directory import Best
+from wavenet.tf_compat import profiled, tf
+from wavenet.training.board import Board
+from wavenet.training.clips import Clips
+from wavenet.training.metrics import MetricsLog
+from wavenet.training.preparation import PreparedRun
+from wavenet.training.tracing import StepTrace
+from wavenet.training.trainer import StepResult, Trainer
+from wavenet.training.validation import Validation
+
+log = logging.getLogger(__name__)
+
+_DETAIL_EVERY = 50  # Steps between traces, histograms and the gradient norms of each variable.
+_SHARE_FOR_EXTRAS = 0.02  # Of the run's time, for clips and the plot.
+
+
+class Recorder:
+    def __init__(self, run: PreparedRun, trainer: Trainer, cleanup: ExitStack) -> None:
+        self._run, self._trainer, self._record = run, trainer, run.record
+        self._saved_step = run.first_step - 1
+        self._checkpoints: CheckpointWriter | None = None
+        folder, options = run.directory.path, run.options
+
+        self._write_record()
+        if run.record.inherited_until < 0 or not (folder / PARAMS_FILE).exists():
+            write_text(folder / PARAMS_FILE, json.dumps(asdict(run.record.params)) + "\n")
+        self._metrics = MetricsLog(folder, run.first_step)
+        self._histograms = tf.summary.merge_all()
+        self._board = Board(folder, trainer.sess.graph, run.first_step)
+        cleanup.callback(self._board.close)
+        self._clips = Clips(run.architecture, run.dataset.speakers, options.clip_seconds)
+        self._extras_due = time.monotonic() + 1 / _SHARE_FOR_EXTRAS
+
+        self._validation = None
+        if run.dataset.validation is not None:
+            context = trainer.model.receptive_field
+            self._validation = Validation(
+                run.dataset.validation, context, options.validation_samples
+            )
+            if self._validation.share < 1:
+                log.info(
+                    f"Scoring a fixed {self._validation.share:.1%} of the held-out audio "
+                    "(see --validation_samples)"
+                )
+
+    def _write_record(self) -> None:
+        self._record = replace(self._record, pieces=asdict(self._trainer.towers.plan))
+        self._run.directory.write_record(self._record)
+
+    def _is_detailed(self, step: int) -> bool:
+        return step % _DETAIL_EVERY == 0 or step == self._run.first_step
+
+    @contextmanager
+    def observing(self, step: int) -> Iterator[StepTrace | None]:
+        """Trace a step, and profile the next: TensorFlow cannot do both at once."""
+        # The first step's times include TensorFlow's set-up, so the third is traced too.
+        is_traced = self._is_detailed(step) or step == self._run.first_step + 2
+        if self._run.options.store_metadata and is_traced:
+            yield StepTrace(self._trainer.sess)
+        elif self._run.options.store_metadata and self._is_detailed(step - 1):
+            with profiled(self._run.directory.path, step):
+                yield None
+        else:
+            yield None
+
+    def validate(self) -> float | None:
+        return self._validation.loss(self._trainer.towers) if self._validation else None
+
+    def record_step(
+        self, step: int, result: StepResult, trace: StepTrace | None, held_out: float | None
+    ) -> None:
+        measures = {"loss": result.loss}
+        if self._run.options.l2_regularization_strength:
+            measures["l2_loss"] = result.l2_term
+        if held_out is not None:
+            measures["validation_loss"] = held_out
+        self._metrics.append(
+            {"step": step, **measures, "samples": result.samples, "seconds": result.seconds}
+        )
+        scalars = {
+            **measures,
+            "learning_rate": self._run.options.learning_rate,
+            "samples_per_second": result.samples / result.seconds,
+            "queue_fill": result.queue_fill,
+            "gradient_norm": math.sqrt(sum(result.squared_norms.values())),
+        }
+        if self._is_detailed(step):
+            for name, squared in result.squared_norms.items():
+                scalars[f"gradient_norms{name[len(SCOPE) :]}"] = math.sqrt(squared)
+            if self._histograms is not None:
+                self._board.add_summary(self._trainer.sess.run(self._histograms), step)
+        self._board.add_scalars(scalars, step)
+        if trace is not None:
+            self._board.add_trace(trace.metadata, step)
+            times, scopes = trace.report(result.data_seconds, result.piece_seconds)
+            is_first = step == self._run.first_step
+            log.info(f"Step time{', with one-off set-up' if is_first else ''}: {times}")
+            log.info(f"Costliest scopes: {scopes}")
+
+    def save(self, step: int, held_out: float | None = None) -> None:
+        """Checkpoint the weights as they are after `step`, unless that is done."""
+        if step == self._saved_step:
+            return
+        trainer, directory = self._trainer, self._run.directory
+        if self._checkpoints is None:  # Built late, as it takes a second or two.
+            variables = {**trainer.variables, **trainer.counters.variables}
+            self._checkpoints = CheckpointWriter(directory, variables)
+        trainer.counters.set(trainer.sess, step, trainer.position)
+        prefix = self._checkpoints.save(trainer.sess, step)
+        self._saved_step = step
+
+        best, remark = self._record.best, ""
+        if held_out is not None and self._validation is not None:
+            remark = f"; held-out loss = {held_out:.4f}"
+            comparable = best is not None and best.fingerprint == self._validation.fingerprint
+            if held_out < (best.loss if best and comparable else math.inf):
+                best = Best(step, held_out, self._validation.fingerprint)
+                remark += ", the best so far"
+        self._record = replace(self._record, best=best)
+        self._write_record()
+        inherited = [s for s in directory.steps() if s <= self._record.inherited_until]
+        protected = {*inherited, best.step} if best else set(inherited)
+        self._checkpoints.prune(self._run.options.max_checkpoints, protected)
+
+        if self._record.speakers is not None:
+            table = trainer.sess.run(trainer.variables[EMBEDDING])
+            self._board.set_speakers(self._record.speakers, table)
+        self._board.flush()
+        log.info(f"Saved {prefix}{remark}")
+
+    def illustrate(self, step: int, force: bool) -> None:
+        """Draw the plot and generate clips, as often as their share of the time allows."""
+        started = time.monotonic()
+        if not force and started < self._extras_due:
+            return
+        self.plot()
+        if self._run.options.clip_seconds:
+            weights = self._trainer.sess.run(self._trainer.model.named_variables)
+            self._board.add_summary(self._clips.summary(weights), step)
+        self._extras_due = started + max((time.monotonic() - started) / _SHARE_FOR_EXTRAS, 30)
+
+    def plot(self) -> None:
+        self._metrics.plot()

@@ -1,0 +1,131 @@
+"""The training graph in its session, and one step of it."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, Callable
+
+from wavenet.audio_reader import Batch, ChunkReader
+from wavenet.corpus.schedule import Chunk, Schedule
+from wavenet.model import WaveNetModel
+from wavenet.tf_compat import tf
+from wavenet.training.devices import Devices
+from wavenet.training.optimisation import Optimisation
+from wavenet.training.pieces import PiecePlan
+from wavenet.training.preparation import PreparedRun
+from wavenet.training.state import Counters, initialise
+from wavenet.training.towers import Towers
+from wavenet.training.tracing import StepTrace
+
+log = logging.getLogger(__name__)
+
+_READER_THREADS = 2
+_BATCHES_IN_QUEUE = 4
+
+
+@dataclass(frozen=True)
+class StepResult:
+    loss: float
+    l2_term: float
+    samples: int
+    squared_norms: dict[str, float]
+    applied: bool  # False if the loss or the gradient was not finite.
+    queue_fill: float
+    data_seconds: float
+    piece_seconds: float
+    seconds: float
+
+
+class Trainer:
+    """Builds into the default graph. `cleanup` ends its threads and its session."""
+
+    def __init__(
+        self,
+        run: PreparedRun,
+        devices: Devices,
+        should_stop: Callable[[], bool],
+        cleanup: ExitStack,
+    ) -> None:
+        options, params = run.options, run.architecture.params
+        self.sess = cleanup.enter_context(tf.Session(config=devices.session_config()))
+        tf.set_random_seed(options.seed)
+        with tf.device(devices.names[0]):
+            self.model = WaveNetModel.from_architecture(run.architecture, 1, options.histograms)
+            self._optimisation = Optimisation(self.model, options)
+
+        plan = PiecePlan(**run.record.pieces) if run.record.pieces else None
+        if plan is None or plan.batched != devices.on_gpu:
+            plan = devices.plan_pieces(self.sess, params, options.piece_size)
+        lanes = devices.lanes_per_tower(params, plan.size)
+        self.towers = Towers(self.sess, self.model, devices.names, plan, lanes, should_stop)
+        cleanup.callback(self.towers.close)
+
+        self._context = params.receptive_field
+        schedule = Schedule(run.dataset.training, self._context, options.sample_size, options.seed)
+        self.counters = Counters(schedule)
+        self.variables = {**self.model.named_variables, **self._optimisation.state}
+        self.position = self._restore(run)
+
+        chunks = options.batch_size * devices.towers
+        self._coord = tf.train.Coordinator()
+        self._reader = ChunkReader(schedule, self._coord, _BATCHES_IN_QUEUE * chunks, self.position)
+        self._batch = self._reader.dequeue_batch(chunks)
+        self._reader.start_threads(self.sess, _READER_THREADS)
+        cleanup.callback(self._stop_reading)
+
+    def _restore(self, run: PreparedRun) -> int:
+        """Returns the data position."""
+        source, stored = run.start_from, {}
+        if source is not None and run.first_step:
+            log.info(f"Resuming from {source.prefix} at step {run.first_step}")
+            stored = source.tensors
+            if not set(self._optimisation.state) <= set(stored):
+                log.info(f"It holds no {run.options.optimizer} state: the optimiser starts afresh.")
+        elif source is not None:
+            log.info(f"Starting from the weights of {source.prefix}")
+            stored = source.weights
+        initialise(self.sess, self.variables, stored)
+        return self.counters.resumed_position(stored)
+
+    def _stop_reading(self) -> None:
+        self._coord.request_stop()
+        for thread in self._reader.threads:
+            thread.join(timeout=5)  # One stuck on a dead disk is a daemon, and is left behind.
+
+    def _next_chunks(self, session: Any) -> tuple[list[Chunk], float]:
+        try:
+            fill = self.sess.run(self._reader.fill)
+            batch: Batch = session.run(self._batch)
+        except (tf.errors.OutOfRangeError, tf.errors.CancelledError):
+            self._coord.raise_requested_exception()
+            raise
+        chunks = [
+            Chunk(audio[: self._context + length, 0], int(length), int(speaker))
+            for audio, length, speaker in zip(*batch)
+        ]
+        return chunks, float(fill)
+
+    def step(self, trace: StepTrace | None = None) -> StepResult:
+        """If this raises, the weights and the position are as they were."""
+        session = trace or self.sess
+        started = time.perf_counter()
+        chunks, queue_fill = self._next_chunks(session)
+        has_data = time.perf_counter()
+        totals = self.towers.gradients(chunks, trace)
+        has_gradient = time.perf_counter()
+
+        loss, gradient = totals.loss / totals.samples, totals.gradient / totals.samples
+        squared_norms = self._optimisation.squared_norms(gradient)
+        applied = math.isfinite(loss + sum(squared_norms.values()))
+        l2_term = self._optimisation.apply(session, gradient) if applied else math.nan
+        self.position += len(chunks)
+        return StepResult(
+            *(loss, l2_term, totals.samples, squared_norms, applied, queue_fill),
+            data_seconds=has_data - started,
+            piece_seconds=has_gradient - has_data,
+            seconds=time.perf_counter() - started,
+        )

@@ -1,0 +1,30 @@
+"""The loss on held-out recordings."""
+
+from __future__ import annotations
+
+from wavenet.corpus.recordings import Corpus
+from wavenet.corpus.schedule import Schedule
+from wavenet.training.towers import Towers
+
+_CHUNK_SIZE = 30_720
+_CHUNKS_AT_ONCE = 32
+
+
+class Validation:
+    """Scores the same chunks every time: all, or a fixed draw of about `most_samples`."""
+
+    def __init__(self, corpus: Corpus, context: int, most_samples: int) -> None:
+        self._schedule = Schedule(corpus, context, _CHUNK_SIZE, seed=0)
+        self._chunks = self._schedule.epoch_length
+        if 0 < most_samples < corpus.samples:
+            self._chunks = -(-self._chunks * most_samples // corpus.samples)
+        self.share = self._chunks / self._schedule.epoch_length
+        self.fingerprint = self._schedule.fingerprint() + self._chunks
+
+    def loss(self, towers: Towers) -> float:
+        nats, samples = 0.0, 0
+        for start in range(0, self._chunks, _CHUNKS_AT_ONCE):
+            positions = range(start, min(start + _CHUNKS_AT_ONCE, self._chunks))
+            totals = towers.losses([self._schedule.chunk(position) for position in positions])
+            nats, samples = nats + totals.loss, samples + totals.samples
+        return nats / samples
