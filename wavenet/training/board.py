@@ -7,6 +7,7 @@ from typing import Any, Mapping
 
 import numpy as np
 
+from wavenet.architecture import SCOPE
 from wavenet.errors import printable
 from wavenet.files import write_text
 from wavenet.speakers import Speakers
@@ -42,7 +43,13 @@ class Board:
         self._writer.add_summary(tf.Summary(value=values), step)
 
     def add_trace(self, metadata: Any, step: int) -> None:
-        self._writer.add_run_metadata(metadata, f"step_{step:04d}", step)
+        # TensorBoard times a scope from its first op to its last. The variables' handles cost
+        # nothing, but they span the whole step, and would show as the hottest part of the graph.
+        shown = tf.RunMetadata()
+        for device in metadata.step_stats.dev_stats:
+            nodes = [n for n in device.node_stats if not n.node_name.startswith(f"{SCOPE}/")]
+            shown.step_stats.dev_stats.add(device=device.device, node_stats=nodes)
+        self._writer.add_run_metadata(shown, f"step_{step:04d}", step)
         write_text(self._folder / "timeline.trace", chrome_trace(metadata.step_stats))
 
     def set_speakers(self, speakers: Speakers, table: np.ndarray) -> None:
