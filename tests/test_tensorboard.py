@@ -1,0 +1,112 @@
+"""A real TensorBoard on loopback, in a real browser that can reach nothing else."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.helpers import read_until, started
+
+pytestmark = pytest.mark.slow
+
+_OFFLINE = [
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+    *("--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"),
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("no Chromium on the path, so TensorBoard was not tested in a browser")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=_OFFLINE)
+
+
+@pytest.fixture(scope="module")
+def address(browser, trained, tmp_path_factory):
+    logdir = tmp_path_factory.mktemp("board")
+    shutil.copytree(trained, logdir / "run")  # The profile plugin writes beside its data.
+    words = [sys.executable, "-m", "tensorboard.main", "--logdir", logdir]
+    with started([*words, "--host=127.0.0.1", "--port=0"], stderr=subprocess.STDOUT) as process:
+        yield re.search(r"http://\S+", read_until(process, "TensorBoard 2")).group()
+
+
+@pytest.fixture
+def page(browser):
+    page = browser.new_page(viewport={"width": 1400, "height": 900})
+    page.set_default_timeout(45_000)
+    yield page
+    page.close()
+
+
+def test_scalars_load(page, address):
+    with page.expect_response(re.compile(r"scalars/scalars.*")) as answer:
+        page.goto(f"{address}#scalars&tagFilter=^loss$")
+    assert answer.value.ok
+    page.locator("tf-scalar-card path[d^='M']").first.wait_for(state="attached")
+    rows = page.request.get(f"{address}data/plugin/scalars/scalars?run=run&tag=loss").json()
+    assert [step for _, step, _ in rows] == list(range(12))
+
+
+def test_audio_plays(page, address):
+    page.goto(f"{address}#audio")
+    player = page.locator("tf-audio-loader audio[src]").first
+    seconds = player.evaluate("async a => { a.muted = true; await a.play(); return a.duration }")
+    assert seconds == pytest.approx(0.1, abs=0.01)
+
+
+def test_graph_colours_by_compute_time_with_histograms_on(page, address):
+    errors = []
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    page.goto(f"{address}#graphs&run=run")
+    page.locator("g.node[data-name='histograms']").first.wait_for()
+    page.locator("tf-graph-controls paper-dropdown-menu").nth(1).click()
+    page.locator("paper-item", has_text="step_0002").click()
+    page.locator("#compute-time-radio-button:not([disabled])").click()
+    page.locator("tf-graph-controls .devices-checkbox input").first.check()
+
+    def redness(node):
+        fill = node.evaluate("e => getComputedStyle(e).fill")
+        channels = list(map(int, re.findall(r"\d+", fill)))
+        return channels[0] - channels[1] if channels else 0
+
+    scopes = [
+        page.locator(f"g.node[data-name='{name}'] > .nodeshape rect").first
+        for name in ("tower_0", "optimizer", "reader")
+    ]
+    for _ in range(100):
+        if max(map(redness, scopes)) > 100:
+            break
+        page.wait_for_timeout(200)
+    # Which of a tiny model's scopes is the slowest is up to the machine.
+    assert max(map(redness, scopes)) > 100 and min(map(redness, scopes)) > 0
+    assert len(set(map(redness, scopes))) > 1
+    assert errors == []
+
+
+def test_projector_has_the_speakers(page, address):
+    with page.expect_response(re.compile("projector/metadata.*name=speakers")) as labels:
+        page.goto(f"{address}#projector")
+    assert labels.value.text() == "speaker\tid\nann\t0\nbob\t1\n"
+    vectors = page.request.get(labels.value.url.replace("/metadata", "/tensor"))
+    assert len(vectors.body()) == 2 * 4 * 4
+
+
+def test_trace_viewer_shows_a_step(page, address):
+    page.goto(f"{address}#profile")
+    profile = page.frame_locator("iframe:visible")
+    profile.get_by_text("Device type").wait_for()
+    profile.locator("mat-select").nth(1).click()
+    with page.expect_response(re.compile(r"profile/data\?.*trace_viewer")) as trace:
+        profile.get_by_role("option", name=re.compile("trace.viewer", re.I)).first.click()
+    # Events are painted on a canvas, so read them from what the viewer was sent.
+    names = {event.get("name") for event in trace.value.json()["traceEvents"]}
+    assert {"train 1", "SessionRun"} <= names
+    viewer = profile.frame_locator("iframe:visible")
+    viewer.locator("tr-ui-timeline-track-view").get_by_text("/host:CPU").first.wait_for()
