@@ -59,16 +59,36 @@ def available_memory() -> int:
             stat = dict(zip(words[::2], words[1::2]))
             used = int(stat.get("anon", stat.get("total_rss", "0")))
             available = min(available, int(limit[0]) - used)
+    if hasattr(psutil, "RLIMIT_AS"):  # `ulimit -v`
+        process = psutil.Process()
+        address_space, _ = process.rlimit(psutil.RLIMIT_AS)
+        if address_space != psutil.RLIM_INFINITY:
+            available = min(available, address_space - process.memory_info().vms)
     return max(available, 0)
 
 
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
 def reuse_freed_memory() -> None:
-    """Make glibc keep freed tensors for the next piece, instead of faulting in new pages."""
-    if platform.libc_ver()[0] != "glibc":
-        return
+    """Make glibc keep freed tensors for the next piece, instead of faulting in new pages.
+
+    Call it before TensorFlow is imported or a thread allocates.
+    """
     trim_threshold, top_pad, mmap_max, arena_max = -1, -2, -4, -8
-    mallopt = ctypes.CDLL(None).mallopt
-    mallopt(trim_threshold, 2**31 - 1)
-    mallopt(top_pad, 2**24)
-    mallopt(mmap_max, 0)
-    mallopt(arena_max, 1)
+    glibc = _glibc()
+    if glibc is not None:
+        glibc.mallopt(trim_threshold, 2**31 - 1)
+        glibc.mallopt(top_pad, 2**24)
+        glibc.mallopt(mmap_max, 0)
+        glibc.mallopt(arena_max, 1)
+        # TensorFlow's own pool never shrinks, so it leaves no room after an allocation fails.
+        os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
+
+
+def release_freed_memory() -> None:
+    """Hand back what `reuse_freed_memory` has kept."""
+    glibc = _glibc()
+    if glibc is not None:
+        glibc.malloc_trim(0)

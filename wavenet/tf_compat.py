@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Iterator
 
+from wavenet.errors import InputError
+
 
 @contextmanager
 def _stderr_held_back() -> Iterator[None]:
@@ -29,13 +31,26 @@ def _stderr_held_back() -> Iterator[None]:
             os.close(original)
 
 
+@contextmanager
+def _keras_left_for_later() -> Iterator[None]:
+    """TensorFlow tries this import for SavedModel's sake. It takes two seconds, and may fail."""
+    name = "keras.src.optimizers"
+    is_ours = name not in sys.modules
+    sys.modules.setdefault(name, None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if is_ours:
+            del sys.modules[name]
+
+
 def _import_tensorflow() -> Any:
     if "tensorflow" not in sys.modules:
         if platform.machine().lower() in ("x86_64", "amd64"):
             # Off by default on AMD, where its matrix products are a quarter faster too.
             os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
         if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0":
-            with _stderr_held_back(), warnings.catch_warnings():
+            with _stderr_held_back(), _keras_left_for_later(), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 import tensorflow.compat.v1 as quiet
             quiet.logging.set_verbosity(quiet.logging.ERROR)
@@ -58,6 +73,24 @@ GPU_ADVICE = (
 def gpu_count() -> int:
     """Counts without opening a context on any of them."""
     return len(tf.config.experimental.list_physical_devices("GPU"))
+
+
+def all_reduce(values: Tensor, workers: int, instance: Tensor) -> Tensor:
+    """The sum over all workers. An `instance` key stands for one shape and type."""
+    if IS_TF1:
+        raise InputError(
+            "TF_CONFIG names a cluster, but training on several machines needs TensorFlow 2. "
+            "Install requirements.txt, or unset TF_CONFIG to train on this machine."
+        )
+    return tf.raw_ops.CollectiveReduceV2(
+        input=values,
+        group_size=workers,
+        group_key=1,
+        instance_key=instance,
+        ordering_token=[],
+        merge_op="Add",
+        final_op="Id",
+    )
 
 
 def chrome_trace(step_stats: Any) -> str:
