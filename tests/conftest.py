@@ -69,3 +69,12 @@ def trained(tmp_path_factory, tiny):
     (run.parent / "stdout").write_text(result.stdout)
     (run.parent / "stderr").write_text(result.stderr)
     return run
+
+
+@pytest.fixture(scope="session")
+def ten_steps(tmp_path_factory, tiny):
+    """Flags, and the checkpoint that they give with one tower and a batch of four."""
+    flags = [*tiny, "--gc_channels", 4, "--num_steps", 10, "--validation_split", 0.3]
+    run = tmp_path_factory.mktemp("one_tower")
+    train(*flags, "--logdir", run, "--batch_size", 4)
+    return flags, run / "model.ckpt-9"

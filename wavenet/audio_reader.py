@@ -8,7 +8,7 @@ import logging
 import os
 import threading
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import Any, Iterable, NamedTuple
 
 import numpy as np
 
@@ -49,14 +49,16 @@ class Batch(NamedTuple):
 
 
 class ChunkReader:
-    """Feeds the schedule's chunks from `position` on. An error in a thread stops `coord`."""
+    """Feeds the schedule's chunks at these endless `positions`. A thread's error stops `coord`."""
 
-    def __init__(self, schedule: Schedule, coord: Any, queue_size: int, position: int = 0) -> None:
+    def __init__(
+        self, schedule: Schedule, coord: Any, queue_size: int, positions: Iterable[int]
+    ) -> None:
         self.coord = coord
         self.threads: list[threading.Thread] = []
         self._schedule = schedule
-        self._unclaimed = itertools.count(position)
-        self._next_to_enqueue = position
+        self._unclaimed = enumerate(positions)
+        self._next_to_enqueue = 0
         self._turn = threading.Condition()
         with tf.name_scope("reader") as self._scope, tf.device("/cpu:0"):
             dtypes, shapes = (tf.float32, tf.int32, tf.int32), ((None, 1), (), ())
@@ -88,12 +90,10 @@ class ChunkReader:
 
     def _feed_one(self, sess: Any) -> bool:
         with self._turn:
-            position = next(self._unclaimed)
+            turn, position = next(self._unclaimed)
         chunk = self._schedule.chunk(position)
         with self._turn:
-            self._turn.wait_for(
-                lambda: self._next_to_enqueue == position or self.coord.should_stop()
-            )
+            self._turn.wait_for(lambda: self._next_to_enqueue == turn or self.coord.should_stop())
         if self.coord.should_stop():
             return False
         sess.run(self._enqueue, {self._chunk: (chunk.audio[:, None], chunk.length, chunk.speaker)})
@@ -145,7 +145,7 @@ class AudioReader(ChunkReader):
         self._batches: dict[tuple[int, int], Batch] = {}
         self._calls: Counter[tuple[str, int]] = Counter()
         schedule = Schedule(dataset.training, receptive_field, sample_size, seed)
-        super().__init__(schedule, coord, queue_size)
+        super().__init__(schedule, coord, queue_size, itertools.count())
 
     def _part(self, part: str, num_elements: int) -> Tensor:
         """The k-th call for each part of a batch refers to the same, k-th, dequeue op."""

@@ -98,18 +98,20 @@ def test_held_out_loss_is_right_and_the_best_checkpoint_outlives_pruning(tiny, t
 
 
 @pytest.mark.slow
-def test_l2_decays_weights_alone_and_stays_out_of_the_loss(tiny, tmp_path):
+def test_l2_decays_weights_alone_and_stays_out_of_the_loss(tiny, trained, tmp_path):
+    flags = [*tiny, "--restore_from", trained, "--num_steps", 1, "--optimizer", "sgd"]
     for name, strength in (("plain", 0), ("decayed", 0.5)):
-        train(
-            *(*tiny, "--logdir", name, "--num_steps", 1, "--optimizer", "sgd"),
-            *("--learning_rate", 0.1, "--l2_regularization_strength", strength),
-        )
-    assert metrics(tmp_path / "plain")[0]["loss"] == metrics(tmp_path / "decayed")[0]["loss"]
-    plain, decayed = tensors("plain/model.ckpt-0"), tensors("decayed/model.ckpt-0")
-    for name in (name for name in plain if name.startswith("wavenet/")):
-        initial = plain[name] + 0.1 * plain[f"optimizer/sgd/momentum/{name}"]
-        decay = 0 if "Variable" in name else 0.1 * 0.5 * initial
+        train(*flags, "--run_name", name, "--learning_rate=0.1", "--l2_reg", strength)
+    plain, decayed = (tmp_path / "logdir" / "train" / name for name in ("plain", "decayed"))
+    assert metrics(plain)[0]["loss"] == metrics(decayed)[0]["loss"]
+    row = metrics(decayed)[0]
+    plain, decayed = tensors(plain / "model.ckpt-0"), tensors(decayed / "model.ckpt-0")
+    initial = {k: v for k, v in tensors(trained / "model.ckpt-11").items() if "wavenet/" in k}
+    for name, value in initial.items():
+        decay = 0 if "Variable" in name else 0.1 * 0.5 * value
         np.testing.assert_allclose(decayed[name], plain[name] - decay, atol=1e-6)
+    squares = sum((value**2).sum() for name, value in initial.items() if "Variable" not in name)
+    assert row["l2_loss"] == pytest.approx(0.5 * squares / 2, rel=1e-5)
 
 
 @pytest.mark.slow

@@ -7,6 +7,8 @@ from tests import oracle
 from tests.models import SMALL, model_in_session, random_audio, random_weights
 from wavenet.corpus.schedule import Chunk
 from wavenet.tf_compat import tf
+from wavenet.training.cluster import Cluster
+from wavenet.training.optimisation import flat_order
 from wavenet.training.pieces import PiecePlan, cut
 from wavenet.training.towers import Towers
 
@@ -54,11 +56,11 @@ def test_gradients_do_not_depend_on_the_pieces(plan):
     chunks = [Chunk(random_audio(context + n, n), n, s) for n, s in zip(lengths, speakers)]
     padded = np.stack([np.pad(chunk.audio, (0, 301 - chunk.length)) for chunk in chunks])
     with model_in_session(SMALL, weights, batch_size=3) as (model, sess):
-        variables = list(model.named_variables.values())
+        variables = list(flat_order(model).values())
         uncut = model.loss(padded, speakers, lengths=lengths)
         gradients = tf.gradients(uncut, variables, unconnected_gradients="zero")
         expected = np.concatenate(sess.run([tf.reshape(g, [-1]) for g in gradients]))
-        towers = Towers(sess, model, ["/cpu:0"], plan, lanes_per_tower=2)
+        towers = Towers(sess, model, ["/cpu:0"], plan, 2, Cluster())
         totals = towers.gradients(chunks)
         towers.close()
     assert totals.samples == sum(lengths)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -23,7 +24,10 @@ from wavenet.config import preset_names
 from wavenet.errors import InputError
 from wavenet.files import dated_folder, make_folder
 from wavenet.interrupts import Interrupts
+from wavenet.machine import reuse_freed_memory
 from wavenet.run_directory import RunDirectory
+from wavenet.training.agreement import agree
+from wavenet.training.cluster import join_cluster, read_membership
 from wavenet.training.options import TrainOptions
 from wavenet.training.preparation import prepare_run
 
@@ -71,6 +75,12 @@ def build_parser() -> Parser:
     parser.flag("--num_gpus", whole(1, _MOST_TOWERS), "the same as --device gpu --num_towers N")
     parser.flag("--gpu_nums", whole(1, _MOST_TOWERS), "the same as --num_gpus")
     option("--piece_size", whole(0), "most targets computed at once (default: 0, chosen to fit)")
+    option(
+        "--cluster_timeout",
+        duration,
+        "how long to wait for the other workers of TF_CONFIG; 0 waits for ever",
+        metavar="TIME",
+    )
 
     parser.section("TensorBoard")
     option("--store_metadata", boolean, "trace and profile every 50 steps", classic=True)
@@ -121,25 +131,34 @@ def _run_directory(given: dict[str, Any]) -> RunDirectory:
 
 def main(given: dict[str, Any], interrupts: Interrupts) -> None:
     started = time.monotonic()
+    reuse_freed_memory()
     _resolve_conflicts(given)
+    membership = read_membership(os.environ)
+    writes = membership is None or membership.rank == 0
     directory, params = _run_directory(given), given.pop("wavenet_params", None)
-    with ExitStack() as lock:
+    with ExitStack() as cleanup:
 
         def claim_directory() -> None:
             make_folder(directory.path, "Choose another with --logdir or --logdir_root.")
-            lock.enter_context(directory.locked())
+            cleanup.enter_context(directory.locked())
 
         # A new folder is made only once the input is known to be good.
         existed = directory.path.exists()
-        if existed:
+        if writes and existed:
             claim_directory()
         run = prepare_run(directory, given, params)
+        timeout = given.get(
+            "cluster_timeout", (run.options if run else TrainOptions).cluster_timeout
+        )
+        cluster = join_cluster(membership, timeout)
+        cleanup.callback(cluster.leave)
+        run = agree(cluster, run)
         if run is None:
             return
         from wavenet.training.devices import choose_devices
         from wavenet.training.loop import train
 
         devices = choose_devices(run.options.device, run.options.num_towers)
-        if not existed:
+        if writes and not existed:
             claim_directory()
-        train(run, devices, interrupts, started)
+        train(run, devices, cluster, interrupts, started)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import shlex
 
 from wavenet.corpus import report
 from wavenet.errors import count
@@ -35,4 +34,3 @@ def announce(run: PreparedRun, devices: Devices) -> None:
     if speakers is not None:
         log.info(f"Detected --gc_cardinality={speakers.cardinality}")
         log.info(f"Speakers: {speakers.describe(most=10)}")
-    log.info(f"Watch with: tensorboard --logdir {shlex.quote(str(run.directory.path))}")

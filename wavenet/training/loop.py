@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import logging
 import shlex
+import signal
 import sys
 import time
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, Callable
 
-from wavenet import machine
 from wavenet.errors import WaveNetError
 from wavenet.interrupts import Interrupts
 from wavenet.progress import progress_bar
 from wavenet.tf_compat import tf
 from wavenet.training.announcement import announce
+from wavenet.training.cluster import Cluster
 from wavenet.training.devices import Devices
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.recorder import Recorder
+from wavenet.training.recorder import ChiefRecorder, Recorder
 from wavenet.training.towers import Abandoned
 from wavenet.training.trainer import StepResult, Trainer
 
@@ -30,16 +31,32 @@ class Diverged(WaveNetError):
     """Unlike after other errors, the present weights are not worth saving."""
 
 
-def train(run: PreparedRun, devices: Devices, interrupts: Interrupts, started: float) -> None:
+def train(
+    run: PreparedRun, devices: Devices, cluster: Cluster, interrupts: Interrupts, started: float
+) -> None:
     """`started` is the `time.monotonic()` from which `--time_limit` counts."""
     announce(run, devices)
-    machine.reuse_freed_memory()
+    deadline = started + (run.options.time_limit or float("inf"))
     with tf.Graph().as_default(), ExitStack() as cleanup:
-        trainer = Trainer(run, devices, lambda: interrupts.received is not None, cleanup)
+        trainer = Trainer(run, devices, cluster, lambda: interrupts.received is not None, cleanup)
         log.info(f"Pieces of up to {trainer.towers.plan.size:,} samples")
-        recorder = Recorder(run, trainer, cleanup)
+        recorder = Recorder()
+        if cluster.is_chief:
+            recorder = ChiefRecorder(run, trainer, cleanup)
+            log.info(f"Watch with: tensorboard --logdir {shlex.quote(str(run.directory.path))}")
         with interrupts.held():
-            done = _run_steps(run, trainer, recorder, interrupts, started)
+            done = _run_steps(
+                run,
+                trainer,
+                recorder,
+                interrupts,
+                lambda: cluster.any(time.monotonic() >= deadline),
+            )
+    if cluster.is_chief:
+        _say_what_next(run, done)
+
+
+def _say_what_next(run: PreparedRun, done: int) -> None:
     folder = shlex.quote(str(run.directory.path))
     if done < run.options.num_steps:
         log.info(f"Stopped after {done:,} steps. Resume with: wavenet train --logdir {folder}")
@@ -50,11 +67,14 @@ def train(run: PreparedRun, devices: Devices, interrupts: Interrupts, started: f
 
 
 def _run_steps(
-    run: PreparedRun, trainer: Trainer, recorder: Recorder, interrupts: Interrupts, started: float
+    run: PreparedRun,
+    trainer: Trainer,
+    recorder: Recorder,
+    interrupts: Interrupts,
+    out_of_time: Callable[[], bool],
 ) -> int:
     """Returns how many steps the run has made in all."""
     options, done, skips = run.options, run.first_step, 0
-    deadline = started + (options.time_limit or float("inf"))
     try:
         with progress_bar(sys.stdout, total=options.num_steps, initial=done, unit="step") as bar:
             for step in range(run.first_step, options.num_steps):
@@ -69,21 +89,23 @@ def _run_steps(
                         "Resume with a lower --learning_rate."
                     )
 
-                is_last = done == options.num_steps or time.monotonic() >= deadline
-                saves = is_last or (step % options.checkpoint_every == 0 and result.applied)
-                held_out = None
+                is_last, saves, held_out = False, False, None
                 try:
-                    held_out = recorder.validate() if saves else None
-                finally:
+                    is_last = done == options.num_steps or out_of_time()
+                    saves = is_last or (step % options.checkpoint_every == 0 and result.applied)
+                    held_out = trainer.held_out_loss() if saves else None
+                finally:  # The step is made, whatever stops the rest.
                     recorder.record_step(step, result, trace, held_out)
                 if saves:
                     recorder.save(step, held_out)
-                if interrupts.received:
-                    raise Abandoned
-                recorder.illustrate(step, force=is_last)
+                if not interrupts.received:
+                    recorder.illustrate(step, force=is_last)
                 if is_last:
                     break
     except Abandoned:
+        if not interrupts.received:
+            log.info("Another worker was told to stop.")
+            interrupts.received = signal.SIGTERM
         recorder.save(done - 1)
         recorder.plot()
     except WaveNetError as error:

@@ -34,6 +34,7 @@ class TrainOptions(DataOptions):
     device: str = "auto"
     num_towers: int = 1
     piece_size: int = 0
+    cluster_timeout: float = 300.0
 
 
 DEMO_PRESET = "demo"

@@ -6,7 +6,7 @@ uncut batch's. The cut depends on the plan alone, never on the machine: that kee
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Sequence
 
 import numpy as np
@@ -24,9 +24,6 @@ class PiecePlan:
     size: int  # Most targets in a piece.
     multiple: int = 1  # Pieces come in multiples of this, so that no lane idles at a step's end.
     batched: bool = False  # Short pieces run side by side.
-
-    def halved(self) -> PiecePlan:
-        return replace(self, size=max(self.size // 2, SMALLEST_PIECE))
 
 
 class Piece(NamedTuple):

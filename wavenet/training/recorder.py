@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from typing import Iterator
 
+from wavenet import machine
 from wavenet.architecture import EMBEDDING, SCOPE
 from wavenet.checkpoint import CheckpointWriter
 from wavenet.config import PARAMS_FILE
@@ -22,7 +23,6 @@ from wavenet.training.metrics import MetricsLog
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.tracing import StepTrace
 from wavenet.training.trainer import StepResult, Trainer
-from wavenet.training.validation import Validation
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +31,24 @@ _SHARE_FOR_EXTRAS = 0.02  # Of the run's time, for clips and the plot.
 
 
 class Recorder:
+    """Writes nothing, as befits every worker but the chief."""
+
+    @contextmanager
+    def observing(self, step: int) -> Iterator[StepTrace | None]:
+        yield None
+
+    def record_step(
+        self, step: int, result: StepResult, trace: StepTrace | None, held_out: float | None
+    ) -> None: ...
+
+    def save(self, step: int, held_out: float | None = None) -> None: ...
+
+    def illustrate(self, step: int, force: bool) -> None: ...
+
+    def plot(self) -> None: ...
+
+
+class ChiefRecorder(Recorder):
     def __init__(self, run: PreparedRun, trainer: Trainer, cleanup: ExitStack) -> None:
         self._run, self._trainer, self._record = run, trainer, run.record
         self._saved_step = run.first_step - 1
@@ -46,18 +64,6 @@ class Recorder:
         cleanup.callback(self._board.close)
         self._clips = Clips(run.architecture, run.dataset.speakers, options.clip_seconds)
         self._extras_due = time.monotonic() + 1 / _SHARE_FOR_EXTRAS
-
-        self._validation = None
-        if run.dataset.validation is not None:
-            context = trainer.model.receptive_field
-            self._validation = Validation(
-                run.dataset.validation, context, options.validation_samples
-            )
-            if self._validation.share < 1:
-                log.info(
-                    f"Scoring a fixed {self._validation.share:.1%} of the held-out audio "
-                    "(see --validation_samples)"
-                )
 
     def _write_record(self) -> None:
         self._record = replace(self._record, pieces=asdict(self._trainer.towers.plan))
@@ -79,9 +85,6 @@ class Recorder:
         else:
             yield None
 
-    def validate(self) -> float | None:
-        return self._validation.loss(self._trainer.towers) if self._validation else None
-
     def record_step(
         self, step: int, result: StepResult, trace: StepTrace | None, held_out: float | None
     ) -> None:
@@ -90,9 +93,8 @@ class Recorder:
             measures["l2_loss"] = result.l2_term
         if held_out is not None:
             measures["validation_loss"] = held_out
-        self._metrics.append(
-            {"step": step, **measures, "samples": result.samples, "seconds": result.seconds}
-        )
+        times = {"seconds": result.seconds, "data_seconds": result.data_seconds}
+        self._metrics.append({"step": step, **measures, "samples": result.samples, **times})
         scalars = {
             **measures,
             "learning_rate": self._run.options.learning_rate,
@@ -108,9 +110,9 @@ class Recorder:
         self._board.add_scalars(scalars, step)
         if trace is not None:
             self._board.add_trace(trace.metadata, step)
-            times, scopes = trace.report(result.data_seconds, result.piece_seconds)
+            phases, scopes = trace.report(result.data_seconds, result.piece_seconds)
             is_first = step == self._run.first_step
-            log.info(f"Step time{', with one-off set-up' if is_first else ''}: {times}")
+            log.info(f"Step time{', with one-off set-up' if is_first else ''}: {phases}")
             log.info(f"Costliest scopes: {scopes}")
 
     def save(self, step: int, held_out: float | None = None) -> None:
@@ -126,11 +128,11 @@ class Recorder:
         self._saved_step = step
 
         best, remark = self._record.best, ""
-        if held_out is not None and self._validation is not None:
+        if held_out is not None and trainer.validation is not None:
             remark = f"; held-out loss = {held_out:.4f}"
-            comparable = best is not None and best.fingerprint == self._validation.fingerprint
+            comparable = best is not None and best.fingerprint == trainer.validation.fingerprint
             if held_out < (best.loss if best and comparable else math.inf):
-                best = Best(step, held_out, self._validation.fingerprint)
+                best = Best(step, held_out, trainer.validation.fingerprint)
                 remark += ", the best so far"
         self._record = replace(self._record, best=best)
         self._write_record()
@@ -149,10 +151,14 @@ class Recorder:
         started = time.monotonic()
         if not force and started < self._extras_due:
             return
-        self.plot()
-        if self._run.options.clip_seconds:
-            weights = self._trainer.sess.run(self._trainer.model.named_variables)
-            self._board.add_summary(self._clips.summary(weights), step)
+        machine.release_freed_memory()  # Else these libraries would add to a step's peak.
+        try:
+            self.plot()
+            if self._run.options.clip_seconds:
+                weights = self._trainer.sess.run(self._trainer.model.named_variables)
+                self._board.add_summary(self._clips.summary(weights), step)
+        except Exception as error:  # No picture is worth a run.
+            log.warning(f"no plot or clip for step {step}: {type(error).__name__}: {error}")
         self._extras_due = started + max((time.monotonic() - started) / _SHARE_FOR_EXTRAS, 30)
 
     def plot(self) -> None:

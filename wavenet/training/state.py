@@ -10,6 +10,7 @@ import numpy as np
 from wavenet.checkpoint import assign
 from wavenet.corpus.schedule import Schedule
 from wavenet.tf_compat import Tensor, tf
+from wavenet.training.cluster import Cluster
 
 log = logging.getLogger(__name__)
 
@@ -55,3 +56,12 @@ def initialise(
         table[: len(values[name])] = values[name]
         values[name] = table
     assign(sess, variables, values)
+
+
+def take_from_chief(sess: Any, variables: Mapping[str, Tensor], cluster: Cluster) -> None:
+    """Only the chief needs to see the checkpoint, and no worker's random numbers matter."""
+    values = sess.run(dict(variables))
+    names = sorted(values)
+    flat = cluster.from_chief(np.concatenate([np.ravel(values[name]) for name in names]))
+    parts = np.split(flat, np.cumsum([np.size(values[name]) for name in names])[:-1])
+    assign(sess, variables, {n: part.reshape(np.shape(values[n])) for n, part in zip(names, parts)})

@@ -6,15 +6,18 @@ import logging
 import threading
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Callable, Sequence
 
 import numpy as np
 
+from wavenet import machine
 from wavenet.corpus.schedule import Chunk
 from wavenet.errors import WaveNetError
 from wavenet.model import WaveNetModel
 from wavenet.tf_compat import Tensor, tf
+from wavenet.training.cluster import Cluster
+from wavenet.training.optimisation import flat_order
 from wavenet.training.pieces import SMALLEST_PIECE, Piece, PiecePlan, cut
 from wavenet.training.tracing import StepTrace
 
@@ -31,7 +34,7 @@ class Totals:
 
     samples: int = 0
     loss: float = 0.0
-    gradient: Any = None  # All variables' gradients, flattened and end to end.
+    gradient: Any = None  # All variables' gradients, end to end in `flat_order`.
 
 
 class _Tower:
@@ -45,7 +48,7 @@ class _Tower:
         condition = speakers if model.global_condition_channels else None
         streams = tf.shape(audio)[0] if batched else 1
         self.loss = tf.reduce_sum(model.sample_losses(audio, condition, lengths, streams))
-        variables = list(model.named_variables.values())
+        variables = list(flat_order(model).values())
         gradients = tf.gradients(self.loss, variables)
         with tf.name_scope("gradients_flat"):
             self.gradient = tf.concat(list(map(_flat, gradients, variables)), 0)
@@ -58,6 +61,8 @@ def _flat(gradient: Tensor | None, variable: Tensor) -> Tensor:
 
 
 class Towers:
+    """Each worker gives its own chunks, and gets the totals over all workers'."""
+
     def __init__(
         self,
         sess: Any,
@@ -65,10 +70,12 @@ class Towers:
         devices: Sequence[str],
         plan: PiecePlan,
         lanes_per_tower: int,
+        cluster: Cluster,
         should_stop: Callable[[], bool] = lambda: False,
     ) -> None:
         self.plan = plan
-        self._sess, self._context, self._should_stop = sess, model.receptive_field, should_stop
+        self._sess, self._context = sess, model.receptive_field
+        self._cluster, self._should_stop = cluster, should_stop
         self._towers = []
         for i, device in enumerate(devices):
             with tf.device(device), tf.name_scope(f"tower_{i}"):
@@ -80,10 +87,23 @@ class Towers:
             lanes.shutdown()
 
     def gradients(self, chunks: Sequence[Chunk], trace: StepTrace | None = None) -> Totals:
-        return self._within_memory(chunks, True, trace)
+        return self._over_workers(chunks, True, trace)
 
     def losses(self, chunks: Sequence[Chunk]) -> Totals:
-        return self._within_memory(chunks, False, None)
+        return self._over_workers(chunks, False, None)
+
+    def _over_workers(
+        self, chunks: Sequence[Chunk], with_gradient: bool, trace: StepTrace | None
+    ) -> Totals:
+        try:
+            own, stopped = self._within_memory(chunks, with_gradient, trace), False
+        except Abandoned:
+            own, stopped = Totals(), True
+        samples, loss, stops = self._cluster.sum(np.array([own.samples, own.loss, stopped], float))
+        if stops:
+            raise Abandoned
+        gradient = self._cluster.sum(own.gradient) if with_gradient else None
+        return Totals(int(samples), float(loss), gradient)
 
     def _within_memory(
         self, chunks: Sequence[Chunk], with_gradient: bool, trace: StepTrace | None
@@ -95,6 +115,7 @@ class Towers:
                 totals = self._sum(pieces, with_gradient, trace)
                 break
             except (tf.errors.ResourceExhaustedError, MemoryError) as error:
+                machine.release_freed_memory()
                 # Halve what failed, which may be far under the plan's size.
                 failed = min(self.plan.size, max(int(piece.lengths.sum()) for piece in pieces))
                 if failed <= SMALLEST_PIECE:
@@ -102,7 +123,7 @@ class Towers:
                         f"out of memory even with pieces of {failed} samples. Free some memory, "
                         'lower --num_towers, or use a model with fewer "dilations" or channels.'
                     ) from error
-                self.plan = PiecePlan(failed, self.plan.multiple, self.plan.batched).halved()
+                self.plan = replace(self.plan, size=max(failed // 2, SMALLEST_PIECE))
         if self.plan.size != first_size:
             log.warning(
                 f"ran out of memory with pieces of {first_size:,} samples, so now using "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
 import math
 import time
@@ -13,13 +14,15 @@ from wavenet.audio_reader import Batch, ChunkReader
 from wavenet.corpus.schedule import Chunk, Schedule
 from wavenet.model import WaveNetModel
 from wavenet.tf_compat import tf
+from wavenet.training.cluster import Cluster
 from wavenet.training.devices import Devices
 from wavenet.training.optimisation import Optimisation
 from wavenet.training.pieces import PiecePlan
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.state import Counters, initialise
+from wavenet.training.state import Counters, initialise, take_from_chief
 from wavenet.training.towers import Towers
 from wavenet.training.tracing import StepTrace
+from wavenet.training.validation import Validation
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +50,7 @@ class Trainer:
         self,
         run: PreparedRun,
         devices: Devices,
+        cluster: Cluster,
         should_stop: Callable[[], bool],
         cleanup: ExitStack,
     ) -> None:
@@ -61,25 +65,36 @@ class Trainer:
         if plan is None or plan.batched != devices.on_gpu:
             plan = devices.plan_pieces(self.sess, params, options.piece_size)
         lanes = devices.lanes_per_tower(params, plan.size)
-        self.towers = Towers(self.sess, self.model, devices.names, plan, lanes, should_stop)
+        self.towers = Towers(
+            self.sess, self.model, devices.names, plan, lanes, cluster, should_stop
+        )
         cleanup.callback(self.towers.close)
 
         self._context = params.receptive_field
         schedule = Schedule(run.dataset.training, self._context, options.sample_size, options.seed)
         self.counters = Counters(schedule)
         self.variables = {**self.model.named_variables, **self._optimisation.state}
-        self.position = self._restore(run)
+        self._cluster = cluster
+        self.position = cluster.gather(self._restore(run))[0]
+        if cluster.size > 1:
+            take_from_chief(self.sess, self.variables, cluster)
 
+        held_out, most = run.dataset.validation, options.validation_samples
+        self.validation = Validation(held_out, self._context, most) if held_out else None
+
+        # A step is a run of positions, of which each worker takes its own stretch.
         chunks = options.batch_size * devices.towers
+        starts = itertools.count(self.position + cluster.rank * chunks, cluster.size * chunks)
+        positions = (start + offset for start in starts for offset in range(chunks))
         self._coord = tf.train.Coordinator()
-        self._reader = ChunkReader(schedule, self._coord, _BATCHES_IN_QUEUE * chunks, self.position)
+        self._reader = ChunkReader(schedule, self._coord, _BATCHES_IN_QUEUE * chunks, positions)
         self._batch = self._reader.dequeue_batch(chunks)
         self._reader.start_threads(self.sess, _READER_THREADS)
         cleanup.callback(self._stop_reading)
 
     def _restore(self, run: PreparedRun) -> int:
         """Returns the data position."""
-        source, stored = run.start_from, {}
+        source, stored = run.start_from if self._cluster.is_chief else None, {}
         if source is not None and run.first_step:
             log.info(f"Resuming from {source.prefix} at step {run.first_step}")
             stored = source.tensors
@@ -109,6 +124,9 @@ class Trainer:
         ]
         return chunks, float(fill)
 
+    def held_out_loss(self) -> float | None:
+        return self.validation.loss(self.towers, self._cluster) if self.validation else None
+
     def step(self, trace: StepTrace | None = None) -> StepResult:
         """If this raises, the weights and the position are as they were."""
         session = trace or self.sess
@@ -122,7 +140,7 @@ class Trainer:
         squared_norms = self._optimisation.squared_norms(gradient)
         applied = math.isfinite(loss + sum(squared_norms.values()))
         l2_term = self._optimisation.apply(session, gradient) if applied else math.nan
-        self.position += len(chunks)
+        self.position += len(chunks) * self._cluster.size
         return StepResult(
             *(loss, l2_term, totals.samples, squared_norms, applied, queue_fill),
             data_seconds=has_data - started,

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import logging
+
 from wavenet.corpus.recordings import Corpus
 from wavenet.corpus.schedule import Schedule
+from wavenet.training.cluster import Cluster
 from wavenet.training.towers import Towers
+
+log = logging.getLogger(__name__)
 
 _CHUNK_SIZE = 30_720
 _CHUNKS_AT_ONCE = 32
@@ -18,13 +23,19 @@ class Validation:
         self._chunks = self._schedule.epoch_length
         if 0 < most_samples < corpus.samples:
             self._chunks = -(-self._chunks * most_samples // corpus.samples)
-        self.share = self._chunks / self._schedule.epoch_length
+            log.info(
+                f"Scoring a fixed {self._chunks / self._schedule.epoch_length:.1%} of the "
+                "held-out audio (see --validation_samples)"
+            )
         self.fingerprint = self._schedule.fingerprint() + self._chunks
 
-    def loss(self, towers: Towers) -> float:
+    def loss(self, towers: Towers, cluster: Cluster) -> float:
         nats, samples = 0.0, 0
-        for start in range(0, self._chunks, _CHUNKS_AT_ONCE):
-            positions = range(start, min(start + _CHUNKS_AT_ONCE, self._chunks))
+        at_once = _CHUNKS_AT_ONCE * cluster.size
+        for start in range(0, self._chunks, at_once):
+            positions = range(
+                start + cluster.rank, min(start + at_once, self._chunks), cluster.size
+            )
             totals = towers.losses([self._schedule.chunk(position) for position in positions])
             nats, samples = nats + totals.loss, samples + totals.samples
         return nats / samples

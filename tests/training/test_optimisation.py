@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+from tests.models import SMALL, model_in_session, random_weights
+from wavenet import optimizer_factory
+from wavenet.tf_compat import tf
+from wavenet.training.optimisation import Optimisation, flat_order
+from wavenet.training.options import TrainOptions
+
+pytestmark = pytest.mark.tf1
+
+
+@pytest.mark.parametrize("name", ["adam", "sgd", "rmsprop"])
+def test_the_flat_optimiser_equals_one_on_each_variable(name):
+    weights = random_weights(SMALL)
+    steps = [random_weights(SMALL, seed) for seed in (1, 2, 3)]
+    with model_in_session(SMALL, weights) as (model, sess):
+        ours = Optimisation(model, TrainOptions(optimizer=name, learning_rate=0.1, momentum=0.5))
+        sess.run([variable.initializer for variable in ours.state.values()])
+        for step in steps:
+            flat = np.concatenate([step[key].ravel() for key in flat_order(model)])
+            ours.apply(sess, flat)
+        norms = ours.squared_norms(flat)
+        assert norms == pytest.approx({k: (g**2).sum() for k, g in step.items()}, rel=1e-4)
+        actual = sess.run(model.named_variables)
+
+    with model_in_session(SMALL, weights) as (model, sess):
+        optimizer = optimizer_factory[name](learning_rate=0.1, momentum=0.5)
+        fed = {key: tf.placeholder(tf.float32, value.shape) for key, value in weights.items()}
+        update = optimizer.apply_gradients([(fed[k], v) for k, v in model.named_variables.items()])
+        sess.run([variable.initializer for variable in optimizer.variables()])
+        for step in steps:
+            sess.run(update, {fed[key]: gradient for key, gradient in step.items()})
+        for key, expected in sess.run(model.named_variables).items():
+            np.testing.assert_allclose(actual[key], expected, atol=1e-5)
