@@ -7,7 +7,7 @@ DEMO_FLAGS ?=
 PYTHON37 ?= $(firstword $(foreach python,python3.7 $(wildcard $(HOME)/.pyenv/versions/3.7*/bin/python),\
 	$(shell $(python) -c 'import sys; print(sys.executable)' 2>/dev/null)))
 
-.PHONY: install demo lint test test-quick
+.PHONY: install install-benchmarks demo lint test test-quick
 
 install: .venv/.installed
 
@@ -26,6 +26,13 @@ install: .venv/.installed
 	.venv-tf1/bin/python -m pip install pip==24.0
 	.venv-tf1/bin/pip install -r requirements-tf1.txt pytest==7.4.4 hypothesis==6.79.4
 	touch $@
+
+.venv-peer/.installed: benchmarks/requirements-peer.txt
+	test -x .venv-peer/bin/pip || $(PYTHON) -m venv .venv-peer
+	.venv-peer/bin/pip install -r $<
+	touch $@
+
+install-benchmarks: .venv/.installed .venv-peer/.installed
 
 demo: .venv/.installed
 	$(BIN)/wavenet train --demo --logdir $(DEMO_DIR) $(DEMO_FLAGS)

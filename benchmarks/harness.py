@@ -1,0 +1,114 @@
+"""Running the real commands and the peer, and watching them."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Iterator
+
+import numpy as np
+import psutil
+import soundfile
+
+from wavenet.config import ModelParams
+
+ROOT = Path(__file__).resolve().parent.parent
+GIB = 2**30
+RATE = 16_000
+_MEMORY_CAP = 12 * GIB
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A working directory with a cache of its own."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["WAVENET_CACHE_DIR"] = os.path.join(folder, "cache")
+        os.environ["PYTHONPATH"] = str(ROOT)
+        os.chdir(folder)
+        yield Path(folder)
+        os.chdir(ROOT)
+
+
+@dataclass
+class Watched:
+    seconds: float = 0.0
+    peak: int = 0  # Resident bytes, as the kernel counted them.
+    step_times: list[float] = field(default_factory=list)  # Seconds since the command started.
+    resident: list[int] = field(default_factory=list)  # After each step.
+    private: list[int] = field(default_factory=list)
+    output: str = ""
+
+
+def watch(*words: object) -> Watched:
+    """Run `wavenet WORDS`, and kill it if it passes the memory cap."""
+    watched, started = Watched(), time.perf_counter()
+    command = [sys.executable, "-m", "wavenet", *map(str, words)]
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+    assert process.stdout is not None
+    child, ended = psutil.Process(process.pid), threading.Event()
+
+    def guard() -> None:
+        with suppress(psutil.Error):
+            while not ended.wait(0.5):
+                if child.memory_info().rss > _MEMORY_CAP:
+                    child.kill()
+
+    threading.Thread(target=guard, daemon=True).start()
+    for line in process.stdout:
+        watched.output += line
+        if line.startswith("step "):
+            memory = child.memory_info()
+            watched.step_times.append(time.perf_counter() - started)
+            watched.resident.append(memory.rss)
+            watched.private.append(memory.rss - memory.shared)
+    _, status, usage = os.wait4(process.pid, 0)
+    ended.set()
+    process.returncode = status
+    if status:
+        sys.exit(f"{command} failed:\n{watched.output}")
+    watched.seconds, watched.peak = time.perf_counter() - started, usage.ru_maxrss * 1024
+    return watched
+
+
+def train(*flags: object) -> tuple[Watched, list[dict[str, Any]]]:
+    """A new run, and its metrics."""
+    run = Path(tempfile.mkdtemp(dir="."))
+    watched = watch("train", "--logdir", run, *flags)
+    return watched, [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+
+
+def speed(rows: list[dict[str, Any]]) -> float:
+    return sum(row["samples"] for row in rows) / sum(row["seconds"] for row in rows)
+
+
+def peer(task: str, params: ModelParams, *lengths: int) -> list[float]:
+    """Samples a second of wavenet-vocoder, in our shape, for each length."""
+    python = ROOT / ".venv-peer" / "bin" / "python"
+    if not python.exists():
+        sys.exit("Run `make install-benchmarks` first.")
+    words = [python, ROOT / "benchmarks" / "peer.py", task, json.dumps(asdict(params)), *lengths]
+    return json.loads(subprocess.check_output(list(map(str, words))))
+
+
+def write_noise(path: Path, samples: int, rate: int = RATE, channels: int = 1) -> Path:
+    """Audio in which nothing is silent, so that its length in training is known."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    random = np.random.default_rng(samples)
+    with soundfile.SoundFile(path, "w", rate, channels) as file:
+        for start in range(0, samples, 2**20):
+            file.write(random.uniform(-0.3, 0.3, (min(2**20, samples - start), channels)))
+    return path
+
+
+def spread(values: list[float], digits: int = 0) -> str:
+    return (
+        f"{np.median(values):,.{digits}f} ({min(values):,.{digits}f} to {max(values):,.{digits}f})"
+    )
