@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.helpers import TINY, train, write_corpus, write_json
+from tests.helpers import TINY, train, wavenet_command, write_corpus, write_json
 
 settings.register_profile(
     "seeded",
@@ -69,6 +69,12 @@ def trained(tmp_path_factory, tiny):
     (run.parent / "stdout").write_text(result.stdout)
     (run.parent / "stderr").write_text(result.stderr)
     return run
+
+
+@pytest.fixture(scope="session")
+def exported(trained):
+    wavenet_command("export", trained, trained.parent / "models" / "model.npz")
+    return trained.parent / "models" / "model.npz"
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Running the real commands, and making small inputs for them."""
 
 import json
+import os
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -43,6 +44,12 @@ def generate(*flags, python=sys.executable, **options):
 
 def inspect(*flags, **options):
     return execute(command_line("inspect", *flags), **options)
+
+
+def wavenet_command(*words, python_flags=(), **options):
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), **options.pop("env", {})}
+    words = [sys.executable, *python_flags, "-m", "wavenet", *words]
+    return execute(words, env=environment, **options)
 
 
 def refusal(command, *flags):

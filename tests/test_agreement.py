@@ -22,6 +22,29 @@ def test_sampler_matches_oracle(architecture):
     np.testing.assert_allclose(actual, expected, atol=1e-4)
 
 
+@given(architectures)
+def test_fast_sampler_matches_oracle_as_closely_as_8_bits_allow(architecture):
+    weights, speaker = random_weights(architecture), a_speaker(architecture)
+    audio = random_audio(2 * architecture.params.receptive_field + 5)
+    actual = Sampler(architecture, weights, precision="fast").logits(audio, speaker=speaker)
+    expected = oracle.logits(architecture.params, weights, audio, speaker)
+    np.testing.assert_allclose(actual, expected, atol=0.05 * max(np.abs(expected).max(), 1))
+
+
+@given(architectures)
+def test_fast_sampler_is_exact_for_weights_that_8_bits_can_hold(architecture):
+    weights, speaker = random_weights(architecture), a_speaker(architecture)
+    for name, weight in weights.items():
+        if weight.ndim == 3:  # Each column's largest value is 127 steps.
+            step = np.abs(weight).max() / 127 if "skip" not in name else 1 / 512
+            weights[name] = np.clip(np.rint(weight / step), -127, 127) * np.float32(step)
+            weights[name][0, 0] = 127 * step
+    audio = random_audio(2 * architecture.params.receptive_field + 5)
+    actual = Sampler(architecture, weights, precision="fast").logits(audio, speaker=speaker)
+    expected = oracle.logits(architecture.params, weights, audio, speaker)
+    np.testing.assert_allclose(actual, expected, atol=2e-3 * max(np.abs(expected).max(), 1))
+
+
 @settings(max_examples=25)
 @given(architectures)
 def test_graph_matches_oracle_for_each_clip_of_a_batch(architecture):

@@ -7,8 +7,9 @@ import pytest
 import soundfile
 
 import wavenet
+from tests import oracle
 from tests.helpers import generate, metrics, saved_steps, tensors, train
-from wavenet.checkpoint import read_model
+from wavenet.stored_model import read_model
 from wavenet.tf_compat import tf
 
 pytestmark = pytest.mark.tf1
@@ -37,6 +38,18 @@ def test_sampler_gives_the_expected_logits(reference):
     folder, expected, speaker = reference
     logits = wavenet.load(folder).logits(expected["audio"], speaker=speaker)
     np.testing.assert_allclose(logits[-64:], expected["logits"], atol=1e-3)
+
+
+def test_fast_precision_costs_nothing_that_matters_on_real_speech(reference, real_data):
+    folder, _, speaker = reference
+    audio = soundfile.read(str(real_data / "audio/vctk/p226/p226_024.wav"))[0][:48_000]
+    exact, fast = (
+        oracle.log_softmax(wavenet.load(folder, precision=p).logits(audio, speaker=speaker))[:-1]
+        for p in ("float32", "fast")
+    )
+    targets = np.arange(len(exact)), oracle.encode(audio[1:], 256)
+    assert abs(exact[targets].mean() - fast[targets].mean()) < 0.01
+    assert 0 < (np.exp(exact) * (exact - fast)).sum(axis=1).mean() < 0.005
 
 
 @pytest.mark.slow

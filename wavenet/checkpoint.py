@@ -2,33 +2,15 @@
 
 from __future__ import annotations
 
-import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Container, Mapping
 
 import numpy as np
 
-from wavenet.architecture import Architecture, fit_architecture
-from wavenet.config import ChosenParams, choose_params
 from wavenet.errors import InputError, WaveNetError
 from wavenet.files import sync, write_text
-from wavenet.run_directory import RunDirectory, find_checkpoint
-from wavenet.speakers import Speakers
+from wavenet.run_directory import RunDirectory
 from wavenet.tf_compat import Tensor, tf
-
-
-@dataclass(frozen=True)
-class StoredModel:
-    prefix: Path
-    tensors: dict[str, np.ndarray]  # The weights, and any optimiser state and position.
-    architecture: Architecture
-    params_source: str
-    speakers: Speakers | None
-
-    @property
-    def weights(self) -> dict[str, np.ndarray]:
-        return {name: self.tensors[name] for name in self.architecture.shapes}
 
 
 def read_tensors(prefix: Path) -> dict[str, np.ndarray]:
@@ -41,34 +23,6 @@ def read_tensors(prefix: Path) -> dict[str, np.ndarray]:
         raise InputError(
             f"{prefix} is damaged, or is not a checkpoint ({cause}). Use an earlier one, "
             "or move its files away so that the one before it is the newest."
-        ) from error
-
-
-def read_model(
-    given: str | os.PathLike, params: str | os.PathLike | Mapping[str, Any] | None = None
-) -> StoredModel:
-    prefix = find_checkpoint(given)
-    run = RunDirectory(prefix.parent)
-    record = run.read_record()
-    chosen = choose_params(params, run.stored_params(record), run.path)
-    tensors = read_tensors(prefix)
-    architecture = _fit(prefix, tensors, chosen)
-    speakers = None
-    if architecture.gc_cardinality:
-        rows = architecture.gc_cardinality
-        # The record also lists speakers who joined after this checkpoint.
-        ids = record.speakers.ids if record and record.speakers else {}
-        speakers = Speakers({label: row for label, row in ids.items() if row < rows}, rows)
-    return StoredModel(prefix, tensors, architecture, chosen.source, speakers)
-
-
-def _fit(prefix: Path, tensors: Mapping[str, np.ndarray], chosen: ChosenParams) -> Architecture:
-    try:
-        return fit_architecture(chosen.params, {k: np.shape(v) for k, v in tensors.items()})
-    except ValueError as error:
-        raise InputError(
-            f"{prefix} does not fit the parameters from {chosen.source}: {error}. "
-            "Give the file that it was trained with as --wavenet_params."
         ) from error
 
 

@@ -15,8 +15,6 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from wavenet.audio.wav import wav_bytes
 from wavenet.errors import printable
 
-LONGEST_CLIP_SECONDS = 10
-
 
 def audio_summary(clips: Mapping[str, np.ndarray], sample_rate: int) -> Summary:
     summary = Summary()

@@ -56,6 +56,9 @@ def test_train(words, message):
         ("empty", "no checkpoint in"),
         ("gone/model.ckpt-3", "no checkpoint at"),
         ("empty --samples 1 --seconds 1", "cannot be used together"),
+        ("gone.npz", "no file gone.npz"),
+        ("empty --top_p 0", "above 0"),
+        ("empty --precision fast --fast_generation false", "needs the compiled sampler"),
         ("empty --speaker a --gc_id 0", "cannot be used together"),
     ],
 )
@@ -70,12 +73,14 @@ def test_generate(words, message):
         ("", "needs a speaker. Choose with --speaker or --gc_id from: ann (id 0), bob (id 1)"),
         ("--speaker cy", "not trained on the speaker cy"),
         ("--gc_id 0 --gc_cardinality 7", "which has 2"),
+        ("--speaker ann,bob --num_outputs 1", "too few for 2 speakers"),
+        ("--speaker ann,bob --wav_out_path -", "carries one output"),
         ("--gc_id 0 --wav_seed junk/a.wav", "as audio"),
         ("--gc_id 0 --wav_out_path empty", "cannot write to"),
     ],
 )
-def test_generate_from_a_run(trained, words, message):
-    assert message in refusal("generate", trained, *words.split())
+def test_generate_from_a_model(exported, words, message):
+    assert message in refusal("generate", exported, *words.split())
 
 
 @pytest.mark.slow

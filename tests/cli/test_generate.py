@@ -1,3 +1,4 @@
+import io
 import signal
 import time
 
@@ -56,3 +57,35 @@ def test_ctrl_c_keeps_what_was_generated(trained, tmp_path):
     assert len(audio) >= 4000
     expected = wavenet.load(trained).generate(len(audio), speaker=0, seed=0)
     np.testing.assert_allclose(audio, expected, atol=2**-15)
+
+
+def test_several_outputs_take_speakers_in_turn_and_count_seeds_up(exported, tmp_path):
+    generate(
+        *(exported, "--speaker", "bob", "--speaker", "ann", "--num_outputs", 3, "--seed", 7),
+        *("--samples", 600, "--wav_out_path", "out/a.wav", "--precision", "fast", "--top_p", 0.9),
+    )
+    sampler = wavenet.load(exported, precision="fast")
+    assert len(list((tmp_path / "out").iterdir())) == 3
+    for i, speaker in enumerate(["bob", "ann", "bob"]):
+        expected = sampler.generate(600, speaker=speaker, seed=7 + i, top_p=0.9)
+        np.testing.assert_allclose(read(f"out/a-{i}.wav"), expected, atol=2**-15)
+
+
+def test_stdout_is_a_wav_and_nothing_else(exported, tmp_path):
+    flags = [exported, "--gc_id", 1, "--seed", 0, "--seconds", 12]
+    result = generate(*flags, "--wav_out_path", "-", "--logdir", "piped", text=False)
+    generate(*flags, "--wav_out_path", "file.wav", "--save_every", 100)
+    assert result.stdout[44:] == (tmp_path / "file.wav").read_bytes()[44:]
+    np.testing.assert_array_equal(soundfile.read(io.BytesIO(result.stdout))[0], read("file.wav"))
+    assert b"samples/s" in result.stderr
+    ((_, value),) = summaries(next(tmp_path.glob("piped/generate/*")))
+    assert value.audio.length_frames == 10 * 8000
+
+
+def test_audio_arrives_as_it_is_made_and_a_closed_pipe_ends_quietly(exported):
+    words = command_line("generate", exported, "--gc_id=0", "--samples", 10**9, "--wav_out_path=-")
+    with started(words, text=False) as process:
+        assert process.stdout.read(10_000).startswith(b"RIFF")
+        process.stdout.close()
+        assert process.wait(timeout=60) == 0
+        assert [line[:6] for line in process.stderr] == [b"Model "]

@@ -8,7 +8,10 @@ from tests.models import SMALL, random_audio, random_weights
 from wavenet import InputError, Sampler
 from wavenet.architecture import EMBEDDING, Architecture
 from wavenet.audio import mu_law
+from wavenet.sampling import second_core
+from wavenet.sampling.engines import AssistedStream, CompiledStreams
 from wavenet.sampling.graph_sampler import GraphSampler
+from wavenet.sampling.layout import PRECISIONS, PackedModel
 
 pytestmark = pytest.mark.tf1
 
@@ -51,6 +54,62 @@ def test_seed_and_speaker_decide_the_audio_and_the_block_size_does_not():
     assert (sampler.generate(2500, speaker=1, seed=1) != audio).any()
 
 
+@pytest.mark.parametrize("precision", ["float32", "fast"])
+@pytest.mark.parametrize("streams", [2, 3, 5, 8, 11, 18])
+def test_a_stream_of_a_batch_is_what_it_would_be_alone(precision, streams):
+    sampler = Sampler(SMALL, WEIGHTS, precision=precision)
+    speakers, prime = [i % 4 for i in range(streams)], random_audio(9)
+    batch = sampler.generate_batch(300, speakers=speakers, seeds=range(streams), prime=prime)
+    alone = [sampler.generate(300, speaker=s, seed=i, prime=prime) for i, s in enumerate(speakers)]
+    np.testing.assert_array_equal(batch, alone)
+
+
+@pytest.mark.parametrize(
+    "lists", [{}, {"speakers": []}, {"speakers": "ab"}, {"speakers": [0], "seeds": [1, 2]}]
+)
+def test_a_batch_needs_lists_of_one_length(lists):
+    with pytest.raises(InputError, match="one for each stream"):
+        Sampler(SMALL, WEIGHTS).generate_batch(1, **lists)
+
+
+@pytest.mark.parametrize("precision", ["float32", "fast"])
+@pytest.mark.parametrize("temperature, top_p", [(1, 1), (0.6, 1), (1.3, 0.8)])
+def test_draws_follow_the_predicted_distribution(precision, temperature, top_p):
+    # With its last matrix at zero, the model always predicts its last bias.
+    logits = np.random.RandomState(0).normal(size=32).astype(np.float32)
+    last = "wavenet/postprocessing/postprocess2"
+    weights = {**WEIGHTS, last: 0 * WEIGHTS[last], "wavenet/postprocessing/Variable_1": logits}
+    sampler = Sampler(SMALL, weights, precision=precision)
+    audio = sampler.generate(100_000, speaker=0, seed=0, temperature=temperature, top_p=top_p)
+    counts = np.bincount(mu_law.encode(audio, 32), minlength=32)
+
+    shares = np.exp(oracle.log_softmax(logits / temperature))
+    kept = np.array([shares[shares > share].sum() < top_p for share in shares])
+    assert kept.all() == (top_p == 1) and not counts[~kept].any()
+    expected = len(audio) * shares[kept] / shares[kept].sum()
+    freedom = kept.sum() - 1
+    assert ((counts[kept] - expected) ** 2 / expected).sum() < freedom + 4 * np.sqrt(2 * freedom)
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_a_second_core_does_work_and_changes_nothing(precision):
+    wide = Architecture(replace(SMALL.params, skip_channels=1000, quantization_channels=70))
+    model = PackedModel(wide, random_weights(wide), precision)
+    uniforms = np.random.RandomState(0).uniform(size=(1, 4000))
+    alone, assisted = CompiledStreams(model, [None]), AssistedStream(model, None)
+    second_core.assist(model.network, assisted._state)  # Compiles it, and returns: not yet wanted.
+    np.testing.assert_array_equal(assisted.draw(uniforms, 1.0, 1.0), alone.draw(uniforms, 1.0, 1.0))
+    np.testing.assert_array_equal(assisted._state.logits, alone._state.logits)
+    assert assisted._state.assisted.any() and not alone._state.assisted.any()
+
+
+def test_integer_sums_do_not_overflow_at_their_largest():
+    deep = Architecture(replace(SMALL.params, dilations=(1,) * 60, dilation_channels=64))
+    weights = {name: np.full(shape, 0.5, np.float32) for name, shape in deep.shapes.items()}
+    exact, fast = (Sampler(deep, weights, precision=p).logits(np.zeros(3)) for p in PRECISIONS)
+    np.testing.assert_allclose(fast, exact, rtol=1e-3)
+
+
 def test_temperature_zero_is_greedy():
     sampler = Sampler(SMALL, WEIGHTS)
     audio = sampler.generate(40, speaker=0, temperature=0)
@@ -75,6 +134,8 @@ def test_dense_condition():
         ({"samples": -1}, "samples must be"),
         ({"samples": 1.5}, "samples must be"),
         ({"temperature": float("nan")}, "temperature must be"),
+        ({"top_p": 0}, "top_p must be"),
+        ({"seed": -1}, "seed must be"),
         ({"speaker": None}, "needs a speaker"),
         ({"speaker": 4}, "ids 0 to 3"),
         ({"prime": np.array([np.nan])}, "finite floats"),

@@ -30,14 +30,18 @@ class WavWriter:
         self.samples = 0
         self._file, self._sample_rate = file, sample_rate
         self._rewind = rewind and file.seekable()
-        file.write(_header(sample_rate, 0 if self._rewind else MOST_SAMPLES))
+        self._put(_header(sample_rate, 0 if self._rewind else MOST_SAMPLES))
+
+    def _put(self, data: bytes) -> None:
+        while data:  # An unbuffered pipe may take only a part.
+            data = data[self._file.write(data) :]
 
     def write(self, audio: np.ndarray) -> None:
-        self._file.write(np.clip(np.rint(audio * 32768), -32768, 32767).astype("<i2").tobytes())
+        self._put(np.clip(np.rint(audio * 32768), -32768, 32767).astype("<i2").tobytes())
         self.samples += len(audio)
         if self._rewind:
             self._file.seek(0)
-            self._file.write(_header(self._sample_rate, self.samples))
+            self._put(_header(self._sample_rate, self.samples))
             self._file.seek(0, io.SEEK_END)
         self._file.flush()
 

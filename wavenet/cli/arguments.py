@@ -38,6 +38,7 @@ def whole(low: int, high: int = 2**31 - 2) -> Callable[[str], int]:
 
 non_negative = _checked(float, lambda x: 0 <= x < math.inf, "a number, 0 or more")
 fraction = _checked(float, lambda x: 0 <= x < 1, "a number from 0 up to, but not including, 1")
+share = _checked(float, lambda x: 0 < x <= 1, "a number above 0 and at most 1")
 text_value = _checked(str, bool, "some text")
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import logging
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -15,13 +17,15 @@ from wavenet.cli.arguments import (
     boolean,
     non_negative,
     path,
+    share,
     text_value,
     whole,
 )
 from wavenet.errors import InputError
 from wavenet.files import dated_folder
 from wavenet.interrupts import Interrupts
-from wavenet.run_directory import find_checkpoint
+from wavenet.sampling.output import Destination, write_audio
+from wavenet.stored_model import read_model
 
 if TYPE_CHECKING:
     from wavenet.sampling.sampler import Sampler
@@ -29,6 +33,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _DEFAULT_SAMPLES = 16_000
+_MOST_OUTPUTS = 512  # Each is an open file.
 
 
 def build_parser() -> Parser:
@@ -36,18 +41,26 @@ def build_parser() -> Parser:
     parser.add_argument(
         "checkpoint",
         metavar="CHECKPOINT",
-        help="a run directory, RUN/best, a checkpoint's prefix, or one of its files",
+        help="a run directory, RUN/best, a checkpoint's prefix or file, or an exported .npz",
     )
     parser.section("what to generate")
     parser.flag("--samples", whole(0), f"how many (default: {_DEFAULT_SAMPLES})", classic=True)
     parser.flag("--seconds", non_negative, "the length in seconds instead")
-    parser.flag("--speaker", text_value, "a speaker's label or id")
+    parser.flag("--speaker", text_value, "a label or an id; repeat it for several", action="append")
     parser.flag("--gc_id", whole(0), "a speaker's id", classic=True)
     parser.flag("--temperature", non_negative, "0 is greedy (default: 1)", True, default=1.0)
+    parser.flag("--top_p", share, "draw from the likeliest codes with this share", default=1.0)
     parser.flag("--seed", whole(0), "for the same audio every time", default=None)
     parser.flag("--wav_seed", path, "continue from the end of this audio file", classic=True)
+    parser.flag("--num_outputs", whole(1, _MOST_OUTPUTS), "files to make, taking speakers in turn")
     parser.section("output")
-    parser.flag("--wav_out_path", path, "default: generated.wav in the summary's folder", True)
+    parser.flag(
+        "--wav_out_path",
+        lambda text: text if text == "-" else path(text),
+        "- streams to stdout (default: generated.wav in the summary's folder)",
+        classic=True,
+        metavar="PATH",
+    )
     parser.flag("--save_every", whole(0), "bring the file up to date at least this often", True)
     parser.flag(
         "--logdir",
@@ -57,6 +70,13 @@ def build_parser() -> Parser:
         default="logdir",
     )
     parser.section("model")
+    parser.flag(
+        "--precision",
+        str,
+        "fast uses 8-bit weights (default: float32)",
+        choices=("float32", "fast"),
+        default="float32",
+    )
     parser.flag("--wavenet_params", text_value, "for a checkpoint that has none beside it", True)
     parser.flag("--gc_channels", whole(1), "optional: checked against the checkpoint", True)
     parser.flag("--gc_cardinality", whole(1), "optional: checked against the checkpoint", True)
@@ -71,31 +91,62 @@ def build_parser() -> Parser:
 
 
 def _load_sampler(given: dict[str, Any]) -> Sampler:
-    prefix = find_checkpoint(given["checkpoint"])
-    from wavenet.checkpoint import read_model
-    from wavenet.sampling.sampler import Sampler
-
-    model = read_model(prefix, given.get("wavenet_params"))
-    log.info(f"Model {model.prefix}, with parameters from {model.params_source}")
+    model = read_model(given["checkpoint"], given.get("wavenet_params"))
+    log.info(f"Model {model.path}, with parameters from {model.params_source}")
     for name in ("gc_channels", "gc_cardinality"):
         actual = getattr(model.architecture, name)
         if given.get(name, actual) != actual:
             raise InputError(
-                f"--{name} {given[name]} does not fit {model.prefix}, which has "
+                f"--{name} {given[name]} does not fit {model.path}, which has "
                 f"{actual or 'no speakers'}. Leave the flag out."
             )
     if given["fast_generation"]:
-        return Sampler(model.architecture, model.weights, model.speakers)
+        from wavenet.sampling.sampler import Sampler
+
+        return Sampler(model.architecture, model.weights, model.speakers, given["precision"])
     from wavenet.sampling.graph_sampler import GraphSampler
 
     return GraphSampler(model.architecture, model.weights, model.speakers)
 
 
-def main(given: dict[str, Any], interrupts: Interrupts) -> None:
+def _check_flags(given: dict[str, Any]) -> None:
     if "samples" in given and "seconds" in given:
         raise InputError("--samples and --seconds cannot be used together: give one length.")
     if "speaker" in given and "gc_id" in given:
         raise InputError("--speaker and --gc_id cannot be used together: give one speaker.")
+    if given["precision"] == "fast" and not given["fast_generation"]:
+        raise InputError(
+            "--precision fast needs the compiled sampler. Leave out --fast_generation."
+        )
+
+
+def _speaker_of_each_output(given: dict[str, Any], sampler: Sampler) -> list[Any]:
+    speakers = [
+        part
+        for text in given.get("speaker", [])
+        for part in ([text] if text in sampler.speakers else text.split(","))
+    ] or [given.get("gc_id")]
+    outputs = given.get("num_outputs", len(speakers))
+    if outputs < len(speakers):
+        raise InputError(f"--num_outputs {outputs} is too few for {len(speakers)} speakers.")
+    return [speakers[i % len(speakers)] for i in range(outputs)]
+
+
+def _destinations(
+    given: dict[str, Any], outputs: int, summary_folder: Path, stdout: BinaryIO | None
+) -> list[Destination]:
+    if stdout is not None:
+        if outputs > 1:
+            raise InputError("--wav_out_path - carries one output. For several, name a file.")
+        return [stdout]
+    first = Path(given.get("wav_out_path", summary_folder / "generated.wav"))
+    if outputs == 1:
+        return [first]
+    digits = len(str(outputs - 1))
+    return [first.parent / f"{first.stem}-{i:0{digits}}{first.suffix}" for i in range(outputs)]
+
+
+def _generate(given: dict[str, Any], interrupts: Interrupts, stdout: BinaryIO | None) -> None:
     sampler = _load_sampler(given)
     rate = sampler.sample_rate
     samples = given.get("samples", _DEFAULT_SAMPLES)
@@ -104,18 +155,30 @@ def main(given: dict[str, Any], interrupts: Interrupts) -> None:
     prime = read_audio(Path(given["wav_seed"]), rate) if "wav_seed" in given else np.zeros(0)
     if len(prime) + samples > MOST_SAMPLES:
         raise InputError(f"a WAV file holds at most {MOST_SAMPLES:,} samples. Ask for fewer.")
-    block_size = 1024 if given["fast_generation"] else 16
-    blocks = sampler.stream(
+    speakers, seed = _speaker_of_each_output(given, sampler), given["seed"]
+    # Short enough to hear the start, and to answer Ctrl-C, at once.
+    block_size = max(1024 // len(speakers), 256) if given["fast_generation"] else 16
+    blocks = sampler.stream_batch(
         samples,
-        speaker=given.get("speaker", given.get("gc_id")),
+        speakers=speakers,
+        seeds=[None if seed is None else seed + i for i in range(len(speakers))],
         temperature=given["temperature"],
-        seed=given["seed"],
+        top_p=given["top_p"],
         prime=prime,
         block_size=min(given.get("save_every") or block_size, block_size),
     )
-
-    from wavenet.sampling.output import write_audio
-
     summary_folder = dated_folder(Path(given["logdir"]) / "generate")
-    output = Path(given.get("wav_out_path", summary_folder / "generated.wav"))
-    write_audio(blocks, samples, prime, rate, output, summary_folder, interrupts)
+    destinations = _destinations(given, len(speakers), summary_folder, stdout)
+    write_audio(blocks, samples, prime, rate, destinations, summary_folder, interrupts)
+
+
+def main(given: dict[str, Any], interrupts: Interrupts) -> None:
+    _check_flags(given)
+    if given.get("wav_out_path") != "-":
+        _generate(given, interrupts, None)
+        return
+    if sys.stdout.isatty():
+        raise InputError("--wav_out_path - would write audio to the terminal. Pipe it to a player.")
+    # Unbuffered, so that nothing is left to fail at exit if the reader has gone.
+    with open(sys.stdout.fileno(), "wb", 0, closefd=False) as stdout, redirect_stdout(sys.stderr):
+        _generate(given, interrupts, stdout)

@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+import hashlib
+from pathlib import Path
 from typing import Any, Callable
 
 import numba
 
 # The kernel allocates nothing. Without `_nrt`, passing an array costs no atomic reference count.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """For functions that only compiled code calls."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **OPTIONS)(
+        function
+    )
 
 
 def entry_point(function: Callable[..., Any]) -> Any:
     """Cached beside the source or, if that is read-only, in the user's cache folder."""
+    # numba notices changes to the function's own file only. The name picks the cache file.
+    function.__qualname__ += "_" + hashlib.sha256(_SOURCES).hexdigest()[:12]
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **OPTIONS)(function)
     except RuntimeError:  # Neither can be written to.
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**OPTIONS)(function)

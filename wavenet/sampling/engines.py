@@ -1,13 +1,16 @@
-"""Engines run the network for a `Sampler`. This one is the compiled kernel."""
+"""Engines run the network for a `Sampler`. These use the compiled kernel."""
 
 from __future__ import annotations
 
+import time
 from abc import ABC, abstractmethod
-from typing import Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
-from wavenet.sampling import kernel
+from wavenet.machine import usable_cores
+from wavenet.sampling import kernel, second_core
 from wavenet.sampling.layout import PackedModel
 
 
@@ -18,7 +21,7 @@ class Streams(ABC):
     def hear(self, inputs: np.ndarray) -> None: ...
 
     @abstractmethod
-    def draw(self, uniforms: np.ndarray, temperature: float) -> np.ndarray:
+    def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
         """Draw a code for each random number, and hear it."""
 
 
@@ -30,19 +33,95 @@ class CompiledStreams(Streams):
         self._no_uniforms = np.zeros((len(conditions), 0))
 
     def _advance(
-        self, inputs: np.ndarray, levels: int, uniforms: np.ndarray, temperature: float
+        self,
+        inputs: np.ndarray,
+        levels: int,
+        uniforms: np.ndarray,
+        temperature: float,
+        top_p: float,
     ) -> tuple[np.ndarray, np.ndarray]:
         logits = np.empty((*inputs.shape, levels), np.float32)
         codes = np.empty(uniforms.shape, np.int32)
-        kernel.advance(self._network, self._state, inputs, logits, uniforms, temperature, codes)
+        kernel.advance(
+            self._network, self._state, inputs, logits, uniforms, temperature, top_p, codes
+        )
         return logits, codes
 
     def hear(self, inputs: np.ndarray) -> None:
-        self._advance(inputs, 0, self._no_uniforms, 0.0)
+        self._advance(inputs, 0, self._no_uniforms, 0.0, 1.0)
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         """Hear `inputs`, and return the logits with which each was expected."""
-        return self._advance(inputs, len(self._network.feedback), self._no_uniforms, 0.0)[0]
+        return self._advance(inputs, len(self._network.feedback), self._no_uniforms, 0.0, 1.0)[0]
 
-    def draw(self, uniforms: np.ndarray, temperature: float) -> np.ndarray:
-        return self._advance(self._no_inputs, 0, uniforms, temperature)[1]
+    def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
+        return self._advance(self._no_inputs, 0, uniforms, temperature, top_p)[1]
+
+
+class AssistedStream(CompiledStreams):
+    """One stream, with a second core for as long as that proves faster. The audio is the same."""
+
+    _SLICE = 256  # Samples between decisions.
+    _SLICES_BETWEEN_TRIALS = 32
+
+    def __init__(self, model: PackedModel, condition: np.ndarray | None) -> None:
+        super().__init__(model, [condition])
+        self._seconds_a_sample = {True: 0.0, False: 0.0}  # With and without help.
+        self._slices = 0
+
+    def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
+        parts = np.array_split(uniforms, max(uniforms.shape[1] // self._SLICE, 1), axis=1)
+        with ThreadPoolExecutor(1) as assistant:
+            return np.hstack([self._draw_slice(assistant, p, temperature, top_p) for p in parts])
+
+    def _draw_slice(
+        self, assistant: Executor, uniforms: np.ndarray, temperature: float, top_p: float
+    ) -> np.ndarray:
+        self._slices += 1
+        times = self._seconds_a_sample
+        assisted = (times[True] <= times[False]) != (
+            self._slices % self._SLICES_BETWEEN_TRIALS == 0
+        )
+        started = time.perf_counter()
+        try:
+            if assisted:
+                second_core.set_wanted(self._state, True)
+                assistant.submit(second_core.assist, self._network, self._state)
+            codes = super().draw(uniforms, temperature, top_p)
+        finally:
+            second_core.set_wanted(self._state, False)
+        # One slow slice is more likely noise than news, so it moves the estimate only a little.
+        seconds = (time.perf_counter() - started) / max(uniforms.size, 1)
+        times[assisted] = min(seconds, 1.2 * times[assisted] or seconds)
+        return codes
+
+
+class ThreadedStreams(Streams):
+    """A group of streams for each core. Groups never wait for each other within a block."""
+
+    def __init__(
+        self, model: PackedModel, conditions: Sequence[np.ndarray | None], cores: int
+    ) -> None:
+        groups = min(cores, len(conditions))
+        edges = [len(conditions) * k // groups for k in range(groups + 1)]
+        self._rows = [slice(start, stop) for start, stop in zip(edges, edges[1:])]
+        self._groups = [CompiledStreams(model, conditions[rows]) for rows in self._rows]
+
+    def _each(self, work: Callable[[Streams, slice], Any]) -> list[Any]:
+        with ThreadPoolExecutor(len(self._groups)) as pool:
+            return list(pool.map(work, self._groups, self._rows))
+
+    def hear(self, inputs: np.ndarray) -> None:
+        self._each(lambda group, rows: group.hear(inputs[rows]))
+
+    def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
+        return np.vstack(self._each(lambda group, r: group.draw(uniforms[r], temperature, top_p)))
+
+
+def start_streams(model: PackedModel, conditions: Sequence[np.ndarray | None]) -> Streams:
+    cores = usable_cores()
+    if cores > 1 and len(conditions) > 1:
+        return ThreadedStreams(model, conditions, cores)
+    if cores > 1 and second_core.could_help(model.network):
+        return AssistedStream(model, conditions[0])
+    return CompiledStreams(model, conditions)

@@ -31,12 +31,12 @@ class _GraphStreams(Streams):
     def hear(self, inputs: np.ndarray) -> None:
         self._windows = np.hstack([self._windows, inputs])[:, -self._receptive_field :]
 
-    def draw(self, uniforms: np.ndarray, temperature: float) -> np.ndarray:
+    def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
         codes, odds = np.empty(uniforms.shape, np.int32), np.empty(len(self._feedback))
         for t in range(uniforms.shape[1]):
             for s, condition in enumerate(self._conditions):
                 logits = self._predict(self._windows[s], condition)
-                codes[s, t] = draw_code(logits, temperature, uniforms[s, t], odds)
+                codes[s, t] = draw_code(logits, temperature, top_p, uniforms[s, t], odds)
             self.hear(self._feedback[codes[:, t : t + 1]])
         return codes
 

@@ -9,8 +9,9 @@ from numpy.polynomial import polynomial
 
 from wavenet.sampling.compiling import entry_point, helper
 from wavenet.sampling.drawing import draw_code
-from wavenet.sampling.layout import Network, State
+from wavenet.sampling.layout import Matrices, Network, State
 from wavenet.sampling.products import add_product
+from wavenet.sampling.second_core import STAGES, add_shared_product, stage_arrays
 from wavenet.sampling.simd import LANES, load, maximum, minimum, multiply_add, splat, store
 
 
@@ -42,7 +43,7 @@ def _tanh(x: Any) -> Any:
 def _first_layer(net: Network, state: State) -> None:
     for s in range(len(state.inputs)):
         for c in range(0, state.residual.shape[1], LANES):
-            total = splat(0)
+            total = splat(0.0)
             for tap in range(state.inputs.shape[1]):
                 value = state.inputs[s, tap]
                 if net.scalar_input:
@@ -82,7 +83,7 @@ def _dilated_stack(net: Network, state: State) -> None:
         for s in range(streams):
             for c in range(0, 2 * gated, LANES):
                 store(state.gates, (s, c), load(state.gate_bias, (s, layer, c)))
-        add_product(state.gates, state.taps, 0, net.gates, layer)
+        add_product(state.gates, state.taps, 0, net.gates, layer, state.rounded, state.steps)
         for s in range(streams):
             for c in range(0, gated, LANES):
                 sigmoid = multiply_add(_tanh(load(state.gates, (s, gated + c)) * half), half, half)
@@ -91,26 +92,40 @@ def _dilated_stack(net: Network, state: State) -> None:
             for c in range(0, residual, LANES):
                 biased = load(state.residual, (s, c)) + load(net.dense_bias, (layer, c))
                 store(state.residual, (s, c), biased)
-        add_product(state.residual, state.outputs, layer * gated, net.dense, layer)
+        add_product(
+            state.residual,
+            state.outputs,
+            layer * gated,
+            net.dense,
+            layer,
+            state.rounded,
+            state.steps,
+        )
     state.time[0] += 1
 
 
 @helper
-def _affine(out: np.ndarray, x: np.ndarray, weights: Any, bias: np.ndarray, floor: float) -> None:
+def _affine(
+    state: State, out: np.ndarray, x: np.ndarray, weights: Matrices, bias: np.ndarray, stage: int
+) -> None:
+    """Each stage but the last ends in a ReLU."""
     for s in range(len(out)):
         for c in range(0, out.shape[1], LANES):
             store(out, (s, c), load(bias, (0, c)))
-    add_product(out, x, 0, weights, 0)
-    for s in range(len(out)):
+    if len(out) == 1:
+        add_shared_product(state, out, x, weights, stage)
+    else:
+        add_product(out, x, 0, weights, 0, state.rounded, state.steps)
+    for s in range(len(out) if stage < STAGES - 1 else 0):
         for c in range(0, out.shape[1], LANES):
-            store(out, (s, c), maximum(load(out, (s, c)), splat(floor)))
+            store(out, (s, c), maximum(load(out, (s, c)), splat(0.0)))
 
 
 @helper
 def _postprocess(net: Network, state: State) -> None:
-    _affine(state.skip, state.outputs, net.skip, net.skip_bias, 0.0)
-    _affine(state.hidden, state.skip, net.post1, net.post1_bias, 0.0)
-    _affine(state.logits, state.hidden, net.post2, net.post2_bias, -np.inf)
+    for stage in range(STAGES):
+        out, x, weights, bias = stage_arrays(net, state, stage)
+        _affine(state, out, x, weights, bias, stage)
 
 
 @entry_point
@@ -121,6 +136,7 @@ def advance(
     logits: np.ndarray,
     uniforms: np.ndarray,
     temperature: float,
+    top_p: float,
     codes: np.ndarray,
 ) -> None:
     """Hear the `given` inputs, then draw one of `codes` for each of `uniforms`.
@@ -139,7 +155,8 @@ def advance(
                 for code in range(logits.shape[2]):
                     logits[s, t, code] = state.logits[s, code]
             else:
-                code = draw_code(state.logits[s], temperature, uniforms[s, t - heard], state.odds)
+                uniform = uniforms[s, t - heard]
+                code = draw_code(state.logits[s], temperature, top_p, uniform, state.odds)
                 codes[s, t - heard], newest = code, net.feedback[code]
             for tap in range(window - 1):
                 state.inputs[s, tap] = state.inputs[s, tap + 1]

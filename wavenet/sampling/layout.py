@@ -11,22 +11,30 @@ from wavenet.audio import mu_law
 from wavenet.config import ModelParams
 from wavenet.sampling.simd import LANES
 
+PRECISIONS = ("float32", "fast")
+LARGEST_WEIGHT = 127
+
+
+class Matrices(NamedTuple):
+    """A stack of matrices, cut into panels of LANES columns that are read front to back."""
+
+    values: np.ndarray  # [matrix, panel, row, column]; as int8, two rows interleave in each.
+    scales: np.ndarray  # [matrix, column]: what a value of 1 stands for.
+
 
 class Network(NamedTuple):
-    """A stack of matrices is [matrix, panel, row, LANES]: each panel is read front to back."""
-
     scalar_input: bool
     feedback: np.ndarray  # The input that each drawn code becomes.
     first: np.ndarray  # [tap, code, channel]
     dilations: np.ndarray
-    gates: np.ndarray  # Filter and gate side by side.
-    dense: np.ndarray
+    gates: Matrices  # Filter and gate side by side.
+    dense: Matrices
     dense_bias: np.ndarray
-    skip: np.ndarray
+    skip: Matrices
     skip_bias: np.ndarray
-    post1: np.ndarray
+    post1: Matrices
     post1_bias: np.ndarray
-    post2: np.ndarray
+    post2: Matrices
     post2_bias: np.ndarray
 
 
@@ -45,6 +53,10 @@ class State(NamedTuple):
     hidden: np.ndarray
     logits: np.ndarray
     odds: np.ndarray
+    rounded: np.ndarray  # The input of an integer product, as pairs of int16.
+    steps: np.ndarray  # What a 1 in `rounded` stands for.
+    signals: np.ndarray  # To and from a second core, each in a cache line of its own.
+    assisted: np.ndarray  # That core's part of a product.
 
 
 def network_inputs(audio: np.ndarray, params: ModelParams) -> np.ndarray:
@@ -64,19 +76,33 @@ def _zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
 def _padded(array: np.ndarray, axes: int = 1) -> np.ndarray:
     """With its last `axes` axes padded to whole vectors."""
     shape = [*array.shape[:-axes], *(size + -size % LANES for size in array.shape[-axes:])]
-    padded = _zeros(*shape)
+    padded = _zeros(*shape, dtype=np.int8 if array.dtype == np.int8 else np.float32)
     padded[tuple(map(slice, array.shape))] = array
     return padded
 
 
-def _panels(matrices: np.ndarray) -> np.ndarray:
-    """From [matrix, block, row, column], where the blocks lie one above the other."""
+def _float32_panels(matrices: np.ndarray) -> Matrices:
+    """From [matrix, block, row, column], where a matrix's blocks lie one above the other."""
     count, columns = len(matrices), matrices.shape[-1]
-    return _padded(matrices.reshape(count, -1, columns // LANES, LANES).swapaxes(1, 2))
+    panels = matrices.reshape(count, -1, columns // LANES, LANES).swapaxes(1, 2)
+    return Matrices(_padded(panels), _padded(np.ones((count, columns))))
+
+
+def _int8_panels(matrices: np.ndarray) -> Matrices:
+    count, columns = len(matrices), matrices.shape[-1]
+    matrices = matrices.reshape(count, -1, columns)
+    scales = np.maximum(np.abs(matrices).max(axis=1), 1e-30) / LARGEST_WEIGHT
+    values = np.rint(matrices / scales[:, None]).astype(np.int8)
+    panels = values.reshape(count, -1, 2, columns // LANES, LANES).transpose(0, 3, 1, 4, 2)
+    return Matrices(
+        _padded(panels.reshape(count, columns // LANES, -1, 2 * LANES)), _padded(scales)
+    )
 
 
 class PackedModel:
-    def __init__(self, architecture: Architecture, weights: Mapping[str, np.ndarray]) -> None:
+    def __init__(
+        self, architecture: Architecture, weights: Mapping[str, np.ndarray], precision: str
+    ) -> None:
         self.params = params = architecture.params
         tree = architecture.nested(lambda name, _shape: weights[name])
         layers, last = tree["dilated_stack"], tree["postprocessing"]
@@ -89,6 +115,7 @@ class PackedModel:
             absent = np.zeros(groups[0][key].shape[-1])
             return _padded(np.stack([group.get(f"{key}_bias", absent) for group in groups]))
 
+        pack = _int8_panels if precision == "fast" else _float32_panels
         codes = np.arange(params.quantization_channels)
         feedback = mu_law.decode(codes, len(codes)) if params.scalar_input else codes
         skip = matrices("skip")
@@ -97,14 +124,14 @@ class PackedModel:
             feedback=feedback.astype(np.float32),
             first=_padded(tree["causal_layer"]["filter"]),
             dilations=np.array(params.dilations, np.int64),
-            gates=_panels(matrices("filter", "gate")),
-            dense=_panels(matrices("dense")),
+            gates=pack(matrices("filter", "gate")),
+            dense=pack(matrices("dense")),
             dense_bias=biases(layers, "dense"),
-            skip=_panels(skip.reshape(1, -1, skip.shape[-1])),
+            skip=pack(skip.reshape(1, -1, skip.shape[-1])),
             skip_bias=biases(layers, "skip").sum(axis=0, keepdims=True),
-            post1=_panels(_padded(last["postprocess1"], 2)),
+            post1=pack(_padded(last["postprocess1"], 2)),
             post1_bias=biases([last], "postprocess1"),
-            post2=_panels(_padded(last["postprocess2"], 2)),
+            post2=pack(_padded(last["postprocess2"], 2)),
             post2_bias=biases([last], "postprocess2"),
         )
         self._gate_bias = np.concatenate([biases(layers, "filter"), biases(layers, "gate")], 1)
@@ -118,6 +145,8 @@ class PackedModel:
         layers, residual = net.dense_bias.shape
         gates, skip = self._gate_bias.shape[1], net.skip_bias.shape[1]
         ring_rows = (params.filter_width - 1) * sum(params.dilations) + layers
+        longest_input = max(params.filter_width * residual, layers * gates // 2, skip)
+        longest_output = max(skip, net.post2_bias.shape[1])
         gate_bias = _zeros(streams, layers, gates)
         gate_bias[:] = self._gate_bias
         for stream, condition in enumerate(conditions):
@@ -136,4 +165,8 @@ class PackedModel:
             hidden=_zeros(streams, skip),
             logits=_zeros(streams, net.post2_bias.shape[1]),
             odds=np.zeros(params.quantization_channels),
+            rounded=_zeros(streams, longest_input // 2, dtype=np.int32),
+            steps=np.ones(streams, np.float32),
+            signals=_zeros(2 + longest_output // LANES, 8, dtype=np.int64),
+            assisted=_zeros(1, longest_output),
         )

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any, Mapping
 
-from wavenet.errors import InputError
 from wavenet.sampling.sampler import Sampler
+from wavenet.stored_model import read_model
 
 
 def load(
@@ -14,14 +14,10 @@ def load(
     params: str | os.PathLike | Mapping[str, Any] | None = None,
     precision: str = "float32",
 ) -> Sampler:
-    """Load a run directory, a checkpoint's prefix, or one of its files.
+    """Load a run directory, a checkpoint's prefix, one of its files, or an exported model.
 
     `params` is a parameter file, a preset's name or a mapping. Only a classic checkpoint with
-    no `wavenet_params.json` beside it needs one.
+    no `wavenet_params.json` beside it needs one. `precision` is "float32" or "fast".
     """
-    from wavenet.checkpoint import read_model
-
-    if precision != "float32":
-        raise InputError(f"precision must be 'float32', not {precision!r}.")
     model = read_model(checkpoint, params)
-    return Sampler(model.architecture, model.weights, model.speakers)
+    return Sampler(model.architecture, model.weights, model.speakers, precision)

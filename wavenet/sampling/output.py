@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import logging
 import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import BinaryIO, Iterable, Iterator
+from typing import BinaryIO, Iterable, Iterator, Sequence, Union
 
 import numpy as np
 
-from wavenet import events
 from wavenet.audio.wav import WavWriter
 from wavenet.errors import InputError
 from wavenet.files import make_folder
@@ -18,7 +18,11 @@ from wavenet.progress import progress_bar
 
 log = logging.getLogger(__name__)
 
+Destination = Union[Path, BinaryIO]
+
 _SECONDS_BETWEEN_LINES = 5
+_SUMMARY_SECONDS = 10
+_SUMMARY_CLIPS = 16
 
 
 def _open(path: Path) -> BinaryIO:
@@ -40,8 +44,8 @@ def _with_progress(
     with progress_bar(total=samples, unit=" samples", unit_scale=True) as bar:
         for block in blocks:
             yield block
-            done += len(block)
-            bar.update(len(block))
+            done += block.size
+            bar.update(block.size)
             now = time.monotonic()
             if bar.disable and now - last_line >= _SECONDS_BETWEEN_LINES:
                 log.info(f"Sample {done:,}/{samples:,} ({done / (now - started):,.0f} samples/s)")
@@ -52,26 +56,42 @@ def _with_progress(
     log.info(f"Generated {done:,} samples in {seconds:.2f} s ({done / seconds:,.0f} samples/s)")
 
 
+def _write_summary(folder: Path, clips: np.ndarray, sample_rate: int) -> None:
+    from wavenet import events  # Imported late, so that the first audio does not wait for it.
+
+    tags = ["generated"] if len(clips) == 1 else [f"generated/{i}" for i in range(len(clips))]
+    events.write_event_file(folder, events.audio_summary(dict(zip(tags, clips)), sample_rate))
+
+
 def write_audio(
     blocks: Iterable[np.ndarray],
     samples: int,
     prime: np.ndarray,
     sample_rate: int,
-    path: Path,
+    destinations: Sequence[Destination],
     summary_folder: Path,
     interrupts: Interrupts,
 ) -> None:
-    """Write `prime`, then the blocks. The summary gets the start of the new audio."""
-    longest_clip = events.LONGEST_CLIP_SECONDS * sample_rate
-    clip = prime[-longest_clip // 2 :]
-    with _open(path) as file, interrupts.held():
+    """Write `prime`, then one row of each block, to each destination: a file or an open pipe."""
+    longest_clip = _SUMMARY_SECONDS * sample_rate
+    paths = [destination for destination in destinations if isinstance(destination, Path)]
+    # The summary gets the end of the seed and the start of what follows.
+    parts = [np.tile(prime[-longest_clip // 2 :], (min(len(destinations), _SUMMARY_CLIPS), 1))]
+    room = longest_clip - parts[0].shape[1]
+    with ExitStack() as stack, suppress(BrokenPipeError):
+        files = [stack.enter_context(_open(d)) if isinstance(d, Path) else d for d in destinations]
         make_folder(summary_folder, "Choose another with --logdir.")
-        writer = WavWriter(file, sample_rate)
-        writer.write(prime)
-        for block in _with_progress(blocks, samples, interrupts):
-            writer.write(block)
-            if len(clip) < longest_clip:
-                clip = np.concatenate([clip, block])[:longest_clip]
-        summary = events.audio_summary({"generated": clip}, sample_rate)
-        events.write_event_file(summary_folder, summary)
-    log.info(f"Wrote {path}")
+        if paths:  # A write to a stalled pipe must stay interruptible.
+            stack.enter_context(interrupts.held())
+        writers = [WavWriter(file, sample_rate, rewind=bool(paths)) for file in files]
+        for writer in writers:
+            writer.write(prime)
+        for block in _with_progress(blocks, samples * len(writers), interrupts):
+            for writer, audio in zip(writers, block):
+                writer.write(audio)
+            if room > 0:
+                parts.append(block[:_SUMMARY_CLIPS, :room])
+                room -= block.shape[1]
+    _write_summary(summary_folder, np.hstack(parts), sample_rate)
+    for path in paths:
+        log.info(f"Wrote {path}")

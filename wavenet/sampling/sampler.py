@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 import numbers
-from typing import Iterator, Mapping, Sequence, Union
+from typing import Any, Iterator, Mapping, Sequence, Union
 
 import numpy as np
 
 from wavenet.architecture import EMBEDDING, Architecture
 from wavenet.audio import mu_law
 from wavenet.errors import InputError
-from wavenet.sampling.engines import CompiledStreams, Streams
-from wavenet.sampling.layout import PackedModel, network_inputs
+from wavenet.sampling.engines import CompiledStreams, Streams, start_streams
+from wavenet.sampling.layout import PRECISIONS, PackedModel, network_inputs
 from wavenet.speakers import Speakers
 
 Speaker = Union[str, int, Sequence[float], np.ndarray, None]
@@ -24,6 +24,7 @@ class Sampler:
     """Before its first sample, the model has heard endless silence, as in training.
 
     A `speaker` is a label or an id or, for a model without a speaker table, a dense vector.
+    A `temperature` of 0 is greedy. `top_p` draws from the likeliest codes that make up that share.
     """
 
     def __init__(
@@ -31,7 +32,10 @@ class Sampler:
         architecture: Architecture,
         weights: Mapping[str, np.ndarray],
         speakers: Speakers | None = None,
+        precision: str = "float32",
     ) -> None:
+        if precision not in PRECISIONS:
+            raise InputError(f"precision must be {' or '.join(PRECISIONS)}, not {precision!r}.")
         for name, weight in weights.items():
             if not np.isfinite(weight).all():
                 raise InputError(
@@ -42,8 +46,10 @@ class Sampler:
         self.sample_rate = self.params.sample_rate
         self._architecture = architecture
         self._speakers = speakers or Speakers({}, architecture.gc_cardinality or 0)
+        levels = self.params.quantization_channels
+        self._amplitudes = mu_law.decode(np.arange(levels), levels)
         self._table = weights.get(EMBEDDING)
-        self._model = PackedModel(architecture, weights)
+        self._model = PackedModel(architecture, weights, precision)
 
     @property
     def speakers(self) -> dict[str, int]:
@@ -58,40 +64,61 @@ class Sampler:
         temperature: float = 1.0,
         seed: int | None = None,
         prime: np.ndarray | None = None,
+        top_p: float = 1.0,
     ) -> np.ndarray:
         """`samples` new samples, as float32, that follow on from the audio in `prime`."""
-        blocks = self.stream(
-            samples, speaker=speaker, temperature=temperature, seed=seed, prime=prime
-        )
-        return np.concatenate([np.zeros(0, np.float32), *blocks])
+        return self.generate_batch(
+            samples,
+            speakers=[speaker],
+            seeds=[seed],
+            temperature=temperature,
+            prime=prime,
+            top_p=top_p,
+        )[0]
 
     def stream(
+        self, samples: int, *, speaker: Speaker = None, seed: int | None = None, **options: Any
+    ) -> Iterator[np.ndarray]:
+        """The audio of `generate`, in blocks as it is made. `options` are `stream_batch`'s."""
+        blocks = self.stream_batch(samples, speakers=[speaker], seeds=[seed], **options)
+        return (block[0] for block in blocks)
+
+    def generate_batch(self, samples: int, **options: Any) -> np.ndarray:
+        """[streams, samples]: the blocks of `stream_batch`, joined."""
+        return np.hstack(list(self.stream_batch(samples, **options)))
+
+    def stream_batch(
         self,
         samples: int,
         *,
-        speaker: Speaker = None,
+        speakers: Sequence[Speaker] | None = None,
+        seeds: Sequence[int | None] | None = None,
         temperature: float = 1.0,
-        seed: int | None = None,
         prime: np.ndarray | None = None,
+        top_p: float = 1.0,
         block_size: int = BLOCK_SIZE,
     ) -> Iterator[np.ndarray]:
-        """The audio of `generate`, in blocks as it is made. Arguments are checked at once."""
+        """Blocks of [streams, time], with a stream for each of `speakers` and `seeds`.
+
+        Each stream is exactly what `generate` gives alone. Arguments are checked at once.
+        """
+        speakers, seeds = _one_for_each_stream(speakers, seeds)
         _require_whole("samples", samples, 0)
         _require_whole("block_size", block_size, 1)
-        if seed is not None:
-            _require_whole("seed", seed, 0)
         if not 0 <= temperature < math.inf:
             raise InputError(f"temperature must be 0 or more, not {temperature}.")
-        streams = self._start([self._condition(speaker)])
+        if not 0 < top_p <= 1:
+            raise InputError(f"top_p must be above 0 and at most 1, not {top_p}.")
+        streams = self._start([self._condition(speaker) for speaker in speakers])
         inputs = self._inputs(np.zeros(0) if prime is None else prime, "prime")
-        random = np.random.default_rng(seed)
+        randoms = [np.random.default_rng(seed) for seed in seeds]
 
         def blocks() -> Iterator[np.ndarray]:
-            streams.hear(inputs[None, -self.params.receptive_field :])
-            for start in range(0, samples, block_size):
-                uniforms = random.random((1, min(block_size, samples - start)))
-                codes = streams.draw(uniforms, float(temperature))[0]
-                yield mu_law.decode(codes, self.params.quantization_channels)
+            streams.hear(np.tile(inputs[-self.params.receptive_field :], (len(randoms), 1)))
+            for start in range(0, samples or 1, block_size):
+                uniforms = np.stack([r.random(min(block_size, samples - start)) for r in randoms])
+                codes = streams.draw(uniforms, float(temperature), float(top_p))
+                yield self._amplitudes[codes]
 
         return blocks()
 
@@ -102,7 +129,7 @@ class Sampler:
         return streams.predict(inputs[None])[0, 1:]
 
     def _start(self, conditions: Sequence[np.ndarray | None]) -> Streams:
-        return CompiledStreams(self._model, conditions)
+        return start_streams(self._model, conditions)
 
     def _inputs(self, audio: np.ndarray, name: str) -> np.ndarray:
         audio = np.asarray(audio)
@@ -129,6 +156,20 @@ class Sampler:
                 "table. In Python, pass one: wavenet.load(...).generate(n, speaker=vector)."
             )
         return np.asarray(speaker, np.float32)
+
+
+def _one_for_each_stream(
+    speakers: Sequence[Speaker] | None, seeds: Sequence[int | None] | None
+) -> tuple[Sequence[Speaker], Sequence[int | None]]:
+    lists = [given for given in (speakers, seeds) if given is not None]
+    lengths = {0 if isinstance(given, (str, int)) else len(given) for given in lists}
+    if len(lengths) != 1 or 0 in lengths:
+        raise InputError("give a list of speakers, of seeds, or both, with one for each stream.")
+    absent = [None] * lengths.pop()
+    for seed in absent if seeds is None else seeds:
+        if seed is not None:
+            _require_whole("seed", seed, 0)
+    return absent if speakers is None else speakers, absent if seeds is None else seeds
 
 
 def _require_whole(name: str, value: object, lowest: int) -> None:

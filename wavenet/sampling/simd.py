@@ -1,4 +1,4 @@
-"""Vectors of 16 floats for numba, in portable LLVM IR.
+"""What numba lacks, in portable LLVM IR: vectors of 16 lanes, and atomic loads and stores.
 
 Rows of 32 channels are too short for the auto-vectoriser, which cannot keep sums in registers
 across them. LLVM splits these vectors into whatever the CPU has, down to scalars.
@@ -7,7 +7,7 @@ across them. LLVM splits these vectors into whatever the CPU has, down to scalar
 from __future__ import annotations
 
 import operator
-from typing import Any, Callable
+from typing import Any, Callable, Iterable
 
 from llvmlite import ir
 from numba import types
@@ -17,6 +17,8 @@ from numba.extending import intrinsic, models, overload, register_model
 LANES = 16
 _INT32 = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(_INT32, LANES)
+_PAIRS = ir.VectorType(ir.IntType(16), 2 * LANES)
 
 
 class Vector(types.Type):
@@ -32,6 +34,8 @@ class _VectorModel(models.PrimitiveModel):
 
 
 floats = Vector("floats", _FLOATS)
+integers = Vector("integers", _INTEGERS)
+pairs = Vector("pairs", _PAIRS)  # Two 16-bit integers in each lane.
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, layout: ir.Type) -> Any:
@@ -46,10 +50,15 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, layout: ir.T
     return builder.bitcast(pointer, layout.as_pointer())
 
 
+def _pick(builder: Any, vector: Any, lanes: Iterable[int]) -> Any:
+    indices = [_INT32(lane) for lane in lanes]
+    mask = ir.VectorType(_INT32, len(indices))(indices)
+    return builder.shuffle_vector(vector, vector.type(ir.Undefined), mask)
+
+
 def _broadcast(builder: Any, value: Any) -> Any:
     empty = ir.VectorType(value.type, LANES)(ir.Undefined)
-    first = builder.insert_element(empty, value, _INT32(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(_INT32, LANES)(None))
+    return _pick(builder, builder.insert_element(empty, value, _INT32(0)), [0] * LANES)
 
 
 def _call(builder: Any, name: str, result: ir.Type, *args: Any) -> Any:
@@ -59,36 +68,129 @@ def _call(builder: Any, name: str, result: ir.Type, *args: Any) -> Any:
 
 @intrinsic
 def load(_typing: Any, array: Any, index: Any) -> Any:
-    """The vector that starts at `array[index]`, where `index` is a tuple."""
+    """The vector that starts at `array[index]`: floats from float32, and pairs from int8."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, _FLOATS), align=4)
+        if array.dtype == types.float32:
+            return builder.load(_address(context, builder, signature, args, _FLOATS), align=4)
+        layout = ir.VectorType(ir.IntType(8), 2 * LANES)
+        narrow = builder.load(_address(context, builder, signature, args, layout), align=1)
+        return builder.sext(narrow, _PAIRS)
 
-    return floats(array, index), generate
+    return {types.float32: floats, types.int8: pairs}[array.dtype](array, index), generate
 
 
 @intrinsic
 def store(_typing: Any, array: Any, index: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, signature, args, _FLOATS), align=4)
+    """Floats into float32 or, rounded to 16 bits and two to an element, into int32."""
 
-    return types.void(array, index, vector), generate
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = args[2]
+        if array.dtype == types.int32:
+            # Adding this leaves the nearest integer in the low bits, on any CPU.
+            shifted = builder.fadd(value, _FLOATS([ir.FloatType()(1.5 * 2**23)] * LANES))
+            narrow = ir.VectorType(ir.IntType(16), LANES)
+            value = builder.trunc(builder.bitcast(shifted, _INTEGERS), narrow)
+        builder.store(value, _address(context, builder, signature, args, value.type), align=4)
+
+    return types.void(array, index, floats), generate
 
 
 @intrinsic
 def splat(_typing: Any, value: Any) -> Any:
+    """A float in every lane, or the pair that an int32 holds."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if value == types.int32:
+            return builder.bitcast(_broadcast(builder, args[0]), _PAIRS)
         return _broadcast(builder, context.cast(builder, args[0], value, types.float32))
 
-    return floats(value), generate
+    return (pairs if value == types.int32 else floats)(value), generate
+
+
+@intrinsic
+def empty_sum(_typing: Any, weights: Any) -> Any:
+    """Zeros of the kind in which products with `weights` are summed."""
+    kind = floats if weights.dtype == types.float32 else integers
+    return kind(weights), lambda *_: kind.layout(None)
+
+
+def _pair_products(context: Any, builder: Any, a: Any, b: Any) -> Any:
+    """Each lane's two products, added."""
+    if "+avx2" in context.codegen().magic_tuple()[2].split(","):
+        # LLVM finds this instruction in the portable form below only some of the time.
+        result = ir.VectorType(_INT32, LANES // 2)
+        low, high = (
+            _call(
+                builder,
+                "llvm.x86.avx2.pmadd.wd",
+                result,
+                *(_pick(builder, v, part) for v in (a, b)),
+            )
+            for part in (range(LANES), range(LANES, 2 * LANES))
+        )
+        return builder.shuffle_vector(low, high, _INTEGERS([_INT32(i) for i in range(LANES)]))
+    wide = ir.VectorType(_INT32, 2 * LANES)
+    products = builder.mul(builder.sext(a, wide), builder.sext(b, wide))
+    return builder.add(*(_pick(builder, products, range(k, 2 * LANES, 2)) for k in (0, 1)))
 
 
 @intrinsic
 def multiply_add(_typing: Any, a: Any, b: Any, total: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, *args)
+    """Floats onto floats, or pairs onto integers."""
 
-    return floats(floats, floats, floats), generate
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        if total == floats:
+            return _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, *args)
+        return builder.add(args[2], _pair_products(context, builder, *args[:2]))
+
+    factor = floats if total == floats else pairs
+    return total(factor, factor, total), generate
+
+
+@intrinsic
+def as_floats(_typing: Any, vector: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return args[0] if vector == floats else builder.sitofp(args[0], _FLOATS)
+
+    return floats(vector), generate
+
+
+@intrinsic
+def publish(_typing: Any, array: Any, index: Any, value: Any) -> Any:
+    """Store an int64 so that a thread which `observe`s it also sees all that was written before."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, args[2].type)
+        builder.store_atomic(args[2], address, "release", 8)
+
+    return types.void(array, index, types.int64), generate
+
+
+@intrinsic
+def observe(_typing: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, ir.IntType(64))
+        return builder.load_atomic(address, "acquire", 8)
+
+    return types.int64(array, index), generate
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@intrinsic
+def largest_lane(_typing: Any, vector: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        value = args[0]
+        while value.type.count > 1:
+            half = value.type.count // 2
+            halves = (_pick(builder, value, range(k, k + half)) for k in (0, half))
+            value = _larger(builder, *halves)
+        return builder.extract_element(value, _INT32(0))
+
+    return types.float32(floats), generate
 
 
 def _elementwise(emit: Callable[[Any, Any, Any], Any]) -> Any:
@@ -100,7 +202,7 @@ def _elementwise(emit: Callable[[Any, Any, Any], Any]) -> Any:
 
 
 minimum = _elementwise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-maximum = _elementwise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+maximum = _elementwise(_larger)
 
 
 def _overload(symbol: Any, operation: Any) -> None:

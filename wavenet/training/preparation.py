@@ -6,19 +6,17 @@ import logging
 import os
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import Any, Mapping
 
 from wavenet.architecture import Architecture
 from wavenet.config import ChosenParams, choose_params
 from wavenet.corpus.dataset import Dataset, load_dataset
 from wavenet.corpus.demo import demo_corpus
 from wavenet.errors import InputError
-from wavenet.run_directory import RunDirectory, RunRecord, find_checkpoint
+from wavenet.run_directory import RunDirectory, RunRecord
 from wavenet.speakers import Speakers
+from wavenet.stored_model import StoredModel, read_model
 from wavenet.training.options import DEMO_PRESET, TrainOptions, merge_options
-
-if TYPE_CHECKING:
-    from wavenet.checkpoint import StoredModel
 
 log = logging.getLogger(__name__)
 
@@ -101,16 +99,13 @@ def prepare_run(
 
 
 def _read_model(source: str | Path, params: str | None, options: TrainOptions) -> StoredModel:
-    prefix = find_checkpoint(source)
-    from wavenet.checkpoint import read_model  # Imports TensorFlow, so the path is checked first.
-
-    model = read_model(prefix, params)
+    model = read_model(source, params)
     channels = model.architecture.gc_channels
     if options.gc_channels not in (None, channels):
-        raise InputError(_other_width(options.gc_channels, channels, prefix))
+        raise InputError(_other_width(options.gc_channels, channels, model.path))
     if channels and model.speakers is None:
         raise InputError(
-            f"{prefix} is conditioned on dense vectors, which a corpus does not supply. "
+            f"{model.path} is conditioned on dense vectors, which a corpus does not supply. "
             "Train it from Python, with WaveNetModel.loss."
         )
     return model

@@ -8,7 +8,7 @@ import math
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, Callable
+from typing import Any, Callable, Mapping
 
 from wavenet.audio_reader import Batch, ChunkReader
 from wavenet.corpus.schedule import Chunk, Schedule
@@ -94,14 +94,15 @@ class Trainer:
 
     def _restore(self, run: PreparedRun) -> int:
         """Returns the data position."""
-        source, stored = run.start_from if self._cluster.is_chief else None, {}
+        source = run.start_from if self._cluster.is_chief else None
+        stored: Mapping[str, Any] = {}
         if source is not None and run.first_step:
-            log.info(f"Resuming from {source.prefix} at step {run.first_step}")
+            log.info(f"Resuming from {source.path} at step {run.first_step}")
             stored = source.tensors
             if not set(self._optimisation.state) <= set(stored):
                 log.info(f"It holds no {run.options.optimizer} state: the optimiser starts afresh.")
         elif source is not None:
-            log.info(f"Starting from the weights of {source.prefix}")
+            log.info(f"Starting from the weights of {source.path}")
             stored = source.weights
         initialise(self.sess, self.variables, stored)
         return self.counters.resumed_position(stored)
