@@ -17,7 +17,7 @@ from benchmarks.harness import peer, scratch, spread, watch
 from wavenet.architecture import Architecture, xavier_limit
 from wavenet.audio import mu_law
 from wavenet.audio.decode import read_audio
-from wavenet.config import read_params
+from wavenet.params_file import read_params
 
 _CASES = (("float32", 1), ("fast", 1), ("float32", 16), ("fast", 16))
 

@@ -9,7 +9,8 @@ import sys
 from pathlib import Path
 
 from benchmarks.harness import peer, scratch, speed, spread, train
-from wavenet.config import ModelParams, read_params
+from wavenet.config import ModelParams
+from wavenet.params_file import read_params
 
 _PEER_CHUNKS = (2_000, 4_000, 8_000, 16_000)
 _STEPS = {"default": 5, "small": 16}

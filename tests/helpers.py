@@ -55,7 +55,7 @@ def wavenet_command(*words, python_flags=(), **options):
 def refusal(command, *flags):
     """The one line with which a command turns its input down."""
     stderr = execute(command_line(command, *flags), code=2).stderr
-    errors = [line for line in stderr.splitlines() if not line.startswith("warning: ")]
+    errors = [line for line in stderr.splitlines() if not line.startswith(("warning: ", "Model "))]
     assert len(errors) == 1 and errors[0].startswith("error: "), stderr
     return errors[0]
 

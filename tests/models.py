@@ -1,6 +1,7 @@
 """Random small models."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 from hypothesis import strategies as st
@@ -20,6 +21,28 @@ SMALL = Architecture(
     gc_cardinality=4,
 )
 
+VOCODER = replace(
+    SMALL,
+    params=replace(
+        SMALL.params,
+        sample_rate=8000,
+        scalar_input=True,
+        initial_filter_width=4,
+        output="logistic",
+        mixture_components=2,
+        signal_gain=12.0,
+        local_condition="mel",
+        lc_channels=20,
+        lc_hidden_channels=6,
+        hop_length=50,
+        window_length=200,
+        fft_size=256,
+        lpc_order=8,
+        mel_pitch=True,
+        voiced_temperature=0.7,
+    ),
+)
+
 _channels = st.sampled_from([1, 3, 8, 16, 17, 33, 50])
 _params = st.builds(
     ModelParams,
@@ -37,6 +60,32 @@ architectures = st.one_of(
     st.builds(Architecture, _params),
     st.builds(Architecture, _params, st.integers(1, 5), st.just(4)),
 )
+
+
+@st.composite
+def conditioned_architectures(draw):
+    """Every head, with and without speakers and frames."""
+    architecture = draw(architectures)
+    output = draw(st.sampled_from(["softmax", "logistic", "gaussian"]))
+    scalar_input = architecture.params.scalar_input or output != "softmax"
+    params = replace(
+        architecture.params,
+        output=output,
+        scalar_input=scalar_input,
+        signal_gain=draw(st.sampled_from([1.0, 1.5])) if scalar_input else 1.0,
+        mixture_components=draw(st.integers(1, 7)),
+        local_condition=draw(st.sampled_from(["npy", "npy", "none"])),
+        lc_channels=draw(st.integers(1, 5)),
+        lc_hidden_channels=draw(_channels),
+        lc_filter_width=draw(st.sampled_from([1, 3, 5])),
+        hop_length=draw(st.sampled_from([1, 2, 7, 16])),
+    )
+    return replace(architecture, params=params)
+
+
+def random_frames(params, samples, seed=0):
+    shape = (-(-samples // params.hop_length), params.lc_channels)
+    return np.random.RandomState(seed).normal(size=shape).astype("f") if params.has_frames else None
 
 
 def random_weights(architecture, seed=0):

@@ -1,5 +1,7 @@
 """A plain float64 WaveNet, written from the checkpoint's table and sharing no product code."""
 
+import math
+
 import numpy as np
 
 
@@ -14,7 +16,7 @@ def convolve(x, kernel, dilation=1):
     return sum(x[k * dilation :][:length] @ tap for k, tap in enumerate(kernel))
 
 
-def logits(params, weights, audio, speaker=None):
+def logits(params, weights, audio, speaker=None, frames=None):
     """Row t predicts sample t + 1. Silence comes before the audio."""
 
     def weight(name):
@@ -26,7 +28,16 @@ def logits(params, weights, audio, speaker=None):
     levels = params.quantization_channels
     padded = np.concatenate([np.zeros(params.receptive_field - 1), audio])
     x = padded[:, None] if params.scalar_input else np.eye(levels)[encode(padded, levels)]
-    x = convolve(x, weight("causal_layer/filter"))
+    x = convolve(x * params.signal_gain, weight("causal_layer/filter"))
+    if frames is not None:
+        side = params.lc_filter_width // 2
+        normal = frames - weight("local_condition/mean")
+        normal = np.pad(normal, ((side, side + 2), (0, 0)), "edge")
+        normal /= np.exp(weight("local_condition/log_deviation"))
+        hidden = convolve(normal, weight("local_condition/filter"))
+        hidden = np.tanh(hidden + bias("local_condition/Variable"))
+        predicted = np.arange(len(audio) + 1 - len(padded), len(audio) + 1)
+        local = hidden[np.maximum(predicted, 0) // params.hop_length]
     skips = 0
     for i, dilation in enumerate(params.dilations):
         layer = f"dilated_stack/layer{i}/"
@@ -36,6 +47,9 @@ def logits(params, weights, audio, speaker=None):
             vector = weight("embeddings/gc_embedding")[speaker]
             filtered = filtered + vector @ weight(layer + "gc_filter")[0]
             gate = gate + vector @ weight(layer + "gc_gate")[0]
+        if frames is not None:
+            filtered = filtered + local[-len(gate) :] @ weight(layer + "lc_filter")[0]
+            gate = gate + local[-len(gate) :] @ weight(layer + "lc_gate")[0]
         z = np.tanh(filtered) / (1 + np.exp(-gate))
         skips += z[-len(audio) :] @ weight(layer + "skip")[0] + bias(layer + "Variable_3")
         x = x[-len(z) :] + z @ weight(layer + "dense")[0] + bias(layer + "Variable_2")
@@ -50,7 +64,31 @@ def log_softmax(rows):
     return rows - np.log(np.exp(rows).sum(axis=-1, keepdims=True))
 
 
-def losses(params, weights, audio, speaker=None):
+def share_under(params, rows, amplitudes):
+    """The cumulative distribution of a continuous head."""
+    if params.output == "gaussian":
+        rows = np.pad(rows, ((0, 0), (1, 0)))
+    logits, means, log_scales = np.split(np.asarray(rows, np.float64), 3, axis=1)
+    scales = np.maximum(np.exp(log_scales) / params.signal_gain, np.exp(-11))
+    scores = (amplitudes[:, None] - means / params.signal_gain) / scales
+    normal = np.vectorize(math.erfc)(-scores / math.sqrt(2)) / 2
+    shares = normal if params.output == "gaussian" else (1 + np.tanh(scores / 2)) / 2
+    return (np.exp(log_softmax(logits)) * shares).sum(axis=1)
+
+
+def head_losses(params, rows, targets):
+    if params.output == "softmax":
+        return -log_softmax(rows)[np.arange(len(rows)), encode(targets, rows.shape[1])]
+    if params.output == "gaussian":
+        mean, scale = rows[:, 0] / params.signal_gain, np.exp(rows[:, 1]) / params.signal_gain
+        scale = np.maximum(scale, np.exp(-11))
+        return ((targets - mean) / scale) ** 2 / 2 + np.log(scale * math.sqrt(2 * math.pi) * 32768)
+    level = np.clip(np.rint(targets * 32768), -32768, 32767)
+    top = np.where(level == 32767, 1, share_under(params, rows, (level + 0.5) / 32768))
+    bottom = np.where(level == -32768, 0, share_under(params, rows, (level - 0.5) / 32768))
+    return -np.log(top - bottom)
+
+
+def losses(params, weights, audio, speaker=None, frames=None):
     """Nats for each sample after the first."""
-    rows = log_softmax(logits(params, weights, audio, speaker))[:-1]
-    return -rows[np.arange(len(rows)), encode(audio[1:], params.quantization_channels)]
+    return head_losses(params, logits(params, weights, audio, speaker, frames)[:-1], audio[1:])

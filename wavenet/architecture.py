@@ -8,6 +8,8 @@ from functools import reduce
 from operator import mul
 from typing import Any, Callable, Mapping, Sequence, Tuple
 
+import numpy as np
+
 from wavenet.config import ModelParams
 from wavenet.errors import InputError, count
 
@@ -15,6 +17,9 @@ Shape = Tuple[int, ...]
 
 SCOPE = "wavenet"
 EMBEDDING = f"{SCOPE}/embeddings/gc_embedding"
+FRAME_MEAN = f"{SCOPE}/local_condition/mean"
+FRAME_LOG_DEVIATION = f"{SCOPE}/local_condition/log_deviation"
+AVERAGE = "average/weights"  # The moving average of all weights, end to end in `flat_shapes`.
 _MOST_PARAMETERS = 500_000_000  # A tensor of all gradients must stay under 2 GiB.
 
 
@@ -58,6 +63,15 @@ class Architecture:
             if self.gc_cardinality:
                 table = (self.gc_cardinality, self.gc_channels)
                 tree["embeddings"] = group("embeddings", {"gc_embedding": table}, {})
+        if p.has_frames:
+            inputs, hidden = p.frame_inputs, p.lc_hidden_channels
+            layer["lc_filter"] = layer["lc_gate"] = (1, hidden, dilation)
+            frames = {"mean": (inputs,), "log_deviation": (inputs,)}
+            tree["local_condition"] = group(
+                "local_condition",
+                {**frames, "filter": (p.lc_filter_width, inputs, hidden)},
+                {"filter_bias": hidden},
+            )
         first = (p.input_width, 1 if p.scalar_input else levels, residual)
         tree["causal_layer"] = group("causal_layer", {"filter": first}, {})
         tree["dilated_stack"] = [
@@ -65,8 +79,8 @@ class Architecture:
         ]
         tree["postprocessing"] = group(
             "postprocessing",
-            {"postprocess1": (1, skip, skip), "postprocess2": (1, skip, levels)},
-            {"postprocess1_bias": skip, "postprocess2_bias": levels},
+            {"postprocess1": (1, skip, skip), "postprocess2": (1, skip, p.output_channels)},
+            {"postprocess1_bias": skip, "postprocess2_bias": p.output_channels},
         )
         return tree
 
@@ -75,6 +89,21 @@ class Architecture:
         shapes: dict[str, Shape] = {}
         self.nested(shapes.__setitem__)
         return shapes
+
+    @property
+    def flat_shapes(self) -> dict[str, Shape]:
+        """In the order of flat gradients, the optimiser's stored state and the average.
+
+        Biases are first, so that L2 covers one stretch. The speaker table is last, so it can grow.
+        """
+        shapes = self.shapes
+        names = sorted(shapes, key=lambda n: (not is_bias(shapes[n]), n == EMBEDDING, n))
+        return {name: shapes[name] for name in names}
+
+    def unflatten(self, flat: np.ndarray) -> dict[str, np.ndarray]:
+        shapes = self.flat_shapes
+        parts = np.split(flat, np.cumsum([reduce(mul, shape) for shape in shapes.values()])[:-1])
+        return {name: part.reshape(shapes[name]) for name, part in zip(shapes, parts)}
 
     @property
     def parameter_count(self) -> int:
@@ -114,6 +143,8 @@ def fit_architecture(params: ModelParams, stored: Mapping[str, Shape]) -> Archit
     has_biases = f"{SCOPE}/postprocessing/Variable" in stored
     if has_biases != params.use_biases:
         raise ValueError(f'it was trained with "use_biases": {str(has_biases).lower()}')
+    if FRAME_MEAN in stored and not params.has_frames:
+        raise ValueError('it was trained with a "local_condition"')
     for name, shape in architecture.shapes.items():
         if name not in stored:
             raise ValueError(f"it lacks {name}")

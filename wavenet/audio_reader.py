@@ -13,10 +13,13 @@ from typing import Any, Iterable, NamedTuple
 import numpy as np
 
 from wavenet.audio import silence
+from wavenet.config import ModelParams
 from wavenet.corpus import report
+from wavenet.corpus.chunks import Chunk
 from wavenet.corpus.dataset import DataOptions, load_dataset
 from wavenet.corpus.scan import walk_files
 from wavenet.corpus.schedule import Schedule
+from wavenet.frames import Frames
 from wavenet.speakers import Speakers
 from wavenet.tf_compat import Tensor, tf
 
@@ -46,6 +49,8 @@ class Batch(NamedTuple):
     audio: Tensor  # [n, time, 1]: context, targets, then padding up to the longest.
     lengths: Tensor  # [n]: real targets.
     speakers: Tensor  # [n]
+    frames: Tensor  # [n, frames, channels]: `Frames.values`. Empty without local conditioning.
+    offsets: Tensor  # [n]
 
 
 class ChunkReader:
@@ -61,7 +66,8 @@ class ChunkReader:
         self._next_to_enqueue = 0
         self._turn = threading.Condition()
         with tf.name_scope("reader") as self._scope, tf.device("/cpu:0"):
-            dtypes, shapes = (tf.float32, tf.int32, tf.int32), ((None, 1), (), ())
+            dtypes = (tf.float32, tf.int32, tf.int32, tf.float32, tf.int32)
+            shapes = ((None, 1), (), (), (None, schedule.params.frame_inputs), ())
             self.queue = tf.PaddingFIFOQueue(queue_size, dtypes, shapes)
             self._chunk = tuple(map(tf.placeholder, dtypes, shapes))
             self._enqueue = self.queue.enqueue(self._chunk)
@@ -71,6 +77,16 @@ class ChunkReader:
     def dequeue_batch(self, num_elements: int) -> Batch:
         with tf.name_scope(self._scope):
             return Batch(*self.queue.dequeue_many(num_elements))
+
+    def chunks_of(self, values: Batch) -> list[Chunk]:
+        """What was enqueued, without the queue's padding."""
+        params, chunks = self._schedule.params, []
+        for audio, length, speaker, rows, offset in zip(*values):
+            end = self._schedule.context + int(length)
+            frames = Frames(rows, int(offset), params.hop_length, params.lc_filter_width // 2)
+            unpadded = frames.between(0, end) if params.has_frames else None
+            chunks.append(Chunk(audio[:end, 0], int(length), int(speaker), unpadded))
+        return chunks
 
     def start_threads(self, sess: Any, n_threads: int = 1) -> list[threading.Thread]:
         """Any number of threads gives the same order."""
@@ -96,7 +112,10 @@ class ChunkReader:
             self._turn.wait_for(lambda: self._next_to_enqueue == turn or self.coord.should_stop())
         if self.coord.should_stop():
             return False
-        sess.run(self._enqueue, {self._chunk: (chunk.audio[:, None], chunk.length, chunk.speaker)})
+        absent = (np.zeros((0, self._schedule.params.frame_inputs)), 0)
+        frames, offset = chunk.frames[:2] if chunk.frames else absent
+        element = (chunk.audio[:, None], chunk.length, chunk.speaker, frames, offset)
+        sess.run(self._enqueue, {self._chunk: element})
         with self._turn:
             self._next_to_enqueue += 1
             self._turn.notify_all()
@@ -138,7 +157,8 @@ class AudioReader(ChunkReader):
         self.sample_size = sample_size
         self.silence_threshold = silence_threshold
         options = DataOptions(os.fspath(audio_dir), silence_threshold or 0.0)
-        dataset = load_dataset(options, sample_rate, Speakers() if gc_enabled else None)
+        params = ModelParams(sample_rate=sample_rate)
+        dataset = load_dataset(options, params, Speakers() if gc_enabled else None)
         for line in report.skipped_lines(dataset):
             log.warning(line)
         self.gc_category_cardinality = dataset.speakers.cardinality if dataset.speakers else None

@@ -13,7 +13,7 @@ import numpy as np
 
 from wavenet.config import ModelParams, parse_params
 from wavenet.errors import InputError
-from wavenet.files import make_folder, replacing
+from wavenet.files import make_folder, replacing, require_file
 
 SUFFIX = ".npz"
 FORMAT_VERSION = 1
@@ -48,10 +48,8 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 
 def read_exported(path: Path) -> Exported:
-    if not path.is_file():
-        raise InputError(f"there is no file {path}. Check the path.")
     try:
-        arrays = _read_arrays(path)
+        arrays = _read_arrays(require_file(path))
         if _METADATA not in arrays:
             raise ValueError("it has no metadata")
         metadata = json.loads(arrays.pop(_METADATA).tobytes())

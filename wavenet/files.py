@@ -13,17 +13,22 @@ from typing import Any, BinaryIO, Iterator
 
 from wavenet.errors import InputError
 
-_MOST_TEXT_BYTES = 64 * 2**20
+
+def require_file(path: Path) -> Path:
+    """A regular file, that is: opening a named pipe would hang."""
+    if not path.is_file():
+        raise InputError(f"there is no file {path}. Check the path.")
+    return path
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_mebibytes: int = 64) -> str:
     try:
         with open(path, "rb") as file:
-            data = file.read(_MOST_TEXT_BYTES + 1)
+            data = file.read(most_mebibytes * 2**20 + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from error
-    if len(data) > _MOST_TEXT_BYTES:
-        raise InputError(f"{path} is over the limit of 64 MiB for text. Is it the right file?")
+    if len(data) > most_mebibytes * 2**20:
+        raise InputError(f"{path} is over the limit of {most_mebibytes} MiB. Is it the right file?")
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     with suppress(UnicodeDecodeError):
         text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
@@ -32,8 +37,8 @@ def read_text(path: Path) -> str:
     raise InputError(f"{path} is not UTF-8 or UTF-16 text. Save it as UTF-8.")
 
 
-def read_json_object(path: Path) -> dict[str, Any]:
-    text = read_text(path)
+def read_json_object(path: Path, most_mebibytes: int = 64) -> dict[str, Any]:
+    text = read_text(path, most_mebibytes)
     try:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:

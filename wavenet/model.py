@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from dataclasses import asdict
+from typing import Any, Sequence, Tuple
 
-from wavenet import config, incremental, network, ops
-from wavenet.architecture import EMBEDDING, SCOPE, Architecture, Shape, is_bias, xavier_limit
+from wavenet import config, heads, incremental, network, ops
+from wavenet.architecture import (
+    EMBEDDING,
+    FRAME_LOG_DEVIATION,
+    FRAME_MEAN,
+    SCOPE,
+    Architecture,
+    Shape,
+    is_bias,
+    xavier_limit,
+)
 from wavenet.errors import InputError
 from wavenet.tf_compat import Tensor, tf
 
+FrameTensors = Tuple[Tensor, Tensor]  # The `values` and `offset` of `Frames`, for each stream.
+
 
 class WaveNetModel:
-    """A dilated causal network that predicts the next mu-law code of a waveform.
+    """A dilated causal network that predicts the next sample of a waveform.
 
     With `global_condition_channels` it is conditioned: on speaker ids, given a cardinality, and
-    otherwise on a dense vector.
+    otherwise on a dense vector. `more_params` are any of the other keys of a parameter file.
     """
 
     def __init__(
@@ -32,6 +44,7 @@ class WaveNetModel:
         histograms: bool = False,
         global_condition_channels: int | None = None,
         global_condition_cardinality: int | None = None,
+        **more_params: Any,
     ) -> None:
         self.batch_size = batch_size
         self.dilations = dilations
@@ -49,6 +62,7 @@ class WaveNetModel:
         self._params = config.ModelParams(
             dilations=tuple(int(dilation) for dilation in dilations),
             **{key: getattr(self, key) for key in _SHAPE_KEYS},
+            **more_params,
         )
         self.receptive_field = self._params.receptive_field
         self.init_ops: list[Tensor] = []
@@ -56,11 +70,11 @@ class WaveNetModel:
 
         # By their names in a checkpoint, whatever TensorFlow calls them in a shared graph.
         self.named_variables: dict[str, Tensor] = {}
-        architecture = Architecture(
+        self.architecture = Architecture(
             self._params, global_condition_channels, global_condition_cardinality
         )
         with tf.name_scope(SCOPE):
-            self.variables = architecture.nested(self._create_variable)
+            self.variables = self.architecture.nested(self._create_variable)
         if histograms:
             with tf.name_scope("histograms"):
                 for name, variable in self.named_variables.items():
@@ -73,11 +87,10 @@ class WaveNetModel:
     ) -> WaveNetModel:
         return cls(
             batch_size,
-            architecture.params.dilations,
             histograms=histograms,
             global_condition_channels=architecture.gc_channels,
             global_condition_cardinality=architecture.gc_cardinality,
-            **{key: getattr(architecture.params, key) for key in _SHAPE_KEYS},
+            **asdict(architecture.params),
         )
 
     @staticmethod
@@ -95,7 +108,8 @@ class WaveNetModel:
                 initial = tf.eye(shape[0])
             else:
                 initial = tf.random.uniform(shape, -xavier_limit(shape), xavier_limit(shape))
-        self.named_variables[name] = tf.Variable(initial, name=name_in_scope)
+        is_learnt = name not in (FRAME_MEAN, FRAME_LOG_DEVIATION)
+        self.named_variables[name] = tf.Variable(initial, trainable=is_learnt, name=name_in_scope)
         return self.named_variables[name]
 
     def _condition(self, given: Tensor | None, streams: Tensor) -> Tensor | None:
@@ -118,29 +132,56 @@ class WaveNetModel:
             return tf.reshape(tf.broadcast_to(vectors, [streams, channels]), [-1, channels])
 
     def _inputs_from_codes(self, codes: Tensor) -> Tensor:
+        if self._params.output != "softmax" or self._params.has_frames:
+            raise InputError("only a softmax model without frames takes codes. Use wavenet.load.")
         codes = tf.cast(codes, tf.int32)
         return ops.mu_law_decode(codes, self.quantization_channels) if self.scalar_input else codes
 
     def _inputs_from_audio(self, audio: Tensor) -> Tensor:
         return audio if self.scalar_input else ops.mu_law_encode(audio, self.quantization_channels)
 
-    def _logits(self, inputs: Tensor, condition: Tensor | None, streams: Tensor) -> Tensor:
+    def frame_placeholders(self) -> FrameTensors | None:
+        if not self._params.has_frames:
+            return None
+        values = tf.placeholder(tf.float32, [None, None, self._params.frame_inputs], "frames")
+        return values, tf.placeholder(tf.int32, [None], "offsets")
+
+    def _with_neighbours(self, frames: Tensor) -> FrameTensors:
+        shape, side = (
+            [self.batch_size, -1, self._params.frame_inputs],
+            self._params.lc_filter_width // 2,
+        )
+        frames = tf.reshape(tf.cast(frames, tf.float32), shape)
+        padded = tf.concat([*[frames[:, :1]] * side, frames, *[frames[:, -1:]] * side], axis=1)
+        return padded, tf.zeros([self.batch_size], tf.int32)
+
+    def _logits(
+        self, inputs: Tensor, condition: Tensor | None, streams: Tensor, frames: FrameTensors | None
+    ) -> Tensor:
         """From [streams, time] to the network's interleaved rows, and through it."""
+        params, weights, local = self._params, self.variables, None
+        if params.has_frames != (frames is not None):
+            raise InputError('give frames if, and only if, the model has a "local_condition".')
+        if frames is not None:
+            local = network.local_condition(params, weights, *frames, tf.shape(inputs)[1])
         with tf.name_scope("interleave"):
             rows = tf.reshape(tf.transpose(inputs), [-1])
         vectors = self._condition(condition, streams)
-        return network.logits(self._params, self.variables, rows, vectors, streams)
+        return network.logits(params, weights, rows, vectors, streams, local)
 
     def sample_losses(
-        self, audio: Tensor, condition: Tensor | None, lengths: Tensor | None, streams: Tensor
+        self,
+        audio: Tensor,
+        condition: Tensor | None,
+        lengths: Tensor | None,
+        streams: Tensor,
+        frames: FrameTensors | None = None,
     ) -> Tensor:
         """Nats for each target of `audio`, [streams, time]; zero past each stream's length."""
-        logits = self._logits(self._inputs_from_audio(audio[:, :-1]), condition, streams)
+        logits = self._logits(self._inputs_from_audio(audio[:, :-1]), condition, streams, frames)
         with tf.name_scope("cross_entropy"):
-            codes = ops.mu_law_encode(audio[:, self.receptive_field :], self.quantization_channels)
-            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(
-                labels=tf.reshape(tf.transpose(codes), [-1]), logits=logits
-            )
+            targets = tf.reshape(tf.transpose(audio[:, self.receptive_field :]), [-1])
+            losses = heads.losses(logits, targets, self._params)
             losses = tf.transpose(tf.reshape(losses, [-1, streams]))
             if lengths is None:
                 return losses
@@ -157,14 +198,19 @@ class WaveNetModel:
         l2_regularization_strength: float | None = None,
         name: str = SCOPE,
         lengths: Tensor | None = None,
+        frames: Tensor | None = None,
     ) -> Tensor:
         """Mean nats over the targets, `audio[receptive_field:]`, plus the L2 term.
 
         `lengths` counts each clip's real targets, so that the padding after them is left out.
+        `frames` is [batch, frames, channels], of which sample i of the audio has frame i // hop.
         """
         with tf.name_scope(name):
             audio = tf.reshape(tf.cast(input_batch, tf.float32), [self.batch_size, -1])
-            losses = self.sample_losses(audio, global_condition_batch, lengths, self.batch_size)
+            local = None if frames is None else self._with_neighbours(frames)
+            losses = self.sample_losses(
+                audio, global_condition_batch, lengths, self.batch_size, local
+            )
             targets = tf.size(losses) if lengths is None else tf.reduce_sum(lengths)
             loss = tf.reduce_sum(losses) / tf.cast(targets, tf.float32)
             tf.summary.scalar("loss", loss)
@@ -176,12 +222,17 @@ class WaveNetModel:
             tf.summary.scalar("total_loss", total)
             return total
 
-    def next_logits(self, inputs: Tensor, condition: Tensor | None = None) -> Tensor:
-        """The prediction after codes (amplitudes, with scalar input) that follow silence."""
+    def next_logits(
+        self, inputs: Tensor, condition: Tensor | None = None, frames: FrameTensors | None = None
+    ) -> Tensor:
+        """The prediction after codes (amplitudes, with scalar input) that follow silence.
+
+        `frames` are those of the receptive field and the sample after it.
+        """
         inputs = tf.reshape(inputs, [self.batch_size, -1])
         silence = self._inputs_from_audio(tf.zeros([self.batch_size, self.receptive_field]))
         window = tf.concat([silence, inputs], axis=1)[:, -self.receptive_field :]
-        return self._logits(window, condition, self.batch_size)[-1]
+        return self._logits(window, condition, self.batch_size, frames)[-1]
 
     def predict_proba(
         self, waveform: Tensor, global_condition: Tensor | None = None, name: str = SCOPE

@@ -6,7 +6,7 @@ then a contiguous run of rows, and every convolution is one matrix product.
 
 from __future__ import annotations
 
-from typing import Any, Callable, Dict, List
+from typing import Any, Callable, Dict, List, NamedTuple
 
 from wavenet import ops
 from wavenet.config import ModelParams
@@ -17,39 +17,76 @@ Weights = Dict[str, Any]
 Taps = Callable[[Tensor, int, int], List[Tensor]]
 
 
-def causal_layer(taps: list[Tensor], weight: Tensor, scalar_input: bool) -> Tensor:
+class Local(NamedTuple):
+    """Local conditioning, still at the rate of frames."""
+
+    hidden: Tensor  # [frames x streams, channels]
+    rows: Tensor  # For each row of an activation, the row of `hidden` that it reads.
+
+
+def local_condition(
+    params: ModelParams, weights: Weights, frames: Tensor, offsets: Tensor, length: Tensor
+) -> Local:
+    """For inputs that are followed by samples 1 to `length` of `Frames` with these fields."""
+    with tf.name_scope("local_condition"):
+        own, width = weights["local_condition"], params.lc_filter_width
+        streams, count = tf.shape(frames)[0], tf.shape(frames)[1] - (width - 1)
+        normal = tf.stop_gradient((frames - own["mean"]) * tf.exp(-own["log_deviation"]))
+        values = tf.reshape(tf.transpose(normal, [1, 0, 2]), [-1, params.frame_inputs])
+        window = tf.concat(ops.shifted_rows(values, width, streams), axis=1)
+        hidden = tf.tanh(ops.affine(window, own["filter"], own.get("filter_bias")))
+        frame = (tf.range(1, length + 1)[:, None] + offsets) // params.hop_length
+        rows = tf.clip_by_value(frame, 0, count - 1) * streams + tf.range(streams)
+        return Local(hidden, tf.reshape(rows, [-1]))
+
+
+def causal_layer(taps: list[Tensor], weight: Tensor, params: ModelParams) -> Tensor:
     with tf.name_scope("causal_layer"):
-        if scalar_input:
-            return ops.affine(tf.stack(taps, axis=1), weight)
+        if params.scalar_input:
+            return ops.affine(tf.stack(taps, axis=1), weight * params.signal_gain)
         # Looking a code up equals multiplying by its one-hot vector.
         return tf.add_n([tf.gather(rows, tap) for rows, tap in zip(tf.unstack(weight), taps)])
 
 
-def _conditioned(bias: Tensor | None, condition: Tensor | None, weight: Tensor) -> Tensor | None:
-    return bias if condition is None else ops.affine(condition, weight, bias)
-
-
-def gated_unit(taps: list[Tensor], layer: Weights, condition: Tensor | None) -> Tensor:
+def gated_unit(
+    taps: list[Tensor], layer: Weights, condition: Tensor | None, local: Local | None
+) -> Tensor:
     window = tf.concat(taps, axis=1)
-    filter_bias = _conditioned(layer.get("filter_bias"), condition, layer.get("gc_filtweights"))
-    gate_bias = _conditioned(layer.get("gate_bias"), condition, layer.get("gc_gateweights"))
-    filtered = ops.affine(window, layer["filter"], filter_bias)
-    return tf.tanh(filtered) * tf.sigmoid(ops.affine(window, layer["gate"], gate_bias))
+
+    def half(name: str, global_name: str) -> Tensor:
+        bias = layer.get(f"{name}_bias")
+        if condition is not None:
+            bias = ops.affine(condition, layer[global_name], bias)
+        if local is None:
+            return ops.affine(window, layer[name], bias)
+        # Projected once a frame, and only then spread over its samples.
+        spread = ops.spread(ops.affine(local.hidden, layer[f"lc_{name}"], bias), local.rows)
+        return tf.add_n([ops.affine(window, layer[name]), spread])
+
+    return tf.tanh(half("filter", "gc_filtweights")) * tf.sigmoid(half("gate", "gc_gateweights"))
 
 
 def dilated_stack(
-    params: ModelParams, weights: Weights, inputs: Tensor, condition: Tensor | None, taps_of: Taps
+    params: ModelParams,
+    weights: Weights,
+    inputs: Tensor,
+    condition: Tensor | None,
+    taps_of: Taps,
+    local: Local | None = None,
 ) -> list[Tensor]:
     """Each layer's gated output."""
     with tf.name_scope("input"):
         taps = taps_of(inputs, params.input_width, 1)
-    residual = causal_layer(taps, weights["causal_layer"]["filter"], params.scalar_input)
+    residual = causal_layer(taps, weights["causal_layer"]["filter"], params)
     outputs = []
     with tf.name_scope("dilated_stack"):
         for i, (layer, dilation) in enumerate(zip(weights["dilated_stack"], params.dilations)):
             with tf.name_scope(f"layer{i}"):
                 taps = taps_of(residual, params.filter_width, dilation)
-                outputs.append(gated_unit(taps, layer, condition))
+                if local is not None:
+                    spent = tf.size(local.rows) - tf.shape(taps[-1])[0]
+                    local = local._replace(rows=ops.drop_rows(local.rows, spent, 0))
+                outputs.append(gated_unit(taps, layer, condition, local))
                 if i + 1 < len(params.dilations):
                     dense = ops.affine(outputs[-1], layer["dense"], layer.get("dense_bias"))
                     residual = tf.add_n([taps[-1], dense])
@@ -70,14 +107,19 @@ def postprocess(weights: Weights, outputs: list[Tensor]) -> Tensor:
 
 
 def logits(
-    params: ModelParams, weights: Weights, inputs: Tensor, condition: Tensor | None, streams: Tensor
+    params: ModelParams,
+    weights: Weights,
+    inputs: Tensor,
+    condition: Tensor | None,
+    streams: Tensor,
+    local: Local | None = None,
 ) -> Tensor:
     """A row of logits for each input that has a whole receptive field behind it."""
 
     def taps_of(value: Tensor, taps: int, dilation: int) -> list[Tensor]:
         return ops.shifted_rows(value, taps, dilation * streams)
 
-    outputs = dilated_stack(params, weights, inputs, condition, taps_of)
+    outputs = dilated_stack(params, weights, inputs, condition, taps_of, local)
     with tf.name_scope("align"):
         aligned = []
         for i, output in enumerate(outputs):

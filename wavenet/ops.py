@@ -7,8 +7,10 @@ from typing import Any, Callable
 from wavenet.tf_compat import Tensor, tf
 
 
-def _adam(learning_rate: float, momentum: float | None = None) -> Any:
-    return tf.train.AdamOptimizer(learning_rate, epsilon=1e-4)
+def _adam(
+    learning_rate: float, momentum: float | None = None, beta2: float = 0.999, epsilon: float = 1e-4
+) -> Any:
+    return tf.train.AdamOptimizer(learning_rate, beta2=beta2, epsilon=epsilon)
 
 
 def _sgd(learning_rate: float, momentum: float) -> Any:
@@ -74,6 +76,11 @@ def drop_rows(value: Tensor, head: Tensor, tail: Tensor) -> Tensor:
 def shifted_rows(value: Tensor, taps: int, stride: Tensor) -> list[Tensor]:
     """Equally long views of `value`, `stride` rows apart, oldest first."""
     return [drop_rows(value, k * stride, (taps - 1 - k) * stride) for k in range(taps)]
+
+
+def spread(value: Tensor, rows: Tensor) -> Tensor:
+    """`value[rows]`. The reshape sums its sparse gradient once, instead of once for each use."""
+    return tf.gather(tf.reshape(value, [-1, int(value.shape[-1])]), rows)
 
 
 def affine(value: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

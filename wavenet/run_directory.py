@@ -12,9 +12,10 @@ from typing import Any, Iterator
 
 import filelock
 
-from wavenet.config import ChosenParams, ModelParams, parse_params
+from wavenet.config import ModelParams, parse_params
 from wavenet.errors import InputError
 from wavenet.files import read_json_object, write_text
+from wavenet.params_file import ChosenParams
 from wavenet.speakers import Speakers
 
 RECORD_FILE = "run.json"

@@ -10,11 +10,13 @@ from typing import Any, Mapping
 import numpy as np
 
 from wavenet import exported
-from wavenet.architecture import Architecture, fit_architecture
-from wavenet.config import ChosenParams, choose_params
+from wavenet.architecture import AVERAGE, Architecture, fit_architecture
 from wavenet.errors import InputError
+from wavenet.params_file import ChosenParams, choose_params
 from wavenet.run_directory import RunDirectory, find_checkpoint
 from wavenet.speakers import Speakers
+
+_PACKAGED = Path(__file__).parent / "pretrained"
 
 
 @dataclass(frozen=True)
@@ -24,20 +26,37 @@ class StoredModel:
     architecture: Architecture
     params_source: str
     speakers: Speakers | None
+    averaged: bool  # Whether `weights` are the moving average.
 
     @property
     def weights(self) -> dict[str, np.ndarray]:
+        if self.averaged:
+            return self.architecture.unflatten(self.tensors[AVERAGE])
         return {name: self.tensors[name] for name in self.architecture.shapes}
+
+    def describe(self) -> str:
+        average = " (the moving average)" if self.averaged else ""
+        return f"Model {self.path}{average}, with parameters from {self.params_source}"
+
+
+def packaged_model(name: str | os.PathLike) -> Path | None:
+    """A run of that name goes first. A folder of recordings, which is likelier, does not."""
+    path = _PACKAGED / f"{os.fspath(name)}{exported.SUFFIX}"
+    is_packaged = path in _PACKAGED.iterdir() and os.fspath(name) == path.stem
+    return path if is_packaged and not RunDirectory(Path(name)).steps() else None
 
 
 def read_model(
-    given: str | os.PathLike, params: str | os.PathLike | Mapping[str, Any] | None = None
+    given: str | os.PathLike,
+    params: str | os.PathLike | Mapping[str, Any] | None = None,
+    averaged: bool = True,
 ) -> StoredModel:
-    path = Path(given)
+    """With `averaged`, the weights are their moving average, if the checkpoint has one."""
+    path = packaged_model(given) or Path(given)
     if path.suffix.lower() == exported.SUFFIX and not path.is_dir():
         model = exported.read_exported(path)
         chosen = choose_params(params, ChosenParams(model.params, "the exported file"))
-        return _fitted(path, model.weights, chosen, model.speaker_ids)
+        return _fitted(path, model.weights, chosen, model.speaker_ids, False)
 
     prefix = find_checkpoint(path)
     run = RunDirectory(prefix.parent)
@@ -46,11 +65,15 @@ def read_model(
     from wavenet.checkpoint import read_tensors  # Imports TensorFlow, so it comes last.
 
     ids = record.speakers.ids if record and record.speakers else {}
-    return _fitted(prefix, read_tensors(prefix), chosen, ids)
+    return _fitted(prefix, read_tensors(prefix), chosen, ids, averaged)
 
 
 def _fitted(
-    path: Path, tensors: Mapping[str, np.ndarray], chosen: ChosenParams, ids: dict[str, int]
+    path: Path,
+    tensors: Mapping[str, np.ndarray],
+    chosen: ChosenParams,
+    ids: dict[str, int],
+    averaged: bool,
 ) -> StoredModel:
     try:
         architecture = fit_architecture(chosen.params, {k: np.shape(v) for k, v in tensors.items()})
@@ -63,4 +86,6 @@ def _fitted(
     if rows:
         # A run's record also lists the speakers who joined after this checkpoint.
         speakers = Speakers({label: row for label, row in ids.items() if row < rows}, rows)
-    return StoredModel(path, tensors, architecture, chosen.source, speakers)
+    return StoredModel(
+        path, tensors, architecture, chosen.source, speakers, averaged and AVERAGE in tensors
+    )

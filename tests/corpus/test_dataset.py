@@ -4,12 +4,13 @@ import pytest
 
 from tests.helpers import RATE, tone, write_audio, write_corpus
 from wavenet import InputError
+from wavenet.config import ModelParams
 from wavenet.corpus.dataset import DataOptions, load_dataset
 from wavenet.speakers import Speakers
 
 
 def load(**options):
-    return load_dataset(DataOptions("audio", **options), RATE, Speakers())
+    return load_dataset(DataOptions("audio", **options), ModelParams(sample_rate=RATE), Speakers())
 
 
 def labels(dataset, corpus=None):

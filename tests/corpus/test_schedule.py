@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from tests.helpers import RATE, write_audio
 from wavenet.corpus.cache import DecodedCache
 from wavenet.corpus.recordings import load_corpus
-from wavenet.corpus.report import code_entropy
 from wavenet.corpus.schedule import Schedule
+from wavenet.corpus.statistics import code_entropy
 
 pytestmark = pytest.mark.tf1
 

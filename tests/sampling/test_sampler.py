@@ -9,7 +9,7 @@ from wavenet import InputError, Sampler
 from wavenet.architecture import EMBEDDING, Architecture
 from wavenet.audio import mu_law
 from wavenet.sampling import second_core
-from wavenet.sampling.engines import AssistedStream, CompiledStreams
+from wavenet.sampling.engines import AssistedStream, CompiledStreams, Conditioning
 from wavenet.sampling.graph_sampler import GraphSampler
 from wavenet.sampling.layout import PRECISIONS, PackedModel
 
@@ -96,7 +96,8 @@ def test_a_second_core_does_work_and_changes_nothing(precision):
     wide = Architecture(replace(SMALL.params, skip_channels=1000, quantization_channels=70))
     model = PackedModel(wide, random_weights(wide), precision)
     uniforms = np.random.RandomState(0).uniform(size=(1, 4000))
-    alone, assisted = CompiledStreams(model, [None]), AssistedStream(model, None)
+    plain = Conditioning(None, None)
+    alone, assisted = CompiledStreams(model, [plain]), AssistedStream(model, plain)
     second_core.assist(model.network, assisted._state)  # Compiles it, and returns: not yet wanted.
     np.testing.assert_array_equal(assisted.draw(uniforms, 1.0, 1.0), alone.draw(uniforms, 1.0, 1.0))
     np.testing.assert_array_equal(assisted._state.logits, alone._state.logits)

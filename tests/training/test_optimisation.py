@@ -4,7 +4,7 @@ import pytest
 from tests.models import SMALL, model_in_session, random_weights
 from wavenet import optimizer_factory
 from wavenet.tf_compat import tf
-from wavenet.training.optimisation import Optimisation, flat_order
+from wavenet.training.optimisation import Optimisation
 from wavenet.training.options import TrainOptions
 
 pytestmark = pytest.mark.tf1
@@ -15,11 +15,11 @@ def test_the_flat_optimiser_equals_one_on_each_variable(name):
     weights = random_weights(SMALL)
     steps = [random_weights(SMALL, seed) for seed in (1, 2, 3)]
     with model_in_session(SMALL, weights) as (model, sess):
-        ours = Optimisation(model, TrainOptions(optimizer=name, learning_rate=0.1, momentum=0.5))
+        ours = Optimisation(model, TrainOptions(optimizer=name, momentum=0.5))
         sess.run([variable.initializer for variable in ours.state.values()])
         for step in steps:
-            flat = np.concatenate([step[key].ravel() for key in flat_order(model)])
-            ours.apply(sess, flat)
+            flat = np.concatenate([step[key].ravel() for key in SMALL.flat_shapes])
+            ours.apply(sess, flat, np.linalg.norm(flat), 0.1, 0)
         norms = ours.squared_norms(flat)
         assert norms == pytest.approx({k: (g**2).sum() for k, g in step.items()}, rel=1e-4)
         actual = sess.run(model.named_variables)

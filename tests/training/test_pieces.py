@@ -5,10 +5,9 @@ from hypothesis import strategies as st
 
 from tests import oracle
 from tests.models import SMALL, model_in_session, random_audio, random_weights
-from wavenet.corpus.schedule import Chunk
+from wavenet.corpus.chunks import Chunk
 from wavenet.tf_compat import tf
 from wavenet.training.cluster import Cluster
-from wavenet.training.optimisation import flat_order
 from wavenet.training.pieces import PiecePlan, cut
 from wavenet.training.towers import Towers
 
@@ -26,7 +25,7 @@ def test_pieces_hold_each_target_once_after_its_context(lengths, plan, context):
     targets = []
     for piece in cut(chunks, plan, context):
         assert piece.audio.size <= plan.size + context
-        for audio, length, speaker in zip(*piece):
+        for audio, length, speaker in zip(*piece[:3]):
             assert length > 0 and (np.diff(audio[: context + length]) == 1).all()
             targets += [(speaker, target) for target in audio[context : context + length]]
     assert sorted(targets) == [(s, t) for s, length in enumerate(lengths) for t in range(length)]
@@ -56,7 +55,7 @@ def test_gradients_do_not_depend_on_the_pieces(plan):
     chunks = [Chunk(random_audio(context + n, n), n, s) for n, s in zip(lengths, speakers)]
     padded = np.stack([np.pad(chunk.audio, (0, 301 - chunk.length)) for chunk in chunks])
     with model_in_session(SMALL, weights, batch_size=3) as (model, sess):
-        variables = list(flat_order(model).values())
+        variables = [model.named_variables[name] for name in SMALL.flat_shapes]
         uncut = model.loss(padded, speakers, lengths=lengths)
         gradients = tf.gradients(uncut, variables, unconnected_gradients="zero")
         expected = np.concatenate(sess.run([tf.reshape(g, [-1]) for g in gradients]))

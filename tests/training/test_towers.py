@@ -21,7 +21,7 @@ from tests.helpers import (
 from tests.models import SMALL, model_in_session, random_audio, random_weights
 from wavenet import WaveNetError, machine
 from wavenet.config import ModelParams
-from wavenet.corpus.schedule import Chunk
+from wavenet.corpus.chunks import Chunk
 from wavenet.tf_compat import gpu_count, tf
 from wavenet.training.cluster import Cluster
 from wavenet.training.devices import Devices

@@ -11,6 +11,7 @@ import soundfile
 import soxr
 
 from wavenet.errors import InputError
+from wavenet.files import require_file
 
 _BLOCK_FRAMES = 2**16
 _SOURCE_RATES = (100, 3_072_000)
@@ -59,10 +60,23 @@ def decode_blocks(path: Path, sample_rate: int) -> Iterator[np.ndarray]:
         raise DecodeError(path, "it has no header") from error
 
 
+def require_mono(audio: np.ndarray, name: str) -> np.ndarray:
+    """Audio that a Python caller gave."""
+    audio = np.asarray(audio)
+    if audio.ndim == 2 and audio.shape[1] == 1:
+        audio = audio[:, 0]
+    if audio.ndim != 1 or audio.dtype.kind != "f" or not np.isfinite(audio).all():
+        raise InputError(
+            f"{name} must be one channel of finite floats, about -1 to 1, "
+            f"but it is {audio.dtype} of shape {list(audio.shape)}, or holds NaN."
+        )
+    return audio
+
+
 def read_audio(path: Path, sample_rate: int) -> np.ndarray:
-    if not path.is_file():
-        raise InputError(f"there is no file {path}. Check the path.")
-    audio = np.concatenate([np.zeros(0, np.float32), *decode_blocks(path, sample_rate)])
+    audio = np.concatenate(
+        [np.zeros(0, np.float32), *decode_blocks(require_file(path), sample_rate)]
+    )
     if not len(audio):
         raise DecodeError(path, "it holds no samples")
     return audio

@@ -3,57 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import math
-import os
 import re
-from typing import Any, Callable, NoReturn, Sequence
+from typing import Any, NoReturn, Sequence
 
 from wavenet.errors import InputError, suggestion
-
-_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
-
-
-def boolean(text: str) -> bool:
-    if text.lower() not in _BOOLEANS:
-        raise argparse.ArgumentTypeError(f"must be true, false, 1 or 0, not {text!r}")
-    return _BOOLEANS[text.lower()]
-
-
-def _checked(kind: type, accepts: Callable[[Any], bool], wanted: str) -> Callable[[str], Any]:
-    def convert(text: str) -> Any:
-        try:
-            value = kind(text)
-        except ValueError:
-            value = None
-        if value is None or not accepts(value):
-            raise argparse.ArgumentTypeError(f"must be {wanted}, not {text!r}")
-        return value
-
-    return convert
-
-
-def whole(low: int, high: int = 2**31 - 2) -> Callable[[str], int]:
-    return _checked(int, lambda n: low <= n <= high, f"a whole number from {low} to {high:,}")
-
-
-non_negative = _checked(float, lambda x: 0 <= x < math.inf, "a number, 0 or more")
-fraction = _checked(float, lambda x: 0 <= x < 1, "a number from 0 up to, but not including, 1")
-share = _checked(float, lambda x: 0 < x <= 1, "a number above 0 and at most 1")
-text_value = _checked(str, bool, "some text")
-
-
-def path(text: str) -> str:
-    """Absolute, so that a stored option means the same from any working directory."""
-    return os.path.abspath(os.path.expanduser(text_value(text)))
-
-
-def duration(text: str) -> float:
-    """Seconds, from the likes of 45, 45s, 90m, 1.5h, 1h30m or 2d."""
-    part = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([smhd]|$)"
-    if len(text) > 32 or not re.fullmatch(f"(?:{part})+", text.lower()):
-        raise argparse.ArgumentTypeError(f"must be a time such as 45s, 90m or 1h30m, not {text!r}")
-    units = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
-    return sum(float(number) * units[unit] for number, unit in re.findall(part, text.lower()))
+from wavenet.values import BOOLEANS, boolean, path, text_value
 
 
 class Parser(argparse.ArgumentParser):
@@ -71,6 +25,7 @@ class Parser(argparse.ArgumentParser):
         self._group: Any = self
         self._types: dict[str, Any] = {"--help": None}
         self._classic = {"--help"}
+        self._optional_files: dict[str, tuple[tuple[str, ...], str]] = {}
         self.flag("--debug", boolean, "show a traceback with an error, and TensorFlow's own log")
 
     def section(self, title: str) -> None:
@@ -85,6 +40,11 @@ class Parser(argparse.ArgumentParser):
         self._types[name] = kind
         if classic:
             self._classic.add(name)
+
+    def file_flag(self, name: str, suffixes: tuple[str, ...], alone: str, help: str) -> None:
+        """The next word is its value only if it has one of the suffixes: it may be a run."""
+        self.flag(name, text_value, help, nargs="?", metavar=f"FILE{suffixes[0]}")
+        self._optional_files[name] = (suffixes, alone)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message.rstrip('.')}. See `{self.prog} --help`.")
@@ -101,8 +61,12 @@ class Parser(argparse.ArgumentParser):
                 name = self._full_name("--" + typed[2:].replace("-", "_"))
                 if self._types[name] is boolean and not equals:
                     # Only a boolean word is its value: the next may be the checkpoint's path.
-                    has_value = words and words[0].lower() in _BOOLEANS
+                    has_value = words and words[0].lower() in BOOLEANS
                     equals, value = "=", words.pop(0) if has_value else "true"
+                elif name in self._optional_files and not equals:
+                    suffixes, alone = self._optional_files[name]
+                    has_value = words and (words[0] == alone or words[0].lower().endswith(suffixes))
+                    equals, value = "=", words.pop(0) if has_value else alone
                 elif not equals and words and re.match(r"-\.?[0-9]", words[0]):
                     equals, value = "=", words.pop(0)  # argparse takes -1e-3 for a flag.
                 normal.append(name + equals + value)

@@ -1,13 +1,14 @@
-"""The flags that `train` and `inspect` share."""
+"""The flags that `train`, `inspect` and `evaluate` share."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from wavenet.cli.arguments import Parser, boolean, fraction, non_negative, path, refuse_together
+from wavenet.cli.arguments import Parser, refuse_together
+from wavenet.values import boolean, fraction, non_negative, path
 
 
-def add_data_flags(parser: Parser) -> None:
+def add_data_flags(parser: Parser, held_out: bool = True) -> None:
     parser.section("data")
     parser.flag("--data_dir", path, "searched recursively (default: ./VCTK-Corpus)", classic=True)
     parser.flag(
@@ -19,8 +20,10 @@ def add_data_flags(parser: Parser) -> None:
     )
     parser.flag("--normalize_peak", boolean, "scale each file to a peak of 0.95")
     parser.flag("--labels", path, "a CSV file of file,speaker rows (default: names or folders)")
-    parser.flag("--validation_dir", path, "held-out recordings")
-    parser.flag("--validation_split", fraction, "hold out this share of the recordings instead")
+    parser.flag("--features_dir", path, "the .npy frames, if not beside their audio")
+    if held_out:
+        parser.flag("--validation_dir", path, "held-out recordings")
+        parser.flag("--validation_split", fraction, "hold out this share of the recordings instead")
     parser.flag("--cache_dir", path, "for decoded audio (default: the user's cache folder)")
 
 

@@ -6,11 +6,13 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from wavenet.cli.arguments import Parser, path, text_value
+from wavenet.cli.arguments import Parser
+from wavenet.cli.model_flags import add_model_flags
 from wavenet.errors import InputError
 from wavenet.exported import SUFFIX, Exported, write_exported
 from wavenet.interrupts import Interrupts
 from wavenet.stored_model import read_model
+from wavenet.values import path
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +22,7 @@ def build_parser() -> Parser:
     parser = Parser("export", purpose, "CHECKPOINT MODEL.npz ")
     parser.add_argument("checkpoint", metavar="CHECKPOINT", help="anything that generate takes")
     parser.add_argument("output", metavar="MODEL.npz", type=path, help="the file to write")
-    parser.flag("--wavenet_params", text_value, "for a checkpoint that has none beside it")
+    add_model_flags(parser)
     return parser
 
 
@@ -28,8 +30,8 @@ def main(given: dict[str, Any], _interrupts: Interrupts) -> None:
     output = Path(given["output"])
     if output.suffix.lower() != SUFFIX or output.is_dir():
         raise InputError(f"{output} must name a file that ends in {SUFFIX}, such as model{SUFFIX}.")
-    model = read_model(given["checkpoint"], given.get("wavenet_params"))
-    log.info(f"Model {model.path}, with parameters from {model.params_source}")
+    model = read_model(given["checkpoint"], given.get("wavenet_params"), given["averaged"])
+    log.info(model.describe())
     ids = model.speakers.ids if model.speakers else {}
     write_exported(output, Exported(model.architecture.params, ids, model.weights))
     log.info(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")

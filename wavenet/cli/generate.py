@@ -11,28 +11,23 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 
 from wavenet.audio.decode import read_audio
-from wavenet.audio.wav import MOST_SAMPLES
-from wavenet.cli.arguments import (
-    Parser,
-    boolean,
-    non_negative,
-    path,
-    share,
-    text_value,
-    whole,
-)
+from wavenet.cli.arguments import Parser
+from wavenet.cli.model_flags import add_model_flags
+from wavenet.cli.outputs import DEFAULT_SAMPLES, plan_outputs
 from wavenet.errors import InputError
 from wavenet.files import dated_folder
 from wavenet.interrupts import Interrupts
-from wavenet.sampling.output import Destination, write_audio
+from wavenet.machine import usable_cores
+from wavenet.sampling.output import write_audio
 from wavenet.stored_model import read_model
+from wavenet.values import boolean, non_negative, path, share, text_value, whole
 
 if TYPE_CHECKING:
     from wavenet.sampling.sampler import Sampler
 
 log = logging.getLogger(__name__)
 
-_DEFAULT_SAMPLES = 16_000
+_STREAMS_A_CORE = 4
 _MOST_OUTPUTS = 512  # Each is an open file.
 
 
@@ -41,11 +36,12 @@ def build_parser() -> Parser:
     parser.add_argument(
         "checkpoint",
         metavar="CHECKPOINT",
-        help="a run directory, RUN/best, a checkpoint's prefix or file, or an exported .npz",
+        help="a run directory, RUN/best, a checkpoint, an exported .npz, or ljspeech",
     )
     parser.section("what to generate")
-    parser.flag("--samples", whole(0), f"how many (default: {_DEFAULT_SAMPLES})", classic=True)
+    parser.flag("--samples", whole(0), f"how many (default: {DEFAULT_SAMPLES})", classic=True)
     parser.flag("--seconds", non_negative, "the length in seconds instead")
+    parser.flag("--condition", path, "for a vocoder: audio, .npy frames, or a folder of them")
     parser.flag("--speaker", text_value, "a label or an id; repeat it for several", action="append")
     parser.flag("--gc_id", whole(0), "a speaker's id", classic=True)
     parser.flag("--temperature", non_negative, "0 is greedy (default: 1)", True, default=1.0)
@@ -57,7 +53,8 @@ def build_parser() -> Parser:
     parser.flag(
         "--wav_out_path",
         lambda text: text if text == "-" else path(text),
-        "- streams to stdout (default: generated.wav in the summary's folder)",
+        "a file, a folder for a folder of conditions, or - for stdout "
+        "(default: generated.wav in the summary's folder)",
         classic=True,
         metavar="PATH",
     )
@@ -69,15 +66,7 @@ def build_parser() -> Parser:
         classic=True,
         default="logdir",
     )
-    parser.section("model")
-    parser.flag(
-        "--precision",
-        str,
-        "fast uses 8-bit weights (default: float32)",
-        choices=("float32", "fast"),
-        default="float32",
-    )
-    parser.flag("--wavenet_params", text_value, "for a checkpoint that has none beside it", True)
+    add_model_flags(parser, generates=True)
     parser.flag("--gc_channels", whole(1), "optional: checked against the checkpoint", True)
     parser.flag("--gc_cardinality", whole(1), "optional: checked against the checkpoint", True)
     parser.flag(
@@ -91,8 +80,8 @@ def build_parser() -> Parser:
 
 
 def _load_sampler(given: dict[str, Any]) -> Sampler:
-    model = read_model(given["checkpoint"], given.get("wavenet_params"))
-    log.info(f"Model {model.path}, with parameters from {model.params_source}")
+    model = read_model(given["checkpoint"], given.get("wavenet_params"), given["averaged"])
+    log.info(model.describe())
     for name in ("gc_channels", "gc_cardinality"):
         actual = getattr(model.architecture, name)
         if given.get(name, actual) != actual:
@@ -120,56 +109,33 @@ def _check_flags(given: dict[str, Any]) -> None:
         )
 
 
-def _speaker_of_each_output(given: dict[str, Any], sampler: Sampler) -> list[Any]:
-    speakers = [
-        part
-        for text in given.get("speaker", [])
-        for part in ([text] if text in sampler.speakers else text.split(","))
-    ] or [given.get("gc_id")]
-    outputs = given.get("num_outputs", len(speakers))
-    if outputs < len(speakers):
-        raise InputError(f"--num_outputs {outputs} is too few for {len(speakers)} speakers.")
-    return [speakers[i % len(speakers)] for i in range(outputs)]
-
-
-def _destinations(
-    given: dict[str, Any], outputs: int, summary_folder: Path, stdout: BinaryIO | None
-) -> list[Destination]:
-    if stdout is not None:
-        if outputs > 1:
-            raise InputError("--wav_out_path - carries one output. For several, name a file.")
-        return [stdout]
-    first = Path(given.get("wav_out_path", summary_folder / "generated.wav"))
-    if outputs == 1:
-        return [first]
-    digits = len(str(outputs - 1))
-    return [first.parent / f"{first.stem}-{i:0{digits}}{first.suffix}" for i in range(outputs)]
-
-
 def _generate(given: dict[str, Any], interrupts: Interrupts, stdout: BinaryIO | None) -> None:
     sampler = _load_sampler(given)
     rate = sampler.sample_rate
-    samples = given.get("samples", _DEFAULT_SAMPLES)
-    if "seconds" in given:
-        samples = round(min(given["seconds"] * rate, 2**62))
     prime = read_audio(Path(given["wav_seed"]), rate) if "wav_seed" in given else np.zeros(0)
-    if len(prime) + samples > MOST_SAMPLES:
-        raise InputError(f"a WAV file holds at most {MOST_SAMPLES:,} samples. Ask for fewer.")
-    speakers, seed = _speaker_of_each_output(given, sampler), given["seed"]
-    # Short enough to hear the start, and to answer Ctrl-C, at once.
-    block_size = max(1024 // len(speakers), 256) if given["fast_generation"] else 16
-    blocks = sampler.stream_batch(
-        samples,
-        speakers=speakers,
-        seeds=[None if seed is None else seed + i for i in range(len(speakers))],
-        temperature=given["temperature"],
-        top_p=given["top_p"],
-        prime=prime,
-        block_size=min(given.get("save_every") or block_size, block_size),
-    )
     summary_folder = dated_folder(Path(given["logdir"]) / "generate")
-    destinations = _destinations(given, len(speakers), summary_folder, stdout)
-    write_audio(blocks, samples, prime, rate, destinations, summary_folder, interrupts)
+    outputs = plan_outputs(given, sampler, summary_folder, len(prime), stdout)
+    outputs.sort(key=lambda output: -output.samples)  # A batch takes as long as its longest.
+    at_once = _STREAMS_A_CORE * usable_cores() if "condition" in given else _MOST_OUTPUTS
+    for first in range(0, len(outputs), at_once):
+        batch = outputs[first : first + at_once]
+        lengths = [output.samples for output in batch]
+        # Short enough to hear the start, and to answer Ctrl-C, at once.
+        block_size = max(1024 // len(batch), 256) if given["fast_generation"] else 16
+        blocks = sampler.stream_batch(
+            None if "condition" in given else lengths[0],
+            speakers=[output.speaker for output in batch],
+            seeds=[output.seed for output in batch],
+            conditions=[output.condition for output in batch],
+            temperature=given["temperature"],
+            top_p=given["top_p"],
+            prime=prime,
+            block_size=min(given.get("save_every") or block_size, block_size),
+        )
+        destinations, summary = [o.destination for o in batch], None if first else summary_folder
+        write_audio(blocks, lengths, prime, rate, destinations, summary, interrupts)
+        if interrupts.received:
+            return
 
 
 def main(given: dict[str, Any], interrupts: Interrupts) -> None:

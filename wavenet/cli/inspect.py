@@ -5,14 +5,16 @@ from __future__ import annotations
 import logging
 from typing import Any
 
-from wavenet.cli.arguments import Parser, path, text_value
+from wavenet.cli.arguments import Parser
 from wavenet.cli.data_flags import add_data_flags, check_data_flags
-from wavenet.config import choose_params
 from wavenet.corpus import report
 from wavenet.corpus.dataset import DataOptions, load_dataset
+from wavenet.corpus.statistics import code_entropy
 from wavenet.errors import InputError, count
 from wavenet.interrupts import Interrupts
+from wavenet.params_file import choose_params
 from wavenet.speakers import Speakers
+from wavenet.values import path, text_value
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +22,9 @@ log = logging.getLogger(__name__)
 def build_parser() -> Parser:
     parser = Parser("inspect", "Report what training would see in a corpus.", "DIR ")
     parser.add_argument("folder", nargs="?", default=None, type=path, metavar="DIR")
-    parser.flag("--wavenet_params", text_value, "a parameter file or preset, for its sample rate")
+    parser.flag(
+        "--wavenet_params", text_value, "a parameter file or preset, for its rate and frames"
+    )
     add_data_flags(parser)
     return parser
 
@@ -31,13 +35,13 @@ def main(given: dict[str, Any], _interrupts: Interrupts) -> None:
     if folder and given.setdefault("data_dir", folder) != folder:
         raise InputError("DIR and --data_dir name different folders. Give one.")
     chosen = choose_params(given.pop("wavenet_params", None))
-    dataset = load_dataset(DataOptions(**given), chosen.params.sample_rate, Speakers())
+    dataset = load_dataset(DataOptions(**given), chosen.params, Speakers())
     speakers = report.speaker_lines(dataset)
     lines = [f"Parameters from {chosen.source}", *report.summary_lines(dataset)]
     lines += [f"{count(len(speakers), 'speaker')}:", *(f"  {line}" for line in speakers)]
     for name, corpus in (("training", dataset.training), ("held-out", dataset.validation)):
         if corpus is not None:
-            entropy = report.code_entropy(corpus, chosen.params.quantization_channels)
+            entropy = code_entropy(corpus, chosen.params.quantization_channels)
             lines.append(f"Entropy of the {name} codes: {entropy:.3f} nats")
     for line in lines + report.skipped_lines(dataset):
         log.info(line)

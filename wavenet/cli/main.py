@@ -16,6 +16,7 @@ from wavenet.interrupts import Interrupts
 _COMMANDS = {
     "train": "train a model, or resume a run",
     "generate": "make audio from a trained model",
+    "evaluate": "score models on a folder of audio",
     "export": "write a model to one file that generates without TensorFlow",
     "inspect": "report what training would see in a corpus",
 }

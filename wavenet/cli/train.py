@@ -8,84 +8,87 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from wavenet.cli.arguments import (
-    Parser,
-    boolean,
-    duration,
-    fraction,
-    non_negative,
-    path,
-    refuse_together,
-    text_value,
-    whole,
-)
+from wavenet.cli.arguments import Parser, refuse_together
 from wavenet.cli.data_flags import add_data_flags, check_data_flags
-from wavenet.config import preset_names
 from wavenet.errors import InputError
 from wavenet.files import dated_folder, make_folder
 from wavenet.interrupts import Interrupts
 from wavenet.machine import reuse_freed_memory
+from wavenet.params_file import preset_names
 from wavenet.run_directory import RunDirectory
 from wavenet.training.agreement import agree
 from wavenet.training.cluster import join_cluster, read_membership
-from wavenet.training.options import TrainOptions
+from wavenet.training.options import KINDS, TrainOptions
 from wavenet.training.preparation import prepare_run
-
-_MOST_TOWERS = 256
+from wavenet.values import path, text_value
 
 
 def build_parser() -> Parser:
     parser = Parser("train", "Train a WaveNet, or resume with --logdir RUN alone.")
 
-    def option(name: str, kind: Any, help: str, **options: Any) -> None:
-        default = getattr(TrainOptions, name[2:])
+    def option(name: str, help: str, **options: Any) -> None:
+        default, kind = getattr(TrainOptions, name[2:]), KINDS[name[2:]]
         parser.flag(name, kind, f"{help} (default: {default})" if default else help, **options)
 
     parser.section("run directory")
     parser.flag("--logdir", path, "write here, and resume if it holds a run", classic=True)
     parser.flag("--logdir_root", path, "start a run in PATH/train/<date> (default: ./logdir)", True)
     parser.flag("--run_name", text_value, "the new folder's name, in place of the date")
-    option("--restore_from", path, "start at step 0 from these weights", classic=True)
-    option("--checkpoint_every", whole(1), "steps between checkpoints", classic=True)
-    option("--max_checkpoints", whole(0), "how many to keep; 0 keeps all", classic=True)
+    option("--restore_from", "start at step 0 from these weights", classic=True, metavar="MODEL")
+    option("--checkpoint_every", "steps between checkpoints", classic=True)
+    option("--max_checkpoints", "how many to keep; 0 keeps all", classic=True)
 
     add_data_flags(parser)
-    option("--validation_samples", whole(0), "score about this much held-out audio; 0 scores all")
-    option("--demo", boolean, "train a small model on three synthesised instruments")
+    option("--validation_samples", "score about this much held-out audio; 0 scores all")
+    option("--demo", "train a small model on three synthesised instruments")
 
     parser.section("model")
-    presets = ", ".join(preset_names())
-    parser.flag("--wavenet_params", text_value, f"a JSON file, or a preset: {presets}", True)
-    option("--gc_channels", whole(1, 16_384), "width of the speaker embedding", classic=True)
+    presets = f"a JSON file, or a preset, which changes some defaults: {', '.join(preset_names())}"
+    parser.flag("--wavenet_params", text_value, presets, classic=True)
+    option("--gc_channels", "width of the speaker embedding", classic=True)
 
     parser.section("optimisation")
-    option("--num_steps", whole(1), "in total, counting those before a resume", classic=True)
-    option("--time_limit", duration, "save and stop after this long, such as 90m", metavar="TIME")
-    option("--batch_size", whole(1, 65_536), "chunks for each tower in a step", classic=True)
-    option("--sample_size", whole(0), "most targets in a chunk; 0 for whole files", classic=True)
-    option("--optimizer", str, "the optimiser", classic=True, choices=("adam", "sgd", "rmsprop"))
-    option("--learning_rate", non_negative, "the step size", classic=True)
-    option("--momentum", fraction, "for sgd and rmsprop", classic=True)
-    option("--l2_regularization_strength", non_negative, "on weights, not biases", classic=True)
-    option("--seed", whole(0), "for the first weights and the order of the data (default: 0)")
+    option("--num_steps", "in total, counting those before a resume", classic=True)
+    option("--time_limit", "save and stop after this long, such as 90m", metavar="TIME")
+    option("--batch_size", "chunks for each tower in a step", classic=True)
+    option("--sample_size", "most targets in a chunk; 0 for whole files", classic=True)
+    option("--optimizer", "adam, sgd or rmsprop", classic=True, metavar="NAME")
+    option("--momentum", "for sgd and rmsprop", classic=True)
+    option("--adam_beta2", "how slowly Adam forgets the size of gradients")
+    option("--adam_epsilon", "what Adam adds to that size")
+    option("--l2_regularization_strength", "on weights, not biases", classic=True)
+    option("--clip_norm", "scale a longer gradient down to this length")
+    option("--ema_decay", "keep a moving average of the weights for generation, such as 0.999")
+    option("--seed", "for the first weights and the order of the data (default: 0)")
+
+    parser.section("learning rate")
+    option("--learning_rate", "at its peak", classic=True)
+    option("--warmup_steps", "rise to it over this many steps")
+    option("--lr_schedule", "constant, cosine or step", metavar="NAME")
+    option("--decay_steps", "length of the cosine (default: --num_steps), or between two decays")
+    option("--decay_rate", "the factor of each decay of the step schedule")
+    option(
+        "--lr_drops",
+        "factors for when the smoothed loss falls under levels, such as 1.5:0.1,0.5:0.1",
+        metavar="LOSS:FACTOR,...",
+    )
 
     parser.section("devices")
-    option("--device", str, "where to train", choices=("auto", "cpu", "gpu"))
-    option("--num_towers", whole(1, _MOST_TOWERS), "copies of the model, one on each device")
-    parser.flag("--num_gpus", whole(1, _MOST_TOWERS), "the same as --device gpu --num_towers N")
-    parser.flag("--gpu_nums", whole(1, _MOST_TOWERS), "the same as --num_gpus")
-    option("--piece_size", whole(0), "most targets computed at once (default: 0, chosen to fit)")
+    option("--device", "auto, cpu or gpu", metavar="NAME")
+    option("--num_towers", "copies of the model, one on each device")
+    parser.flag("--num_gpus", KINDS["num_towers"], "the same as --device gpu --num_towers N")
+    parser.flag("--gpu_nums", KINDS["num_towers"], "the same as --num_gpus")
+    option("--piece_size", "most targets computed at once (default: 0, chosen to fit)")
     option(
         "--cluster_timeout",
-        duration,
         "how long to wait for the other workers of TF_CONFIG; 0 waits for ever",
         metavar="TIME",
     )
 
     parser.section("TensorBoard")
-    option("--store_metadata", boolean, "trace and profile every 50 steps", classic=True)
-    option("--histograms", boolean, "of the weights, every 50 steps", classic=True)
-    option("--clip_seconds", non_negative, "length of the generated clips; 0 for none")
+    option("--store_metadata", "trace and profile every 50 steps", classic=True)
+    option("--histograms", "of the weights, every 50 steps", classic=True)
+    option("--clip_seconds", "length of the generated clips; 0 for none")
     return parser
 
 

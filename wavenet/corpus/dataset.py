@@ -10,10 +10,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Sequence
 
+from wavenet.config import ModelParams
 from wavenet.corpus.cache import DecodedCache
+from wavenet.corpus.frame_files import with_frame_files
 from wavenet.corpus.labels import LabelFile, derive_labels, recognise_labels
 from wavenet.corpus.recordings import Corpus, Recording, load_corpus
 from wavenet.errors import InputError, count, listing, printable
+from wavenet.frames import require_resolved_bands
 from wavenet.speakers import Speakers
 
 log = logging.getLogger(__name__)
@@ -25,6 +28,7 @@ class DataOptions:
     silence_threshold: float | None = None
     normalize_peak: bool = False
     labels: str | None = None
+    features_dir: str | None = None
     validation_dir: str | None = None
     validation_split: float = 0.0
     cache_dir: str | None = None
@@ -41,15 +45,40 @@ class Dataset:
     speakers: Speakers | None
 
 
-def load_dataset(options: DataOptions, sample_rate: int, known: Speakers | None) -> Dataset:
+def _load(folder: str, flag: str, options: DataOptions, params: ModelParams) -> Corpus:
+    if params.local_condition == "mel":
+        require_resolved_bands(params)
+    if options.features_dir and params.local_condition != "npy":
+        raise InputError('--features_dir needs "local_condition": "npy" in the parameter file.')
+    cache = DecodedCache(options.cache_path, params.sample_rate)
+    settings = (cache, options.silence_threshold, options.normalize_peak)
+    corpus = replace(load_corpus(Path(folder), *settings, flag), params=params)
+    has_files = params.local_condition == "npy"
+    return with_frame_files(corpus, options.features_dir) if has_files else corpus
+
+
+def load_held_out(options: DataOptions, params: ModelParams, speakers: Speakers | None) -> Corpus:
+    """`data_dir`, for scoring a model that knows these speakers."""
+    corpus = _load(options.data_dir, "--data_dir", options, params)
+    if speakers is None:
+        return corpus
+    if not speakers.ids:  # A classic checkpoint: names like p225_001 are its only link to rows.
+        labels, numbered = derive_labels(corpus)
+        rows = {label: int(label[1:]) for label in labels if numbered}
+        speakers = replace(
+            speakers, ids={k: v for k, v in rows.items() if v < speakers.cardinality}
+        )
+    label_file = LabelFile(Path(options.labels)) if options.labels else None
+    return _with_known_speakers(corpus, label_file, speakers)
+
+
+def load_dataset(options: DataOptions, params: ModelParams, known: Speakers | None) -> Dataset:
     """With a table of `known` speakers, even an empty one, recordings are labelled."""
     label_file = LabelFile(Path(options.labels)) if options.labels and known is not None else None
-    cache = DecodedCache(options.cache_path, sample_rate)
-    settings = (cache, options.silence_threshold, options.normalize_peak)
-    everything = training = load_corpus(Path(options.data_dir), *settings)
+    everything = training = _load(options.data_dir, "--data_dir", options, params)
     validation = None
     if options.validation_dir:
-        validation = load_corpus(Path(options.validation_dir), *settings, "--validation_dir")
+        validation = _load(options.validation_dir, "--validation_dir", options, params)
     elif options.validation_split:
         training, validation = split(everything, options.validation_split)
     if validation is not None:
@@ -72,14 +101,10 @@ def load_dataset(options: DataOptions, sample_rate: int, known: Speakers | None)
             f"every recording has the one label {printable(training_labels[0])}, so there are no "
             "speakers to tell apart. Give each a folder, or use --labels."
         )
-    if validation is not None:
-        held_out_labels: Sequence[str | None]
-        if not options.validation_dir:
-            held_out_labels = [label_of[r.name] for r in validation.recordings]
-        elif label_file is not None:
-            held_out_labels = label_file.require(validation.recordings)
-        else:
-            held_out_labels = recognise_labels(validation, speakers.ids)
+    if validation is not None and options.validation_dir:
+        validation = _with_known_speakers(validation, label_file, speakers)
+    elif validation is not None:
+        held_out_labels = [label_of[r.name] for r in validation.recordings]
         validation = _with_speakers(validation, held_out_labels, speakers)
     return Dataset(_with_speakers(training, training_labels, speakers), validation, speakers)
 
@@ -114,6 +139,11 @@ def _warn_of_overlap(training: Corpus, validation: Corpus) -> None:
             f"the training set also holds {count(len(both), 'held-out recording')} "
             f"({listing(both)}), so the held-out loss will look better than it is."
         )
+
+
+def _with_known_speakers(corpus: Corpus, labels: LabelFile | None, speakers: Speakers) -> Corpus:
+    found = labels.require(corpus.recordings) if labels else recognise_labels(corpus, speakers.ids)
+    return _with_speakers(corpus, found, speakers)
 
 
 def _with_speakers(corpus: Corpus, labels: Sequence[str | None], speakers: Speakers) -> Corpus:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from wavenet.audio import silence
 from wavenet.audio.decode import DecodeError
+from wavenet.config import ModelParams
 from wavenet.corpus.cache import DecodedCache, Entry
 from wavenet.corpus.scan import SourceFile, find_audio
 from wavenet.errors import InputError, count, printable
@@ -19,6 +20,12 @@ from wavenet.machine import usable_cores
 from wavenet.progress import progress_bar
 
 _NORMALIZED_PEAK = 0.95
+
+
+class FrameFile(NamedTuple):
+    path: str
+    length: int
+    checksum: int
 
 
 class Recording(NamedTuple):
@@ -30,6 +37,11 @@ class Recording(NamedTuple):
     trimmed: int
     gain: float
     speaker: int = 0
+    frame_file: FrameFile | None = None
+
+    @property
+    def file_length(self) -> int:
+        return self.length + self.trimmed
 
 
 class Skipped(NamedTuple):
@@ -47,6 +59,7 @@ class Corpus:
     cache: DecodedCache
     recordings: list[Recording]
     skipped: list[Skipped]
+    params: ModelParams = field(default_factory=ModelParams)  # They say what a chunk holds.
 
     @property
     def samples(self) -> int:
@@ -54,9 +67,15 @@ class Corpus:
 
     def read(self, recording: Recording, start: int, stop: int) -> np.ndarray:
         """Trimmed audio from `start` to `stop`. Before its beginning there is silence."""
-        first, last = recording.start + max(start, 0), recording.start + stop
+        shift = recording.start
+        audio = self.read_untrimmed(recording, shift + max(start, 0), shift + stop)
+        return np.pad(audio, (max(-start, 0), 0))
+
+    def read_untrimmed(self, recording: Recording, start: int, stop: int) -> np.ndarray:
+        """The file's own samples, with silence around them."""
+        first, last = max(start, 0), min(stop, recording.file_length)
         audio = self.cache.read(recording.path, recording.digest, first, last)
-        return np.pad(audio * np.float32(recording.gain), (max(-start, 0), 0))
+        return np.pad(audio * np.float32(recording.gain), (first - start, stop - last))
 
 
 def load_corpus(

@@ -4,12 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-import numpy as np
-
-from wavenet.audio import mu_law
 from wavenet.corpus.dataset import Dataset
 from wavenet.corpus.recordings import Corpus
-from wavenet.corpus.schedule import Schedule
 from wavenet.errors import count, printable
 
 
@@ -49,17 +45,3 @@ def speaker_lines(dataset: Dataset) -> list[str]:
         f"{duration(sum(lengths[row]), rate)}"
         for label, row in (dataset.speakers.ids if dataset.speakers else {}).items()
     ]
-
-
-def code_entropy(corpus: Corpus, levels: int) -> float:
-    """The loss, in nats, of a model that knows only how common each code is.
-
-    A corpus of more than 2,000 chunks is estimated from that many.
-    """
-    schedule = Schedule(corpus, context=0, sample_size=16_000, seed=0)
-    counts = np.zeros(levels)
-    for position in range(min(schedule.epoch_length, 2_000)):
-        codes = mu_law.encode(schedule.chunk(position).audio, levels)
-        counts += np.bincount(codes, minlength=levels)
-    shares = counts[counts > 0] / counts.sum()
-    return float(-(shares * np.log(shares)).sum())

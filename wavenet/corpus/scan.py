@@ -23,6 +23,10 @@ class SourceFile:
     path: str
 
 
+def is_audio_name(name: str) -> bool:
+    return name.lower().endswith(AUDIO_SUFFIXES + FOREIGN_SUFFIXES)
+
+
 def walk_files(root: str) -> Iterator[SourceFile]:
     """Every visible file, in a fixed order. Links are followed, into each folder once."""
     seen = set()
@@ -48,8 +52,7 @@ def find_audio(root: Path, flag: str) -> list[SourceFile]:
             f"there is no folder {root}. Point {flag} at your recordings, "
             "or try `wavenet train --demo`."
         )
-    suffixes = AUDIO_SUFFIXES + FOREIGN_SUFFIXES
-    files = [f for f in walk_files(os.path.realpath(root)) if f.name.lower().endswith(suffixes)]
+    files = [f for f in walk_files(os.path.realpath(root)) if is_audio_name(f.name)]
     if not files:
         raise InputError(
             f"{root} has no audio files (WAV, FLAC, Ogg, Opus, MP3 or AIFF), in it or below it. "

@@ -4,24 +4,19 @@ from __future__ import annotations
 
 import hashlib
 import os
-from typing import NamedTuple
 
 import numpy as np
 
+from wavenet.corpus.chunks import Chunk, read_chunk
 from wavenet.corpus.recordings import Corpus
-
-
-class Chunk(NamedTuple):
-    audio: np.ndarray  # A receptive field of context, then the targets.
-    length: int  # Of the targets.
-    speaker: int
 
 
 class Schedule:
     """An epoch is a shuffle of all chunks of all recordings, so each sample is a target once."""
 
     def __init__(self, corpus: Corpus, context: int, sample_size: int | None, seed: int) -> None:
-        self._corpus, self._context, self._seed = corpus, context, seed
+        self._corpus, self.context, self._seed = corpus, context, seed
+        self.params = corpus.params
         lengths = np.array([recording.length for recording in corpus.recordings], np.int64)
         self._counts = -(-lengths // sample_size) if sample_size else np.ones_like(lengths)
         self._ends = np.cumsum(self._counts)
@@ -34,6 +29,7 @@ class Schedule:
         digest = hashlib.sha256(np.append(self._counts, self._seed).astype("<i8").tobytes())
         for r in self._corpus.recordings:
             digest.update(os.fsencode(f"{r.name} {r.start} {r.length} {r.speaker}") + r.digest)
+            digest.update(str(r.frame_file.checksum).encode() if r.frame_file else b"")
         return int.from_bytes(digest.digest()[:7], "big")
 
     def chunk(self, position: int) -> Chunk:
@@ -49,5 +45,4 @@ class Schedule:
         part = number - int(self._ends[index]) + parts
         # Equal parts: a tiny tail would get an optimiser step to itself.
         start, stop = (recording.length * k // parts for k in (part, part + 1))
-        audio = self._corpus.read(recording, start - self._context, stop)
-        return Chunk(audio, stop - start, recording.speaker)
+        return read_chunk(self._corpus, recording, start, stop, self.context)

@@ -1,12 +1,37 @@
-"""Drawing a code from logits."""
+"""Drawing a sample from each kind of output head. `heads.py` has their losses."""
 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from wavenet.sampling.compiling import entry_point, helper
+from wavenet.audio import mu_law
+from wavenet.compiling import entry_point, helper
+from wavenet.config import LOWEST_LOG_SCALE, STEP_OF_16_BITS, ModelParams
+
+_SOFTMAX, _LOGISTIC, _GAUSSIAN = range(3)
+
+
+class Head(NamedTuple):
+    kind: int
+    gain: float
+    amplitudes: np.ndarray  # Of each code of a softmax.
+    feedback: np.ndarray  # The input that each code becomes.
+    choices: int  # Codes, or components.
+
+
+def head_of(params: ModelParams) -> Head:
+    codes = np.arange(params.quantization_channels)
+    amplitudes = mu_law.decode(codes, len(codes)).astype(np.float32)
+    kind, choices = {
+        "softmax": (_SOFTMAX, len(codes)),
+        "logistic": (_LOGISTIC, params.mixture_components),
+        "gaussian": (_GAUSSIAN, 1),
+    }[params.output]
+    feedback = amplitudes if params.scalar_input else codes.astype(np.float32)
+    return Head(kind, float(params.signal_gain), amplitudes, feedback, choices)
 
 
 @helper
@@ -29,8 +54,8 @@ def _keep_nucleus(odds: np.ndarray, wanted: float) -> float:
     return total
 
 
-@entry_point
-def draw_code(
+@helper
+def _draw_code(
     logits: np.ndarray, temperature: float, top_p: float, uniform: float, odds: np.ndarray
 ) -> int:
     """Invert the distribution at `uniform`. `odds` is scratch space, one value a code."""
@@ -52,3 +77,45 @@ def draw_code(
         if remaining < 0:
             return code
     return best
+
+
+@helper
+def _normal_quantile(share: float) -> float:
+    """Newton's method on the logarithm of the tail, which is concave, from beyond the root."""
+    tail = min(share, 1 - share)
+    x = math.sqrt(-2 * math.log(2 * tail))
+    for _ in range(5):
+        beyond = math.erfc(x / math.sqrt(2)) / 2
+        x += math.log(beyond / tail) * beyond * math.sqrt(2 * math.pi) * math.exp(x * x / 2)
+    return x if share > 0.5 else -x
+
+
+@entry_point
+def draw_sample(
+    head: Head,
+    outputs: np.ndarray,
+    temperature: float,
+    top_p: float,
+    uniform: float,
+    odds: np.ndarray,
+) -> tuple[float, float]:
+    """The amplitude, and the network's next input. `odds` is scratch space for `head.choices`.
+
+    A continuous head scales its spread by the temperature, and keeps the central `top_p` of it.
+    """
+    if head.kind == _SOFTMAX:
+        code = _draw_code(outputs, temperature, top_p, uniform, odds)
+        return float(head.amplitudes[code]), float(head.feedback[code])
+    # The number's leading bits choose a component, and the rest a place within it.
+    share = 0.5 + top_p * (uniform * 2**24 % 1 + 2.0**-30 - 0.5)
+    if head.kind == _LOGISTIC:
+        mean_at = head.choices + _draw_code(outputs, temperature, 1.0, uniform, odds)
+        noise = math.log(share / (1 - share))
+    else:
+        mean_at, noise = 0, _normal_quantile(share)
+    log_scale = outputs[mean_at + head.choices] - math.log(head.gain)
+    scale = math.exp(min(max(log_scale, LOWEST_LOG_SCALE), 20.0))
+    value = outputs[mean_at] / head.gain + temperature * scale * noise
+    value = min(value, 1 - STEP_OF_16_BITS) if value > -1 else -1.0
+    value = np.rint(value / STEP_OF_16_BITS) * STEP_OF_16_BITS
+    return value, value

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import polynomial
 
-from wavenet.sampling.compiling import entry_point, helper
-from wavenet.sampling.drawing import draw_code
+from wavenet.compiling import entry_point, helper
+from wavenet.sampling.drawing import draw_sample
 from wavenet.sampling.layout import Matrices, Network, State
 from wavenet.sampling.products import add_product
 from wavenet.sampling.second_core import STAGES, add_shared_product, stage_arrays
@@ -135,13 +135,13 @@ def advance(
     given: np.ndarray,
     logits: np.ndarray,
     uniforms: np.ndarray,
-    temperature: float,
+    temperatures: np.ndarray,
     top_p: float,
-    codes: np.ndarray,
+    drawn: np.ndarray,
 ) -> None:
-    """Hear the `given` inputs, then draw one of `codes` for each of `uniforms`.
+    """Hear the `given` inputs, then draw an amplitude into `drawn` for each of `uniforms`.
 
-    All are [stream, time]. Unless it is empty, `logits` gets the prediction of each given input.
+    These are [stream, time]. Unless it is empty, `logits` gets the prediction of each given input.
     """
     heard, window = given.shape[1], state.inputs.shape[1]
     for t in range(heard + uniforms.shape[1]):
@@ -156,8 +156,9 @@ def advance(
                     logits[s, t, code] = state.logits[s, code]
             else:
                 uniform = uniforms[s, t - heard]
-                code = draw_code(state.logits[s], temperature, top_p, uniform, state.odds)
-                codes[s, t - heard], newest = code, net.feedback[code]
+                drawn[s, t - heard], newest = draw_sample(
+                    net.head, state.logits[s], temperatures[s], top_p, uniform, state.odds
+                )
             for tap in range(window - 1):
                 state.inputs[s, tap] = state.inputs[s, tap + 1]
             state.inputs[s, window - 1] = newest

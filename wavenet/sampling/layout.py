@@ -9,6 +9,8 @@ import numpy as np
 from wavenet.architecture import Architecture
 from wavenet.audio import mu_law
 from wavenet.config import ModelParams
+from wavenet.sampling.drawing import Head, head_of
+from wavenet.sampling.frame_network import FrameNetwork
 from wavenet.sampling.simd import LANES
 
 PRECISIONS = ("float32", "fast")
@@ -24,7 +26,7 @@ class Matrices(NamedTuple):
 
 class Network(NamedTuple):
     scalar_input: bool
-    feedback: np.ndarray  # The input that each drawn code becomes.
+    head: Head
     first: np.ndarray  # [tap, code, channel]
     dilations: np.ndarray
     gates: Matrices  # Filter and gate side by side.
@@ -44,7 +46,7 @@ class State(NamedTuple):
     time: np.ndarray
     inputs: np.ndarray  # The first layer's window. Its newest has not been through the network.
     rings: np.ndarray  # Each layer's recent inputs, in ring buffers laid end to end.
-    gate_bias: np.ndarray  # With the speaker folded in.
+    gate_bias: np.ndarray  # With the speaker and the present frame folded in.
     residual: np.ndarray
     taps: np.ndarray
     gates: np.ndarray
@@ -116,13 +118,11 @@ class PackedModel:
             return _padded(np.stack([group.get(f"{key}_bias", absent) for group in groups]))
 
         pack = _int8_panels if precision == "fast" else _float32_panels
-        codes = np.arange(params.quantization_channels)
-        feedback = mu_law.decode(codes, len(codes)) if params.scalar_input else codes
         skip = matrices("skip")
         self.network = Network(
             scalar_input=params.scalar_input,
-            feedback=feedback.astype(np.float32),
-            first=_padded(tree["causal_layer"]["filter"]),
+            head=head_of(params),
+            first=_padded(tree["causal_layer"]["filter"] * np.float32(params.signal_gain)),
             dilations=np.array(params.dilations, np.int64),
             gates=pack(matrices("filter", "gate")),
             dense=pack(matrices("dense")),
@@ -138,6 +138,10 @@ class PackedModel:
         if architecture.gc_channels:
             projections = matrices("gc_filtweights", "gc_gateweights")
             self._projections = projections[:, 0, : architecture.gc_channels]
+        self.frame_network = None
+        if params.has_frames:
+            by_layer = matrices("lc_filter", "lc_gate")[:, 0, : params.lc_hidden_channels]
+            self.frame_network = FrameNetwork(params, tree["local_condition"], by_layer)
 
     def new_state(self, conditions: Sequence[np.ndarray | None]) -> State:
         """One stream for each global condition, about to hear silence."""
@@ -164,7 +168,7 @@ class PackedModel:
             skip=_zeros(streams, skip),
             hidden=_zeros(streams, skip),
             logits=_zeros(streams, net.post2_bias.shape[1]),
-            odds=np.zeros(params.quantization_channels),
+            odds=np.zeros(net.head.choices),
             rounded=_zeros(streams, longest_input // 2, dtype=np.int32),
             steps=np.ones(streams, np.float32),
             signals=_zeros(2 + longest_output // LANES, 8, dtype=np.int64),

@@ -13,11 +13,13 @@ def load(
     checkpoint: str | os.PathLike,
     params: str | os.PathLike | Mapping[str, Any] | None = None,
     precision: str = "float32",
+    averaged: bool = True,
 ) -> Sampler:
-    """Load a run directory, a checkpoint's prefix, one of its files, or an exported model.
+    """Load a run directory, a checkpoint's prefix or file, or an exported or packaged model.
 
     `params` is a parameter file, a preset's name or a mapping. Only a classic checkpoint with
     no `wavenet_params.json` beside it needs one. `precision` is "float32" or "fast".
+    With `averaged`, the moving average of the weights is used if the run kept one.
     """
-    model = read_model(checkpoint, params)
+    model = read_model(checkpoint, params, averaged)
     return Sampler(model.architecture, model.weights, model.speakers, precision)

@@ -12,7 +12,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from wavenet.sampling.compiling import OPTIONS, helper
+from wavenet.compiling import OPTIONS, helper
 from wavenet.sampling.layout import LARGEST_WEIGHT, Matrices
 from wavenet.sampling.simd import (
     LANES,

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import math
 import numbers
+import os
 from typing import Any, Iterator, Mapping, Sequence, Union
 
 import numpy as np
 
-from wavenet.architecture import EMBEDDING, Architecture
-from wavenet.audio import mu_law
+from wavenet.architecture import EMBEDDING, FRAME_LOG_DEVIATION, FRAME_MEAN, Architecture
+from wavenet.audio.decode import require_mono
 from wavenet.errors import InputError
-from wavenet.sampling.engines import CompiledStreams, Streams, start_streams
+from wavenet.excitation import Synthesis, excitation_of
+from wavenet.frame_checks import checked_shape, warn_if_unusual
+from wavenet.frames import Track
+from wavenet.sampling.conditions import Condition, name_of, read_frames
+from wavenet.sampling.engines import CompiledStreams, Conditioning, Streams, start_streams
 from wavenet.sampling.layout import PRECISIONS, PackedModel, network_inputs
 from wavenet.speakers import Speakers
 
@@ -25,6 +30,8 @@ class Sampler:
 
     A `speaker` is a label or an id or, for a model without a speaker table, a dense vector.
     A `temperature` of 0 is greedy. `top_p` draws from the likeliest codes that make up that share.
+    A `condition` is [frames, channels], audio for a mel model, or the path of either. Its frames
+    cover the `prime` and then the new samples, which by default run to their end.
     """
 
     def __init__(
@@ -46,8 +53,9 @@ class Sampler:
         self.sample_rate = self.params.sample_rate
         self._architecture = architecture
         self._speakers = speakers or Speakers({}, architecture.gc_cardinality or 0)
-        levels = self.params.quantization_channels
-        self._amplitudes = mu_law.decode(np.arange(levels), levels)
+        self._statistics = {
+            k: weights[k] for k in (FRAME_MEAN, FRAME_LOG_DEVIATION) if k in weights
+        }
         self._table = weights.get(EMBEDDING)
         self._model = PackedModel(architecture, weights, precision)
 
@@ -58,12 +66,13 @@ class Sampler:
 
     def generate(
         self,
-        samples: int,
+        samples: int | None = None,
         *,
         speaker: Speaker = None,
         temperature: float = 1.0,
         seed: int | None = None,
         prime: np.ndarray | None = None,
+        condition: Condition | None = None,
         top_p: float = 1.0,
     ) -> np.ndarray:
         """`samples` new samples, as float32, that follow on from the audio in `prime`."""
@@ -71,78 +80,126 @@ class Sampler:
             samples,
             speakers=[speaker],
             seeds=[seed],
+            conditions=[condition],
             temperature=temperature,
             prime=prime,
             top_p=top_p,
         )[0]
 
     def stream(
-        self, samples: int, *, speaker: Speaker = None, seed: int | None = None, **options: Any
+        self,
+        samples: int | None = None,
+        *,
+        speaker: Speaker = None,
+        seed: int | None = None,
+        condition: Condition | None = None,
+        **options: Any,
     ) -> Iterator[np.ndarray]:
         """The audio of `generate`, in blocks as it is made. `options` are `stream_batch`'s."""
-        blocks = self.stream_batch(samples, speakers=[speaker], seeds=[seed], **options)
-        return (block[0] for block in blocks)
+        options.update(speakers=[speaker], seeds=[seed], conditions=[condition])
+        return (block[0] for block in self.stream_batch(samples, **options))
 
-    def generate_batch(self, samples: int, **options: Any) -> np.ndarray:
+    def generate_batch(self, samples: int | None = None, **options: Any) -> np.ndarray:
         """[streams, samples]: the blocks of `stream_batch`, joined."""
         return np.hstack(list(self.stream_batch(samples, **options)))
 
     def stream_batch(
         self,
-        samples: int,
+        samples: int | None = None,
         *,
         speakers: Sequence[Speaker] | None = None,
         seeds: Sequence[int | None] | None = None,
+        conditions: Sequence[Condition | None] | None = None,
         temperature: float = 1.0,
         prime: np.ndarray | None = None,
         top_p: float = 1.0,
         block_size: int = BLOCK_SIZE,
     ) -> Iterator[np.ndarray]:
-        """Blocks of [streams, time], with a stream for each of `speakers` and `seeds`.
+        """Blocks of [streams, time], with a stream for each of `speakers`, `seeds`, `conditions`.
 
-        Each stream is exactly what `generate` gives alone. Arguments are checked at once.
+        Each stream is exactly what `generate` gives alone, followed by zeros if its frames end
+        before the others'. Arguments are checked at once.
         """
-        speakers, seeds = _one_for_each_stream(speakers, seeds)
-        _require_whole("samples", samples, 0)
+        speakers, seeds, conditions = _one_for_each_stream(speakers, seeds, conditions)
+        for seed in seeds:
+            _require_whole("seed", 0 if seed is None else seed, 0)
         _require_whole("block_size", block_size, 1)
         if not 0 <= temperature < math.inf:
             raise InputError(f"temperature must be 0 or more, not {temperature}.")
         if not 0 < top_p <= 1:
             raise InputError(f"top_p must be above 0 and at most 1, not {top_p}.")
-        streams = self._start([self._condition(speaker) for speaker in speakers])
-        inputs = self._inputs(np.zeros(0) if prime is None else prime, "prime")
-        randoms = [np.random.default_rng(seed) for seed in seeds]
+        given = list(map(self._conditioning, speakers, conditions))
+        heard = require_mono(np.zeros(0) if prime is None else prime, "prime")
+        lengths = [self._length(samples, each.track, len(heard)) for each in given]
+        streams, randoms = self._start(given), [np.random.default_rng(seed) for seed in seeds]
+        filters = [Synthesis(self.params, each.track, heard) for each in given]
 
         def blocks() -> Iterator[np.ndarray]:
-            streams.hear(np.tile(inputs[-self.params.receptive_field :], (len(randoms), 1)))
-            for start in range(0, samples or 1, block_size):
-                uniforms = np.stack([r.random(min(block_size, samples - start)) for r in randoms])
-                codes = streams.draw(uniforms, float(temperature), float(top_p))
-                yield self._amplitudes[codes]
+            # Without frames to keep in step with, only the end of `prime` matters.
+            recent = 0 if self.params.has_frames else -self.params.receptive_field
+            streams.hear(np.stack([self._inputs(heard, each.track)[recent:] for each in given]))
+            for start in range(0, max(lengths) or 1, block_size):
+                uniforms = np.stack(
+                    [r.random(min(block_size, max(lengths) - start)) for r in randoms]
+                )
+                block = streams.draw(uniforms, float(temperature), float(top_p))
+                for row, synthesis, length in zip(block, filters, lengths):
+                    row[:] = synthesis.audio_of(row)
+                    row[max(length - start, 0) :] = 0
+                yield block
 
         return blocks()
 
-    def logits(self, audio: np.ndarray, *, speaker: Speaker = None) -> np.ndarray:
-        """The kernel's predictions along `audio`. Row t predicts sample t + 1."""
-        inputs = np.append(self._inputs(audio, "audio"), np.float32(0))
-        streams = CompiledStreams(self._model, [self._condition(speaker)])
-        return streams.predict(inputs[None])[0, 1:]
+    def logits(
+        self, audio: np.ndarray, *, speaker: Speaker = None, condition: Condition | None = None
+    ) -> np.ndarray:
+        """The kernel's outputs along `audio`. Row t predicts sample t + 1, or its excitation."""
+        given, audio = self._conditioning(speaker, condition), require_mono(audio, "audio")
+        if given.track is not None:
+            frames = given.track.read(0, given.track.length)
+            checked_shape(frames, self.params, "the condition", len(audio))
+        inputs = np.append(self._inputs(audio, given.track), np.float32(0))
+        return CompiledStreams(self._model, [given]).predict(inputs[None])[0, 1:]
 
-    def _start(self, conditions: Sequence[np.ndarray | None]) -> Streams:
+    def frames(self, condition: Condition) -> np.ndarray:
+        """The [frames, channels] that a condition stands for, such as the log-mels of audio."""
+        return read_frames(condition, self.params)
+
+    def _start(self, conditions: Sequence[Conditioning]) -> Streams:
         return start_streams(self._model, conditions)
 
-    def _inputs(self, audio: np.ndarray, name: str) -> np.ndarray:
-        audio = np.asarray(audio)
-        if audio.ndim == 2 and audio.shape[1] == 1:
-            audio = audio[:, 0]
-        if audio.ndim != 1 or audio.dtype.kind != "f" or not np.isfinite(audio).all():
-            raise InputError(
-                f"{name} must be one channel of finite floats, about -1 to 1, "
-                f"but it is {audio.dtype} of shape {list(audio.shape)}, or holds NaN."
-            )
-        return network_inputs(audio, self.params)
+    def _inputs(self, audio: np.ndarray, track: Track | None) -> np.ndarray:
+        after_silence = np.pad(audio, (self.params.filter_order, 0))
+        return network_inputs(excitation_of(after_silence, self.params, track, 0), self.params)
 
-    def _condition(self, speaker: Speaker) -> np.ndarray | None:
+    def _length(self, samples: int | None, track: Track | None, heard: int) -> int:
+        if samples is not None or track is None:
+            _require_whole("samples", samples, 0)
+        if track is None:
+            return samples or 0
+        covered = track.length * self.params.hop_length
+        if heard + (samples or 0) > covered:
+            raise InputError(
+                f"the condition's {track.length:,} frames cover {covered:,} samples, which is "
+                "less than the audio given and asked for. Give more frames, or ask for less."
+            )
+        return covered - heard if samples is None else samples
+
+    def _conditioning(self, speaker: Speaker, condition: Condition | None) -> Conditioning:
+        vector = self._vector_of(speaker)
+        if condition is None:
+            if self.params.has_frames:
+                kinds = "an audio file, " if self.params.local_condition == "mel" else ""
+                raise InputError(
+                    f"this model needs frames. Give --condition {kinds}a .npy file of "
+                    f"[frames, {self.params.lc_channels}], or a folder of them."
+                )
+            return Conditioning(vector, None)
+        frames = self.frames(condition)
+        warn_if_unusual(frames, self.params, self._statistics, name_of(condition))
+        return Conditioning(vector, Track.of_array(self.params, frames))
+
+    def _vector_of(self, speaker: Speaker) -> np.ndarray | None:
         channels = self._architecture.gc_channels
         if self._table is not None:
             return self._table[self._speakers.find(speaker)]
@@ -158,18 +215,13 @@ class Sampler:
         return np.asarray(speaker, np.float32)
 
 
-def _one_for_each_stream(
-    speakers: Sequence[Speaker] | None, seeds: Sequence[int | None] | None
-) -> tuple[Sequence[Speaker], Sequence[int | None]]:
-    lists = [given for given in (speakers, seeds) if given is not None]
-    lengths = {0 if isinstance(given, (str, int)) else len(given) for given in lists}
+def _one_for_each_stream(*lists: Sequence[Any] | None) -> list[Sequence[Any]]:
+    given = [values for values in lists if values is not None]
+    lengths = {0 if isinstance(v, (str, int, os.PathLike)) else len(v) for v in given}
     if len(lengths) != 1 or 0 in lengths:
-        raise InputError("give a list of speakers, of seeds, or both, with one for each stream.")
+        raise InputError("give lists of speakers, seeds or conditions, with one for each stream.")
     absent = [None] * lengths.pop()
-    for seed in absent if seeds is None else seeds:
-        if seed is not None:
-            _require_whole("seed", seed, 0)
-    return absent if speakers is None else speakers, absent if seeds is None else seeds
+    return [absent if values is None else values for values in lists]
 
 
 def _require_whole(name: str, value: object, lowest: int) -> None:

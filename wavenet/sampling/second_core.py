@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from wavenet.sampling.compiling import entry_point, helper
+from wavenet.compiling import entry_point, helper
 from wavenet.sampling.layout import Matrices, Network, State
 from wavenet.sampling.products import add_two_panels, as_operand, prepared_operand
 from wavenet.sampling.simd import LANES, load, observe, publish, store

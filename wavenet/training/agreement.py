@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 # Every other option must be the same on all workers.
 _OWN_TO_A_MACHINE = (
-    *("data_dir", "validation_dir", "labels", "cache_dir", "restore_from"),
+    *("data_dir", "validation_dir", "features_dir", "labels", "cache_dir", "restore_from"),
     *("device", "piece_size", "time_limit", "cluster_timeout"),
     *("max_checkpoints", "store_metadata", "histograms", "clip_seconds"),
 )
@@ -29,10 +29,10 @@ def _identify(corpus: Corpus | None) -> str | None:
 
 
 def _terms(run: PreparedRun) -> dict[str, Any]:
-    options = asdict(run.options)
+    options, params = asdict(run.options), asdict(replace(run.record.params, training={}))
     return {
         **{f"--{name}": options[name] for name in options if name not in _OWN_TO_A_MACHINE},
-        **{f'the parameter "{key}"': value for key, value in asdict(run.record.params).items()},
+        **{f'the parameter "{key}"': value for key, value in params.items()},
         "the corpus": _identify(run.dataset.training),
         "the held-out corpus": _identify(run.dataset.validation),
         "the number of speaker ids": run.architecture.gc_cardinality,

@@ -79,7 +79,7 @@ def _run_steps(
         with progress_bar(sys.stdout, total=options.num_steps, initial=done, unit="step") as bar:
             for step in range(run.first_step, options.num_steps):
                 with recorder.observing(step) as trace:
-                    result = trainer.step(trace)
+                    result = trainer.step(step, trace)
                 done = step + 1
                 skips = 0 if result.applied else skips + 1
                 _show(step, result, bar)

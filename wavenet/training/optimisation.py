@@ -6,38 +6,31 @@ from typing import Any
 
 import numpy as np
 
-from wavenet.architecture import EMBEDDING, is_bias
+from wavenet.architecture import AVERAGE, is_bias
 from wavenet.model import WaveNetModel
 from wavenet.ops import optimizer_factory
 from wavenet.tf_compat import Tensor, tf
 from wavenet.training.options import TrainOptions
 
 
-def flat_order(model: WaveNetModel) -> dict[str, Tensor]:
-    """The variables in the order of flat gradients and of the optimiser's stored state.
-
-    Biases are first, so that L2 covers one stretch. The speaker table is last, so that it can grow.
-    """
-    variables = model.named_variables
-    names = sorted(variables, key=lambda n: (not is_bias(variables[n].shape), n == EMBEDDING, n))
-    return {name: variables[name] for name in names}
-
-
 class Optimisation:
     """The optimiser sees one flat copy of the weights: slots for each take seconds to build."""
 
     def __init__(self, model: WaveNetModel, options: TrainOptions) -> None:
-        ordered = flat_order(model)
-        self._names, variables = list(ordered), list(ordered.values())
+        self._names, self._options = list(model.architecture.flat_shapes), options
+        variables = [model.named_variables[name] for name in self._names]
         sizes = [variable.shape.num_elements() for variable in variables]
         self._starts = np.cumsum([0, *sizes[:-1]])
         biases = sum(size for size, v in zip(sizes, variables) if is_bias(v.shape))
         strength = options.l2_regularization_strength
-        optimizer = optimizer_factory[options.optimizer](
-            learning_rate=options.learning_rate, momentum=options.momentum
-        )
         with tf.name_scope("optimizer"):
             gradient = self._gradient = tf.placeholder(tf.float32, [sum(sizes)], "gradient")
+            self._rate = tf.placeholder(tf.float32, [], "learning_rate")
+            self._decay = tf.placeholder(tf.float32, [], "average_decay")
+            adam = {"beta2": options.adam_beta2, "epsilon": options.adam_epsilon}
+            optimizer = optimizer_factory[options.optimizer](
+                self._rate, options.momentum, **(adam if options.optimizer == "adam" else {})
+            )
             before = tf.concat([tf.reshape(variable, [-1]) for variable in variables], 0)
             self._l2_term = tf.constant(0.0)
             if strength:
@@ -47,23 +40,32 @@ class Optimisation:
             with tf.control_dependencies([self._l2_term, flat.assign(before, read_value=False)]):
                 update = optimizer.apply_gradients([(gradient, flat)])
             with tf.control_dependencies([update]):
-                parts = tf.split(flat.read_value(), sizes)
-            self._apply = tf.group(
-                [
-                    v.assign(tf.reshape(p, v.shape), read_value=False)
-                    for v, p in zip(variables, parts)
-                ]
-            )
-        self.state = _named_state(optimizer, f"optimizer/{options.optimizer}", flat)
+                after = flat.read_value()
+            updates = [
+                variable.assign(tf.reshape(part, variable.shape), read_value=False)
+                for variable, part in zip(variables, tf.split(after, sizes))
+            ]
+            self.state = _named_state(optimizer, f"optimizer/{options.optimizer}", flat)
+            self.averages: dict[str, Tensor] = {}
+            if options.ema_decay:
+                average = tf.Variable(tf.zeros(sum(sizes)), name="average", use_resource=True)
+                self.averages[AVERAGE] = average
+                updates.append(average.assign_add((1 - self._decay) * (after - average)))
+            self._apply = tf.group(updates)
 
     def squared_norms(self, gradient: np.ndarray) -> dict[str, float]:
         """By variable. Infinite where the optimiser's own squares would overflow."""
         with np.errstate(all="ignore"):
             return dict(zip(self._names, np.add.reduceat(gradient**2, self._starts).tolist()))
 
-    def apply(self, sess: Any, gradient: np.ndarray) -> float:
+    def apply(self, sess: Any, gradient: np.ndarray, norm: float, rate: float, step: int) -> float:
         """Returns the L2 term of the weights as they were."""
-        return float(sess.run([self._l2_term, self._apply], {self._gradient: gradient})[0])
+        if 0 < self._options.clip_norm < norm:
+            gradient = gradient * np.float32(self._options.clip_norm / norm)
+        # Early on, the average spans a tenth of the run, so that it forgets the first weights.
+        decay = min(self._options.ema_decay, step / (step + 10))
+        feed = {self._gradient: gradient, self._rate: rate, self._decay: decay}
+        return float(sess.run([self._l2_term, self._apply], feed)[0])
 
 
 def _named_state(optimizer: Any, prefix: str, flat: Tensor) -> dict[str, Tensor]:

@@ -12,7 +12,7 @@ from typing import NamedTuple, Sequence
 import numpy as np
 
 from wavenet.config import ModelParams
-from wavenet.corpus.schedule import Chunk
+from wavenet.corpus.chunks import Chunk
 
 SMALLEST_PIECE = 64
 _FASTEST_ON_A_CPU = 7_680
@@ -30,6 +30,8 @@ class Piece(NamedTuple):
     audio: np.ndarray  # [streams, context + targets + padding]
     lengths: np.ndarray
     speakers: np.ndarray
+    frames: np.ndarray | None = None  # [streams, frames, channels]
+    offsets: np.ndarray | None = None
 
 
 def piece_bytes(params: ModelParams, size: int) -> int:
@@ -37,7 +39,7 @@ def piece_bytes(params: ModelParams, size: int) -> int:
     kept_in_a_layer = params.filter_width * params.residual_channels + 3 * params.dilation_channels
     layers = len(params.dilations)
     head = 3 * (layers * params.dilation_channels + params.skip_channels)
-    head += 3 * params.quantization_channels
+    head += 3 * params.output_channels
     return 4 * (layers * kept_in_a_layer * (size + params.receptive_field // 2) + head * size)
 
 
@@ -66,30 +68,36 @@ def _piece_counts(lengths: Sequence[int], plan: PiecePlan, context: int) -> list
     return counts
 
 
-def _cut_chunk(chunk: Chunk, count: int, context: int) -> list[Chunk]:
+def _cut_chunk(chunk: Chunk, count: int) -> list[Chunk]:
     unit = _unit(-(-chunk.length // count))
     units = -(-chunk.length // unit)
-    edges = [unit * (units * k // count) for k in range(count + 1)]
-    audio = np.pad(chunk.audio, (0, edges[-1] - chunk.length))
-    return [
-        Chunk(audio[start : context + stop], min(stop, chunk.length) - start, chunk.speaker)
-        for start, stop in zip(edges, edges[1:])
-    ]
+    edges = [min(unit * (units * k // count), chunk.length) for k in range(count + 1)]
+    parts = [chunk.part(start, stop) for start, stop in zip(edges, edges[1:])]
+    return [part._replace(audio=np.pad(part.audio, (0, -part.length % unit))) for part in parts]
+
+
+def _padded_stack(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    stack = np.zeros((len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]), np.float32)
+    for row, array in zip(stack, arrays):
+        row[: len(array)] = array
+    return stack
 
 
 def _stack(parts: Sequence[Chunk]) -> Piece:
-    longest = max(len(part.audio) for part in parts)
+    frames = [part.frames for part in parts if part.frames]
     return Piece(
-        np.stack([np.pad(part.audio, (0, longest - len(part.audio))) for part in parts]),
+        _padded_stack([part.audio for part in parts]),
         np.array([part.length for part in parts], np.int32),
         np.array([part.speaker for part in parts], np.int32),
+        _padded_stack([each.values for each in frames]) if frames else None,
+        np.array([each.offset for each in frames], np.int32) if frames else None,
     )
 
 
 def cut(chunks: Sequence[Chunk], plan: PiecePlan, context: int) -> list[Piece]:
     """Longest first, which leaves the short ones to even out the lanes."""
     counts = _piece_counts([chunk.length for chunk in chunks], plan, context)
-    parts = [part for chunk, n in zip(chunks, counts) for part in _cut_chunk(chunk, n, context)]
+    parts = [part for chunk, n in zip(chunks, counts) for part in _cut_chunk(chunk, n)]
     parts.sort(key=lambda part: -len(part.audio))
     most_streams = -(-len(parts) // plan.multiple) if plan.batched else 1
     pieces, start = [], 0

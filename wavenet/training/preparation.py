@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Mapping
 
 from wavenet.architecture import Architecture
-from wavenet.config import ChosenParams, choose_params
 from wavenet.corpus.dataset import Dataset, load_dataset
 from wavenet.corpus.demo import demo_corpus
+from wavenet.corpus.statistics import some_frames
 from wavenet.errors import InputError
-from wavenet.run_directory import RunDirectory, RunRecord
+from wavenet.frame_checks import warn_if_unusual
+from wavenet.params_file import ChosenParams, choose_params
+from wavenet.run_directory import RECORD_FILE, RunDirectory, RunRecord
 from wavenet.speakers import Speakers
 from wavenet.stored_model import StoredModel, read_model
-from wavenet.training.options import DEMO_PRESET, TrainOptions, merge_options
+from wavenet.training.options import (
+    DEMO_PRESET,
+    TrainOptions,
+    checked_options,
+    checked_recipe,
+    merge_options,
+)
 
 log = logging.getLogger(__name__)
 
@@ -38,42 +47,50 @@ def prepare_run(
 ) -> PreparedRun | None:
     """Returns None if the run has already finished. Writes nothing to `directory`."""
     stored, steps = directory.read_record(), directory.steps()
-    options = merge_options(given, stored.options if stored else None)
+    earlier = checked_options(stored.options, str(directory.path / RECORD_FILE)) if stored else None
+    wanted = {**(earlier or {}), **given}
     first_step = steps[-1] + 1 if steps else 0
-    source = directory.prefix(steps[-1]) if steps else options.restore_from
-    if steps and stored and params is not None:
+    source = directory.prefix(steps[-1]) if steps else wanted.get("restore_from")
+    if steps and earlier is not None:
         choose_params(params, directory.stored_params(stored))  # Raises if they contradict.
-    if steps and stored and options.gc_channels != stored.options.get("gc_channels"):
-        raise InputError(
-            _other_width(options.gc_channels, stored.options.get("gc_channels"), source)
-        )
-    if first_step >= options.num_steps:
-        log.info(
-            f"The run in {directory.path} has already finished {first_step:,} steps. "
-            "Raise --num_steps to train on."
-        )
+        if wanted.get("gc_channels") != earlier.get("gc_channels"):
+            raise InputError(
+                _other_width(wanted["gc_channels"], earlier.get("gc_channels"), source)
+            )
+    if first_step >= wanted.get("num_steps", math.inf):
+        _say_finished(directory, first_step)
         return None
 
-    if source is not None:
-        start_from = _read_model(source, params, options)
+    start_from = None if source is None else _read_model(source, params, wanted.get("gc_channels"))
+    if start_from is not None:
         chosen = ChosenParams(start_from.architecture.params, start_from.params_source)
+    else:
+        # Until its first checkpoint, a run may still change its mind.
+        before = directory.stored_params(stored) if params is None else None
+        preset = DEMO_PRESET if wanted.get("demo") and before is None else None
+        chosen = choose_params(params or preset, before)
+    recipe = checked_recipe(chosen.params.training, chosen.source)
+    changed_mind = stored is not None and not steps and stored.params != chosen.params
+    options = merge_options(
+        given, {**(earlier or {}), **recipe} if changed_mind else earlier, recipe
+    )
+    if first_step >= options.num_steps:
+        _say_finished(directory, first_step)
+        return None
+    if start_from is not None:
         options = replace(options, gc_channels=start_from.architecture.gc_channels)
         known = start_from.speakers
     else:
-        start_from = None
-        # Until its first checkpoint, a run may still change its mind.
-        earlier = directory.stored_params(stored) if params is None else None
-        preset = DEMO_PRESET if options.demo and earlier is None else None
-        chosen = choose_params(params or preset, earlier)
         known = Speakers() if options.gc_channels else None
     if options.labels and known is None:
         raise InputError("--labels needs a model with speakers. Add --gc_channels, such as 16.")
     Architecture(chosen.params, options.gc_channels).require_sane_size()
 
     data_dir = demo_corpus(options.cache_path) if options.demo else options.data_dir
-    dataset = load_dataset(
-        replace(options, data_dir=str(data_dir)), chosen.params.sample_rate, known
-    )
+    dataset = load_dataset(replace(options, data_dir=str(data_dir)), chosen.params, known)
+    if start_from is not None and chosen.params.has_frames:
+        frames = some_frames(dataset.training)
+        warn_if_unusual(frames, chosen.params, start_from.weights, str(data_dir))
     rows = dataset.speakers.cardinality if dataset.speakers else None
     architecture = Architecture(chosen.params, options.gc_channels, rows)
     architecture.require_sane_size()
@@ -98,11 +115,18 @@ def prepare_run(
     )
 
 
-def _read_model(source: str | Path, params: str | None, options: TrainOptions) -> StoredModel:
+def _say_finished(directory: RunDirectory, steps: int) -> None:
+    log.info(
+        f"The run in {directory.path} has already finished {steps:,} steps. "
+        "Raise --num_steps to train on."
+    )
+
+
+def _read_model(source: str | Path, params: str | None, gc_channels: int | None) -> StoredModel:
     model = read_model(source, params)
     channels = model.architecture.gc_channels
-    if options.gc_channels not in (None, channels):
-        raise InputError(_other_width(options.gc_channels, channels, model.path))
+    if gc_channels not in (None, channels):
+        raise InputError(_other_width(gc_channels, channels, model.path))
     if channels and model.speakers is None:
         raise InputError(
             f"{model.path} is conditioned on dense vectors, which a corpus does not supply. "

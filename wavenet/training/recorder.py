@@ -13,8 +13,8 @@ from typing import Iterator
 from wavenet import machine
 from wavenet.architecture import EMBEDDING, SCOPE
 from wavenet.checkpoint import CheckpointWriter
-from wavenet.config import PARAMS_FILE
 from wavenet.files import write_text
+from wavenet.params_file import PARAMS_FILE
 from wavenet.run_directory import Best
 from wavenet.tf_compat import profiled, tf
 from wavenet.training.board import Board
@@ -62,7 +62,7 @@ class ChiefRecorder(Recorder):
         self._histograms = tf.summary.merge_all()
         self._board = Board(folder, trainer.sess.graph, run.first_step)
         cleanup.callback(self._board.close)
-        self._clips = Clips(run.architecture, run.dataset.speakers, options.clip_seconds)
+        self._clips = Clips(run.architecture, run.dataset, options.clip_seconds)
         self._extras_due = time.monotonic() + 1 / _SHARE_FOR_EXTRAS
 
     def _write_record(self) -> None:
@@ -93,11 +93,11 @@ class ChiefRecorder(Recorder):
             measures["l2_loss"] = result.l2_term
         if held_out is not None:
             measures["validation_loss"] = held_out
+        measures["learning_rate"] = result.learning_rate
         times = {"seconds": result.seconds, "data_seconds": result.data_seconds}
         self._metrics.append({"step": step, **measures, "samples": result.samples, **times})
         scalars = {
             **measures,
-            "learning_rate": self._run.options.learning_rate,
             "samples_per_second": result.samples / result.seconds,
             "queue_fill": result.queue_fill,
             "gradient_norm": math.sqrt(sum(result.squared_norms.values())),
@@ -123,7 +123,7 @@ class ChiefRecorder(Recorder):
         if self._checkpoints is None:  # Built late, as it takes a second or two.
             variables = {**trainer.variables, **trainer.counters.variables}
             self._checkpoints = CheckpointWriter(directory, variables)
-        trainer.counters.set(trainer.sess, step, trainer.position)
+        trainer.counters.set(trainer.sess, step, trainer.position, trainer.trend)
         prefix = self._checkpoints.save(trainer.sess, step)
         self._saved_step = step
 
@@ -155,7 +155,7 @@ class ChiefRecorder(Recorder):
         try:
             self.plot()
             if self._run.options.clip_seconds:
-                weights = self._trainer.sess.run(self._trainer.model.named_variables)
+                weights = self._trainer.weights_for_generation()
                 self._board.add_summary(self._clips.summary(weights), step)
         except Exception as error:  # No picture is worth a run.
             log.warning(f"no plot or clip for step {step}: {type(error).__name__}: {error}")

@@ -7,31 +7,37 @@ from typing import Any, Mapping
 
 import numpy as np
 
+from wavenet.architecture import AVERAGE
 from wavenet.checkpoint import assign
 from wavenet.corpus.schedule import Schedule
+from wavenet.model import WaveNetModel
 from wavenet.tf_compat import Tensor, tf
 from wavenet.training.cluster import Cluster
+from wavenet.training.learning_rate import LossTrend
 
 log = logging.getLogger(__name__)
 
 _STEP, _POSITION, _EPOCH_LENGTH, _FINGERPRINT = _COUNTERS = tuple(
     f"training/{name}" for name in ("step", "position", "epoch_length", "fingerprint")
 )
+_TREND = "training/loss_trend"
 
 
 class Counters:
-    """The step and the data position, as variables, so that they are saved with the weights."""
+    """The step, the data position and the loss's trend, as variables, to be saved with weights."""
 
     def __init__(self, schedule: Schedule) -> None:
         self._epoch_length, self._fingerprint = schedule.epoch_length, schedule.fingerprint()
+        zeros = {**dict.fromkeys(_COUNTERS, np.int64(0)), _TREND: np.zeros(2)}
         with tf.device("/cpu:0"):
-            self.variables = {
-                name: tf.Variable(np.int64(0), trainable=False, name=name) for name in _COUNTERS
-            }
+            self.variables = {n: tf.Variable(zeros[n], trainable=False, name=n) for n in zeros}
 
-    def set(self, sess: Any, step: int, position: int) -> None:
-        values = map(np.array, (step, position, self._epoch_length, self._fingerprint))
-        assign(sess, self.variables, dict(zip(_COUNTERS, values)))
+    def set(self, sess: Any, step: int, position: int, trend: LossTrend) -> None:
+        values = map(np.array, (step, position, self._epoch_length, self._fingerprint, trend))
+        assign(sess, self.variables, dict(zip(self.variables, values)))
+
+    def resumed_trend(self, stored: Mapping[str, np.ndarray]) -> LossTrend:
+        return LossTrend(*map(float, stored.get(_TREND, ())))
 
     def resumed_position(self, stored: Mapping[str, np.ndarray]) -> int:
         if _POSITION not in stored:
@@ -56,6 +62,17 @@ def initialise(
         table[: len(values[name])] = values[name]
         values[name] = table
     assign(sess, variables, values)
+
+
+def initialise_average(
+    sess: Any, model: WaveNetModel, average: Tensor, stored: np.ndarray | None
+) -> None:
+    """Where none is stored, as for a new speaker, the average starts from the weight itself."""
+    weights = sess.run(model.named_variables)
+    values = np.concatenate([weights[name].ravel() for name in model.architecture.flat_shapes])
+    if stored is not None:
+        values[: len(stored)] = stored
+    assign(sess, {AVERAGE: average}, {AVERAGE: values})
 
 
 def take_from_chief(sess: Any, variables: Mapping[str, Tensor], cluster: Cluster) -> None:

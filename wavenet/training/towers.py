@@ -12,12 +12,11 @@ from typing import Any, Callable, Sequence
 import numpy as np
 
 from wavenet import machine
-from wavenet.corpus.schedule import Chunk
+from wavenet.corpus.chunks import Chunk
 from wavenet.errors import WaveNetError
 from wavenet.model import WaveNetModel
 from wavenet.tf_compat import Tensor, tf
 from wavenet.training.cluster import Cluster
-from wavenet.training.optimisation import flat_order
 from wavenet.training.pieces import SMALLEST_PIECE, Piece, PiecePlan, cut
 from wavenet.training.tracing import StepTrace
 
@@ -34,21 +33,20 @@ class Totals:
 
     samples: int = 0
     loss: float = 0.0
-    gradient: Any = None  # All variables' gradients, end to end in `flat_order`.
+    gradient: Any = None  # All variables' gradients, end to end in `flat_shapes`.
 
 
 class _Tower:
     def __init__(self, model: WaveNetModel, batched: bool) -> None:
-        self.inputs = (
-            tf.placeholder(tf.float32, [None if batched else 1, None], "audio"),
-            tf.placeholder(tf.int32, [None], "lengths"),
-            tf.placeholder(tf.int32, [None], "speakers"),
-        )
-        audio, lengths, speakers = self.inputs
+        audio = tf.placeholder(tf.float32, [None if batched else 1, None], "audio")
+        lengths = tf.placeholder(tf.int32, [None], "lengths")
+        speakers = tf.placeholder(tf.int32, [None], "speakers")
+        frames = model.frame_placeholders()
+        self.inputs = (audio, lengths, speakers, *(frames or ()))  # In the order of a `Piece`.
         condition = speakers if model.global_condition_channels else None
         streams = tf.shape(audio)[0] if batched else 1
-        self.loss = tf.reduce_sum(model.sample_losses(audio, condition, lengths, streams))
-        variables = list(flat_order(model).values())
+        self.loss = tf.reduce_sum(model.sample_losses(audio, condition, lengths, streams, frames))
+        variables = [model.named_variables[name] for name in model.architecture.flat_shapes]
         gradients = tf.gradients(self.loss, variables)
         with tf.name_scope("gradients_flat"):
             self.gradient = tf.concat(list(map(_flat, gradients, variables)), 0)
@@ -140,7 +138,7 @@ class Towers:
             tower = self._towers[index % len(self._towers)]
             fetches = [tower.loss, tower.gradient] if with_gradient else [tower.loss]
             session = trace if trace is not None and index < len(self._towers) else self._sess
-            return session.run(fetches, {tower.inputs: tuple(pieces[index])})
+            return session.run(fetches, dict(zip(tower.inputs, pieces[index])))
 
         pending = deque(
             self._lanes[i % len(self._lanes)].submit(run, i) for i in range(len(pieces))

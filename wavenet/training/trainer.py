@@ -10,16 +10,22 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Callable, Mapping
 
-from wavenet.audio_reader import Batch, ChunkReader
-from wavenet.corpus.schedule import Chunk, Schedule
+import numpy as np
+
+from wavenet.architecture import AVERAGE
+from wavenet.audio_reader import ChunkReader
+from wavenet.corpus.chunks import Chunk
+from wavenet.corpus.schedule import Schedule
+from wavenet.corpus.statistics import frame_statistics
 from wavenet.model import WaveNetModel
 from wavenet.tf_compat import tf
 from wavenet.training.cluster import Cluster
 from wavenet.training.devices import Devices
+from wavenet.training.learning_rate import LossTrend, learning_rate
 from wavenet.training.optimisation import Optimisation
 from wavenet.training.pieces import PiecePlan
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.state import Counters, initialise, take_from_chief
+from wavenet.training.state import Counters, initialise, initialise_average, take_from_chief
 from wavenet.training.towers import Towers
 from wavenet.training.tracing import StepTrace
 from wavenet.training.validation import Validation
@@ -37,6 +43,7 @@ class StepResult:
     samples: int
     squared_norms: dict[str, float]
     applied: bool  # False if the loss or the gradient was not finite.
+    learning_rate: float
     queue_fill: float
     data_seconds: float
     piece_seconds: float
@@ -73,9 +80,11 @@ class Trainer:
         self._context = params.receptive_field
         schedule = Schedule(run.dataset.training, self._context, options.sample_size, options.seed)
         self.counters = Counters(schedule)
-        self.variables = {**self.model.named_variables, **self._optimisation.state}
-        self._cluster = cluster
-        self.position = cluster.gather(self._restore(run))[0]
+        state = {**self._optimisation.state, **self._optimisation.averages}
+        self.variables = {**self.model.named_variables, **state}
+        self._cluster, self._options = cluster, options
+        self.position, trend = cluster.gather(self._restore(run))[0]
+        self.trend = LossTrend(*trend)
         if cluster.size > 1:
             take_from_chief(self.sess, self.variables, cluster)
 
@@ -92,8 +101,8 @@ class Trainer:
         self._reader.start_threads(self.sess, _READER_THREADS)
         cleanup.callback(self._stop_reading)
 
-    def _restore(self, run: PreparedRun) -> int:
-        """Returns the data position."""
+    def _restore(self, run: PreparedRun) -> tuple[int, LossTrend]:
+        """Returns the data position, and the trend of the loss."""
         source = run.start_from if self._cluster.is_chief else None
         stored: Mapping[str, Any] = {}
         if source is not None and run.first_step:
@@ -104,8 +113,17 @@ class Trainer:
         elif source is not None:
             log.info(f"Starting from the weights of {source.path}")
             stored = source.weights
+        elif run.architecture.params.has_frames and self._cluster.is_chief:
+            stored = frame_statistics(run.dataset.training)
         initialise(self.sess, self.variables, stored)
-        return self.counters.resumed_position(stored)
+        if AVERAGE in self.variables:
+            initialise_average(self.sess, self.model, self.variables[AVERAGE], stored.get(AVERAGE))
+        return self.counters.resumed_position(stored), self.counters.resumed_trend(stored)
+
+    def weights_for_generation(self) -> dict[str, np.ndarray]:
+        if AVERAGE in self.variables:
+            return self.model.architecture.unflatten(self.sess.run(self.variables[AVERAGE]))
+        return self.sess.run(self.model.named_variables)
 
     def _stop_reading(self) -> None:
         self._coord.request_stop()
@@ -115,20 +133,16 @@ class Trainer:
     def _next_chunks(self, session: Any) -> tuple[list[Chunk], float]:
         try:
             fill = self.sess.run(self._reader.fill)
-            batch: Batch = session.run(self._batch)
+            batch = session.run(self._batch)
         except (tf.errors.OutOfRangeError, tf.errors.CancelledError):
             self._coord.raise_requested_exception()
             raise
-        chunks = [
-            Chunk(audio[: self._context + length, 0], int(length), int(speaker))
-            for audio, length, speaker in zip(*batch)
-        ]
-        return chunks, float(fill)
+        return self._reader.chunks_of(batch), float(fill)
 
     def held_out_loss(self) -> float | None:
         return self.validation.loss(self.towers, self._cluster) if self.validation else None
 
-    def step(self, trace: StepTrace | None = None) -> StepResult:
+    def step(self, number: int, trace: StepTrace | None = None) -> StepResult:
         """If this raises, the weights and the position are as they were."""
         session = trace or self.sess
         started = time.perf_counter()
@@ -139,11 +153,15 @@ class Trainer:
 
         loss, gradient = totals.loss / totals.samples, totals.gradient / totals.samples
         squared_norms = self._optimisation.squared_norms(gradient)
-        applied = math.isfinite(loss + sum(squared_norms.values()))
-        l2_term = self._optimisation.apply(session, gradient) if applied else math.nan
+        norm = math.sqrt(sum(squared_norms.values()))
+        applied, l2_term = math.isfinite(loss + norm), math.nan
+        rate = learning_rate(self._options, number, self.trend)
+        if applied:
+            l2_term = self._optimisation.apply(session, gradient, norm, rate, number)
+            self.trend = self.trend.after(loss)
         self.position += len(chunks) * self._cluster.size
         return StepResult(
-            *(loss, l2_term, totals.samples, squared_norms, applied, queue_fill),
+            *(loss, l2_term, totals.samples, squared_norms, applied, rate, queue_fill),
             data_seconds=has_data - started,
             piece_seconds=has_gradient - has_data,
             seconds=time.perf_counter() - started,

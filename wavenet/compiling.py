@@ -1,4 +1,4 @@
-"""How the kernel's functions are compiled."""
+"""How functions are compiled with numba."""
 
 from __future__ import annotations
 
@@ -11,8 +11,6 @@ import numba
 # The kernel allocates nothing. Without `_nrt`, passing an array costs no atomic reference count.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-
 
 def helper(function: Callable[..., Any]) -> Any:
     """For functions that only compiled code calls."""
@@ -24,7 +22,10 @@ def helper(function: Callable[..., Any]) -> Any:
 def entry_point(function: Callable[..., Any]) -> Any:
     """Cached beside the source or, if that is read-only, in the user's cache folder."""
     # numba notices changes to the function's own file only. The name picks the cache file.
-    function.__qualname__ += "_" + hashlib.sha256(_SOURCES).hexdigest()[:12]
+    siblings = sorted(Path(function.__code__.co_filename).parent.glob("*.py"))
+    sources = [Path(__file__), Path(__file__).with_name("config.py"), *siblings]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
+    function.__qualname__ += "_" + digest.hexdigest()[:12]
     try:
         return numba.njit(cache=True, **OPTIONS)(function)
     except RuntimeError:  # Neither can be written to.

@@ -1,0 +1,104 @@
+"""Linear prediction from log-mels: audio to its excitation, and back.
+
+The filter carries the spectrum and the level, so a network has only pitch and texture to learn.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from wavenet.audio.mel import MelSettings, band_edges, filterbank, product, taper
+from wavenet.compiling import entry_point
+
+FILTERS_A_FRAME = 4
+HEADROOM = 12  # The excitation's RMS is about 1 / HEADROOM, so that its pulses stay under 1.
+_NOISE_FLOOR = 1e-7  # Relative to the power. It keeps the equations well conditioned.
+
+
+class Filters(NamedTuple):
+    """Sample t is `coefficients[r] @ (x[t - order], ..., x[t - 1]) + gains[r] * excitation[t]`."""
+
+    coefficients: np.ndarray
+    gains: np.ndarray
+    rows: np.ndarray  # r for each sample.
+
+
+@lru_cache(maxsize=8)
+def _autocorrelation_of_each_band(settings: MelSettings, order: int) -> np.ndarray:
+    """[bands, lags]: of a spectrum that is linear in power between the bands' centres."""
+    centres, hertz = band_edges(settings)[1:-1], settings.bin_frequencies
+    shapes = np.stack([np.interp(hertz, centres, unit) for unit in np.eye(settings.bands)])
+    power = 1 / (np.sum(taper(settings) ** 2) * filterbank(settings).sum(axis=0) ** 2)
+    return np.fft.irfft(shapes * power[:, None], settings.fft)[:, : order + 1].copy()
+
+
+@entry_point
+def _levinson(correlations: np.ndarray, coefficients: np.ndarray, gains: np.ndarray) -> None:
+    order = coefficients.shape[1]
+    for row in range(len(gains)):
+        r, a = correlations[row], coefficients[row]  # a[order - k] is for the lag k.
+        error = r[0] * (1 + _NOISE_FLOOR)
+        for m in range(1, order + 1):
+            reflection = r[m]
+            for k in range(1, m):
+                reflection -= a[order - k] * r[m - k]
+            reflection /= error
+            for k in range(1, m // 2 + 1):
+                near, far = a[order - k], a[order - m + k]
+                a[order - k], a[order - m + k] = near - reflection * far, far - reflection * near
+            a[order - m] = reflection
+            error *= 1 - reflection**2
+        gains[row] = HEADROOM * error**0.5
+
+
+def filters_from_mels(mels: np.ndarray, settings: MelSettings, order: int) -> Filters:
+    """For the samples of `mels[1:-1]`. The outer frames are there to interpolate towards."""
+    mels, frames = mels.astype(np.float64), len(mels) - 2
+    at = 0.5 + (np.arange(frames * FILTERS_A_FRAME) + 0.5) / FILTERS_A_FRAME
+    earlier, share = at.astype(int), (at % 1)[:, None]
+    powers = np.exp(2 * ((1 - share) * mels[earlier] + share * mels[earlier + 1]))
+    coefficients, gains = np.zeros((len(at), order)), np.zeros(len(at))
+    _levinson(product(powers, _autocorrelation_of_each_band(settings, order)), coefficients, gains)
+    rows = np.arange(frames * settings.hop) * FILTERS_A_FRAME // settings.hop
+    return Filters(coefficients, gains, rows)
+
+
+def emphasis_filters(strength: float, samples: int) -> Filters:
+    """Pre-emphasis is a fixed predictor of the first order."""
+    return Filters(np.full((1, 1), strength), np.ones(1), np.zeros(samples, np.int64))
+
+
+@entry_point
+def _run(filters: Filters, audio: np.ndarray, excitation: np.ndarray, synthesise: bool) -> None:
+    order = filters.coefficients.shape[1]
+    for t in range(len(excitation)):
+        row, predicted = filters.rows[t], 0.0
+        for k in range(order):
+            predicted += filters.coefficients[row, k] * audio[t + k]
+        if synthesise:
+            # Clipped, as the file will be, so that no filter can run away.
+            sample = predicted + filters.gains[row] * excitation[t]
+            audio[t + order] = min(max(sample, -1.0), 1.0)
+        else:
+            excitation[t] = (audio[t + order] - predicted) / filters.gains[row]
+
+
+def analyse(filters: Filters, audio: np.ndarray) -> np.ndarray:
+    """The excitation of `audio[order:]`."""
+    excitation = np.empty(len(filters.rows))
+    if len(audio) != len(excitation) + filters.coefficients.shape[1]:
+        raise ValueError("the audio and its filters differ in length")
+    _run(filters, audio.astype(np.float64), excitation, False)
+    return excitation.astype(np.float32)
+
+
+def synthesise(filters: Filters, excitation: np.ndarray, past: np.ndarray) -> np.ndarray:
+    """The inverse of `analyse`. `past` is the `order` samples before, and the result follows it."""
+    if len(excitation) != len(filters.rows) or len(past) != filters.coefficients.shape[1]:
+        raise ValueError("the excitation and its filters differ in length")
+    audio = np.concatenate([past, np.empty(len(excitation))])
+    _run(filters, audio, excitation.astype(np.float64), True)
+    return audio[len(past) :]

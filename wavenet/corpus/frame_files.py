@@ -1,0 +1,43 @@
+"""Finding each recording's own `.npy` frames."""
+
+from __future__ import annotations
+
+import os
+import zlib
+from dataclasses import replace
+
+import numpy as np
+
+from wavenet.corpus.recordings import Corpus, FrameFile, Recording
+from wavenet.errors import InputError, printable
+from wavenet.frame_checks import checked_shape, open_frames, require_finite
+from wavenet.progress import progress_bar
+
+
+def _find(recording: Recording, corpus: Corpus, features_dir: str | None) -> str:
+    place = recording.path if features_dir is None else os.path.join(features_dir, recording.name)
+    paths = [os.path.splitext(place)[0] + ".npy", place + ".npy"]
+    found = next(filter(os.path.isfile, paths), None)
+    if found is None:
+        frames = -(-recording.file_length // corpus.params.hop_length)
+        raise InputError(
+            f"{printable(recording.name)} has no frames: there is no {printable(paths[0])}. Save "
+            f"an array of [{frames}, {corpus.params.lc_channels}] there, or give --features_dir."
+        )
+    return found
+
+
+def with_frame_files(corpus: Corpus, features_dir: str | None) -> Corpus:
+    """Every file is read once, so that a bad one cannot end the run days later."""
+    recordings = []
+    with progress_bar(total=len(corpus.recordings), desc="Checking frames", leave=False) as bar:
+        for recording in corpus.recordings:
+            path = _find(recording, corpus, features_dir)
+            frames = checked_shape(open_frames(path), corpus.params, path, recording.file_length)
+            require_finite(frames, corpus.params, path)
+            file = FrameFile(
+                path, len(frames), zlib.crc32(np.ravel(frames, "K").view(np.uint8).data)
+            )
+            recordings.append(recording._replace(frame_file=file))
+            bar.update()
+    return replace(corpus, recordings=recordings)

@@ -1,0 +1,1 @@
+"""Scoring trained models on a folder of audio, and showing the scores."""

@@ -1,0 +1,61 @@
+"""How like the original a vocoder's copy is."""
+
+from __future__ import annotations
+
+import warnings
+from typing import NamedTuple
+
+import librosa
+import numpy as np
+import pystoi
+import soxr
+
+from wavenet.audio.mel import MelSettings, log_mels
+
+# Fixed, so that the scores of models with other rates and frames compare.
+RATE = 16_000
+MELS = MelSettings(RATE, bands=80, hop=200, window=800, fft=1024, lowest=0, highest=RATE / 2)
+_SHORTEST_FOR_STOI = 0.4  # Seconds.
+
+
+class Likeness(NamedTuple):
+    stoi: float | None  # None if the original has too little sound to tell.
+    mel_distance: float  # The mean absolute difference of the log-mels.
+    voiced_frames: int  # Of the original.
+    matched_frames: int  # Those whose pitch the copy has within 10%.
+
+
+def _pitch(audio: np.ndarray) -> np.ndarray:
+    return librosa.pyin(audio, fmin=100, fmax=450, sr=RATE, frame_length=800, resolution=0.25)[0]
+
+
+def _stoi(original: np.ndarray, copy: np.ndarray) -> float | None:
+    if len(original) < _SHORTEST_FOR_STOI * RATE:
+        return None
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        score = float(pystoi.stoi(original, copy, RATE))
+    return None if any("Not enough" in str(warning.message) for warning in caught) else score
+
+
+class Original:
+    def __init__(self, audio: np.ndarray, sample_rate: int) -> None:
+        self.audio = self._resampled(audio, sample_rate)
+        self._pitch, self._mels = _pitch(self.audio), log_mels([self.audio], MELS)
+
+    @staticmethod
+    def _resampled(audio: np.ndarray, rate: int) -> np.ndarray:
+        audio = audio if rate == RATE else soxr.resample(audio, rate, RATE)
+        return np.pad(audio, (0, max(MELS.window - len(audio), 0)))
+
+    def compare(self, copy: np.ndarray, sample_rate: int) -> Likeness:
+        copy = self._resampled(copy, sample_rate)[: len(self.audio)]
+        copy = np.pad(copy, (0, len(self.audio) - len(copy)))
+        voiced = ~np.isnan(self._pitch)
+        ratios = np.nan_to_num(_pitch(copy)[voiced]) / self._pitch[voiced]
+        return Likeness(
+            _stoi(self.audio, copy),
+            float(np.abs(log_mels([copy], MELS) - self._mels).mean()),
+            int(voiced.sum()),
+            int((np.abs(ratios - 1) <= 0.1).sum()),
+        )

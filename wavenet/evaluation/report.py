@@ -1,0 +1,103 @@
+"""One HTML page that needs no network and runs no script."""
+
+from __future__ import annotations
+
+import base64
+import html
+import io
+from typing import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from wavenet.audio.mel import MelSettings, log_mels
+from wavenet.audio.wav import wav_bytes
+from wavenet.errors import printable
+from wavenet.evaluation.scores import RunScore, summarise
+from wavenet.evaluation.tables import Table, caveats, tables
+from wavenet.training.metrics import METRICS_FILE, loss_figure
+
+_HEAD = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'">
+<title>WaveNet evaluation</title>
+<style>
+body { font: 15px/1.4 system-ui, sans-serif; max-width: 72em; margin: 2em auto; padding: 0 1em }
+td, th { padding: .15em .8em; text-align: left; overflow-wrap: anywhere }
+.number { text-align: right; font-variant-numeric: tabular-nums }
+thead th { border-bottom: 1px solid }
+figure { display: inline-block; width: 23em; margin: 0 .8em 1em 0; vertical-align: top }
+figure > * { width: 100%; display: block; overflow-wrap: anywhere }
+</style>
+<h1>WaveNet evaluation</h1>
+"""
+
+
+def _text(value: str) -> str:
+    return html.escape(printable(value))
+
+
+def _data_url(kind: str, data: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def _image(figure: Figure, description: str) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png")
+    return f'<img alt="{description}" src="{_data_url("image/png", buffer.getvalue())}">'
+
+
+def _table(table: Table) -> str:
+    def row(cells: Sequence[str], tag: str) -> str:
+        kinds = ["label" if i < table.labels else "number" for i in range(len(cells))]
+        parts = [f'<{tag} class="{k}">{_text(cell)}</{tag}>' for k, cell in zip(kinds, cells)]
+        return f"<tr>{''.join(parts)}</tr>"
+
+    body = "".join(row(cells, "td") for cells in table.rows[1:])
+    return f"<table><thead>{row(table.rows[0], 'th')}</thead><tbody>{body}</tbody></table>"
+
+
+def _clip(caption: str, audio: np.ndarray, rate: int) -> str:
+    mels = log_mels([audio], MelSettings(rate, 80, 200, 800, 2048, 0, rate / 2))
+    figure = Figure(figsize=(4.6, 1.9), tight_layout=True)
+    axes = figure.add_subplot(xlabel="seconds", ylabel="mel band")
+    extent = (0, len(audio) / rate, 0, mels.shape[1])
+    axes.imshow(mels.T, "magma", aspect="auto", origin="lower", vmin=-10, vmax=1, extent=extent)
+    player = f'<audio controls src="{_data_url("audio/wav", wav_bytes(audio, rate))}"></audio>'
+    picture = _image(figure, "Spectrogram")
+    return f"<figure><figcaption>{_text(caption)}</figcaption>{picture}{player}</figure>"
+
+
+def _listening(runs: Sequence[RunScore]) -> list[str]:
+    clips: dict[str, list[str]] = {}
+    for run in runs:
+        for example in run.examples:
+            row = clips.setdefault(example.title, [])
+            if not row and example.original is not None:
+                row.append(_clip("Original", example.original, run.sample_rate))
+            row.append(_clip(run.name, example.generated, run.sample_rate))
+    return [f"<h3>{_text(title)}</h3>{''.join(row)}" for title, row in clips.items()]
+
+
+def _curves(runs: Sequence[RunScore]) -> list[str]:
+    logs = [(run.name, run.path.parent / METRICS_FILE) for run in runs if not run.path.is_file()]
+    return [
+        f"<figure><figcaption>{_text(name)}</figcaption>"
+        f"{_image(loss_figure(path, (4.6, 3)), 'Loss by step')}</figure>"
+        for name, path in logs
+        if path.is_file()
+    ]
+
+
+def report_page(runs: Sequence[RunScore]) -> str:
+    summary = summarise(runs)
+    overall, *details = tables(summary)
+    sections = {
+        overall.title: [_table(overall), *(f"<p>{_text(line)}</p>" for line in caveats(summary))],
+        "Training": _curves(runs),
+        "Audio": _listening(runs),
+        **{table.title: [_table(table)] for table in details},
+    }
+    body = [f"<h2>{title}</h2>{''.join(parts)}\n" for title, parts in sections.items() if parts]
+    return _HEAD + "".join(body) + "</html>\n"

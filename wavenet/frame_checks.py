@@ -1,0 +1,103 @@
+"""Reading and checking the frames that users bring."""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+import tokenize
+from typing import Mapping
+
+import numpy as np
+
+from wavenet.architecture import FRAME_LOG_DEVIATION, FRAME_MEAN
+from wavenet.config import ModelParams
+from wavenet.errors import InputError, printable
+
+log = logging.getLogger(__name__)
+
+_FRAMES_AT_ONCE = 4096
+_SPARE_FRAMES = 2  # Tools differ in how they pad a recording's ends.
+_LARGEST_VALUE = 1e9
+_LARGEST_LOG_MEL = 30
+
+
+def open_frames(path: str | os.PathLike) -> np.ndarray:
+    """Memory-mapped. That also rules out pickled objects, and a header that claims too much."""
+    name = printable(os.fspath(path))
+    if not os.path.isfile(path):
+        raise InputError(f"there is no file {name}. Save the frames there with numpy.save.")
+    try:
+        return np.lib.format.open_memmap(os.fspath(path), mode="r")
+    except (ValueError, OverflowError, SyntaxError, TypeError, tokenize.TokenError) as error:
+        cause = "it holds Python objects" if "object" in str(error) else str(error)
+        raise InputError(
+            f"cannot read {name} as frames: {cause}. Save one [frames, channels] array of "
+            "numbers with numpy.save."
+        ) from error
+
+
+def checked_shape(
+    frames: np.ndarray, params: ModelParams, name: str, samples: int | None = None
+) -> np.ndarray:
+    """As [frames, channels]. With `samples`, there must be a frame for each hop of them."""
+    width, hop = params.lc_channels, params.hop_length
+    wanted = f"[{'frames' if samples is None else math.ceil(samples / hop)}, {width}]"
+    found = f"{printable(name)} has the shape {list(frames.shape)}, but the model needs {wanted}"
+    if frames.dtype.kind not in "fiub":
+        raise InputError(f"{found} of real numbers, not {frames.dtype}. Convert it to float32.")
+    if frames.ndim == 1 and width == 1:
+        frames = frames[:, None]
+    if frames.ndim != 2 or not len(frames):
+        raise InputError(f"{found}. Save one row for each frame, with no batch axis.")
+    if frames.shape[1] != width:
+        fix = (
+            "It looks transposed: save frames.T instead"
+            if len(frames) == width
+            else f'Make {width} values a frame, or train with "lc_channels": {frames.shape[1]}'
+        )
+        raise InputError(f"{found}. {fix}.")
+    if samples is not None and abs(len(frames) - samples / hop) > _SPARE_FRAMES:
+        raise InputError(
+            f"{found}: its audio has {samples:,} samples at {params.sample_rate} Hz, and "
+            f'"hop_length" is {hop}. These frames suggest a hop of {samples / len(frames):.0f}. '
+            "Correct the hop or the sample rate, or make the frames from the untrimmed audio."
+        )
+    return frames
+
+
+def require_finite(frames: np.ndarray, params: ModelParams, name: str) -> None:
+    largest = _LARGEST_LOG_MEL if params.local_condition == "mel" else _LARGEST_VALUE
+    for first in range(0, len(frames), _FRAMES_AT_ONCE):
+        block = np.asarray(frames[first : first + _FRAMES_AT_ONCE], np.float64)
+        with np.errstate(invalid="ignore"):
+            bad = np.argwhere(~(np.abs(block) <= largest))
+        if len(bad):
+            row, column = bad[0]
+            value = "NaN" if np.isnan(block[row, column]) else f"{block[row, column]:g}"
+            fix = (
+                "Give natural logarithms of magnitudes, not decibels, floored at 1e-5"
+                if params.local_condition == "mel"
+                else "Replace such values, such as an unvoiced F0, with 0"
+            )
+            raise InputError(
+                f"{printable(name)}, of shape {list(frames.shape)}, holds {value} in frame "
+                f"{first + row}, but the model needs [frames, {params.lc_channels}] of finite "
+                f"values within ±{largest:g}. {fix}."
+            )
+
+
+def warn_if_unusual(
+    frames: np.ndarray, params: ModelParams, weights: Mapping[str, np.ndarray], name: str
+) -> None:
+    """Frames in other units would give noise, and no error."""
+    width = params.lc_channels
+    frames = np.asarray(frames[:: len(frames) // _FRAMES_AT_ONCE + 1, :width], np.float64)
+    mean, deviation = weights[FRAME_MEAN][:width], np.exp(weights[FRAME_LOG_DEVIATION][:width])
+    scores = (frames - mean) / deviation
+    if np.abs(scores.mean(axis=0)).mean() > 2 or np.sqrt(np.mean(scores**2)) > 4:
+        log.warning(
+            f"{printable(name)} is far from the frames that the model was trained on: its values "
+            f"are {frames.mean():.3g} ± {frames.std(axis=0).mean():.2g}, and those were "
+            f"{mean.mean():.3g} ± {deviation.mean():.2g}. Check the units and the level."
+        )

@@ -1,0 +1,78 @@
+"""Frames of local conditioning, and the filter that goes with them, in training and generation."""
+
+from __future__ import annotations
+
+from typing import Callable, NamedTuple
+
+import numpy as np
+
+from wavenet.audio.mel import MelSettings, band_edges
+from wavenet.audio.pitch import pitch_from_mels
+from wavenet.config import ModelParams
+from wavenet.errors import InputError
+
+
+def mel_settings(p: ModelParams) -> MelSettings:
+    highest = p.mel_fmax or p.sample_rate / 2
+    return MelSettings(
+        p.sample_rate, p.lc_channels, p.hop_length, p.window_length, p.fft_size, p.mel_fmin, highest
+    )
+
+
+def require_resolved_bands(params: ModelParams) -> None:
+    edges = band_edges(mel_settings(params))
+    if edges[2] - edges[0] <= params.sample_rate / params.fft_size:
+        raise InputError(
+            f'{params.lc_channels} mel bands are too narrow for an "fft_size" of '
+            f'{params.fft_size}: some would be empty. Raise it, or lower "lc_channels".'
+        )
+
+
+def network_frames(frames: np.ndarray, params: ModelParams) -> np.ndarray:
+    """With `mel_pitch`, the logarithm of the pitch and then the voicing follow the mels."""
+    if params.mel_pitch:
+        pitch = pitch_from_mels(frames, mel_settings(params))
+        frames = np.column_stack([frames, np.log(pitch.hertz), pitch.voicing])
+    return frames.astype(np.float32)
+
+
+class Frames(NamedTuple):
+    """The frames of a stretch of samples, as the network takes them.
+
+    Sample i has the frame `values[neighbours + (offset + i) // hop]`. The silence before a
+    recording has a negative place there, and shares the first frame.
+    """
+
+    values: np.ndarray
+    offset: int
+    hop: int
+    neighbours: int  # At each end, for the convolution over frames.
+
+    def between(self, start: int, stop: int) -> Frames:
+        first, last = (max((self.offset + i) // self.hop, 0) for i in (start, stop - 1))
+        values = self.values[first : last + 1 + 2 * self.neighbours]
+        return self._replace(values=values, offset=self.offset + start - first * self.hop)
+
+
+class Track(NamedTuple):
+    """All the frames of one recording, read as they are needed."""
+
+    params: ModelParams
+    length: int
+    read: Callable[[int, int], np.ndarray]
+
+    @classmethod
+    def of_array(cls, params: ModelParams, frames: np.ndarray) -> Track:
+        return cls(params, len(frames), lambda first, stop: frames[first:stop])
+
+    def rows(self, first: int, stop: int) -> np.ndarray:
+        """Past either end, the end's frame repeats."""
+        wanted = np.clip(np.arange(first, stop), 0, self.length - 1)
+        return self.read(int(wanted[0]), int(wanted[-1]) + 1)[wanted - wanted[0]]
+
+    def frames(self, start: int, stop: int, begins_at: int = 0) -> Frames:
+        """For samples `start` to `stop`, of which those before `begins_at` are silence."""
+        hop, neighbours = self.params.hop_length, self.params.lc_filter_width // 2
+        first, last = (max(sample, begins_at) // hop for sample in (start, stop - 1))
+        values = network_frames(self.rows(first - neighbours, last + 1 + neighbours), self.params)
+        return Frames(values, start - first * hop, hop, neighbours)

@@ -1,0 +1,47 @@
+"""The part of the network that runs once a frame. It is small enough for NumPy."""
+
+from __future__ import annotations
+
+from typing import Iterator, Mapping
+
+import numpy as np
+
+from wavenet.audio.mel import product
+from wavenet.config import ModelParams
+from wavenet.frames import Frames, Track
+
+_FRAMES_AT_ONCE = 32
+_UNVOICED, _VOICED = 0.5, 0.8
+
+
+def temperature_factors(frames: Frames, params: ModelParams) -> np.ndarray:
+    """Less randomness makes a vowel's pitch clearer, but would thin out a fricative."""
+    voicing = frames.values[frames.neighbours : len(frames.values) - frames.neighbours, -1]
+    return np.interp(voicing, [_UNVOICED, _VOICED], [1, params.voiced_temperature])
+
+
+class FrameNetwork:
+    def __init__(
+        self, params: ModelParams, weights: Mapping[str, np.ndarray], projections: np.ndarray
+    ) -> None:
+        """`projections` is [layer, hidden channel, gate]."""
+        self._params, self._weights = params, weights
+        self._layers = len(projections)
+        self._projection = np.hstack(list(projections))
+
+    def _gate_biases(self, frames: Frames) -> np.ndarray:
+        own, count = self._weights, len(frames.values) - 2 * frames.neighbours
+        normal = (frames.values - own["mean"]) * np.exp(-own["log_deviation"])
+        window = np.hstack([normal[tap : tap + count] for tap in range(len(own["filter"]))])
+        hidden = np.tanh(
+            product(window, np.vstack(list(own["filter"]))) + own.get("filter_bias", 0)
+        )
+        return product(hidden, self._projection).reshape(count, self._layers, -1)
+
+    def run(self, track: Track) -> Iterator[tuple[np.ndarray, float]]:
+        """For each frame, endlessly: what it adds to the gates, and its temperature factor."""
+        start, samples = 0, _FRAMES_AT_ONCE * self._params.hop_length
+        while True:
+            frames = track.frames(start, start + samples)
+            yield from zip(self._gate_biases(frames), temperature_factors(frames, self._params))
+            start += samples

@@ -1,0 +1,34 @@
+"""The learning rate, as a function of the step and of how low the loss has been."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from wavenet.training.options import TrainOptions
+from wavenet.values import parse_drops
+
+_SMOOTHING = 0.02  # The smoothed loss is about the mean of the last 50 steps.
+
+
+class LossTrend(NamedTuple):
+    smoothed: float = math.inf
+    lowest: float = math.inf  # Of the smoothed loss, so that a drop is never taken back.
+
+    def after(self, loss: float) -> LossTrend:
+        is_first = math.isinf(self.smoothed)
+        smoothed = loss if is_first else self.smoothed + _SMOOTHING * (loss - self.smoothed)
+        return LossTrend(smoothed, min(smoothed, self.lowest))
+
+
+def learning_rate(options: TrainOptions, step: int, trend: LossTrend) -> float:
+    rate = options.learning_rate * min((step + 1) / max(options.warmup_steps, 1), 1)
+    if options.lr_schedule == "cosine":
+        progress = min(step / (options.decay_steps or options.num_steps), 1)
+        rate *= (1 + math.cos(math.pi * progress)) / 2
+    elif options.lr_schedule == "step":
+        rate *= options.decay_rate ** (step // options.decay_steps)
+    for level, factor in parse_drops(options.lr_drops):
+        if trend.lowest < level:
+            rate *= factor
+    return rate
