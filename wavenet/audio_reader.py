@@ -19,7 +19,7 @@ from wavenet.corpus.chunks import Chunk
 from wavenet.corpus.dataset import DataOptions, load_dataset
 from wavenet.corpus.scan import walk_files
 from wavenet.corpus.schedule import Schedule
-from wavenet.frames import Frames
+from wavenet.features.frames import Frames
 from wavenet.speakers import Speakers
 from wavenet.tf_compat import Tensor, tf
 

@@ -9,8 +9,8 @@ import numpy as np
 from wavenet.audio.mel import log_mels_of_span
 from wavenet.corpus.recordings import Corpus, Recording
 from wavenet.errors import InputError, WaveNetError
-from wavenet.frame_checks import checked_shape, open_frames, require_finite
-from wavenet.frames import Frames, Track, mel_settings
+from wavenet.features.checks import checked_shape, open_frames, require_finite
+from wavenet.features.frames import Frames, Track, mel_settings
 
 
 class Chunk(NamedTuple):
@@ -58,7 +58,9 @@ def read_chunk(corpus: Corpus, recording: Recording, start: int, stop: int, cont
     first = max(start - context, 0)
     signal = corpus.read(recording, first - params.filter_order, stop)
     if params.filter_order:
-        from wavenet.excitation import excitation_of  # Most runs start without waiting for numba.
+        from wavenet.features.excitation import (
+            excitation_of,  # Most runs start without waiting for numba.
+        )
 
         signal = excitation_of(signal, params, track, shift + first)
     frames = track.frames(shift + start - context, shift + stop, shift) if track else None

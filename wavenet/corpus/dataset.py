@@ -16,7 +16,7 @@ from wavenet.corpus.frame_files import with_frame_files
 from wavenet.corpus.labels import LabelFile, derive_labels, recognise_labels
 from wavenet.corpus.recordings import Corpus, Recording, load_corpus
 from wavenet.errors import InputError, count, listing, printable
-from wavenet.frames import require_resolved_bands
+from wavenet.features.frames import require_resolved_bands
 from wavenet.speakers import Speakers
 
 log = logging.getLogger(__name__)

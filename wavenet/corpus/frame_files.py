@@ -10,7 +10,7 @@ import numpy as np
 
 from wavenet.corpus.recordings import Corpus, FrameFile, Recording
 from wavenet.errors import InputError, printable
-from wavenet.frame_checks import checked_shape, open_frames, require_finite
+from wavenet.features.checks import checked_shape, open_frames, require_finite
 from wavenet.progress import progress_bar
 
 

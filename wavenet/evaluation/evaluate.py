@@ -15,7 +15,7 @@ from wavenet.corpus.labels import derive_labels
 from wavenet.corpus.recordings import Corpus, Recording
 from wavenet.errors import InputError
 from wavenet.evaluation.scores import Example, FileScore, RunScore
-from wavenet.frames import mel_settings
+from wavenet.features.frames import mel_settings
 from wavenet.machine import usable_cores
 from wavenet.progress import progress_bar
 from wavenet.run_directory import RunDirectory

@@ -15,9 +15,9 @@ from wavenet.audio.mel import log_mels
 from wavenet.config import ModelParams
 from wavenet.corpus.scan import is_audio_name, walk_files
 from wavenet.errors import InputError
+from wavenet.features.checks import checked_shape, open_frames, require_finite
+from wavenet.features.frames import mel_settings
 from wavenet.files import require_file
-from wavenet.frame_checks import checked_shape, open_frames, require_finite
-from wavenet.frames import mel_settings
 
 Condition = Union[np.ndarray, str, os.PathLike]
 

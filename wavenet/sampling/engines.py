@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from wavenet.frames import Track
+from wavenet.features.frames import Track
 from wavenet.machine import usable_cores
 from wavenet.sampling import kernel, second_core
 from wavenet.sampling.layout import PackedModel

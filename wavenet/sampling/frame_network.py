@@ -8,7 +8,7 @@ import numpy as np
 
 from wavenet.audio.mel import product
 from wavenet.config import ModelParams
-from wavenet.frames import Frames, Track
+from wavenet.features.frames import Frames, Track
 
 _FRAMES_AT_ONCE = 32
 _UNVOICED, _VOICED = 0.5, 0.8

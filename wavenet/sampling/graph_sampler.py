@@ -9,7 +9,7 @@ import numpy as np
 from wavenet.architecture import EMBEDDING, Architecture
 from wavenet.checkpoint import assign
 from wavenet.config import ModelParams
-from wavenet.frames import Frames
+from wavenet.features.frames import Frames
 from wavenet.model import WaveNetModel
 from wavenet.sampling.drawing import draw_sample, head_of
 from wavenet.sampling.engines import Conditioning, Streams

@@ -12,9 +12,9 @@ import numpy as np
 from wavenet.architecture import EMBEDDING, FRAME_LOG_DEVIATION, FRAME_MEAN, Architecture
 from wavenet.audio.decode import require_mono
 from wavenet.errors import InputError
-from wavenet.excitation import Synthesis, excitation_of
-from wavenet.frame_checks import checked_shape, warn_if_unusual
-from wavenet.frames import Track
+from wavenet.features.checks import checked_shape, warn_if_unusual
+from wavenet.features.excitation import Synthesis, excitation_of
+from wavenet.features.frames import Track
 from wavenet.sampling.conditions import Condition, name_of, read_frames
 from wavenet.sampling.engines import CompiledStreams, Conditioning, Streams, start_streams
 from wavenet.sampling.layout import PRECISIONS, PackedModel, network_inputs

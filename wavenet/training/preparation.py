@@ -14,7 +14,7 @@ from wavenet.corpus.dataset import Dataset, load_dataset
 from wavenet.corpus.demo import demo_corpus
 from wavenet.corpus.statistics import some_frames
 from wavenet.errors import InputError
-from wavenet.frame_checks import warn_if_unusual
+from wavenet.features.checks import warn_if_unusual
 from wavenet.params_file import ChosenParams, choose_params
 from wavenet.run_directory import RECORD_FILE, RunDirectory, RunRecord
 from wavenet.speakers import Speakers

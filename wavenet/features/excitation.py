@@ -6,7 +6,7 @@ import numpy as np
 
 from wavenet.audio import lpc
 from wavenet.config import ModelParams
-from wavenet.frames import Track, mel_settings
+from wavenet.features.frames import Track, mel_settings
 
 
 def _filters(params: ModelParams, track: Track | None, start: int, samples: int) -> lpc.Filters:

@@ -1,0 +1,1 @@
+"""Frames of local conditioning, and the filters derived from them."""
