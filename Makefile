@@ -24,7 +24,7 @@ install: .venv/.installed
 .venv-tf1/.installed: requirements-tf1.txt
 	test -x .venv-tf1/bin/pip || $(PYTHON37) -m venv .venv-tf1
 	.venv-tf1/bin/python -m pip install pip==24.0
-	.venv-tf1/bin/pip install -r requirements-tf1.txt pytest==7.4.4 hypothesis==6.79.4
+	.venv-tf1/bin/pip install -r requirements-tf1.txt pytest==7.4.4 pytest-xdist==3.5.0 hypothesis==6.79.4
 	touch $@
 
 .venv-peer/.installed: benchmarks/requirements-peer.txt
@@ -52,6 +52,6 @@ test-quick: lint
 	$(BIN)/pytest -n 2 -m 'not slow'
 
 test: lint $(if $(PYTHON37),.venv-tf1/.installed)
-	$(if $(PYTHON37),.venv-tf1/bin/python -m pytest -m tf1)
+	$(if $(PYTHON37),.venv-tf1/bin/python -m pytest -n 2 -m tf1)
 	$(BIN)/pytest -n 2
 	$(if $(PYTHON37),,@echo "Skipped the TensorFlow 1.15 tests: no Python 3.7. Name one with make test PYTHON37=...")

@@ -22,9 +22,9 @@ from wavenet import InputError, Sampler
 from wavenet.corpus.chunks import read_chunk
 from wavenet.corpus.dataset import DataOptions, load_dataset
 from wavenet.corpus.statistics import frame_statistics
+from wavenet.run_directory import PiecePlan
 from wavenet.sampling.graph_sampler import GraphSampler
 from wavenet.training.cluster import Cluster
-from wavenet.training.pieces import PiecePlan
 from wavenet.training.towers import Towers
 
 OWN_FRAMES = replace(

@@ -2,28 +2,77 @@
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
-from typing import Any, Container, Mapping
+from typing import Any, Mapping
 
 import numpy as np
 
-from wavenet.errors import InputError, WaveNetError
-from wavenet.files import sync, write_text
+from wavenet.architecture import SCOPE
+from wavenet.checkpoint_files import staged
+from wavenet.errors import InputError, WaveNetError, listing
 from wavenet.run_directory import RunDirectory
 from wavenet.tf_compat import Tensor, tf
+
+log = logging.getLogger(__name__)
+
+_MOST_VALUES = 2**31  # The largest model allowed, with two optimiser slots and an average.
+
+
+class DamagedCheckpoint(InputError):
+    def __init__(self, prefix: Path, cause: str) -> None:
+        super().__init__(
+            f"{prefix} is damaged, or is not a checkpoint ({cause}). Give its folder instead, "
+            "to use the newest sound one."
+        )
+        self.cause = cause
+
+
+def _first_line(error: Exception) -> str:
+    return str(getattr(error, "message", error)).strip().partition("\n")[0]
 
 
 def read_tensors(prefix: Path) -> dict[str, np.ndarray]:
     """Reading every tensor also verifies every checksum."""
     try:
         reader = tf.train.NewCheckpointReader(str(prefix))
-        return {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
+        shapes = reader.get_variable_to_shape_map()
+        fits = sum(np.prod(shape, dtype=float) for shape in shapes.values()) <= _MOST_VALUES
+        tensors = {name: reader.get_tensor(name) for name in shapes if fits}
+    except tf.errors.PermissionDeniedError as error:
+        raise InputError(f"cannot read {prefix}. Check its permissions.") from error
     except (tf.errors.OpError, IndexError, RuntimeError, ValueError) as error:
-        cause = str(getattr(error, "message", error)).partition("\n")[0]
-        raise InputError(
-            f"{prefix} is damaged, or is not a checkpoint ({cause}). Use an earlier one, "
-            "or move its files away so that the one before it is the newest."
-        ) from error
+        raise DamagedCheckpoint(prefix, _first_line(error)) from error
+    if not fits:
+        raise InputError(f"{prefix} holds over {_MOST_VALUES:,} values. Is it the right file?")
+    for name, value in tensors.items():
+        if name.startswith(f"{SCOPE}/") and not np.isfinite(value).all():
+            raise DamagedCheckpoint(prefix, f"{name} holds NaN or infinity")
+    return tensors
+
+
+def read_newest(run: RunDirectory) -> tuple[Path, dict[str, np.ndarray]]:
+    """The newest sound checkpoint. A live trainer may publish and prune meanwhile."""
+    causes: dict[int, str] = {}
+    while True:
+        untried = [step for step in run.steps(partial=True) if step not in causes]
+        if not untried:
+            found = [f"{run.prefix(step).name}: {cause}" for step, cause in causes.items()]
+            raise InputError(
+                f"every checkpoint in {run.path} is damaged ({listing(found, 2)}). Nothing was "
+                "changed. Restore one from a backup, or start afresh in another --logdir."
+            )
+        step = untried[-1]
+        try:
+            tensors = read_tensors(run.prefix(step))
+        except DamagedCheckpoint as error:
+            causes[step] = error.cause
+            continue
+        for newer in (other for other in causes if other > step):
+            log.warning(
+                f"{run.prefix(newer)} is damaged ({causes[newer]}). Using {run.prefix(step).name}."
+            )
+        return run.prefix(step), tensors
 
 
 def assign(sess: Any, variables: Mapping[str, Tensor], values: Mapping[str, np.ndarray]) -> None:
@@ -40,26 +89,12 @@ class CheckpointWriter:
 
     def save(self, sess: Any, step: int) -> Path:
         """When this returns, the checkpoint is on the disk."""
-        prefix = self._run.prefix(step)
         try:
-            self._saver.save(sess, str(prefix), write_meta_graph=False, write_state=False)
-        except (tf.errors.OpError, ValueError) as error:
-            cause = str(getattr(error, "message", error)).strip().splitlines()[0]
+            with staged(self._run, step) as prefix:
+                self._saver.save(sess, str(prefix), write_meta_graph=False, write_state=False)
+        except (tf.errors.OpError, OSError, ValueError) as error:
             raise WaveNetError(
-                f"cannot write {prefix}: {cause}. Check the folder's free space and permissions, "
-                "then resume: the earlier checkpoints are intact."
+                f"cannot write {self._run.prefix(step)}: {_first_line(error)}. Check the folder's "
+                "free space and permissions, then resume: the earlier checkpoints are intact."
             ) from error
-        for path in (*self._run.files_of(step), self._run.path):
-            sync(path)
-        return prefix
-
-    def prune(self, newest: int, protected: Container[int]) -> None:
-        """Keep the `newest` (0: all) and the protected, and list them for other tools."""
-        for step in self._run.steps()[:-newest] if newest else []:
-            if step not in protected:
-                for path in self._run.files_of(step):
-                    path.unlink()
-        names = [self._run.prefix(step).name for step in self._run.steps()]
-        lines = [f'all_model_checkpoint_paths: "{name}"\n' for name in names]
-        state = f'model_checkpoint_path: "{names[-1]}"\n' + "".join(lines)
-        write_text(self._run.path / "checkpoint", state)
+        return self._run.prefix(step)

@@ -44,6 +44,7 @@ _CHOICES = {
     "local_condition": ("none", "mel", "npy"),
 }
 _MOST_LAYERS = 1_000
+_LARGEST_STATE = 500_000_000  # Activations that generation remembers for each stream.
 _LONGEST_RECEPTIVE_FIELD = 2_000_000
 
 
@@ -173,6 +174,8 @@ def _contradiction(p: ModelParams) -> str | None:
         f'{_LONGEST_RECEPTIVE_FIELD:,}. Lower "dilations" or "filter_width"': (
             p.receptive_field <= _LONGEST_RECEPTIVE_FIELD
         ),
+        f'the receptive field times "residual_channels" is over the limit of '
+        f"{_LARGEST_STATE:,}. Lower one": p.receptive_field * p.residual_channels <= _LARGEST_STATE,
         f'"output": "{p.output}" and "signal_gain" need "scalar_input": true': (
             p.scalar_input or (p.output == "softmax" and p.signal_gain == 1)
         ),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import tokenize
 import zipfile
 import zlib
 from dataclasses import asdict
@@ -14,6 +15,7 @@ import numpy as np
 from wavenet.config import ModelParams, parse_params
 from wavenet.errors import InputError
 from wavenet.files import make_folder, replacing, require_file
+from wavenet.speakers import Speakers
 
 SUFFIX = ".npz"
 FORMAT_VERSION = 1
@@ -58,17 +60,15 @@ def read_exported(path: Path) -> Exported:
                 f"{path} has format version {metadata['format_version']}, but this release reads "
                 f"up to {FORMAT_VERSION}. Upgrade tf-wavenet."
             )
-        ids = dict(metadata["speakers"])
-        if any(type(row) is not int or row < 0 for row in ids.values()):
-            raise ValueError("its speaker ids are not whole numbers")
+        ids = Speakers(metadata["speakers"]).ids
         if any(array.dtype != np.float32 for array in arrays.values()):
             raise ValueError("its weights are not float32")
         return Exported(parse_params(metadata["params"], str(path)), ids, arrays)
     except InputError:
         raise
     except (
-        *(zipfile.BadZipFile, zlib.error, EOFError, MemoryError, RuntimeError),
-        *(AttributeError, KeyError, TypeError, ValueError),
+        *(zipfile.BadZipFile, zlib.error, EOFError, MemoryError, OSError, RuntimeError),
+        *(AttributeError, KeyError, SyntaxError, tokenize.TokenError, TypeError, ValueError),
     ) as error:
         raise InputError(
             f"{path} is damaged, or is not an exported model ({error}). "

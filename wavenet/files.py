@@ -76,6 +76,14 @@ def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
             temporary.unlink()
 
 
+def remove_leftovers(folder: Path, older_than: float = 0) -> None:
+    """What `replacing` left when its process was killed, at least this many seconds ago."""
+    for path in folder.glob(".*." + "[0-9a-f]" * 8 + ".tmp"):
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime >= older_than:
+                path.unlink()
+
+
 def write_text(path: Path, text: str, durable: bool = False) -> None:
     with replacing(path, durable) as file:
         file.write(text.encode("utf-8"))

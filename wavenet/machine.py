@@ -48,17 +48,25 @@ def usable_cores() -> int:
     return cores
 
 
-def available_memory() -> int:
-    """Bytes that this process can still take without being killed for it."""
-    available = psutil.virtual_memory().available
+def _memory_limits() -> Iterator[tuple[Path, int]]:
     for folder in _cgroup_folders("memory"):
         limit = _words(folder / "memory.max") or _words(folder / "memory.limit_in_bytes")
         if limit and limit[0].isdigit():
-            # The group's page cache gives way on demand; only anonymous memory is spoken for.
-            words = _words(folder / "memory.stat")
-            stat = dict(zip(words[::2], words[1::2]))
-            used = int(stat.get("anon", stat.get("total_rss", "0")))
-            available = min(available, int(limit[0]) - used)
+            yield folder, int(limit[0])
+
+
+def total_memory() -> int:
+    return min([psutil.virtual_memory().total, *(limit for _, limit in _memory_limits())])
+
+
+def available_memory() -> int:
+    """Bytes that this process can still take without being killed for it."""
+    available = psutil.virtual_memory().available
+    for folder, limit in _memory_limits():
+        # The group's page cache gives way on demand; only anonymous memory is spoken for.
+        words = _words(folder / "memory.stat")
+        stat = dict(zip(words[::2], words[1::2]))
+        available = min(available, limit - int(stat.get("anon", stat.get("total_rss", "0"))))
     if hasattr(psutil, "RLIMIT_AS"):  # `ulimit -v`
         process = psutil.Process()
         address_space, _ = process.rlimit(psutil.RLIMIT_AS)

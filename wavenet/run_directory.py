@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
+import operator
 import os
 import re
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -19,9 +20,10 @@ from wavenet.params_file import ChosenParams
 from wavenet.speakers import Speakers
 
 RECORD_FILE = "run.json"
+STATE_FILE = "checkpoint"
 FORMAT_VERSION = 1
 _PREFIX = "model.ckpt"
-_PART_SUFFIX = re.compile(r"\.(index|meta|data-[0-9]+-of-[0-9]+)$")
+_PART = r"\.(?:index|meta|data-[0-9]+-of-[0-9]+)"
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,31 @@ class Best:
 
 
 @dataclass(frozen=True)
+class PiecePlan:
+    """How steps are cut into pieces. It sets the order of sums, so a resume must keep it."""
+
+    size: int  # Most targets in a piece.
+    multiple: int = 1  # Pieces come in multiples of this, so that no lane idles at a step's end.
+    batched: bool = False  # Short pieces run side by side.
+
+    def __post_init__(self) -> None:
+        if min(self.size, self.multiple) < 1:
+            raise ValueError("a piece plan's numbers must be positive")
+
+
+def _typed(kind: Any, values: dict[str, Any]) -> Any:
+    for field in fields(kind):
+        if type(values[field.name]).__name__ != field.type:
+            raise TypeError(f"{field.name} is not of the type {field.type}")
+    return kind(**values)
+
+
+@dataclass(frozen=True)
 class RunRecord:
     params: ModelParams
     options: dict[str, Any]
     speakers: Speakers | None
-    pieces: dict[str, Any] | None = None
+    pieces: PiecePlan | None = None
     best: Best | None = None
     inherited_until: int = -1  # Checkpoints up to this step are another tool's, and are kept.
 
@@ -59,19 +81,22 @@ class RunDirectory:
                 f"{FORMAT_VERSION}. Upgrade tf-wavenet."
             )
         try:
-            return RunRecord(
+            record = RunRecord(
                 parse_params(values["params"], str(path)),
                 dict(values["options"]),
-                values["speakers"] and Speakers(**values["speakers"]),
-                values["pieces"],
-                values["best"] and Best(**values["best"]),
-                values["inherited_until"],
+                None if values["speakers"] is None else Speakers(**values["speakers"]),
+                None if values["pieces"] is None else _typed(PiecePlan, values["pieces"]),
+                None if values["best"] is None else _typed(Best, values["best"]),
+                operator.index(values["inherited_until"]),
             )
-        except (KeyError, TypeError, AttributeError) as error:
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise InputError(
                 f"{path} is not a whole run record ({error!r}). Restore it from a backup, or "
                 "move it away and give the run's flags again."
             ) from error
+        return record
 
     def write_record(self, record: RunRecord) -> None:
         text = json.dumps({"format_version": FORMAT_VERSION, **asdict(record)}, indent=2)
@@ -98,21 +123,39 @@ class RunDirectory:
     def prefix(self, step: int) -> Path:
         return self.path / f"{_PREFIX}-{step}"
 
-    def steps(self) -> list[int]:
-        """From the files themselves: the `checkpoint` file goes stale when a run is moved."""
-        names = os.listdir(self.path) if self.path.is_dir() else []
+    @property
+    def staging(self) -> RunDirectory:
+        """Where a checkpoint is until it is whole."""
+        return RunDirectory(self.path / ".saving")
+
+    def steps(self, partial: bool = False) -> list[int]:
+        """Of the checkpoints that have their index or, if `partial`, any part at all."""
         # TensorFlow before 0.12 wrote a checkpoint as one file without a suffix.
-        matches = (re.fullmatch(rf"{re.escape(_PREFIX)}-([0-9]+)(\.index)?", n) for n in names)
-        return sorted({int(match.group(1)) for match in matches if match})
+        part = _PART if partial else r"\.index"
+        pattern = re.compile(rf"{re.escape(_PREFIX)}-([0-9]+)({part})?")
+        try:
+            matches = list(map(pattern.fullmatch, os.listdir(self.path)))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        found = {int(match.group(1)) for match in matches if match}
+        return sorted(found - set(self.staging.steps()) if partial else found)
 
     def files_of(self, step: int) -> list[Path]:
         """The index comes first: without it, a half-deleted checkpoint is not seen as one."""
-        paths = self.path.glob(f"{_PREFIX}-{step}.*")
+        name = self.prefix(step).name
+        paths = [path for path in self.path.glob(f"{name}*") if name in (path.stem, path.name)]
         return sorted(paths, key=lambda path: path.suffix != ".index")
 
 
+def step_of(prefix: Path) -> int:
+    return int(prefix.name.rpartition("-")[2])
+
+
 def find_checkpoint(given: str | os.PathLike) -> Path:
-    """The prefix meant by a run directory, `RUN/best`, a prefix or one of a checkpoint's files."""
+    """The prefix meant by `RUN/best`, a prefix or one of a checkpoint's files.
+
+    A run directory stays one: which of its checkpoints is sound shows only on reading them.
+    """
     path = Path(given)
     if path.name == "best" and not path.exists():
         run = RunDirectory(path.parent)
@@ -123,11 +166,11 @@ def find_checkpoint(given: str | os.PathLike) -> Path:
                 "--validation_split has one; give the run's folder for its newest."
             )
         path = run.prefix(record.best.step)
-    if path.name in ("checkpoint", RECORD_FILE) and path.is_file():
+    if path.name in (STATE_FILE, RECORD_FILE) and path.is_file():
         path = path.parent
     if path.is_dir():
-        return _newest_in(path)
-    prefix = Path(_PART_SUFFIX.sub("", str(path)))
+        return path if RunDirectory(path).steps(partial=True) else _otherwise_named(path)
+    prefix = Path(re.sub(f"{_PART}$", "", str(path)))
     if Path(f"{prefix}.index").is_file() or prefix.is_file():
         return prefix
     raise InputError(
@@ -136,14 +179,10 @@ def find_checkpoint(given: str | os.PathLike) -> Path:
     )
 
 
-def _newest_in(folder: Path) -> Path:
-    run = RunDirectory(folder)
-    steps = run.steps()
-    if steps:
-        return run.prefix(steps[-1])
-    otherwise_named = list(folder.glob("*.index"))
-    if otherwise_named:
-        return max(otherwise_named, key=os.path.getmtime).with_suffix("")
+def _otherwise_named(folder: Path) -> Path:
+    indices = list(folder.glob("*.index"))
+    if indices:
+        return max(indices, key=os.path.getmtime).with_suffix("")
     below = [path for depth in ("*", "*/*") for path in folder.glob(f"{depth}/{_PREFIX}-*.index")]
     fix = (
         f"Did you mean {max(below, key=os.path.getmtime).parent}?"

@@ -19,6 +19,10 @@ class Speakers:
     ids: dict[str, int] = field(default_factory=dict)
     cardinality: int = 0
 
+    def __post_init__(self) -> None:
+        if any(type(row) is not int or row < 0 for row in (*self.ids.values(), self.cardinality)):
+            raise ValueError("its speaker ids are not whole numbers")
+
     def extended(self, labels: Iterable[str], numbered: bool) -> Speakers:
         """Known labels keep their rows. A `numbered` label, like p225, gets that row if free."""
         ids, rows = dict(self.ids), self.cardinality

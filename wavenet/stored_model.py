@@ -43,7 +43,7 @@ def packaged_model(name: str | os.PathLike) -> Path | None:
     """A run of that name goes first. A folder of recordings, which is likelier, does not."""
     path = _PACKAGED / f"{os.fspath(name)}{exported.SUFFIX}"
     is_packaged = path in _PACKAGED.iterdir() and os.fspath(name) == path.stem
-    return path if is_packaged and not RunDirectory(Path(name)).steps() else None
+    return path if is_packaged and not RunDirectory(Path(name)).steps(partial=True) else None
 
 
 def read_model(
@@ -58,14 +58,23 @@ def read_model(
         chosen = choose_params(params, ChosenParams(model.params, "the exported file"))
         return _fitted(path, model.weights, chosen, model.speaker_ids, False)
 
-    prefix = find_checkpoint(path)
-    run = RunDirectory(prefix.parent)
+    found = find_checkpoint(path)
+    run = RunDirectory(found if found.is_dir() else found.parent)
     record = run.read_record()
     chosen = choose_params(params, run.stored_params(record), run.path)
-    from wavenet.checkpoint import read_tensors  # Imports TensorFlow, so it comes last.
+    from wavenet import checkpoint  # Imports TensorFlow, so it comes last.
 
+    try:
+        is_run = found == run.path
+        prefix, tensors = (
+            checkpoint.read_newest(run) if is_run else (found, checkpoint.read_tensors(found))
+        )
+    except checkpoint.DamagedCheckpoint:
+        if find_checkpoint(path) == found:
+            raise
+        return read_model(given, params, averaged)  # A live run has replaced its best.
     ids = record.speakers.ids if record and record.speakers else {}
-    return _fitted(prefix, read_tensors(prefix), chosen, ids, averaged)
+    return _fitted(prefix, tensors, chosen, ids, averaged)
 
 
 def _fitted(
@@ -82,6 +91,8 @@ def _fitted(
             f"{path} does not fit the parameters from {chosen.source}: {error}. "
             "Give the file that it was trained with as --wavenet_params."
         ) from error
+    if AVERAGE in tensors and np.shape(tensors[AVERAGE]) != (architecture.parameter_count,):
+        raise InputError(f"{path} has an average that does not fit its weights. Use another.")
     rows, speakers = architecture.gc_cardinality, None
     if rows:
         # A run's record also lists the speakers who joined after this checkpoint.

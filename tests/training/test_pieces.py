@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from tests import oracle
 from tests.models import SMALL, model_in_session, random_audio, random_weights
 from wavenet.corpus.chunks import Chunk
+from wavenet.run_directory import PiecePlan
 from wavenet.tf_compat import tf
 from wavenet.training.cluster import Cluster
-from wavenet.training.pieces import PiecePlan, cut
+from wavenet.training.pieces import cut
 from wavenet.training.towers import Towers
 
 pytestmark = pytest.mark.tf1

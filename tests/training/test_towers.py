@@ -22,10 +22,11 @@ from tests.models import SMALL, model_in_session, random_audio, random_weights
 from wavenet import WaveNetError, machine
 from wavenet.config import ModelParams
 from wavenet.corpus.chunks import Chunk
+from wavenet.run_directory import PiecePlan
 from wavenet.tf_compat import gpu_count, tf
 from wavenet.training.cluster import Cluster
 from wavenet.training.devices import Devices
-from wavenet.training.pieces import PiecePlan, piece_bytes
+from wavenet.training.pieces import piece_bytes
 from wavenet.training.towers import Towers
 
 

@@ -10,10 +10,13 @@ import numpy as np
 import soundfile
 import soxr
 
+from wavenet.audio import ffmpeg
+from wavenet.audio.downmix import mono_blocks
 from wavenet.errors import InputError
 from wavenet.files import require_file
 
-_BLOCK_FRAMES = 2**16
+_BLOCK_VALUES = 2**17
+_LARGEST_SAMPLE = 2.0**32  # Some tools store integer samples as floats.
 _SOURCE_RATES = (100, 3_072_000)
 
 
@@ -29,35 +32,57 @@ class _ForwardOnly(soundfile.SoundFile):
         return False
 
 
-def _mono_blocks(source: soundfile.SoundFile, path: Path) -> Iterator[np.ndarray]:
+def _checked_blocks(source: soundfile.SoundFile, frames: int, path: Path) -> Iterator[np.ndarray]:
     # Read until it runs dry: a header's length may be missing or wrong.
     while True:
-        block = source.read(_BLOCK_FRAMES, dtype="float32", always_2d=True)
+        block = source.read(frames, dtype="float32", always_2d=True)
         if not len(block):
             return
         if not np.isfinite(block).all():
             raise DecodeError(path, "it holds NaN or infinite samples")
-        yield block.mean(axis=1)
+        if np.abs(block).max() > _LARGEST_SAMPLE:
+            raise DecodeError(path, "its samples are implausibly large")
+        yield block
+
+
+def _decoded(file: str | bytes | int, sample_rate: int, path: Path) -> Iterator[np.ndarray]:
+    with _ForwardOnly(file) as source:
+        rate = source.samplerate
+        if not _SOURCE_RATES[0] <= rate <= _SOURCE_RATES[1]:
+            raise DecodeError(path, f"its sample rate of {rate} Hz is implausible")
+        frames = max(_BLOCK_VALUES // max(source.channels, sample_rate // rate), 1)
+        blocks = mono_blocks(_checked_blocks(source, frames, path))
+        if rate == sample_rate:
+            yield from blocks
+            return
+        resampler = soxr.ResampleStream(rate, sample_rate, 1)
+        yield from map(resampler.resample_chunk, blocks)
+        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
 def decode_blocks(path: Path, sample_rate: int) -> Iterator[np.ndarray]:
+    has_begun = False
     try:
+        name = os.path.abspath(path)  # To libsndfile, a bare "-" is the standard input.
         # As bytes, a name that is not valid Unicode still opens.
-        with _ForwardOnly(str(path) if os.name == "nt" else os.fsencode(path)) as source:
-            if not _SOURCE_RATES[0] <= source.samplerate <= _SOURCE_RATES[1]:
-                raise DecodeError(path, f"its sample rate of {source.samplerate} Hz is implausible")
-            if source.samplerate == sample_rate:
-                yield from _mono_blocks(source, path)
-                return
-            resampler = soxr.ResampleStream(source.samplerate, sample_rate, 1)
-            for block in _mono_blocks(source, path):
-                yield resampler.resample_chunk(block)
-            yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+        for block in _decoded(name if os.name == "nt" else os.fsencode(name), sample_rate, path):
+            has_begun = True
+            yield block
+        return
     except soundfile.LibsndfileError as error:
-        reason = error.error_string.replace("Error : ", "").rstrip(".")
-        raise DecodeError(path, reason or "the decoder failed") from error
-    except TypeError as error:  # soundfile's answer to a name that ends in .raw
-        raise DecodeError(path, "it has no header") from error
+        reason = error.error_string.replace("Error : ", "").rstrip(".") or "the decoder failed"
+    except TypeError:  # soundfile's answer to a name that ends in .raw
+        reason = "it has no header"
+    if has_begun:
+        raise DecodeError(path, f"it is cut short or damaged ({reason})")
+    if not ffmpeg.is_installed():
+        raise DecodeError(path, f"{reason}; installing ffmpeg may help")
+    try:
+        with ffmpeg.converted(path) as pipe:
+            # A copy, as libsndfile closes what it is given, even when it fails.
+            yield from _decoded(os.dup(pipe), sample_rate, path)
+    except (soundfile.LibsndfileError, ffmpeg.FfmpegFailed) as error:
+        raise DecodeError(path, reason) from error
 
 
 def require_mono(audio: np.ndarray, name: str) -> np.ndarray:
@@ -79,4 +104,4 @@ def read_audio(path: Path, sample_rate: int) -> np.ndarray:
     )
     if not len(audio):
         raise DecodeError(path, "it holds no samples")
-    return audio
+    return audio / max(np.abs(audio).max(), np.float32(1))

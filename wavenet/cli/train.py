@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from wavenet.checkpoint_files import finish_interrupted_save
 from wavenet.cli.arguments import Parser, refuse_together
 from wavenet.cli.data_flags import add_data_flags, check_data_flags
 from wavenet.errors import InputError
@@ -124,7 +125,7 @@ def _run_directory(given: dict[str, Any]) -> RunDirectory:
             f"--run_name {name} must be a plain folder name. For a path, use --logdir."
         )
     directory = RunDirectory(parent / name)
-    if directory.steps():
+    if directory.steps(partial=True):
         raise InputError(
             f"{directory.path} already holds a run. Resume it with --logdir, or choose another "
             "--run_name."
@@ -144,6 +145,7 @@ def main(given: dict[str, Any], interrupts: Interrupts) -> None:
         def claim_directory() -> None:
             make_folder(directory.path, "Choose another with --logdir or --logdir_root.")
             cleanup.enter_context(directory.locked())
+            finish_interrupted_save(directory)
 
         # A new folder is made only once the input is known to be good.
         existed = directory.path.exists()
@@ -164,4 +166,6 @@ def main(given: dict[str, Any], interrupts: Interrupts) -> None:
         devices = choose_devices(run.options.device, run.options.num_towers)
         if writes and not existed:
             claim_directory()
+            if directory.read_record() is not None:
+                raise InputError(f"another trainer has just used {directory.path}. Try again.")
         train(run, devices, cluster, interrupts, started)

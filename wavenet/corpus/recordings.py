@@ -16,10 +16,12 @@ from wavenet.config import ModelParams
 from wavenet.corpus.cache import DecodedCache, Entry
 from wavenet.corpus.scan import SourceFile, find_audio
 from wavenet.errors import InputError, count, printable
+from wavenet.files import remove_leftovers
 from wavenet.machine import usable_cores
 from wavenet.progress import progress_bar
 
 _NORMALIZED_PEAK = 0.95
+_A_DAY = 86_400
 
 
 class FrameFile(NamedTuple):
@@ -98,6 +100,7 @@ def load_corpus(
     results = [examine(file, may_decode=False) for file in files]
     missing = [i for i, result in enumerate(results) if result is None]
     if missing:
+        remove_leftovers(cache.folder, older_than=_A_DAY)  # Newer ones may be a live run's.
         bar = progress_bar(total=len(missing), desc="Decoding", unit="file", leave=False)
         with ThreadPoolExecutor(usable_cores()) as pool, bar:
             decoded = pool.map(
@@ -127,7 +130,7 @@ def _trim(
             return Skipped(file.name, "it is silent", loudest)
         reason = f"it stays under --silence_threshold {threshold:g} (it reaches {loudest:.2g})"
         return Skipped(file.name, reason, loudest)
-    gain = _NORMALIZED_PEAK / entry.peak if normalize_peak else 1.0
+    gain = _NORMALIZED_PEAK / entry.peak if normalize_peak else 1 / max(entry.peak, 1)
     length = stop - start
     return Recording(file.name, file.path, entry.digest, start, length, entry.length - length, gain)
 

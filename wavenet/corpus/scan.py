@@ -12,9 +12,8 @@ from wavenet.errors import InputError
 AUDIO_SUFFIXES = (
     *(".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3"),
     *(".aif", ".aiff", ".aifc", ".au", ".caf", ".w64", ".rf64"),
+    *(".m4a", ".m4b", ".aac", ".wma", ".mka", ".amr", ".ape", ".wv"),  # These need ffmpeg.
 )
-# Audio that libsndfile cannot read. It is reported as skipped rather than passed over.
-FOREIGN_SUFFIXES = (".m4a", ".aac", ".wma")
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class SourceFile:
 
 
 def is_audio_name(name: str) -> bool:
-    return name.lower().endswith(AUDIO_SUFFIXES + FOREIGN_SUFFIXES)
+    return name.lower().endswith(AUDIO_SUFFIXES)
 
 
 def walk_files(root: str) -> Iterator[SourceFile]:

@@ -15,6 +15,7 @@ from wavenet.corpus.labels import derive_labels
 from wavenet.corpus.recordings import Corpus, Recording
 from wavenet.errors import InputError
 from wavenet.evaluation.scores import Example, FileScore, RunScore
+from wavenet.exported import SUFFIX
 from wavenet.features.frames import mel_settings
 from wavenet.machine import usable_cores
 from wavenet.progress import progress_bar
@@ -65,7 +66,11 @@ class Candidate:
             raise InputError(
                 f"{model.path} is conditioned on vectors, which a corpus does not supply."
             )
-        record = None if model.path.is_file() else RunDirectory(model.path.parent).read_record()
+        record = (
+            None
+            if model.path.suffix.lower() == SUFFIX
+            else RunDirectory(model.path.parent).read_record()
+        )
         trained = record.options if record else {}
         same: dict[str, Any] = {
             k: trained[k] for k in ("silence_threshold", "normalize_peak") if k in trained

@@ -1,4 +1,4 @@
-"""Frames of local conditioning, and the filter that goes with them, in training and generation."""
+"""A recording's frames, and which of them each sample has, in training and in generation."""
 
 from __future__ import annotations
 

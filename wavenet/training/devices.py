@@ -8,8 +8,9 @@ from typing import Any
 from wavenet import machine
 from wavenet.config import ModelParams
 from wavenet.errors import InputError, count
+from wavenet.run_directory import PiecePlan
 from wavenet.tf_compat import GPU_ADVICE, gpu_count, tf
-from wavenet.training.pieces import PiecePlan, choose_size, piece_bytes
+from wavenet.training.pieces import SMALLEST_PIECE, choose_size, piece_bytes
 
 _SHARE_FOR_PIECES = 0.6  # Of the memory available; the rest covers the estimate's error.
 
@@ -59,6 +60,25 @@ class Devices:
         for_each = max(memory // machine.usable_cores(), min(worthwhile, memory))
         size = piece_size or choose_size(params, for_each, False)
         return PiecePlan(size, self.towers * self.lanes_per_tower(params, size))
+
+    def require_room(self, params: ModelParams, longest_chunk: int, queued: int) -> None:
+        """The kernel kills a process that outgrows the machine, with no error to recover from."""
+        needs = {
+            "the queued chunks": (
+                8 * queued * self.towers * (params.receptive_field + longest_chunk),
+                "--batch_size or --sample_size",
+            ),
+            "the smallest piece": (
+                0 if self.on_gpu else piece_bytes(params, SMALLEST_PIECE),
+                '"dilations" or the channels',
+            ),
+        }
+        for what, (size, settings) in needs.items():
+            if size > machine.total_memory():
+                raise InputError(
+                    f"{what} would take {size / 2**30:,.0f} GiB, but there are only "
+                    f"{machine.total_memory() / 2**30:,.1f}. Lower {settings}."
+                )
 
     def lanes_per_tower(self, params: ModelParams, piece_size: int) -> int:
         """How many pieces a tower runs at once. This changes the speed, never the result."""

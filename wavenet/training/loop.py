@@ -7,7 +7,7 @@ import shlex
 import signal
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, Callable
 
 from wavenet.errors import WaveNetError
@@ -17,18 +17,13 @@ from wavenet.tf_compat import tf
 from wavenet.training.announcement import announce
 from wavenet.training.cluster import Cluster
 from wavenet.training.devices import Devices
+from wavenet.training.divergence import Diverged
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.recorder import ChiefRecorder, Recorder
 from wavenet.training.towers import Abandoned
 from wavenet.training.trainer import StepResult, Trainer
 
 log = logging.getLogger(__name__)
-
-_MOST_SKIPS_IN_A_ROW = 5
-
-
-class Diverged(WaveNetError):
-    """Unlike after other errors, the present weights are not worth saving."""
 
 
 def train(
@@ -74,30 +69,25 @@ def _run_steps(
     out_of_time: Callable[[], bool],
 ) -> int:
     """Returns how many steps the run has made in all."""
-    options, done, skips = run.options, run.first_step, 0
+    options, done = run.options, run.first_step
     try:
         with progress_bar(sys.stdout, total=options.num_steps, initial=done, unit="step") as bar:
             for step in range(run.first_step, options.num_steps):
                 with recorder.observing(step) as trace:
                     result = trainer.step(step, trace)
                 done = step + 1
-                skips = 0 if result.applied else skips + 1
                 _show(step, result, bar)
-                if skips == _MOST_SKIPS_IN_A_ROW:
-                    raise Diverged(
-                        f"the loss or its gradient was not finite for {skips} steps in a row. "
-                        "Resume with a lower --learning_rate."
-                    )
 
                 is_last, saves, held_out = False, False, None
                 try:
+                    trainer.watch.observe(step, result.loss, result.applied)
                     is_last = done == options.num_steps or out_of_time()
-                    saves = is_last or (step % options.checkpoint_every == 0 and result.applied)
+                    saves = is_last or step % options.checkpoint_every == 0
                     held_out = trainer.held_out_loss() if saves else None
                 finally:  # The step is made, whatever stops the rest.
                     recorder.record_step(step, result, trace, held_out)
-                if saves:
-                    recorder.save(step, held_out)
+                if saves and not recorder.save(step, held_out) and is_last:
+                    raise Diverged("the loss exploded in the last steps")
                 if not interrupts.received:
                     recorder.illustrate(step, force=is_last)
                 if is_last:
@@ -108,8 +98,10 @@ def _run_steps(
             interrupts.received = signal.SIGTERM
         recorder.save(done - 1)
         recorder.plot()
-    except WaveNetError as error:
-        if not isinstance(error, Diverged):
+    except Diverged:
+        raise
+    except Exception:
+        with suppress(WaveNetError, OSError):  # The first error is the one to report.
             recorder.save(done - 1)
         raise
     return done
@@ -121,5 +113,3 @@ def _show(step: int, result: StepResult, bar: Any) -> None:
         log.info(f"step {step} - loss = {result.loss:.3f}, ({result.seconds:.3f} sec/step) {speed}")
     bar.set_postfix_str(f"loss = {result.loss:.3f}, {speed}", refresh=False)
     bar.update()
-    if not result.applied:
-        log.warning(f"step {step} changed nothing, as its loss or gradient was not finite.")

@@ -6,24 +6,17 @@ uncut batch's. The cut depends on the plan alone, never on the machine: that kee
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple, Sequence
 
 import numpy as np
 
 from wavenet.config import ModelParams
 from wavenet.corpus.chunks import Chunk
+from wavenet.run_directory import PiecePlan
 
 SMALLEST_PIECE = 64
 _FASTEST_ON_A_CPU = 7_680
 _LARGEST_ON_A_GPU = 262_144
-
-
-@dataclass(frozen=True)
-class PiecePlan:
-    size: int  # Most targets in a piece.
-    multiple: int = 1  # Pieces come in multiples of this, so that no lane idles at a step's end.
-    batched: bool = False  # Short pieces run side by side.
 
 
 class Piece(NamedTuple):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import math
 import os
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from wavenet.corpus.statistics import some_frames
 from wavenet.errors import InputError
 from wavenet.features.checks import warn_if_unusual
 from wavenet.params_file import ChosenParams, choose_params
-from wavenet.run_directory import RECORD_FILE, RunDirectory, RunRecord
+from wavenet.run_directory import RECORD_FILE, RunDirectory, RunRecord, step_of
 from wavenet.speakers import Speakers
 from wavenet.stored_model import StoredModel, read_model
 from wavenet.training.options import (
@@ -46,22 +45,16 @@ def prepare_run(
     directory: RunDirectory, given: Mapping[str, Any], params: str | None
 ) -> PreparedRun | None:
     """Returns None if the run has already finished. Writes nothing to `directory`."""
-    stored, steps = directory.read_record(), directory.steps()
+    stored, steps = directory.read_record(), directory.steps(partial=True)
     earlier = checked_options(stored.options, str(directory.path / RECORD_FILE)) if stored else None
     wanted = {**(earlier or {}), **given}
-    first_step = steps[-1] + 1 if steps else 0
-    source = directory.prefix(steps[-1]) if steps else wanted.get("restore_from")
-    if steps and earlier is not None:
-        choose_params(params, directory.stored_params(stored))  # Raises if they contradict.
-        if wanted.get("gc_channels") != earlier.get("gc_channels"):
-            raise InputError(
-                _other_width(wanted["gc_channels"], earlier.get("gc_channels"), source)
-            )
-    if first_step >= wanted.get("num_steps", math.inf):
-        _say_finished(directory, first_step)
-        return None
-
-    start_from = None if source is None else _read_model(source, params, wanted.get("gc_channels"))
+    source = directory.path if steps else wanted.get("restore_from")
+    start_from = (
+        None
+        if source is None
+        else _read_model(source, params, wanted.get("gc_channels"), not steps)
+    )
+    first_step = step_of(start_from.path) + 1 if steps and start_from else 0
     if start_from is not None:
         chosen = ChosenParams(start_from.architecture.params, start_from.params_source)
     else:
@@ -75,7 +68,10 @@ def prepare_run(
         given, {**(earlier or {}), **recipe} if changed_mind else earlier, recipe
     )
     if first_step >= options.num_steps:
-        _say_finished(directory, first_step)
+        log.info(
+            f"The run in {directory.path} has already finished {first_step:,} steps. "
+            "Raise --num_steps to train on."
+        )
         return None
     if start_from is not None:
         options = replace(options, gc_channels=start_from.architecture.gc_channels)
@@ -100,6 +96,7 @@ def prepare_run(
     if stored is None:
         record = replace(record, inherited_until=first_step - 1)
     elif steps:
+        sound = [step for step in directory.steps() if step < first_step]
         same_pieces = all(
             stored.options.get(name) == getattr(options, name)
             for name in ("piece_size", "num_towers")
@@ -107,36 +104,28 @@ def prepare_run(
         record = replace(
             record,
             pieces=stored.pieces if same_pieces else None,
-            best=stored.best if stored.best and stored.best.step in steps else None,
-            inherited_until=stored.inherited_until,
+            best=stored.best if stored.best and stored.best.step in sound else None,
+            inherited_until=min(stored.inherited_until, first_step - 1),
         )
     return PreparedRun(
         directory, record, options, architecture, chosen.source, dataset, first_step, start_from
     )
 
 
-def _say_finished(directory: RunDirectory, steps: int) -> None:
-    log.info(
-        f"The run in {directory.path} has already finished {steps:,} steps. "
-        "Raise --num_steps to train on."
-    )
-
-
-def _read_model(source: str | Path, params: str | None, gc_channels: int | None) -> StoredModel:
-    model = read_model(source, params)
+def _read_model(
+    source: str | Path, params: str | None, gc_channels: int | None, averaged: bool
+) -> StoredModel:
+    model = read_model(source, params, averaged)
     channels = model.architecture.gc_channels
     if gc_channels not in (None, channels):
-        raise InputError(_other_width(gc_channels, channels, model.path))
+        trained = f"with {channels}" if channels else "without speakers"
+        raise InputError(
+            f"--gc_channels {gc_channels} would change the shape of {model.path}, which was "
+            f"trained {trained}. Leave it out, or start afresh."
+        )
     if channels and model.speakers is None:
         raise InputError(
             f"{model.path} is conditioned on dense vectors, which a corpus does not supply. "
             "Train it from Python, with WaveNetModel.loss."
         )
     return model
-
-
-def _other_width(given: int | None, stored: int | None, source: object) -> str:
-    return (
-        f"--gc_channels {given} would change the shape of {source}, which was trained "
-        f"{f'with {stored}' if stored else 'without speakers'}. Leave it out, or start afresh."
-    )

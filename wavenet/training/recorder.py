@@ -13,6 +13,7 @@ from typing import Iterator
 from wavenet import machine
 from wavenet.architecture import EMBEDDING, SCOPE
 from wavenet.checkpoint import CheckpointWriter
+from wavenet.checkpoint_files import prune, set_damage_aside
 from wavenet.files import write_text
 from wavenet.params_file import PARAMS_FILE
 from wavenet.run_directory import Best
@@ -41,7 +42,8 @@ class Recorder:
         self, step: int, result: StepResult, trace: StepTrace | None, held_out: float | None
     ) -> None: ...
 
-    def save(self, step: int, held_out: float | None = None) -> None: ...
+    def save(self, step: int, held_out: float | None = None) -> bool:
+        return True
 
     def illustrate(self, step: int, force: bool) -> None: ...
 
@@ -55,6 +57,8 @@ class ChiefRecorder(Recorder):
         self._checkpoints: CheckpointWriter | None = None
         folder, options = run.directory.path, run.options
 
+        newer = [step for step in run.directory.steps(partial=True) if step >= run.first_step]
+        set_damage_aside(run.directory, newer)
         self._write_record()
         if run.record.inherited_until < 0 or not (folder / PARAMS_FILE).exists():
             write_text(folder / PARAMS_FILE, json.dumps(asdict(run.record.params)) + "\n")
@@ -66,7 +70,7 @@ class ChiefRecorder(Recorder):
         self._extras_due = time.monotonic() + 1 / _SHARE_FOR_EXTRAS
 
     def _write_record(self) -> None:
-        self._record = replace(self._record, pieces=asdict(self._trainer.towers.plan))
+        self._record = replace(self._record, pieces=self._trainer.towers.plan)
         self._run.directory.write_record(self._record)
 
     def _is_detailed(self, step: int) -> bool:
@@ -115,11 +119,14 @@ class ChiefRecorder(Recorder):
             log.info(f"Step time{', with one-off set-up' if is_first else ''}: {phases}")
             log.info(f"Costliest scopes: {scopes}")
 
-    def save(self, step: int, held_out: float | None = None) -> None:
-        """Checkpoint the weights as they are after `step`, unless that is done."""
+    def save(self, step: int, held_out: float | None = None) -> bool:
+        """Checkpoint the weights as they are after `step`. Returns False if they are unsound."""
         if step == self._saved_step:
-            return
+            return True
         trainer, directory = self._trainer, self._run.directory
+        if not trainer.is_sound():
+            log.warning(f"not saving step {step}: its weights give an absurd loss.")
+            return False
         if self._checkpoints is None:  # Built late, as it takes a second or two.
             variables = {**trainer.variables, **trainer.counters.variables}
             self._checkpoints = CheckpointWriter(directory, variables)
@@ -136,15 +143,16 @@ class ChiefRecorder(Recorder):
                 remark += ", the best so far"
         self._record = replace(self._record, best=best)
         self._write_record()
-        inherited = [s for s in directory.steps() if s <= self._record.inherited_until]
+        inherited = [s for s in directory.steps(partial=True) if s <= self._record.inherited_until]
         protected = {*inherited, best.step} if best else set(inherited)
-        self._checkpoints.prune(self._run.options.max_checkpoints, protected)
+        prune(directory, self._run.options.max_checkpoints, protected)
 
         if self._record.speakers is not None:
             table = trainer.sess.run(trainer.variables[EMBEDDING])
             self._board.set_speakers(self._record.speakers, table)
         self._board.flush()
         log.info(f"Saved {prefix}{remark}")
+        return True
 
     def illustrate(self, step: int, force: bool) -> None:
         """Draw the plot and generate clips, as often as their share of the time allows."""

@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
@@ -15,9 +15,10 @@ from wavenet import machine
 from wavenet.corpus.chunks import Chunk
 from wavenet.errors import WaveNetError
 from wavenet.model import WaveNetModel
+from wavenet.run_directory import PiecePlan
 from wavenet.tf_compat import Tensor, tf
 from wavenet.training.cluster import Cluster
-from wavenet.training.pieces import SMALLEST_PIECE, Piece, PiecePlan, cut
+from wavenet.training.pieces import SMALLEST_PIECE, Piece, cut
 from wavenet.training.tracing import StepTrace
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,12 @@ class Totals:
     samples: int = 0
     loss: float = 0.0
     gradient: Any = None  # All variables' gradients, end to end in `flat_shapes`.
+
+
+class _Request(NamedTuple):
+    with_gradient: bool
+    trace: StepTrace | None
+    should_stop: Callable[[], bool]
 
 
 class _Tower:
@@ -90,11 +97,19 @@ class Towers:
     def losses(self, chunks: Sequence[Chunk]) -> Totals:
         return self._over_workers(chunks, False, None)
 
+    def own_loss(self, chunks: Sequence[Chunk]) -> float:
+        """Nats a sample on this worker alone, even after a stop was asked for."""
+        totals = self._within_memory(chunks, _Request(False, None, lambda: False))
+        return totals.loss / totals.samples
+
     def _over_workers(
         self, chunks: Sequence[Chunk], with_gradient: bool, trace: StepTrace | None
     ) -> Totals:
         try:
-            own, stopped = self._within_memory(chunks, with_gradient, trace), False
+            own, stopped = (
+                self._within_memory(chunks, _Request(with_gradient, trace, self._should_stop)),
+                False,
+            )
         except Abandoned:
             own, stopped = Totals(), True
         samples, loss, stops = self._cluster.sum(np.array([own.samples, own.loss, stopped], float))
@@ -103,14 +118,12 @@ class Towers:
         gradient = self._cluster.sum(own.gradient) if with_gradient else None
         return Totals(int(samples), float(loss), gradient)
 
-    def _within_memory(
-        self, chunks: Sequence[Chunk], with_gradient: bool, trace: StepTrace | None
-    ) -> Totals:
+    def _within_memory(self, chunks: Sequence[Chunk], request: _Request) -> Totals:
         first_size = self.plan.size
         while True:
             pieces = cut(chunks, self.plan, self._context)
             try:
-                totals = self._sum(pieces, with_gradient, trace)
+                totals = self._sum(pieces, request)
                 break
             except (tf.errors.ResourceExhaustedError, MemoryError) as error:
                 machine.release_freed_memory()
@@ -129,11 +142,12 @@ class Towers:
             )
         return totals
 
-    def _sum(self, pieces: Sequence[Piece], with_gradient: bool, trace: StepTrace | None) -> Totals:
+    def _sum(self, pieces: Sequence[Piece], request: _Request) -> Totals:
+        with_gradient, trace, should_stop = request
         failed = threading.Event()
 
         def run(index: int) -> list[Any]:
-            if failed.is_set() or self._should_stop():
+            if failed.is_set() or should_stop():
                 raise Abandoned
             tower = self._towers[index % len(self._towers)]
             fetches = [tower.loss, tower.gradient] if with_gradient else [tower.loss]

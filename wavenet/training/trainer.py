@@ -6,7 +6,7 @@ import itertools
 import logging
 import math
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any, Callable, Mapping
 
@@ -17,13 +17,14 @@ from wavenet.audio_reader import ChunkReader
 from wavenet.corpus.chunks import Chunk
 from wavenet.corpus.schedule import Schedule
 from wavenet.corpus.statistics import frame_statistics
+from wavenet.errors import WaveNetError
 from wavenet.model import WaveNetModel
 from wavenet.tf_compat import tf
 from wavenet.training.cluster import Cluster
 from wavenet.training.devices import Devices
+from wavenet.training.divergence import DivergenceWatch
 from wavenet.training.learning_rate import LossTrend, learning_rate
 from wavenet.training.optimisation import Optimisation
-from wavenet.training.pieces import PiecePlan
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.state import Counters, initialise, initialise_average, take_from_chief
 from wavenet.training.towers import Towers
@@ -34,6 +35,7 @@ log = logging.getLogger(__name__)
 
 _READER_THREADS = 2
 _BATCHES_IN_QUEUE = 4
+_GLIMPSE = 1024
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Trainer:
             self.model = WaveNetModel.from_architecture(run.architecture, 1, options.histograms)
             self._optimisation = Optimisation(self.model, options)
 
-        plan = PiecePlan(**run.record.pieces) if run.record.pieces else None
+        plan = run.record.pieces
         if plan is None or plan.batched != devices.on_gpu:
             plan = devices.plan_pieces(self.sess, params, options.piece_size)
         lanes = devices.lanes_per_tower(params, plan.size)
@@ -79,6 +81,9 @@ class Trainer:
 
         self._context = params.receptive_field
         schedule = Schedule(run.dataset.training, self._context, options.sample_size, options.seed)
+        devices.require_room(params, schedule.longest_chunk, _BATCHES_IN_QUEUE * options.batch_size)
+        self.watch = DivergenceWatch(params)
+        self._last_chunks: list[Chunk] = []
         self.counters = Counters(schedule)
         state = {**self._optimisation.state, **self._optimisation.averages}
         self.variables = {**self.model.named_variables, **state}
@@ -142,6 +147,16 @@ class Trainer:
     def held_out_loss(self) -> float | None:
         return self.validation.loss(self.towers, self._cluster) if self.validation else None
 
+    def is_sound(self) -> bool:
+        """A step's loss is from before its update, so try the weights themselves."""
+        if not all(np.isfinite(value).all() for value in self.sess.run(self.variables).values()):
+            return False
+        glimpse = [c.part(0, min(c.length, _GLIMPSE)) for c in self._last_chunks[:1]]
+        with suppress(WaveNetError):  # With no memory to tell, better to save.
+            trials = (glimpse, self._last_chunks)
+            return any(self.towers.own_loss(chunks) <= self.watch.limit for chunks in trials)
+        return True
+
     def step(self, number: int, trace: StepTrace | None = None) -> StepResult:
         """If this raises, the weights and the position are as they were."""
         session = trace or self.sess
@@ -159,6 +174,7 @@ class Trainer:
         if applied:
             l2_term = self._optimisation.apply(session, gradient, norm, rate, number)
             self.trend = self.trend.after(loss)
+        self._last_chunks = chunks
         self.position += len(chunks) * self._cluster.size
         return StepResult(
             *(loss, l2_term, totals.samples, squared_norms, applied, rate, queue_fill),
