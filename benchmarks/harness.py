@@ -89,13 +89,18 @@ def speed(rows: list[dict[str, Any]]) -> float:
     return sum(row["samples"] for row in rows) / sum(row["seconds"] for row in rows)
 
 
-def peer(task: str, params: ModelParams, *lengths: int) -> list[float]:
-    """Samples a second of wavenet-vocoder, in our shape, for each length."""
+def run_in_peer_environment(script: str, *arguments: object) -> Any:
+    """What the script prints, as JSON."""
     python = ROOT / ".venv-peer" / "bin" / "python"
     if not python.exists():
         sys.exit("Run `make install-benchmarks` first.")
-    words = [python, ROOT / "benchmarks" / "peer.py", task, json.dumps(asdict(params)), *lengths]
+    words = [python, ROOT / "benchmarks" / script, *arguments]
     return json.loads(subprocess.check_output(list(map(str, words))))
+
+
+def peer(task: str, params: ModelParams, *lengths: int) -> list[float]:
+    """Samples a second of wavenet-vocoder, in our shape, for each length."""
+    return run_in_peer_environment("peer.py", task, json.dumps(asdict(params)), *lengths)
 
 
 def write_noise(path: Path, samples: int, rate: int = RATE, channels: int = 1) -> Path:

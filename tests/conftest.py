@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+_OFFLINE = [
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+    *("--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"),
+]
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -84,3 +90,33 @@ def ten_steps(tmp_path_factory, tiny):
     run = tmp_path_factory.mktemp("one_tower")
     train(*flags, "--logdir", run, "--batch_size", 4)
     return flags, run / "model.ckpt-9"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("no Chromium on the path, so nothing was tested in a browser")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=_OFFLINE)
+
+
+@pytest.fixture
+def page(browser):
+    page = browser.new_page(viewport={"width": 1400, "height": 900})
+    page.set_default_timeout(45_000)
+    yield page
+    page.close()
+
+
+@pytest.fixture
+def with_ffmpeg():
+    if not shutil.which("ffmpeg"):
+        pytest.skip("no ffmpeg on the path")
+
+
+@pytest.fixture
+def without_ffmpeg(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))

@@ -20,6 +20,21 @@ TINY = {
     "skip_channels": 12,
     "quantization_channels": 64,
 }
+TINY_VOCODER = {
+    **TINY,
+    "scalar_input": True,
+    "initial_filter_width": 4,
+    "output": "logistic",
+    "signal_gain": 12,
+    "local_condition": "mel",
+    "lc_channels": 20,
+    "lc_hidden_channels": 6,
+    "hop_length": 50,
+    "window_length": 200,
+    "fft_size": 256,
+    "lpc_order": 8,
+    "mel_pitch": True,
+}
 _SCRIPTS = {"train": "train.py", "generate": "generate.py", "inspect": "audio_reader.py"}
 
 
@@ -54,10 +69,18 @@ def wavenet_command(*words, python_flags=(), **options):
 
 def refusal(command, *flags):
     """The one line with which a command turns its input down."""
-    stderr = execute(command_line(command, *flags), code=2).stderr
+    return only_error(wavenet_command(command, *flags, code=2).stderr)
+
+
+def only_error(stderr):
     errors = [line for line in stderr.splitlines() if not line.startswith(("warning: ", "Model "))]
     assert len(errors) == 1 and errors[0].startswith("error: "), stderr
     return errors[0]
+
+
+def unshared(namespace):
+    """The start of a command that is root in a new namespace of this kind."""
+    return ["unshare", namespace, *([] if os.geteuid() == 0 else ["--user", "--map-root-user"])]
 
 
 @contextmanager
@@ -103,6 +126,10 @@ def write_json(path, value):
     return path
 
 
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
 def metrics(run):
     return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
 
@@ -139,3 +166,10 @@ def summaries(folder):
         for event in tf.train.summary_iterator(str(path))
         for value in event.summary.value
     ]
+
+
+class Bomb:
+    """Makes a folder if it is ever unpickled."""
+
+    def __reduce__(self):
+        return os.mkdir, ("unpickled",)

@@ -8,14 +8,10 @@ from hypothesis import strategies as st
 
 from tests.helpers import ROOT, write_json
 from wavenet import InputError
-from wavenet.config import (
-    ChosenParams,
-    ModelParams,
-    choose_params,
-    parse_params,
-    preset_names,
-    read_params,
-)
+from wavenet.config import ModelParams, parse_params
+from wavenet.features.frames import require_resolved_bands
+from wavenet.params_file import ChosenParams, choose_params, preset_names, read_params
+from wavenet.training.options import KINDS, TrainOptions, checked_recipe, merge_options
 
 
 def test_top_level_file_is_the_default():
@@ -25,7 +21,33 @@ def test_top_level_file_is_the_default():
 
 def test_presets_differ_and_have_no_unknown_keys(caplog):
     assert len({read_params(name).params for name in preset_names()}) == len(preset_names()) > 2
+    for name in preset_names():
+        params = read_params(name).params
+        require_resolved_bands(params)
+        options = merge_options({}, None, checked_recipe(params.training, name))
+        assert {key: getattr(options, key) for key in params.training} == params.training
     assert not caplog.text
+
+
+def test_a_flag_beats_the_run_which_beats_the_parameter_file():
+    recipe = {"batch_size": 2, "sample_size": 20, "seed": 200}
+    options = merge_options({"seed": 400}, {"sample_size": 30, "seed": 300}, recipe)
+    assert (options.batch_size, options.sample_size, options.seed) == (2, 30, 400)
+    assert set(KINDS) == set(asdict(TrainOptions()))
+
+
+@pytest.mark.parametrize(
+    "recipe, message",
+    [
+        ({"batch_size": 0}, '"batch_size" must be a whole number'),
+        ({"batch_size": True}, '"batch_size" must be a whole number'),
+        ({"learning_rate": float("nan")}, "a finite number"),
+        ({"cache_dir": "elsewhere"}, "Give it as --cache_dir"),
+    ],
+)
+def test_bad_training_options(recipe, message):
+    with pytest.raises(InputError, match=message):
+        checked_recipe(recipe, "p.json")
 
 
 def test_order_of_sources(tmp_path):
@@ -65,6 +87,12 @@ def test_unknown_key_warns_with_the_nearest(caplog):
         ('{"skip_channels": true}', "not true"),
         ('{"skip_channels": 1.5}', "not 1.5"),
         ('{"use_biases": "false"}', "without quotes"),
+        ('{"output": "normal"}', "one of"),
+        ('{"output": "gaussian"}', 'need "scalar_input"'),
+        ('{"lpc_order": 16}', '"local_condition": "mel"'),
+        ('{"local_condition": "mel", "hop_length": 900}', "at most the next"),
+        ('{"mel_fmax": 9000}', 'half of "sample_rate"'),
+        ('{"pre_emphasis": 1}', "from 0 to 0.999"),
     ],
 )
 def test_bad_files(tmp_path, text, message):

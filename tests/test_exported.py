@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import wavenet
-from tests.helpers import ROOT, record, tensors, train, wavenet_command
+from tests.helpers import ROOT, Bomb, record, tensors, train, wavenet_command
 from wavenet import InputError
 
 pytestmark = pytest.mark.tf1
@@ -61,11 +61,6 @@ def metadata(**changes):
         arrays["metadata"] = np.frombuffer(text.encode(), np.uint8)
 
     return change
-
-
-class Bomb:
-    def __reduce__(self):
-        return os.mkdir, ("unpickled",)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import re
 import shutil
 import sys
 import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -14,7 +15,19 @@ def imported_packages(path):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield node.module
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_point_down_the_list_in_the_architecture_page():
+    page = (ROOT / "docs" / "architecture.md").read_text().split("```")[1]
+    order = [name for line in page.splitlines() for name in re.findall(r"(\w+)(?:/|\.py)", line)]
+    parts = {path.stem for path in ROOT.glob("wavenet/[a-z]*")} - {"presets", "pretrained"}
+    assert sorted(order) == sorted(parts)
+    for path in ROOT.glob("wavenet/**/[a-z]*.py"):
+        own = Path(path.relative_to(ROOT).parts[1]).stem
+        for package, part, *_ in (f"{name}.".split(".") for name in imported_packages(path)):
+            if package == "wavenet" and part != "__version__":
+                assert order.index(part) >= order.index(own), f"{path} imports {part}"
 
 
 def test_every_import_is_a_listed_dependency():
@@ -49,3 +62,4 @@ def test_installed_outside_the_checkout(tmp_path, source):
     execute(["env/bin/wavenet", "train", "--demo", "--num_steps", 2, "--logdir", "run"])
     execute(["env/bin/wavenet", "generate", "run", "--speaker=flute", "--wav_out_path=out.wav"])
     assert (tmp_path / "out.wav").stat().st_size == 44 + 2 * 16000
+    execute(["env/bin/wavenet", "export", "ljspeech", "packaged.npz"])

@@ -14,13 +14,14 @@ def run(tmp_path):
     for step in (9, 10):
         for part in ("index", "meta", "data-00000-of-00001"):
             (folder / f"model.ckpt-{step}.{part}").touch()
-    (folder / "model.ckpt-11.data-00000-of-00001").touch()  # A save that was cut short.
+    (folder / "model.ckpt-11.data-00000-of-00001").touch()  # Its index is lost.
     (folder / "checkpoint").write_text('model_checkpoint_path: "/moved/model.ckpt-9"')
     return RunDirectory(folder)
 
 
 def test_every_way_to_name_a_checkpoint(run):
-    assert find_checkpoint(run.path) == find_checkpoint(run.path / "checkpoint") == run.prefix(10)
+    assert find_checkpoint(run.path) == find_checkpoint(run.path / "checkpoint") == run.path
+    assert (run.steps(), run.steps(partial=True)) == ([9, 10], [9, 10, 11])
     for suffix in ("", ".index", ".meta", ".data-00000-of-00001"):
         assert find_checkpoint(f"{run.prefix(9)}{suffix}") == run.prefix(9)
 

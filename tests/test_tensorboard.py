@@ -11,22 +11,6 @@ from tests.helpers import read_until, started
 
 pytestmark = pytest.mark.slow
 
-_OFFLINE = [
-    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
-    *("--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"),
-]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("no Chromium on the path, so TensorBoard was not tested in a browser")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=_OFFLINE)
-
 
 @pytest.fixture(scope="module")
 def address(browser, trained, tmp_path_factory):
@@ -35,14 +19,6 @@ def address(browser, trained, tmp_path_factory):
     words = [sys.executable, "-m", "tensorboard.main", "--logdir", logdir]
     with started([*words, "--host=127.0.0.1", "--port=0"], stderr=subprocess.STDOUT) as process:
         yield re.search(r"http://\S+", read_until(process, "TensorBoard 2")).group()
-
-
-@pytest.fixture
-def page(browser):
-    page = browser.new_page(viewport={"width": 1400, "height": 900})
-    page.set_default_timeout(45_000)
-    yield page
-    page.close()
 
 
 def test_scalars_load(page, address):

@@ -165,7 +165,7 @@ def find_checkpoint(given: str | os.PathLike) -> Path:
                 f"{run.path} has no best checkpoint. Only a run with --validation_dir or "
                 "--validation_split has one; give the run's folder for its newest."
             )
-        path = run.prefix(record.best.step)
+        return run.prefix(record.best.step)
     if path.name in (STATE_FILE, RECORD_FILE) and path.is_file():
         path = path.parent
     if path.is_dir():

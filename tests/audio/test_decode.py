@@ -54,3 +54,29 @@ def test_written_wav_is_valid_after_every_block(tmp_path):
             writer.write(np.array([-2, -1, 0.25, 1]))
             samples, rate = soundfile.read(str(tmp_path / "out.wav"), dtype="int16")
             assert (samples.tolist(), rate) == ([-32768, -32768, 8192, 32767] * blocks, 8000)
+
+
+def test_channels_that_cancel_give_the_loudest_and_others_their_mean(tmp_path):
+    left, other = np.pad(tone(200, 9000), (200_000, 0)), np.pad(tone(310, 9000), (200_000, 0))
+    for right, expected in (
+        (-0.98 * left, left),
+        (other, (left + other) / 2),
+        (0 * left, left / 2),
+    ):
+        path = write_audio(tmp_path / "a.wav", np.stack([right, left], 1), subtype="FLOAT")
+        np.testing.assert_allclose(read_audio(path, 8000), expected, atol=1e-6)
+
+
+def test_the_contents_count_and_not_the_extension(tmp_path):
+    path = write_audio(tmp_path / "a.mp3", tone(200, 900), format="FLAC")
+    np.testing.assert_allclose(read_audio(path, 8000), tone(200, 900), atol=1e-4)
+
+
+def test_a_cut_wav_gives_what_is_left_and_a_cut_flac_says_so(tmp_path):
+    audio = np.random.RandomState(0).uniform(-0.5, 0.5, 400_000)
+    for name in ("a.wav", "a.flac"):
+        path = write_audio(tmp_path / name, audio)
+        path.write_bytes(path.read_bytes()[:600_045])
+    np.testing.assert_allclose(read_audio(tmp_path / "a.wav", 8000), audio[:300_000], atol=1e-4)
+    with pytest.raises(DecodeError, match="cut short or damaged"):
+        read_audio(tmp_path / "a.flac", 8000)

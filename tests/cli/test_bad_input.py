@@ -25,14 +25,14 @@ def folders(tmp_path):
     [
         ("", "no folder VCTK-Corpus"),
         ("--data_dir empty", "has no audio files"),
-        ("--data_dir junk", "none can be read (a.wav: Format not recognised)"),
+        ("--data_dir junk", "none can be read (a.wav: Format not recognised"),
         ("--data_dir silent", "are silent"),
         ("--data_dir silent --silence_threshold 0", "are silent"),
         ("--data_dir quiet --silence_threshold 0.3", "leaves none (the loudest reaches 0.11)"),
         ("--data_dir quiet --validation_dir gone", "Point --validation_dir"),
         ("--data_dir quiet --cache_dir bad.json", "Choose another with --cache_dir"),
         ("--wavenet_params bad.json", "not valid JSON"),
-        ("--wavenet_params smal", "one of: default, demo, small"),
+        ("--wavenet_params smal", "one of: default, demo, music, small"),
         ("--logdir a --logdir_root b", "cannot be used together"),
         ("--logdir a --restore_from b", "cannot be used together"),
         ("--logdir bad.json", "cannot create the folder"),
@@ -42,6 +42,11 @@ def folders(tmp_path):
         ("--num_gpus 2 --gpu_nums 3", "means --num_towers 3"),
         ("--restore_from empty", "no checkpoint in"),
         ("--labels bad.json", "Add --gc_channels"),
+        ("--data_dir quiet --lr_schedule step", "needs --decay_steps"),
+        ("--data_dir quiet --features_dir empty", 'needs "local_condition": "npy"'),
+        ("--lr_drops 1.5:0", "above 0 and at most 1"),
+        ("--learning_rate nan", "a finite number"),
+        ("--ema_decay 1", "not including, 1"),
         ("--run_name ../x", "plain folder name"),
     ],
 )
@@ -75,6 +80,7 @@ def test_generate(words, message):
         ("--gc_id 0 --gc_cardinality 7", "which has 2"),
         ("--speaker ann,bob --num_outputs 1", "too few for 2 speakers"),
         ("--speaker ann,bob --wav_out_path -", "carries one output"),
+        ("--gc_id 0 --condition quiet", "takes no --condition"),
         ("--gc_id 0 --wav_seed junk/a.wav", "as audio"),
         ("--gc_id 0 --wav_out_path empty", "cannot write to"),
     ],
@@ -92,4 +98,4 @@ def test_checkpoints_that_do_not_fit_or_are_damaged(trained, tmp_path):
     error = refusal("train", "--restore_from", "empty", "--wavenet_params", "wide.json")
     assert "layer0/skip is [1, 6, 12], not [1, 6, 13]" in error
     (tmp_path / "empty" / "model.ckpt-11.data-00000-of-00001").write_bytes(b"short")
-    assert "is damaged" in refusal("generate", "empty")
+    assert "is damaged" in refusal("generate", "empty/model.ckpt-11")

@@ -95,3 +95,9 @@ def test_mess_is_skipped_or_passed_over(tmp_path, source):
     assert [file.name for file in corpus.skipped] == [
         *("broken.mp3", "dangling.wav", "pipe.wav", "quiet.wav", "song.m4a")
     ]
+
+
+@pytest.mark.parametrize("peak", [1.5, 32768])
+def test_floats_beyond_full_scale_are_scaled_down_instead_of_clipped(tmp_path, peak):
+    write_audio(tmp_path / "audio" / "a.wav", tone(200, 3000, peak), subtype="FLOAT")
+    np.testing.assert_allclose(samples(load()), tone(200, 3000, 1), atol=1e-6)

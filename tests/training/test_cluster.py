@@ -18,6 +18,7 @@ from tests.helpers import (
     saved_steps,
     started,
     train,
+    unshared,
     write_corpus,
 )
 from wavenet import InputError
@@ -37,11 +38,10 @@ def worker():
     if not all(map(shutil.which, ("unshare", "nsenter", "ip"))):
         pytest.skip("cluster tests need unshare, nsenter and ip, for a network namespace")
     users = [] if os.geteuid() == 0 else ["--user"]
-    unshare = ["unshare", "--net", *users, *(["--map-root-user"] if users else [])]
     with ExitStack() as processes:
         script = "ip link set lo up && echo up && exec cat"
         holder = processes.enter_context(
-            started([*unshare, "sh", "-c", script], stdin=subprocess.PIPE)
+            started([*unshared("--net"), "sh", "-c", script], stdin=subprocess.PIPE)
         )
         if holder.stdout.readline() != "up\n":
             pytest.skip(f"cannot make a network namespace: {holder.stderr.read()}")

@@ -33,3 +33,19 @@ def test_the_flat_optimiser_equals_one_on_each_variable(name):
             sess.run(update, {fed[key]: gradient for key, gradient in step.items()})
         for key, expected in sess.run(model.named_variables).items():
             np.testing.assert_allclose(actual[key], expected, atol=1e-5)
+
+
+def test_clipping_shortens_only_a_long_gradient_and_the_average_trails_the_weights():
+    options = TrainOptions(optimizer="sgd", momentum=0, clip_norm=2, ema_decay=0.9)
+    direction = np.full(SMALL.parameter_count, SMALL.parameter_count**-0.5, np.float32)
+    zeros = SMALL.unflatten(0 * direction)
+    with model_in_session(SMALL, zeros) as (model, sess):
+        ours = Optimisation(model, options)
+        sess.run([v.initializer for v in (*ours.state.values(), *ours.averages.values())])
+        for norm, step, moved, averaged in ((1, 10, 1, 0.5), (50, 1000, 3, 0.75)):
+            ours.apply(sess, -norm * direction, norm, 1.0, step)
+            weights = np.concatenate([w.ravel() for w in sess.run(model.named_variables).values()])
+            np.testing.assert_allclose(weights, moved * direction, 1e-5)
+            np.testing.assert_allclose(
+                *sess.run(list(ours.averages.values())), averaged * direction, 1e-5
+            )

@@ -123,16 +123,7 @@ def test_time_limit_saves_a_dated_run_and_a_bad_file_is_named(tiny, tmp_path):
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d", run.name)
     assert saved_steps(run)[-1] == metrics(run)[-1]["step"] < 99_999
     assert metrics(run)[0]["samples"] in (900, 1217, 1534, 1851)
-    assert result.stderr == "warning: skipped broken.wav: Format not recognised\n"
-
-
-@pytest.mark.slow
-def test_gradients_that_are_not_finite_stop_the_run_and_reach_no_checkpoint(tiny, tmp_path):
-    result = train(*tiny, "--logdir", "run", "--optimizer", "sgd", "--learning_rate", 1e30, code=1)
-    assert "not finite for 5 steps in a row" in result.stderr
-    assert metrics(tmp_path / "run")[1]["loss"] is None
-    assert all(np.isfinite(value).all() for value in tensors("run/model.ckpt-0").values())
-    assert saved_steps(tmp_path / "run") == [0]
+    assert re.fullmatch("warning: skipped broken.wav: Format not recognised.*\n", result.stderr)
 
 
 @pytest.mark.slow

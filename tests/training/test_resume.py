@@ -16,6 +16,7 @@ from tests.helpers import (
     refusal,
     saved_steps,
     started,
+    summaries,
     tensors,
     train,
     write_corpus,
@@ -34,7 +35,6 @@ def on_one_core():
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
 
-@pytest.mark.tf1
 @pytest.mark.parametrize("optimizer", ["adam", "sgd", "rmsprop"])
 def test_twenty_steps_equal_ten_and_ten(tiny, tmp_path, optimizer):
     flags = [*tiny, "--optimizer", optimizer, "--gc_channels", 4, "--batch_size", 3]
@@ -50,17 +50,17 @@ def test_twenty_steps_equal_ten_and_ten(tiny, tmp_path, optimizer):
 
 
 @pytest.mark.tf1
-def test_signals_and_a_kill_lose_nothing(tiny, tmp_path):
+def test_signals_lose_nothing(tiny, tmp_path):
     run = tmp_path / "run"
     flags = [*tiny, "--logdir", run, "--checkpoint_every", 10_000]
-    for number, code in ((signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)):
+    for number, code in ((signal.SIGINT, 130), (signal.SIGTERM, 143)):
         with started(command_line("train", *flags)) as process:
             for _ in range(3):
                 shown = int(read_until(process, "step ").split()[1])
             process.send_signal(number)
             _, stderr = process.communicate(timeout=60)
         assert (process.returncode, stderr) == (code, "")
-        assert (saved_steps(run)[-1] >= shown) == (number != signal.SIGKILL)
+        assert saved_steps(run)[-1] >= shown
         flags = ["--logdir", run]
 
     steps = metrics(run)[-1]["step"] + 5
@@ -99,6 +99,20 @@ def test_a_changed_corpus_starts_an_epoch_and_keeps_ids_and_rows(trained, tmp_pa
     np.testing.assert_array_equal(after[EMBEDDING][:2], before[EMBEDDING])
     assert after[EMBEDDING][2].any()
     assert after["training/position"] == after["training/epoch_length"] + 1
+
+
+def test_restoring_onto_new_speakers_keeps_rows_and_odd_labels_stay_text(trained, tiny, tmp_path):
+    write_corpus(tmp_path / "audio", ["x", "y", "z"], takes=1)
+    (tmp_path / "l.csv").write_text('x/take0,../x\ny/take0,"a\tb"\nz/take0,bob\n')
+    flags = ["--data_dir=audio", "--labels=l.csv", "--num_steps=1", "--learning_rate=0"]
+    train(*tiny, *flags, "--restore_from", trained, "--run_name=r", "--clip_seconds=0.01")
+    run = tmp_path / "logdir" / "train" / "r"
+    assert record(run)["speakers"]["ids"] == {"ann": 0, "bob": 1, "../x": 2, "a\tb": 3}
+    table = tensors(run / "model.ckpt-0")[EMBEDDING]
+    np.testing.assert_array_equal(table[:2], tensors(trained / "model.ckpt-11")[EMBEDDING])
+    assert (run / "speaker_labels.tsv").read_text().endswith("../x\t2\na\\tb\t3\n")
+    assert "generated/../x" in {value.tag for _, value in summaries(run)}
+    assert [path.name for path in run.parent.iterdir()] == ["r"]
 
 
 def test_a_run_moves_between_the_stacks(tiny, tmp_path):

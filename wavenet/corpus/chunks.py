@@ -9,7 +9,7 @@ import numpy as np
 from wavenet.audio.mel import log_mels_of_span
 from wavenet.corpus.recordings import Corpus, Recording
 from wavenet.errors import InputError, WaveNetError
-from wavenet.features.checks import checked_shape, open_frames, require_finite
+from wavenet.features.checks import checked_shape, open_frames, require_finite, wanted_shape
 from wavenet.features.frames import Frames, Track, mel_settings
 
 
@@ -38,7 +38,7 @@ def track_of(corpus: Corpus, recording: Recording) -> Track | None:
     def stored(first: int, stop: int) -> np.ndarray:
         assert file is not None
         try:
-            frames = checked_shape(open_frames(file.path), params, file.path)
+            frames = checked_shape(open_frames(file.path, wanted_shape(params)), params, file.path)
             if len(frames) != file.length:
                 raise InputError(f"{file.path} had {file.length} frames, and has {len(frames)}.")
             require_finite(frames[first:stop], params, file.path)

@@ -22,18 +22,23 @@ _LARGEST_VALUE = 1e9
 _LARGEST_LOG_MEL = 30
 
 
-def open_frames(path: str | os.PathLike) -> np.ndarray:
+def wanted_shape(params: ModelParams, samples: int | None = None) -> str:
+    frames = "frames" if samples is None else math.ceil(samples / params.hop_length)
+    return f"[{frames}, {params.lc_channels}]"
+
+
+def open_frames(path: str | os.PathLike, wanted: str) -> np.ndarray:
     """Memory-mapped. That also rules out pickled objects, and a header that claims too much."""
     name = printable(os.fspath(path))
     if not os.path.isfile(path):
-        raise InputError(f"there is no file {name}. Save the frames there with numpy.save.")
+        raise InputError(f"there is no file {name}. Save frames of {wanted} there with numpy.save.")
     try:
         return np.lib.format.open_memmap(os.fspath(path), mode="r")
     except (ValueError, OverflowError, SyntaxError, TypeError, tokenize.TokenError) as error:
         cause = "it holds Python objects" if "object" in str(error) else str(error)
         raise InputError(
-            f"cannot read {name} as frames: {cause}. Save one [frames, channels] array of "
-            "numbers with numpy.save."
+            f"cannot read {name} as frames: {cause}. Save one array of "
+            f"{wanted} numbers with numpy.save."
         ) from error
 
 
@@ -42,7 +47,7 @@ def checked_shape(
 ) -> np.ndarray:
     """As [frames, channels]. With `samples`, there must be a frame for each hop of them."""
     width, hop = params.lc_channels, params.hop_length
-    wanted = f"[{'frames' if samples is None else math.ceil(samples / hop)}, {width}]"
+    wanted = wanted_shape(params, samples)
     found = f"{printable(name)} has the shape {list(frames.shape)}, but the model needs {wanted}"
     if frames.dtype.kind not in "fiub":
         raise InputError(f"{found} of real numbers, not {frames.dtype}. Convert it to float32.")
@@ -82,7 +87,7 @@ def require_finite(frames: np.ndarray, params: ModelParams, name: str) -> None:
             )
             raise InputError(
                 f"{printable(name)}, of shape {list(frames.shape)}, holds {value} in frame "
-                f"{first + row}, but the model needs [frames, {params.lc_channels}] of finite "
+                f"{first + row}, but the model needs {wanted_shape(params)} of finite "
                 f"values within ±{largest:g}. {fix}."
             )
 

@@ -15,7 +15,7 @@ from wavenet.audio.mel import log_mels
 from wavenet.config import ModelParams
 from wavenet.corpus.scan import is_audio_name, walk_files
 from wavenet.errors import InputError
-from wavenet.features.checks import checked_shape, open_frames, require_finite
+from wavenet.features.checks import checked_shape, open_frames, require_finite, wanted_shape
 from wavenet.features.frames import mel_settings
 from wavenet.files import require_file
 
@@ -43,7 +43,7 @@ def read_frames(condition: Condition, params: ModelParams) -> np.ndarray:
         if frames.ndim == 1 and has_mels:
             frames = log_mels([require_mono(frames, name)], mel_settings(params))
     elif name.lower().endswith(".npy"):
-        frames = open_frames(name)
+        frames = open_frames(name, wanted_shape(params))
     elif has_mels:
         frames = log_mels(
             decode_blocks(require_file(Path(name)), params.sample_rate), mel_settings(params)
@@ -53,7 +53,7 @@ def read_frames(condition: Condition, params: ModelParams) -> np.ndarray:
     else:
         raise InputError(
             f"this model was trained on your own frames, which it cannot compute from {name}. "
-            f"Give a .npy file of [frames, {params.lc_channels}]."
+            f"Give a .npy file of {wanted_shape(params)}."
         )
     frames = checked_shape(frames, params, name)
     require_finite(frames, params, name)

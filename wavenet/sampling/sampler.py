@@ -12,7 +12,7 @@ import numpy as np
 from wavenet.architecture import EMBEDDING, FRAME_LOG_DEVIATION, FRAME_MEAN, Architecture
 from wavenet.audio.decode import require_mono
 from wavenet.errors import InputError
-from wavenet.features.checks import checked_shape, warn_if_unusual
+from wavenet.features.checks import checked_shape, wanted_shape, warn_if_unusual
 from wavenet.features.excitation import Synthesis, excitation_of
 from wavenet.features.frames import Track
 from wavenet.sampling.conditions import Condition, name_of, read_frames
@@ -192,7 +192,7 @@ class Sampler:
                 kinds = "an audio file, " if self.params.local_condition == "mel" else ""
                 raise InputError(
                     f"this model needs frames. Give --condition {kinds}a .npy file of "
-                    f"[frames, {self.params.lc_channels}], or a folder of them."
+                    f"{wanted_shape(self.params)}, or a folder of them."
                 )
             return Conditioning(vector, None)
         frames = self.frames(condition)

@@ -1,0 +1,78 @@
+import shutil
+import signal
+import time
+
+import pytest
+
+from tests.faults.kill_drill import drill
+from tests.helpers import (
+    command_line,
+    metrics,
+    only_error,
+    read_until,
+    saved_steps,
+    started,
+    tone,
+    train,
+    write_audio,
+    write_corpus,
+)
+
+pytestmark = pytest.mark.slow
+
+
+def test_kills_change_nothing(tmp_path):
+    assert sum(drill(tmp_path, 6)[1].values()) == 6
+
+
+def test_ctrl_c_at_every_stage_and_twice(tiny, tmp_path):
+    write_audio(tmp_path / "audio" / "long.flac", tone(200, 20_000_000), 48_000)
+    flags = [*tiny, "--data_dir=audio", "--cache_dir=cache", "--logdir=run", "--checkpoint_every=1"]
+    stages = {
+        "decoding": lambda: any(tmp_path.glob("cache/*/.*.tmp")),
+        "importing TensorFlow": lambda: any(tmp_path.glob("cache/*/[!.]*")),
+        "building the graph": (tmp_path / "run").exists,
+        "saving": (tmp_path / "run" / ".saving").exists,
+    }
+    for stage, has_begun in stages.items():
+        with started(command_line("train", *flags)) as process:
+            while not has_begun() and process.poll() is None:
+                time.sleep(0.0005)
+            time.sleep(0.5 * (stage == "importing TensorFlow"))
+            process.send_signal(signal.SIGINT)
+            assert (process.communicate(timeout=60)[1], process.returncode) == ("", 130), stage
+    assert saved_steps(tmp_path / "run")
+
+    with started(command_line("train", *flags)) as process:
+        read_until(process, "step ")
+        for _ in range(2):
+            process.send_signal(signal.SIGINT)
+            time.sleep(0.05)
+        assert process.wait(timeout=60) == 130
+    assert train(*flags, "--num_steps", saved_steps(tmp_path / "run")[-1] + 3).stderr == ""
+
+
+def test_a_run_outlives_its_cache_or_its_corpus_and_saves_when_both_go(tiny, tmp_path):
+    audio = write_corpus(tmp_path / "audio")
+    flags = [
+        *tiny,
+        "--data_dir=audio",
+        "--cache_dir=cache",
+        "--logdir=run",
+        "--checkpoint_every=9999",
+    ]
+    with started(command_line("train", *flags)) as process:
+
+        def two_epochs():
+            made = len(metrics(tmp_path / "run"))
+            read_until(process, f"step {made + 50} ")
+
+        read_until(process, "step 1 ")
+        (tmp_path / "cache").rename("old")
+        two_epochs()
+        shutil.rmtree(audio)
+        two_epochs()
+        (tmp_path / "cache").rename("older")
+        stderr = process.communicate(timeout=60)[1]
+    assert process.returncode == 1 and "can no longer be read" in only_error(stderr)
+    assert saved_steps(tmp_path / "run")[-1] == metrics(tmp_path / "run")[-1]["step"]

@@ -1,0 +1,27 @@
+import pytest
+
+from wavenet.training.learning_rate import LossTrend, learning_rate
+from wavenet.training.options import TrainOptions
+
+
+@pytest.mark.parametrize(
+    "options, rates",
+    [
+        ({}, {0: 1, 99_999: 1}),
+        ({"warmup_steps": 4}, {0: 0.25, 2: 0.75, 3: 1, 50: 1}),
+        ({"lr_schedule": "cosine", "num_steps": 90}, {0: 1, 30: 0.75, 45: 0.5}),
+        ({"lr_schedule": "cosine", "decay_steps": 10}, {5: 0.5, 10: 0, 15: 0}),
+        ({"lr_schedule": "step", "decay_steps": 10}, {9: 1, 10: 0.5, 25: 0.25}),
+    ],
+)
+def test_schedules(options, rates):
+    options = TrainOptions(learning_rate=1, **options)
+    assert {s: learning_rate(options, s, LossTrend()) for s in rates} == pytest.approx(rates)
+
+
+def test_drops_follow_the_smoothed_loss_and_are_never_taken_back():
+    options, trend = TrainOptions(learning_rate=1, lr_drops="1.5,0.5:0.2"), LossTrend()
+    for losses, rate in (([2, 0.1], 1), ([1] * 60, 0.1), ([3] * 200, 0.1), ([0.4] * 300, 0.02)):
+        for loss in losses:
+            trend = trend.after(loss)
+        assert learning_rate(options, 0, trend) == pytest.approx(rate)
