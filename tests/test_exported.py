@@ -9,9 +9,8 @@ import wavenet
 from tests.helpers import ROOT, Bomb, record, tensors, train, wavenet_command
 from wavenet import InputError
 
-pytestmark = pytest.mark.tf1
 
-
+@pytest.mark.tf1
 def test_an_export_is_the_run_without_its_optimiser(trained, exported):
     run, model = wavenet.load(trained), wavenet.load(exported)
     assert (model.params, model.speakers) == (run.params, {"ann": 0, "bob": 1})

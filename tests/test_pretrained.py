@@ -49,8 +49,9 @@ def test_a_folder_gives_a_file_for_each_of_its_own_length(tmp_path):
         write_audio(tmp_path / "x" / f"{name}.flac", vowel(length - 1), 16000)
     np.save("x/frames.npy", model.frames(vowel(800)))
     (tmp_path / "x" / "junk.wav").write_text("junk")
+    (tmp_path / "x" / "gone.wav").symlink_to("nothing")
     result = generate("ljspeech", "--condition", "x", "--wav_out_path", "out", "--seed", 0)
-    assert "skipped" in result.stderr and "junk.wav" in result.stderr
+    assert "gone.wav" in result.stderr and "junk.wav" in result.stderr
     made = {
         p.relative_to(tmp_path / "out").as_posix(): len(read(p))
         for p in tmp_path.glob("out/**/*.wav")
@@ -58,6 +59,12 @@ def test_a_folder_gives_a_file_for_each_of_its_own_length(tmp_path):
     assert made == {"frames.wav": 800, **{f"{name}.wav": n for name, n in lengths.items()}}
     alone = model.generate(condition="x/in/3.flac", seed=3)
     np.testing.assert_allclose(read("out/in/3.wav"), alone, atol=2**-15)
+
+
+def test_floats_beyond_full_scale_are_scaled_as_in_training(tmp_path):
+    model, audio = wavenet.load("ljspeech"), vowel(1600) / np.abs(vowel(1600)).max()
+    path = write_audio(tmp_path / "a.wav", 4 * audio, 16000, subtype="FLOAT")
+    np.testing.assert_allclose(model.frames(path), model.frames(audio), atol=1e-3)
 
 
 def test_what_it_refuses_and_warns_of(tmp_path):
@@ -70,7 +77,8 @@ def test_what_it_refuses_and_warns_of(tmp_path):
         ("", "needs frames"),
         ("--condition transposed.npy", "[80, 10], but the model needs [frames, 80]"),
         ("--condition decibels.npy", "not decibels"),
-        ("--condition x --wav_out_path x", "is a --condition"),
+        ("--condition x --wav_out_path x", "is beside its --condition"),
+        ("--condition x/a.wav --wav_out_path x/a.wav", "is a --condition"),
         ("--condition x --wav_out_path a.wav", "must be one"),
     ):
         assert message in refusal("generate", "ljspeech", *words.split())

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import logging
+import tempfile
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Iterator, Mapping
 
 import numpy as np
 
@@ -32,13 +34,26 @@ def _first_line(error: Exception) -> str:
     return str(getattr(error, "message", error)).strip().partition("\n")[0]
 
 
+@contextmanager
+def _literally(prefix: Path) -> Iterator[Path]:
+    """TensorFlow reads a prefix as a pattern, with no escape for a folder like `run[1]`."""
+    if not set("[*?\\") & set(prefix.parent.as_posix()):
+        yield prefix
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        link = Path(folder) / "run"
+        link.symlink_to(prefix.parent.absolute())
+        yield link / prefix.name
+
+
 def read_tensors(prefix: Path) -> dict[str, np.ndarray]:
     """Reading every tensor also verifies every checksum."""
     try:
-        reader = tf.train.NewCheckpointReader(str(prefix))
-        shapes = reader.get_variable_to_shape_map()
-        fits = sum(np.prod(shape, dtype=float) for shape in shapes.values()) <= _MOST_VALUES
-        tensors = {name: reader.get_tensor(name) for name in shapes if fits}
+        with _literally(prefix) as path:
+            reader = tf.train.NewCheckpointReader(str(path))
+            shapes = reader.get_variable_to_shape_map()
+            fits = sum(np.prod(shape, dtype=float) for shape in shapes.values()) <= _MOST_VALUES
+            tensors = {name: reader.get_tensor(name) for name in shapes if fits}
     except tf.errors.PermissionDeniedError as error:
         raise InputError(f"cannot read {prefix}. Check its permissions.") from error
     except (tf.errors.OpError, IndexError, RuntimeError, ValueError) as error:

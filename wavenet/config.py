@@ -116,6 +116,10 @@ class ModelParams:
         return self.local_condition != "none"
 
     @property
+    def highest_mel(self) -> float:
+        return self.mel_fmax or self.sample_rate / 2
+
+    @property
     def frame_inputs(self) -> int:
         """The width of a frame as the network takes it."""
         return self.lc_channels + 2 * self.mel_pitch
@@ -168,7 +172,7 @@ def _checked(key: str, value: Any, source: str) -> Any:
 
 
 def _contradiction(p: ModelParams) -> str | None:
-    has_mels, highest = p.local_condition == "mel", p.mel_fmax or p.sample_rate / 2
+    has_mels = p.local_condition == "mel"
     rules = {
         f"the receptive field is {p.receptive_field:,} samples, over the limit of "
         f'{_LONGEST_RECEPTIVE_FIELD:,}. Lower "dilations" or "filter_width"': (
@@ -192,7 +196,7 @@ def _contradiction(p: ModelParams) -> str | None:
         ),
         '"lpc_order" must be under half of "fft_size"': 2 * p.lpc_order < p.fft_size,
         '"mel_fmin" must be under "mel_fmax", and that at most half of "sample_rate"': (
-            p.mel_fmin < highest <= p.sample_rate / 2
+            p.mel_fmin < p.highest_mel <= p.sample_rate / 2
         ),
     }
     return next((problem for problem, holds in rules.items() if not holds), None)

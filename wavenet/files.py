@@ -99,10 +99,20 @@ def make_folder(path: Path, fix: str) -> None:
         raise InputError(f"the folder {path} is read-only. {fix}")
 
 
-def dated_folder(parent: Path) -> Path:
-    """A name in `parent` that is not taken."""
+@contextmanager
+def dated_folder(parent: Path, fix: str) -> Iterator[Path]:
+    """A new folder in `parent` that no other process gets. If it stays empty, it is removed."""
+    made = [path for path in (parent, *parent.parents) if not path.exists()]
     while True:
+        make_folder(parent, fix)
         folder = parent / time.strftime("%Y-%m-%dT%H-%M-%S")
-        if not folder.exists():
-            return folder
+        with suppress(FileExistsError, FileNotFoundError):
+            folder.mkdir()
+            break
         time.sleep(0.2)
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            for path in (folder, *made):
+                path.rmdir()

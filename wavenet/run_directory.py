@@ -93,8 +93,8 @@ class RunDirectory:
             raise
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise InputError(
-                f"{path} is not a whole run record ({error!r}). Restore it from a backup, or "
-                "move it away and give the run's flags again."
+                f"{path} is not a whole run record ({error!r}). Restore it from a backup. Or "
+                "move it away and give the run's flags again, which loses its speakers' labels."
             ) from error
         return record
 
@@ -142,8 +142,8 @@ class RunDirectory:
 
     def files_of(self, step: int) -> list[Path]:
         """The index comes first: without it, a half-deleted checkpoint is not seen as one."""
-        name = self.prefix(step).name
-        paths = [path for path in self.path.glob(f"{name}*") if name in (path.stem, path.name)]
+        own = re.compile(f"{re.escape(self.prefix(step).name)}({_PART})?")
+        paths = [path for path in self.path.glob(f"{_PREFIX}-*") if own.fullmatch(path.name)]
         return sorted(paths, key=lambda path: path.suffix != ".index")
 
 

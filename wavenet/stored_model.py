@@ -34,15 +34,24 @@ class StoredModel:
             return self.architecture.unflatten(self.tensors[AVERAGE])
         return {name: self.tensors[name] for name in self.architecture.shapes}
 
+    @property
+    def run(self) -> RunDirectory | None:
+        """The folder of a checkpoint. An exported model has none."""
+        return None if _is_export(self.path) else RunDirectory(self.path.parent)
+
     def describe(self) -> str:
         average = " (the moving average)" if self.averaged else ""
         return f"Model {self.path}{average}, with parameters from {self.params_source}"
 
 
+def _is_export(path: Path) -> bool:
+    return path.suffix.lower() == exported.SUFFIX and not path.is_dir()
+
+
 def packaged_model(name: str | os.PathLike) -> Path | None:
     """A run of that name goes first. A folder of recordings, which is likelier, does not."""
     path = _PACKAGED / f"{os.fspath(name)}{exported.SUFFIX}"
-    is_packaged = path in _PACKAGED.iterdir() and os.fspath(name) == path.stem
+    is_packaged = path in _PACKAGED.glob("*") and os.fspath(name) == path.stem
     return path if is_packaged and not RunDirectory(Path(name)).steps(partial=True) else None
 
 
@@ -53,7 +62,7 @@ def read_model(
 ) -> StoredModel:
     """With `averaged`, the weights are their moving average, if the checkpoint has one."""
     path = packaged_model(given) or Path(given)
-    if path.suffix.lower() == exported.SUFFIX and not path.is_dir():
+    if _is_export(path):
         model = exported.read_exported(path)
         chosen = choose_params(params, ChosenParams(model.params, "the exported file"))
         return _fitted(path, model.weights, chosen, model.speaker_ids, False)

@@ -41,3 +41,12 @@ def test_training_refuses_them_with_both_shapes_and_the_fix(frames, phrases):
 def test_other_tools_paddings_and_number_types_are_taken(frames):
     np.save("audio/a.npy", frames)
     assert "1 file" in inspect("audio", "--wavenet_params", "p.json").stdout
+
+
+def test_held_out_audio_never_gets_the_frames_of_its_namesake(tmp_path):
+    write_audio(tmp_path / "held" / "a.wav", tone(300, 1000))
+    np.save("a.npy", GOOD)
+    flags = ["audio", "--wavenet_params=p.json", "--features_dir=.", "--validation_dir=held"]
+    assert "frames of a training file" in refusal("inspect", *flags)
+    np.save("held/a.npy", GOOD)
+    assert "Held out: 1 file" in inspect(*flags).stdout

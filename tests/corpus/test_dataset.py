@@ -109,3 +109,15 @@ def test_validation_folder_shares_the_ids_and_warns(tmp_path, caplog):
     assert "also holds 1 held-out recording (bob/copy.wav)" in caplog.text
     assert "not scoring zed/stranger.wav" in caplog.text
     assert len(load(validation_dir="held/bob").validation.recordings) == 2
+
+
+def test_a_chapter_with_a_speakers_name_is_not_that_speaker(tmp_path):
+    write(tmp_path / "audio", ["19/1/a.wav", "198/2/b.wav"])
+    write(tmp_path / "held", ["19/3/c.wav", "84/198/d.wav"])
+    dataset = load(validation_dir="held")
+    assert labels(dataset, dataset.validation) == {"19/3/c.wav": "19"}
+
+
+def test_rows_without_labels_draw_a_warning(corpus, caplog):
+    dataset = load_dataset(DataOptions(str(corpus)), ModelParams(sample_rate=RATE), Speakers({}, 2))
+    assert dataset.speakers.ids == {"ann": 2, "bob": 3} and "no labels for its 2" in caplog.text

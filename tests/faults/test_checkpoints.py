@@ -34,8 +34,8 @@ def flip_a_bit(path):
 
 @pytest.fixture
 def run(trained, tmp_path):
-    """It has the checkpoints 0, 4, 8 and 11."""
-    return shutil.copytree(trained, tmp_path / "run")
+    """It has the checkpoints 0, 4, 8 and 11, and a name that looks like a pattern."""
+    return shutil.copytree(trained, tmp_path / "run[1]*")
 
 
 @pytest.mark.tf1
@@ -60,9 +60,18 @@ def test_a_copy_sets_damage_aside_redoes_the_steps_and_leaves_the_original_alone
     assert "at step 5" in result.stdout
     assert all(w in result.stderr for w in ("-11 is damaged", "-8 is damaged", "is garbled"))
     assert {p.name: data for p, data in contents(run / "damaged").items()} == damaged
+    run = run.rename("plain")
     assert_same_tensors(run / "model.ckpt-11", trained / "model.ckpt-11")
     assert (run / "checkpoint").read_text().startswith('model_checkpoint_path: "model.ckpt-11"')
     assert contents(trained) == original
+
+
+def test_pruning_takes_only_a_checkpoints_own_files(run):
+    for name in ("model.ckpt-4.npz", "model.ckpt-4.wav", "model.ckpt-4.meta"):
+        (run / name).touch()
+    checkpoint_files.prune(RunDirectory(run), 1, protected={0})
+    assert saved_steps(run) == [0, 11]
+    assert sorted(path.suffix for path in run.glob("model.ckpt-4*")) == [".npz", ".wav"]
 
 
 @pytest.mark.slow

@@ -13,8 +13,6 @@ from wavenet.sampling.engines import AssistedStream, CompiledStreams, Conditioni
 from wavenet.sampling.graph_sampler import GraphSampler
 from wavenet.sampling.layout import PRECISIONS, PackedModel
 
-pytestmark = pytest.mark.tf1
-
 SCALAR = replace(SMALL, params=replace(SMALL.params, scalar_input=True, filter_width=3))
 WEIGHTS = random_weights(SMALL)
 

@@ -84,12 +84,15 @@ def test_held_out_loss_is_right_and_the_best_checkpoint_outlives_pruning(tiny, t
     # Noise gets less likely as the model learns tones, so the first checkpoint is the best.
     noise = np.random.RandomState(0).normal(0, 0.003, 999)
     soundfile.write("noise.wav", noise, 8000)
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run" / "wavenet_params.json").write_text('{"mine": true}')
     train(
         *(*tiny, "--logdir", "run", "--validation_dir", "noise.wav", "--learning_rate", 0.01),
         *("--num_steps", 41, "--checkpoint_every", 10, "--max_checkpoints", 2),
     )
     run = tmp_path / "run"
     assert saved_steps(run) == [0, 30, 40] and record(run)["best"]["step"] == 0
+    assert (run / "wavenet_params.json").read_text() == '{"mine": true}'
     audio = np.append(0, soundfile.read("noise.wav")[0])
     expected = oracle.losses(
         wavenet.load(run / "best").params, tensors(run / "model.ckpt-0"), audio

@@ -82,7 +82,12 @@ def decode_blocks(path: Path, sample_rate: int) -> Iterator[np.ndarray]:
             # A copy, as libsndfile closes what it is given, even when it fails.
             yield from _decoded(os.dup(pipe), sample_rate, path)
     except (soundfile.LibsndfileError, ffmpeg.FfmpegFailed) as error:
-        raise DecodeError(path, reason) from error
+        raise DecodeError(path, f"{reason}, and ffmpeg fails on it too") from error
+
+
+def fitting_gain(peak: float) -> float:
+    """A float file can go beyond full scale, where it would be clipped."""
+    return 1 / max(peak, 1)
 
 
 def require_mono(audio: np.ndarray, name: str) -> np.ndarray:
@@ -104,4 +109,4 @@ def read_audio(path: Path, sample_rate: int) -> np.ndarray:
     )
     if not len(audio):
         raise DecodeError(path, "it holds no samples")
-    return audio / max(np.abs(audio).max(), np.float32(1))
+    return audio * np.float32(fitting_gain(float(np.abs(audio).max())))

@@ -47,6 +47,11 @@ class Parser(argparse.ArgumentParser):
         self._optional_files[name] = (suffixes, alone)
 
     def error(self, message: str) -> NoReturn:
+        if message.startswith("unrecognized"):
+            rules = self._optional_files.items()
+            message += "".join(
+                f". A file after {flag} ends in {ends[0]}" for flag, (ends, _) in rules
+            )
         raise InputError(f"{message.rstrip('.')}. See `{self.prog} --help`.")
 
     def parse(self, words: Sequence[str]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -52,7 +53,7 @@ def build_parser() -> Parser:
     parser.section("output")
     parser.flag(
         "--wav_out_path",
-        lambda text: text if text == "-" else path(text),
+        lambda text: text if text == "-" else path(text) + os.sep * text.endswith(("/", os.sep)),
         "a file, a folder for a folder of conditions, or - for stdout "
         "(default: generated.wav in the summary's folder)",
         classic=True,
@@ -92,10 +93,10 @@ def _load_sampler(given: dict[str, Any]) -> Sampler:
     if given["fast_generation"]:
         from wavenet.sampling.sampler import Sampler
 
-        return Sampler(model.architecture, model.weights, model.speakers, given["precision"])
+        return Sampler.of(model, given["precision"])
     from wavenet.sampling.graph_sampler import GraphSampler
 
-    return GraphSampler(model.architecture, model.weights, model.speakers)
+    return GraphSampler.of(model)
 
 
 def _check_flags(given: dict[str, Any]) -> None:
@@ -111,9 +112,19 @@ def _check_flags(given: dict[str, Any]) -> None:
 
 def _generate(given: dict[str, Any], interrupts: Interrupts, stdout: BinaryIO | None) -> None:
     sampler = _load_sampler(given)
+    with dated_folder(Path(given["logdir"]) / "generate", "Choose another --logdir.") as folder:
+        _write_outputs(given, sampler, folder, interrupts, stdout)
+
+
+def _write_outputs(
+    given: dict[str, Any],
+    sampler: Sampler,
+    summary_folder: Path,
+    interrupts: Interrupts,
+    stdout: BinaryIO | None,
+) -> None:
     rate = sampler.sample_rate
     prime = read_audio(Path(given["wav_seed"]), rate) if "wav_seed" in given else np.zeros(0)
-    summary_folder = dated_folder(Path(given["logdir"]) / "generate")
     outputs = plan_outputs(given, sampler, summary_folder, len(prime), stdout)
     outputs.sort(key=lambda output: -output.samples)  # A batch takes as long as its longest.
     at_once = _STREAMS_A_CORE * usable_cores() if "condition" in given else _MOST_OUTPUTS

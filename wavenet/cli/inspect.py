@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 from wavenet.cli.arguments import Parser
@@ -35,8 +36,11 @@ def main(given: dict[str, Any], _interrupts: Interrupts) -> None:
     if folder and given.setdefault("data_dir", folder) != folder:
         raise InputError("DIR and --data_dir name different folders. Give one.")
     chosen = choose_params(given.pop("wavenet_params", None))
-    dataset = load_dataset(DataOptions(**given), chosen.params, Speakers())
+    options = DataOptions(**given)
+    dataset = load_dataset(replace(options, validation_dir=None), chosen.params, Speakers())
     speakers = report.speaker_lines(dataset)
+    if options.validation_dir:  # Unlabelled: only a model with speakers needs to know them.
+        dataset = load_dataset(options, chosen.params, None)
     lines = [f"Parameters from {chosen.source}", *report.summary_lines(dataset)]
     lines += [f"{count(len(speakers), 'speaker')}:", *(f"  {line}" for line in speakers)]
     for name, corpus in (("training", dataset.training), ("held-out", dataset.validation)):

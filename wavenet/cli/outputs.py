@@ -69,7 +69,13 @@ def _sources_in_folder(
         raise InputError(f"--condition is a folder, so --wav_out_path must be one, not {target}.")
     sources: list[tuple[Path, Path | None, int]] = []
     for name, path in find_conditions(folder, sampler.params).items():
+        if (target / name).exists() and target.samefile(folder):
+            raise InputError(
+                f"{target / name} is beside its --condition. Choose another --wav_out_path."
+            )
         try:
+            if not path.is_file():
+                raise DecodeError(path, "it is not a regular file")
             sources.append((target / name, path, _samples(given, sampler, path, primed)))
         except DecodeError as error:
             log.warning(f"skipped {printable(str(path))}: {error.reason}")
@@ -96,7 +102,8 @@ def plan_outputs(
     if condition is not None and condition.is_dir():
         sources = _sources_in_folder(given, sampler, summary_folder, primed)
     else:
-        path = Path(given.get("wav_out_path", summary_folder / "generated.wav"))
+        target = given.get("wav_out_path", f"{summary_folder}{os.sep}")
+        path = Path(target, "generated.wav") if target.endswith(os.sep) else Path(target)
         sources = [(path, condition, _samples(given, sampler, condition, primed))]
     speakers = _speakers(given, sampler)
     outputs: list[Output] = []

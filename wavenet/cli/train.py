@@ -23,6 +23,8 @@ from wavenet.training.options import KINDS, TrainOptions
 from wavenet.training.preparation import prepare_run
 from wavenet.values import path, text_value
 
+_ELSEWHERE = "Choose another with --logdir or --logdir_root."
+
 
 def build_parser() -> Parser:
     parser = Parser("train", "Train a WaveNet, or resume with --logdir RUN alone.")
@@ -113,13 +115,15 @@ def _resolve_conflicts(given: dict[str, Any]) -> None:
                     )
 
 
-def _run_directory(given: dict[str, Any]) -> RunDirectory:
+def _run_directory(given: dict[str, Any], writes: bool, cleanup: ExitStack) -> RunDirectory:
     if "logdir" in given:
         return RunDirectory(Path(given.pop("logdir")))
     parent = Path(given.pop("logdir_root", "logdir")) / "train"
     name = given.pop("run_name", None)
-    if name is None:
-        return RunDirectory(dated_folder(parent))
+    if name is None and writes:
+        return RunDirectory(cleanup.enter_context(dated_folder(parent, _ELSEWHERE)))
+    if name is None:  # A worker that writes nothing needs no real folder.
+        return RunDirectory(parent / "unused")
     if Path(name).name != name or name == "..":
         raise InputError(
             f"--run_name {name} must be a plain folder name. For a path, use --logdir."
@@ -139,16 +143,17 @@ def main(given: dict[str, Any], interrupts: Interrupts) -> None:
     _resolve_conflicts(given)
     membership = read_membership(os.environ)
     writes = membership is None or membership.rank == 0
-    directory, params = _run_directory(given), given.pop("wavenet_params", None)
     with ExitStack() as cleanup:
+        directory = _run_directory(given, writes, cleanup)
+        params = given.pop("wavenet_params", None)
 
         def claim_directory() -> None:
-            make_folder(directory.path, "Choose another with --logdir or --logdir_root.")
+            make_folder(directory.path, _ELSEWHERE)
             cleanup.enter_context(directory.locked())
             finish_interrupted_save(directory)
 
-        # A new folder is made only once the input is known to be good.
-        existed = directory.path.exists()
+        # Nothing is written to a new folder until the input is known to be good.
+        existed = directory.path.is_file() or any(directory.path.glob("*"))
         if writes and existed:
             claim_directory()
         run = prepare_run(directory, given, params)

@@ -12,7 +12,7 @@ from typing import Sequence
 
 from wavenet.config import ModelParams
 from wavenet.corpus.cache import DecodedCache
-from wavenet.corpus.frame_files import with_frame_files
+from wavenet.corpus.frame_files import require_own_frames, with_frame_files
 from wavenet.corpus.labels import LabelFile, derive_labels, recognise_labels
 from wavenet.corpus.recordings import Corpus, Recording, load_corpus
 from wavenet.errors import InputError, count, listing, printable
@@ -48,13 +48,12 @@ class Dataset:
 def _load(folder: str, flag: str, options: DataOptions, params: ModelParams) -> Corpus:
     if params.local_condition == "mel":
         require_resolved_bands(params)
-    if options.features_dir and params.local_condition != "npy":
-        raise InputError('--features_dir needs "local_condition": "npy" in the parameter file.')
     cache = DecodedCache(options.cache_path, params.sample_rate)
     settings = (cache, options.silence_threshold, options.normalize_peak)
     corpus = replace(load_corpus(Path(folder), *settings, flag), params=params)
-    has_files = params.local_condition == "npy"
-    return with_frame_files(corpus, options.features_dir) if has_files else corpus
+    if params.local_condition != "npy":
+        return corpus
+    return with_frame_files(corpus, options.features_dir, held_out=flag == "--validation_dir")
 
 
 def load_held_out(options: DataOptions, params: ModelParams, speakers: Speakers | None) -> Corpus:
@@ -74,11 +73,14 @@ def load_held_out(options: DataOptions, params: ModelParams, speakers: Speakers 
 
 def load_dataset(options: DataOptions, params: ModelParams, known: Speakers | None) -> Dataset:
     """With a table of `known` speakers, even an empty one, recordings are labelled."""
+    if options.features_dir and params.local_condition != "npy":
+        raise InputError('--features_dir needs "local_condition": "npy" in the parameter file.')
     label_file = LabelFile(Path(options.labels)) if options.labels and known is not None else None
     everything = training = _load(options.data_dir, "--data_dir", options, params)
     validation = None
     if options.validation_dir:
         validation = _load(options.validation_dir, "--validation_dir", options, params)
+        require_own_frames(training, validation)
     elif options.validation_split:
         training, validation = split(everything, options.validation_split)
     if validation is not None:
@@ -96,6 +98,11 @@ def load_dataset(options: DataOptions, params: ModelParams, known: Speakers | No
     if known.ids and speakers.ids != known.ids:
         added = [printable(label) for label in speakers.ids if label not in known.ids]
         log.info(f"New speakers: {listing(added)}. The known ones keep their ids.")
+    if known.cardinality and not known.ids and not numbered:
+        log.warning(
+            f"the checkpoint has no labels for its {known.cardinality} speakers, so these get new "
+            "rows. To keep the old ones, put its run.json beside it, or use names like p225_001."
+        )
     if len(speakers.ids) == 1:
         log.warning(
             f"every recording has the one label {printable(training_labels[0])}, so there are no "

@@ -37,10 +37,14 @@ def _folders(corpus: Corpus) -> list[list[str]]:
     return [[top, *recording.name.split("/")[:-1]] for recording in corpus.recordings]
 
 
+def _at_level(folders: list[list[str]], level: int) -> list[str]:
+    return [path[min(level, len(path) - 1)] for path in folders]
+
+
 def _folder_labels(corpus: Corpus) -> list[str]:
     folders = _folders(corpus)
     level = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*folders))))
-    return [path[min(level, len(path) - 1)] for path in folders]
+    return _at_level(folders, level)
 
 
 def derive_labels(corpus: Corpus) -> tuple[list[str], bool]:
@@ -56,11 +60,13 @@ def derive_labels(corpus: Corpus) -> tuple[list[str], bool]:
 
 def recognise_labels(corpus: Corpus, known: Container[str]) -> list[str | None]:
     """Known labels in a second corpus, whose folders may differ at another level or at none."""
-    labels = []
-    for recording, (top, *below) in zip(corpus.recordings, _folders(corpus)):
-        candidates = [*below, _number_label(recording.name, _NUMBERED_ANYWHERE), top]
-        labels.append(next((label for label in candidates if label in known), None))
-    return labels
+    folders = _folders(corpus)
+    by_level = [_at_level(folders, level) for level in range(max(map(len, folders)))]
+    by_number = [_number_label(r.name, _NUMBERED_ANYWHERE) for r in corpus.recordings]
+    # One rule for all: in LibriSpeech, a chapter's folder can have the name of a speaker.
+    rules: list[Sequence[str | None]] = [*by_level[1:], by_number, by_level[0]]
+    best = max(rules, key=lambda labels: sum(label in known for label in labels))
+    return [label if label in known else None for label in best]
 
 
 def _key(name: str) -> str:

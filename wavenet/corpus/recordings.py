@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wavenet.audio import silence
-from wavenet.audio.decode import DecodeError
+from wavenet.audio.decode import DecodeError, fitting_gain
 from wavenet.config import ModelParams
 from wavenet.corpus.cache import DecodedCache, Entry
 from wavenet.corpus.scan import SourceFile, find_audio
@@ -130,7 +130,7 @@ def _trim(
             return Skipped(file.name, "it is silent", loudest)
         reason = f"it stays under --silence_threshold {threshold:g} (it reaches {loudest:.2g})"
         return Skipped(file.name, reason, loudest)
-    gain = _NORMALIZED_PEAK / entry.peak if normalize_peak else 1 / max(entry.peak, 1)
+    gain = _NORMALIZED_PEAK / entry.peak if normalize_peak else fitting_gain(entry.peak)
     length = stop - start
     return Recording(file.name, file.path, entry.digest, start, length, entry.length - length, gain)
 

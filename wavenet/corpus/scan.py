@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
 
-from wavenet.errors import InputError
+from wavenet.errors import InputError, printable
+
+log = logging.getLogger(__name__)
 
 AUDIO_SUFFIXES = (
     *(".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3"),
@@ -26,10 +29,14 @@ def is_audio_name(name: str) -> bool:
     return name.lower().endswith(AUDIO_SUFFIXES)
 
 
+def _warn(error: OSError) -> None:
+    log.warning(f"skipped the folder {printable(str(error.filename))}: {error.strerror}")
+
+
 def walk_files(root: str) -> Iterator[SourceFile]:
     """Every visible file, in a fixed order. Links are followed, into each folder once."""
     seen = set()
-    for folder, subfolders, names in os.walk(root, followlinks=True):
+    for folder, subfolders, names in os.walk(root, onerror=_warn, followlinks=True):
         real = os.path.realpath(folder)
         if real in seen:
             subfolders.clear()

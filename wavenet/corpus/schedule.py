@@ -28,8 +28,9 @@ class Schedule:
         """Equal for two schedules in which each position is the same chunk."""
         digest = hashlib.sha256(np.append(self._counts, self._seed).astype("<i8").tobytes())
         for r in self._corpus.recordings:
-            digest.update(os.fsencode(f"{r.name} {r.start} {r.length} {r.speaker}") + r.digest)
-            digest.update(str(r.frame_file.checksum).encode() if r.frame_file else b"")
+            frames = r.frame_file and r.frame_file.checksum
+            text = f"{r.name} {r.start} {r.length} {r.speaker} {r.gain:.3g} {frames}"
+            digest.update(os.fsencode(text) + r.digest)
         return int.from_bytes(digest.digest()[:7], "big")
 
     def chunk(self, position: int) -> Chunk:

@@ -15,11 +15,9 @@ from wavenet.corpus.labels import derive_labels
 from wavenet.corpus.recordings import Corpus, Recording
 from wavenet.errors import InputError
 from wavenet.evaluation.scores import Example, FileScore, RunScore
-from wavenet.exported import SUFFIX
 from wavenet.features.frames import mel_settings
 from wavenet.machine import usable_cores
 from wavenet.progress import progress_bar
-from wavenet.run_directory import RunDirectory
 from wavenet.sampling.sampler import Sampler
 from wavenet.stored_model import StoredModel
 
@@ -66,11 +64,7 @@ class Candidate:
             raise InputError(
                 f"{model.path} is conditioned on vectors, which a corpus does not supply."
             )
-        record = (
-            None
-            if model.path.suffix.lower() == SUFFIX
-            else RunDirectory(model.path.parent).read_record()
-        )
+        record = model.run.read_record() if model.run else None
         trained = record.options if record else {}
         same: dict[str, Any] = {
             k: trained[k] for k in ("silence_threshold", "normalize_peak") if k in trained
@@ -96,9 +90,7 @@ class Candidate:
         ]
         losses = summed_losses(self.model, self.corpus)
         files = [FileScore(r.name, s, r.length, n) for r, s, n in zip(recordings, labels, losses)]
-        sampler = Sampler(
-            self.model.architecture, self.model.weights, self.model.speakers, settings.precision
-        )
+        sampler = Sampler.of(self.model, settings.precision)
         examples = []
         if self.corpus.params.has_frames:
             from wavenet.evaluation.likeness import Original  # librosa is slow to import.
@@ -118,7 +110,7 @@ class Candidate:
                     seed=settings.seed,
                 )
                 examples.append(Example(label if self.model.speakers else "Unconditioned", audio))
-        return RunScore(self.name, self.model.path, rate, _loss_of(self.corpus), files, examples)
+        return RunScore(self.name, self.model, rate, _loss_of(self.corpus), files, examples)
 
     def _speaker(self, recording: Recording) -> int | None:
         return recording.speaker if self.model.speakers else None

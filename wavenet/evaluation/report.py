@@ -81,7 +81,7 @@ def _listening(runs: Sequence[RunScore]) -> list[str]:
 
 
 def _curves(runs: Sequence[RunScore]) -> list[str]:
-    logs = [(run.name, run.path.parent / METRICS_FILE) for run in runs if not run.path.is_file()]
+    logs = [(each.name, each.model.run.path / METRICS_FILE) for each in runs if each.model.run]
     return [
         f"<figure><figcaption>{_text(name)}</figcaption>"
         f"{_image(loss_figure(path, (4.6, 3)), 'Loss by step')}</figure>"

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
 
 import numpy as np
+
+from wavenet.stored_model import StoredModel
 
 if TYPE_CHECKING:
     from wavenet.evaluation.likeness import Likeness
@@ -57,7 +58,7 @@ def _pooled(files: Sequence[FileScore]) -> dict[str, Any]:
 @dataclass(frozen=True)
 class RunScore:
     name: str
-    path: Path
+    model: StoredModel
     sample_rate: int
     loss_of: str  # What the loss is the price of. Two losses compare only if this is the same.
     files: list[FileScore]
@@ -69,7 +70,7 @@ class RunScore:
             by_speaker.setdefault(file.speaker, []).append(file)
         return {
             "name": self.name,
-            "checkpoint": str(self.path),
+            "checkpoint": str(self.model.path),
             "loss_of": self.loss_of,
             **_pooled(self.files),
             "speakers": {label: _pooled(files) for label, files in by_speaker.items()},

@@ -13,9 +13,14 @@ from wavenet.errors import InputError
 
 
 def mel_settings(p: ModelParams) -> MelSettings:
-    highest = p.mel_fmax or p.sample_rate / 2
     return MelSettings(
-        p.sample_rate, p.lc_channels, p.hop_length, p.window_length, p.fft_size, p.mel_fmin, highest
+        p.sample_rate,
+        p.lc_channels,
+        p.hop_length,
+        p.window_length,
+        p.fft_size,
+        p.mel_fmin,
+        p.highest_mel,
     )
 
 

@@ -10,7 +10,7 @@ from typing import Union
 
 import numpy as np
 
-from wavenet.audio.decode import DecodeError, decode_blocks, require_mono
+from wavenet.audio.decode import DecodeError, decode_blocks, fitting_gain, require_mono
 from wavenet.audio.mel import log_mels
 from wavenet.config import ModelParams
 from wavenet.corpus.scan import is_audio_name, walk_files
@@ -34,6 +34,15 @@ def require_frame_model(params: ModelParams) -> None:
         )
 
 
+def _mels_of_file(path: Path, params: ModelParams) -> np.ndarray:
+    peaks = [float(np.abs(b).max()) for b in decode_blocks(path, params.sample_rate) if len(b)]
+    if not peaks:
+        raise DecodeError(path, "it holds no samples")
+    gain = np.float32(fitting_gain(max(peaks)))
+    blocks = (block * gain for block in decode_blocks(path, params.sample_rate))
+    return log_mels(blocks, mel_settings(params))
+
+
 def read_frames(condition: Condition, params: ModelParams) -> np.ndarray:
     """[frames, channels]. For a mel model, one axis means audio at its sample rate."""
     require_frame_model(params)
@@ -45,11 +54,7 @@ def read_frames(condition: Condition, params: ModelParams) -> np.ndarray:
     elif name.lower().endswith(".npy"):
         frames = open_frames(name, wanted_shape(params))
     elif has_mels:
-        frames = log_mels(
-            decode_blocks(require_file(Path(name)), params.sample_rate), mel_settings(params)
-        )
-        if not len(frames):
-            raise DecodeError(Path(name), "it holds no samples")
+        frames = _mels_of_file(require_file(Path(name)), params)
     else:
         raise InputError(
             f"this model was trained on your own frames, which it cannot compute from {name}. "

@@ -56,8 +56,9 @@ class GraphSampler(Sampler):
         architecture: Architecture,
         weights: Mapping[str, np.ndarray],
         speakers: Speakers | None = None,
+        precision: str = "float32",
     ) -> None:
-        super().__init__(architecture, weights, speakers)
+        super().__init__(architecture, weights, speakers, precision)
         channels = architecture.gc_channels
         with tf.Graph().as_default():
             # The Sampler looks speakers up, so the graph takes their vectors.

@@ -21,5 +21,4 @@ def load(
     no `wavenet_params.json` beside it needs one. `precision` is "float32" or "fast".
     With `averaged`, the moving average of the weights is used if the run kept one.
     """
-    model = read_model(checkpoint, params, averaged)
-    return Sampler(model.architecture, model.weights, model.speakers, precision)
+    return Sampler.of(read_model(checkpoint, params, averaged), precision)

@@ -81,8 +81,6 @@ def write_audio(
     clips = [prime[-longest_clip // 2 :]] * min(len(destinations), _SUMMARY_CLIPS)
     with ExitStack() as stack, suppress(BrokenPipeError):
         files = [stack.enter_context(_open(d)) if isinstance(d, Path) else d for d in destinations]
-        if summary_folder is not None:
-            make_folder(summary_folder, "Choose another with --logdir.")
         if paths:  # A write to a stalled pipe must stay interruptible.
             stack.enter_context(interrupts.held())
         writers = [WavWriter(file, sample_rate, rewind=bool(paths)) for file in files]

@@ -19,6 +19,7 @@ from wavenet.sampling.conditions import Condition, name_of, read_frames
 from wavenet.sampling.engines import CompiledStreams, Conditioning, Streams, start_streams
 from wavenet.sampling.layout import PRECISIONS, PackedModel, network_inputs
 from wavenet.speakers import Speakers
+from wavenet.stored_model import StoredModel
 
 Speaker = Union[str, int, Sequence[float], np.ndarray, None]
 
@@ -58,6 +59,10 @@ class Sampler:
         }
         self._table = weights.get(EMBEDDING)
         self._model = PackedModel(architecture, weights, precision)
+
+    @classmethod
+    def of(cls, model: StoredModel, precision: str = "float32") -> Sampler:
+        return cls(model.architecture, model.weights, model.speakers, precision)
 
     @property
     def speakers(self) -> dict[str, int]:

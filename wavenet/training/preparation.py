@@ -61,7 +61,7 @@ def prepare_run(
         # Until its first checkpoint, a run may still change its mind.
         before = directory.stored_params(stored) if params is None else None
         preset = DEMO_PRESET if wanted.get("demo") and before is None else None
-        chosen = choose_params(params or preset, before)
+        chosen = choose_params(params or preset, before, directory.path)
     recipe = checked_recipe(chosen.params.training, chosen.source)
     changed_mind = stored is not None and not steps and stored.params != chosen.params
     options = merge_options(

@@ -59,15 +59,21 @@ class ChiefRecorder(Recorder):
 
         newer = [step for step in run.directory.steps(partial=True) if step >= run.first_step]
         set_damage_aside(run.directory, newer)
+        self._write_params_for_other_tools()
         self._write_record()
-        if run.record.inherited_until < 0 or not (folder / PARAMS_FILE).exists():
-            write_text(folder / PARAMS_FILE, json.dumps(asdict(run.record.params)) + "\n")
         self._metrics = MetricsLog(folder, run.first_step)
         self._histograms = tf.summary.merge_all()
         self._board = Board(folder, trainer.sess.graph, run.first_step)
         cleanup.callback(self._board.close)
         self._clips = Clips(run.architecture, run.dataset, options.clip_seconds)
         self._extras_due = time.monotonic() + 1 / _SHARE_FOR_EXTRAS
+
+    def _write_params_for_other_tools(self) -> None:
+        """A file of that name that we did not write is the user's, and stays."""
+        path, earlier = self._run.directory.path / PARAMS_FILE, self._run.directory.read_record()
+        old, new = (json.dumps(r and asdict(r.params)) + "\n" for r in (earlier, self._record))
+        if not path.exists() or path.read_bytes() == old.encode():
+            write_text(path, new)
 
     def _write_record(self) -> None:
         self._record = replace(self._record, pieces=self._trainer.towers.plan)
