@@ -39,6 +39,7 @@ def scratch() -> Iterator[Path]:
 
 @dataclass
 class Watched:
+    started: float
     seconds: float = 0.0
     peak: int = 0  # Resident bytes, as the kernel counted them.
     step_times: list[float] = field(default_factory=list)  # Seconds since the command started.
@@ -49,7 +50,8 @@ class Watched:
 
 def watch(*words: object) -> Watched:
     """Run `wavenet WORDS`, and kill it if it passes the memory cap."""
-    watched, started = Watched(), time.perf_counter()
+    started = time.perf_counter()
+    watched = Watched(started)
     command = [sys.executable, "-m", "wavenet", *map(str, words)]
     process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
     assert process.stdout is not None

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -32,17 +34,25 @@ def start_up() -> None:
 
 
 def long_run() -> None:
+    """The machine's speed drifts, so a young run starts beside the old one to compare with."""
     for i in range(5_000):
         write_noise(Path(f"unequal/{i}.wav"), 1_000 + i)
-    flags = ("--wavenet_params", "small", "--checkpoint_every", 250, "--num_steps", 5_000)
-    watched, rows = train("--data_dir", "unequal", *flags)
+    flags = ("--data_dir", "unequal", "--wavenet_params", "small")
+    with ThreadPoolExecutor(1) as pool:
+        ongoing = pool.submit(train, *flags, "--num_steps", 5_600)
+        while not ongoing.done() and not any(Path().glob("*/model.ckpt-5000.index")):
+            time.sleep(0.5)
+        runs = {"young": train(*flags, "--num_steps", 400), "old": ongoing.result()}
     # Warm-up includes the first plot and clip, which load matplotlib and numba.
-    for name, steps in (("1,500-2,000", slice(1_500, 2_000)), ("4,500-5,000", slice(4_500, None))):
-        print(
-            f"small preset, steps {name}: {np.median(watched.resident[steps]) / MIB:,.0f} MiB "
-            f"resident (most {max(watched.resident[steps]) / MIB:,.0f}), "
-            f"{speed(rows[steps]):,.0f} samples/s"
-        )
+    for start in (1_500, 4_500):
+        resident = np.median(runs["old"][0].resident[start : start + 500])
+        print(f"small preset, 500 steps from {start:,}: {resident / MIB:,.0f} MiB resident")
+    first = runs["young"][0].started + runs["young"][0].step_times[50]
+    last = min(watched.started + watched.step_times[-1] for watched, _ in runs.values())
+    for name, (watched, rows) in runs.items():
+        both = [r for r, t in zip(rows, watched.step_times) if first < watched.started + t < last]
+        steps = f"steps {both[0]['step']:,} to {both[-1]['step']:,}"
+        print(f"  side by side, the {name} run's {steps}: {speed(both):,.0f} samples/s")
 
 
 def corpus_size() -> None:

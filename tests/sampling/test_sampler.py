@@ -19,6 +19,7 @@ WEIGHTS = random_weights(SMALL)
 
 @pytest.mark.parametrize("architecture", [SMALL, SCALAR])
 @pytest.mark.parametrize("primed", [0, 3, 200])
+@pytest.mark.tf1
 def test_each_sample_is_drawn_from_the_oracles_prediction(architecture, primed):
     params, weights = architecture.params, random_weights(architecture)
     prime = random_audio(primed)
@@ -90,6 +91,7 @@ def test_draws_follow_the_predicted_distribution(precision, temperature, top_p):
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.tf1
 def test_a_second_core_does_work_and_changes_nothing(precision):
     wide = Architecture(replace(SMALL.params, skip_channels=1000, quantization_channels=70))
     model = PackedModel(wide, random_weights(wide), precision)
@@ -102,6 +104,7 @@ def test_a_second_core_does_work_and_changes_nothing(precision):
     assert assisted._state.assisted.any() and not alone._state.assisted.any()
 
 
+@pytest.mark.tf1
 def test_integer_sums_do_not_overflow_at_their_largest():
     deep = Architecture(replace(SMALL.params, dilations=(1,) * 60, dilation_channels=64))
     weights = {name: np.full(shape, 0.5, np.float32) for name, shape in deep.shapes.items()}
