@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -62,11 +63,13 @@ def corpus_size() -> None:
         for i in range(files):
             write_noise(Path(f"{name}/p{i % 109}/p{i % 109}_{i}.wav"), seconds * RATE)
         cold = watch("inspect", name)
-        watched, _ = train("--data_dir", name, *flags, "--sample_size", RATE, "--num_steps", 200)
+        os.sync()  # A start is not warm while gigabytes of new files are still being written.
+        own = ("--data_dir", name, *flags, "--sample_size", RATE)
+        runs = [train(*own, "--num_steps", steps)[0] for steps in (1, 1, 200)]
         print(
             f"{files:,} files, {files * seconds / 3600:.1f} h: decoded in {cold.seconds:.0f} s; "
-            f"first step after {watched.step_times[0]:.1f} s; "
-            f"{watched.private[-1] / MIB:,.0f} MiB private after 200 steps"
+            f"first step after {spread([run.step_times[0] for run in runs], 1)} s; "
+            f"{runs[-1].private[-1] / MIB:,.0f} MiB private after 200 steps"
         )
 
 

@@ -6,12 +6,14 @@ import json
 import sys
 
 import numpy as np
-from transformers import WhisperForConditionalGeneration, WhisperProcessor
+from transformers import WhisperForConditionalGeneration, WhisperProcessor, logging
 
 MODEL = "openai/whisper-base"
 
 
 def main() -> None:
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
     processor = WhisperProcessor.from_pretrained(MODEL)
     model = WhisperForConditionalGeneration.from_pretrained(MODEL)
     texts = {}

@@ -1,8 +1,8 @@
 """The cache of decoded audio: one memory-mapped file for each recording and sample rate.
 
-An entry is float32 samples, a CRC-32 for each block of them, float32 hop energies, and a
-footer. It is renamed into place when whole, so runs share a cache without locks. Trimming and
-gain are applied on reading, so changing them decodes nothing.
+An entry is float32 samples, a CRC-32 for each block of them, the float32 RMS of each
+frame, and a footer. It is renamed into place when whole, so runs share a cache without locks.
+Trimming and gain are applied on reading, so changing them decodes nothing.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ class Entry:
     digest: bytes  # Of the source file's bytes.
     length: int
     peak: float
-    energies: np.ndarray
+    rms: np.ndarray  # Of the frames by which silence is trimmed.
 
 
 def _stamp(path: str) -> tuple[int, int, int]:
@@ -99,12 +99,12 @@ class DecodedCache:
                 if tuple(stored_stamp) != stamp or end != 4 * (length + blocks + hops):
                     return None
                 file.seek(end - 4 * hops)
-                energies = file.read(4 * hops)
+                rms = file.read(4 * hops)
         except OSError:
             return None
-        if _CRC.pack(zlib.crc32(energies + footer[: _FOOTER.size])) != footer[_FOOTER.size :]:
+        if _CRC.pack(zlib.crc32(rms + footer[: _FOOTER.size])) != footer[_FOOTER.size :]:
             return None
-        return Entry(digest, length, peak, np.frombuffer(energies, "<f4"))
+        return Entry(digest, length, peak, np.frombuffer(rms, "<f4"))
 
     def build(self, source: str, cancelled: threading.Event | None = None) -> Entry:
         stamp, digest = _stamp(source), _digest(source)
@@ -122,14 +122,15 @@ class DecodedCache:
                     length, peak = length + len(block), max(peak, float(np.abs(block).max()))
                 if not length:
                     raise DecodeError(Path(source), "it holds no samples")
-                tail = energies + _FOOTER.pack(*stamp, digest, length, peak)
+                rms = silence.frame_rms(np.frombuffer(energies, "<f4"), length).astype("<f4")
+                tail = rms.tobytes() + _FOOTER.pack(*stamp, digest, length, peak)
                 file.write(checksums + tail + _CRC.pack(zlib.crc32(tail)))
         except OSError as error:
             raise WaveNetError(
                 f"cannot write to the cache in {self.folder}: {error.strerror}. "
                 "Make room, or choose another place with --cache_dir."
             ) from error
-        return Entry(digest, length, peak, np.frombuffer(energies, "<f4"))
+        return Entry(digest, length, peak, rms)
 
     def read(self, source: str, digest: bytes, start: int, stop: int) -> np.ndarray:
         """Samples of the version of `source` that has this digest. Repairs a bad entry."""

@@ -122,10 +122,9 @@ def load_corpus(
 def _trim(
     file: SourceFile, entry: Entry, threshold: float | None, normalize_peak: bool
 ) -> Recording | Skipped:
-    rms = silence.frame_rms(entry.energies, entry.length)
-    start, stop = silence.sounding_span(rms, entry.length, threshold)
+    start, stop = silence.sounding_span(entry.rms, entry.length, threshold)
     if start == stop:
-        loudest = float(rms.max())
+        loudest = float(entry.rms.max())
         if loudest < silence.INAUDIBLE:
             return Skipped(file.name, "it is silent", loudest)
         reason = f"it stays under --silence_threshold {threshold:g} (it reaches {loudest:.2g})"
