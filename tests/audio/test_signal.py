@@ -7,6 +7,9 @@ from scipy import signal
 from wavenet.audio import lpc
 from wavenet.audio.mel import MelSettings, log_mels
 from wavenet.audio.pitch import pitch_from_mels
+from wavenet.config import ModelParams
+from wavenet.features.excitation import Synthesis
+from wavenet.features.frames import Track, mel_settings
 
 SETTINGS = MelSettings(16000, 80, 160, 640, 1024, 0, 8000)
 
@@ -64,3 +67,13 @@ def test_pitch_is_read_from_the_mels_of_a_voiced_sound(hertz):
     )
     np.testing.assert_allclose(voiced.hertz, hertz, rtol=0.02)
     assert voiced.voicing.min() > 0.8 and np.median(unvoiced.voicing) < 0.6
+
+
+def test_a_peak_beyond_full_scale_is_clipped_without_disturbing_the_filter():
+    params = ModelParams(local_condition="mel", lpc_order=32)
+    audio = signal.lfilter(*signal.butter(4, 0.1), 40 * noise(4000))
+    track = Track.of_array(params, log_mels([audio], mel_settings(params)))
+    excitation = np.random.RandomState(1).normal(0, 1 / lpc.HEADROOM, 4000)
+    quiet, loud = (Synthesis(params, track, np.zeros(0)).audio_of(k * excitation) for k in (0.1, 2))
+    assert np.abs(quiet).max() < 1 < 20 * np.abs(quiet).max()
+    np.testing.assert_allclose(loud, np.clip(20 * quiet, -1, 1), atol=1e-5)

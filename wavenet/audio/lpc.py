@@ -79,9 +79,7 @@ def _run(filters: Filters, audio: np.ndarray, excitation: np.ndarray, synthesise
         for k in range(order):
             predicted += filters.coefficients[row, k] * audio[t + k]
         if synthesise:
-            # Clipped, as the file will be, so that no filter can run away.
-            sample = predicted + filters.gains[row] * excitation[t]
-            audio[t + order] = min(max(sample, -1.0), 1.0)
+            audio[t + order] = predicted + filters.gains[row] * excitation[t]
         else:
             excitation[t] = (audio[t + order] - predicted) / filters.gains[row]
 

@@ -79,16 +79,7 @@ class Candidate:
         from wavenet.evaluation.losses import summed_losses  # Imports TensorFlow.
 
         recordings, rate = self.corpus.recordings, self.corpus.params.sample_rate
-        label_of = (
-            {row: label for label, row in self.model.speakers.ids.items()}
-            if self.model.speakers
-            else {}
-        )
-        labels = [
-            label_of.get(r.speaker, own)
-            for r, own in zip(recordings, derive_labels(self.corpus)[0])
-        ]
-        losses = summed_losses(self.model, self.corpus)
+        labels, losses = self._labels(), summed_losses(self.model, self.corpus)
         files = [FileScore(r.name, s, r.length, n) for r, s, n in zip(recordings, labels, losses)]
         sampler = Sampler.of(self.model, settings.precision)
         examples = []
@@ -101,16 +92,32 @@ class Candidate:
                     shown = slice(_EXAMPLE_SECONDS * rate)
                     examples.append(Example(files[i].name, copy[shown], original[shown]))
         elif settings.with_examples:
-            speakers = {label: self._speaker(r) for label, r in zip(labels, recordings)}
-            for label in list(speakers)[: _FREE_EXAMPLES if self.model.speakers else 1]:
-                audio = sampler.generate(
-                    _FREE_SECONDS * rate,
-                    speaker=speakers[label],
-                    temperature=settings.temperature,
-                    seed=settings.seed,
-                )
-                examples.append(Example(label if self.model.speakers else "Unconditioned", audio))
+            examples = self._free_examples(sampler, labels, settings)
         return RunScore(self.name, self.model, rate, _loss_of(self.corpus), files, examples)
+
+    def _labels(self) -> list[str]:
+        """The model's own, or else those that training would derive."""
+        ids = self.model.speakers.ids if self.model.speakers else {}
+        label_of, derived = (
+            {row: label for label, row in ids.items()},
+            derive_labels(self.corpus)[0],
+        )
+        return [label_of.get(r.speaker, own) for r, own in zip(self.corpus.recordings, derived)]
+
+    def _free_examples(
+        self, sampler: Sampler, labels: list[str], settings: Settings
+    ) -> list[Example]:
+        speakers = dict(zip(labels, map(self._speaker, self.corpus.recordings)))
+        chosen = (
+            list(speakers.items())[:_FREE_EXAMPLES] if self.model.speakers else [("Free", None)]
+        )
+        clips = sampler.generate_batch(
+            _FREE_SECONDS * sampler.sample_rate,
+            speakers=[speaker for _, speaker in chosen],
+            seeds=[settings.seed] * len(chosen),
+            temperature=settings.temperature,
+        )
+        return [Example(title, clip) for (title, _), clip in zip(chosen, clips)]
 
     def _speaker(self, recording: Recording) -> int | None:
         return recording.speaker if self.model.speakers else None

@@ -42,4 +42,5 @@ class Synthesis:
         audio = lpc.synthesise(filters, excitation, self._past)
         self._past = np.append(self._past, audio)[len(audio) :]
         self._time += len(audio)
-        return audio.astype(np.float32)
+        # Only what leaves is clipped. Fed back, a clipped peak would make the filter howl.
+        return np.clip(np.nan_to_num(audio), -1, 1).astype(np.float32)
