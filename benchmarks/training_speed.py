@@ -43,7 +43,7 @@ def main() -> None:
         for preset, steps in _STEPS.items():
             params, rounds = read_params(preset).params, []
             for _ in range(arguments.rounds):
-                flags = ("--wavenet_params", preset, "--num_steps", steps)
+                flags = ("--wavenet_params", preset, "--num_steps", steps, "--sample_size", 100_000)
                 watched, rows = train("--data_dir", arguments.data_dir, *flags)
                 rows = rows[1:]  # The peer's first step is not timed either.
                 ours, theirs, matmul = (
