@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -58,9 +59,13 @@ def watch(*words: object) -> Watched:
     child, ended = psutil.Process(process.pid), threading.Event()
 
     def guard() -> None:
-        with suppress(psutil.Error):
-            while not ended.wait(0.5):
-                if child.memory_info().rss > _MEMORY_CAP:
+        # Not `ru_maxrss`, which a child inherits from this process.
+        with suppress(OSError, psutil.Error):
+            while not ended.wait(0.05):
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                for kibibytes in re.findall(r"VmHWM:\s*([0-9]+)", status):
+                    watched.peak = int(kibibytes) * 1024
+                if watched.peak > _MEMORY_CAP:
                     child.kill()
 
     threading.Thread(target=guard, daemon=True).start()
@@ -71,12 +76,11 @@ def watch(*words: object) -> Watched:
             watched.step_times.append(time.perf_counter() - started)
             watched.resident.append(memory.rss)
             watched.private.append(memory.rss - memory.shared)
-    _, status, usage = os.wait4(process.pid, 0)
+    status = process.wait()
     ended.set()
-    process.returncode = status
     if status:
         sys.exit(f"{command} failed:\n{watched.output}")
-    watched.seconds, watched.peak = time.perf_counter() - started, usage.ru_maxrss * 1024
+    watched.seconds = time.perf_counter() - started
     return watched
 
 
