@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import platform
 import sys
@@ -44,6 +45,18 @@ def _keras_left_for_later() -> Iterator[None]:
             del sys.modules[name]
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The import makes many objects and little garbage, so collecting only slows it down."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def _import_tensorflow() -> Any:
     if "tensorflow" not in sys.modules:
         if platform.machine().lower() in ("x86_64", "amd64"):
@@ -52,7 +65,8 @@ def _import_tensorflow() -> Any:
         if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0":
             with _stderr_held_back(), _keras_left_for_later(), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                import tensorflow.compat.v1 as quiet
+                with _collector_paused():
+                    import tensorflow.compat.v1 as quiet
             quiet.logging.set_verbosity(quiet.logging.ERROR)
     import tensorflow.compat.v1 as module
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 import sys
@@ -90,4 +91,6 @@ def run(*command: str) -> NoReturn:
     logger.addHandler(_Console())
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    sys.exit(main([*command, *sys.argv[1:]], interrupts))
+    code = main([*command, *sys.argv[1:]], interrupts)
+    gc.freeze()  # Python would spend seconds collecting a large graph on its way out.
+    sys.exit(code)
