@@ -12,8 +12,6 @@ from tests.helpers import generate, metrics, saved_steps, tensors, train
 from wavenet.stored_model import read_model
 from wavenet.tf_compat import tf
 
-pytestmark = pytest.mark.tf1
-
 
 @pytest.fixture(params=["plain", "speakers", "scalar_width3"])
 def reference(request, real_data):
@@ -22,6 +20,7 @@ def reference(request, real_data):
     return folder, expected, int(expected["gc_id"]) if "gc_id" in expected else None
 
 
+@pytest.mark.tf1
 def test_graph_gives_the_expected_loss(reference):
     folder, expected, speaker = reference
     with tf.Graph().as_default(), tf.Session() as sess:
@@ -34,12 +33,14 @@ def test_graph_gives_the_expected_loss(reference):
     np.testing.assert_array_equal(codes, expected["codes"])
 
 
+@pytest.mark.tf1
 def test_sampler_gives_the_expected_logits(reference):
     folder, expected, speaker = reference
     logits = wavenet.load(folder).logits(expected["audio"], speaker=speaker)
     np.testing.assert_allclose(logits[-64:], expected["logits"], atol=1e-3)
 
 
+@pytest.mark.tf1
 def test_fast_precision_costs_nothing_that_matters_on_real_speech(reference, real_data):
     folder, _, speaker = reference
     audio = soundfile.read(str(real_data / "audio/vctk/p226/p226_024.wav"))[0][:48_000]
@@ -76,6 +77,7 @@ def test_trains_on_from_its_weights(reference, real_data, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.tf1
 def test_resumes_in_a_classic_logdir_and_keeps_its_checkpoint(real_data, tmp_path):
     run = tmp_path / "classic"
     run.mkdir()

@@ -9,13 +9,12 @@ import soundfile
 import wavenet
 from tests.helpers import command_line, generate, started, summaries, tone, write_audio
 
-pytestmark = pytest.mark.tf1
-
 
 def read(path):
     return soundfile.read(str(path), dtype="float32")[0]
 
 
+@pytest.mark.tf1
 def test_default_output_and_summary(trained, tmp_path):
     result = generate(trained, "--speaker", "bob", "--seconds", 0.25, "--seed", 3)
     assert "samples/s" in result.stdout and "parameters from the run in" in result.stdout
@@ -59,6 +58,7 @@ def test_ctrl_c_keeps_what_was_generated(trained, tmp_path):
     np.testing.assert_allclose(audio, expected, atol=2**-15)
 
 
+@pytest.mark.tf1
 def test_several_outputs_take_speakers_in_turn_and_count_seeds_up(exported, tmp_path):
     generate(
         *(exported, "--speaker", "bob", "--speaker", "ann", "--num_outputs", 3, "--seed", 7),
@@ -71,6 +71,7 @@ def test_several_outputs_take_speakers_in_turn_and_count_seeds_up(exported, tmp_
         np.testing.assert_allclose(read(f"out/a-{i}.wav"), expected, atol=2**-15)
 
 
+@pytest.mark.tf1
 def test_stdout_is_a_wav_and_nothing_else(exported, tmp_path):
     flags = [exported, "--gc_id", 1, "--seed", 0, "--seconds", 12]
     result = generate(*flags, "--wav_out_path", "-", "--logdir", "piped", text=False)

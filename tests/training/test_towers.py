@@ -31,8 +31,7 @@ from wavenet.training.towers import Towers
 
 
 @pytest.mark.slow
-@pytest.mark.tf1
-@pytest.mark.parametrize("towers", [2, 4])
+@pytest.mark.parametrize("towers", [pytest.param(2, marks=pytest.mark.tf1), 4])
 def test_towers_give_the_weights_of_one_and_each_runs_on_its_device(ten_steps, tmp_path, towers):
     flags, expected = ten_steps
     run = tmp_path / "run"
