@@ -1,12 +1,15 @@
 import shutil
 import signal
+import sys
 import time
 
 import pytest
 
 from tests.faults.kill_drill import drill
 from tests.helpers import (
+    ROOT,
     command_line,
+    execute,
     metrics,
     only_error,
     read_until,
@@ -45,11 +48,29 @@ def test_ctrl_c_at_every_stage_and_twice(tiny, tmp_path):
 
     with started(command_line("train", *flags)) as process:
         read_until(process, "step ")
-        for _ in range(2):
-            process.send_signal(signal.SIGINT)
-            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        time.sleep(0.1)
+        process.send_signal(signal.SIGSTOP)  # Or it would be done before a person presses again.
+        time.sleep(0.3)
+        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.SIGCONT)
         assert process.wait(timeout=60) == 130
     assert train(*flags, "--num_steps", saved_steps(tmp_path / "run")[-1] + 3).stderr == ""
+
+
+def test_a_second_ctrl_c_exits_at_once_but_an_echo_of_the_first_does_not():
+    script = """
+import signal, time
+from wavenet.interrupts import Interrupts
+interrupts = Interrupts()
+interrupts.listen()
+with interrupts.held():
+    for press, pause in (("first", 0), ("echo", 0), ("second", 0.3)):
+        time.sleep(pause)
+        signal.raise_signal(signal.SIGINT)
+        print(press, flush=True)
+"""
+    assert execute([sys.executable, "-c", script], 130, cwd=ROOT).stdout == "first\necho\n"
 
 
 def test_a_run_outlives_its_cache_or_its_corpus_and_saves_when_both_go(tiny, tmp_path):

@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import time
 
 import numpy as np
 import pytest
@@ -57,7 +58,9 @@ def test_signals_lose_nothing(tiny, tmp_path):
         with started(command_line("train", *flags)) as process:
             for _ in range(3):
                 shown = int(read_until(process, "step ").split()[1])
-            process.send_signal(number)
+            for _ in range(2):  # As `timeout` does: to the process, then to its group.
+                process.send_signal(number)
+                time.sleep(0.01)
             _, stderr = process.communicate(timeout=60)
         assert (process.returncode, stderr) == (code, "")
         assert saved_steps(run)[-1] >= shown
