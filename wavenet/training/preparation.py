@@ -94,16 +94,19 @@ def prepare_run(
     options = replace(options, data_dir=os.path.abspath(data_dir))
     record = RunRecord(chosen.params, asdict(options), dataset.speakers)
     if first_step:
-        record = _carried_over(record, stored, [s for s in directory.steps() if s < first_step])
+        record = _carried_over(record, stored, first_step - 1, directory)
     return PreparedRun(
         directory, record, options, architecture, chosen.source, dataset, first_step, start_from
     )
 
 
-def _carried_over(record: RunRecord, stored: RunRecord | None, sound: list[int]) -> RunRecord:
+def _carried_over(
+    record: RunRecord, stored: RunRecord | None, resumed_step: int, directory: RunDirectory
+) -> RunRecord:
     """With what still holds of the `stored` record. Without one, the checkpoints are classic."""
     if stored is None:
-        return replace(record, inherited_until=sound[-1])
+        return replace(record, inherited_until=resumed_step)
+    sound = [step for step in directory.steps() if step <= resumed_step]
     same_pieces = all(
         stored.options.get(name) == record.options[name] for name in ("piece_size", "num_towers")
     )
@@ -111,7 +114,7 @@ def _carried_over(record: RunRecord, stored: RunRecord | None, sound: list[int])
         record,
         pieces=stored.pieces if same_pieces else None,
         best=stored.best if stored.best and stored.best.step in sound else None,
-        inherited_until=min(stored.inherited_until, sound[-1]),
+        inherited_until=min(stored.inherited_until, resumed_step),
     )
 
 
