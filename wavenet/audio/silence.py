@@ -1,6 +1,6 @@
 """Finding leading and trailing silence from a recording's energy, one value a hop.
 
-Energies are small enough to keep, so a new threshold needs no second look at the samples.
+The frames' RMS is small enough to keep, so a new threshold needs no second look at the samples.
 """
 
 from __future__ import annotations

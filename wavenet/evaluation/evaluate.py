@@ -98,10 +98,8 @@ class Candidate:
     def _labels(self) -> list[str]:
         """The model's own, or else those that training would derive."""
         ids = self.model.speakers.ids if self.model.speakers else {}
-        label_of, derived = (
-            {row: label for label, row in ids.items()},
-            derive_labels(self.corpus)[0],
-        )
+        label_of = {row: label for label, row in ids.items()}
+        derived, _ = derive_labels(self.corpus)
         return [label_of.get(r.speaker, own) for r, own in zip(self.corpus.recordings, derived)]
 
     def _free_examples(

@@ -36,10 +36,8 @@ class Clips:
         from wavenet.events import audio_summary
         from wavenet.sampling.sampler import Sampler
 
-        sampler, frames = (
-            Sampler(self._architecture, weights, self._dataset.speakers),
-            self._frames(),
-        )
+        sampler = Sampler(self._architecture, weights, self._dataset.speakers)
+        frames = self._frames()
         clips = {
             "generated" if label is None else f"generated/{label}": sampler.generate(
                 self._samples, speaker=label, seed=0, condition=frames
