@@ -11,6 +11,7 @@ from pathlib import Path
 from benchmarks.harness import peer, scratch, speed, spread, train
 from wavenet.config import ModelParams
 from wavenet.params_file import read_params
+from wavenet.training.options import TrainOptions
 
 _PEER_CHUNKS = (2_000, 4_000, 8_000, 16_000)
 _STEPS = {"default": 5, "small": 16}
@@ -43,8 +44,9 @@ def main() -> None:
         for preset, steps in _STEPS.items():
             params, rounds = read_params(preset).params, []
             for _ in range(arguments.rounds):
-                flags = ("--wavenet_params", preset, "--num_steps", steps, "--sample_size", 100_000)
-                watched, rows = train("--data_dir", arguments.data_dir, *flags)
+                flags = ("--wavenet_params", preset, "--num_steps", steps)
+                chunk = ("--sample_size", TrainOptions.sample_size)  # Not the preset's own.
+                watched, rows = train("--data_dir", arguments.data_dir, *flags, *chunk)
                 rows = rows[1:]  # The peer's first step is not timed either.
                 ours, theirs, matmul = (
                     speed(rows),
