@@ -1,0 +1,131 @@
+"""Records what a release stores and offers: python -m tests.releases.pin COMMIT
+
+The release's own code writes `tests/releases/COMMIT/`. Every later commit is tested against it.
+"""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from tests.helpers import (
+    ROOT,
+    TINY,
+    TINY_VOCODER,
+    execute,
+    metrics,
+    tensors,
+    write_corpus,
+    write_json,
+)
+
+STORED_STEPS = 6
+RESUMED_STEPS = 10
+
+_OWN_FRAMES = {
+    **TINY,
+    "scalar_input": True,
+    "initial_filter_width": 4,
+    "output": "gaussian",
+    "signal_gain": 4,
+    "local_condition": "npy",
+    "lc_channels": 3,
+    "lc_hidden_channels": 5,
+    "hop_length": 50,
+}
+RUNS = {
+    "adam_speakers_average": (
+        TINY,
+        "--gc_channels 4 --ema_decay 0.9 --validation_split 0.3 --num_towers 2 --piece_size 300 "
+        "--learning_rate 0.01 --l2_regularization_strength 0.001 --lr_drops 99:0.5",
+    ),
+    "sgd_logistic_mel": (
+        TINY_VOCODER,
+        "--optimizer sgd --clip_norm 1 --batch_size 2 --learning_rate 0.01 --warmup_steps 8",
+    ),
+    "rmsprop_gaussian_npy": (_OWN_FRAMES, "--optimizer rmsprop --gc_channels 2 --momentum 0.5"),
+}
+
+_PREDICT = """
+import sys, numpy, soundfile, wavenet
+model = wavenet.load(sys.argv[1])
+audio = soundfile.read("audio/bob/take0.wav", dtype="float32")[0]
+condition = {"none": None, "mel": audio, "npy": "audio/bob/take0.npy"}[model.params.local_condition]
+logits = model.logits(audio, speaker="bob" if model.speakers else None, condition=condition)
+numpy.save(sys.argv[2], logits[-32:])
+"""
+_LIST_SURFACE = """
+import importlib, inspect, json, pkgutil, wavenet
+
+def parameters(function):
+    found = inspect.signature(function).parameters.values()
+    return [p.name for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+
+modules = [module.name for module in pkgutil.walk_packages(wavenet.__path__, "wavenet.")]
+flags = {}
+for command in ("train", "generate", "evaluate", "export", "inspect"):
+    usage = importlib.import_module(f"wavenet.cli.{command}").build_parser().format_help()
+    lines = [line.split()[0] for line in usage.splitlines() if line.startswith("  --")]
+    flags[command] = sorted(set(lines))
+signatures = {}
+for name in wavenet.__all__:
+    value = getattr(wavenet, name)
+    if inspect.isclass(value) and not issubclass(value, Exception):
+        for member, method in inspect.getmembers(value, inspect.isroutine):
+            if member == "__init__" or not member.startswith("_"):
+                signatures[f"{name}.{member}"] = parameters(method)
+    elif inspect.isfunction(value):
+        signatures[name] = parameters(value)
+modules.remove("wavenet.__main__")
+print(json.dumps(
+    {"modules": modules, "exports": wavenet.__all__, "flags": flags, "signatures": signatures},
+    indent=1,
+))
+"""
+
+
+def pin(commit, scratch):
+    source, target = scratch / "source", ROOT / "tests" / "releases" / commit
+    source.mkdir()
+    execute(["git", "-C", ROOT, "archive", "--output", scratch / "source.tar", commit])
+    execute(["tar", "-xf", scratch / "source.tar", "-C", source])
+    environment = {**os.environ, "PYTHONPATH": str(source), "WAVENET_CACHE_DIR": str(scratch)}
+
+    def python(*words):
+        return execute([sys.executable, *words], cwd=target, env=environment).stdout
+
+    for path in write_corpus(target / "audio", takes=2).glob("*/*.wav"):
+        frames = (path.stat().st_size - 44) // 2 // _OWN_FRAMES["hop_length"]
+        values = np.random.RandomState(frames).normal(size=(frames, 3))
+        np.save(path.with_suffix(".npy"), values.astype(np.float32))
+    (target / "surface.json").write_text(python("-c", _LIST_SURFACE))
+
+    for name, (params, flags) in RUNS.items():
+        run, resumed = scratch / name, scratch / f"{name}-resumed"
+        train = ["-m", "wavenet", "train"]
+        words = f"--data_dir audio --sample_size 700 --clip_seconds 0 --max_checkpoints 1 {flags}"
+        words = [*words.split(), "--wavenet_params", write_json(scratch / "params.json", params)]
+        python(*train, *words, "--logdir", run, "--num_steps", STORED_STEPS)
+        python("-m", "wavenet", "export", run, f"{name}.npz")
+        python("-c", _PREDICT, run, scratch / "logits.npy")
+        shutil.copytree(run, resumed)
+        python(*train, "--logdir", resumed, "--num_steps", RESUMED_STEPS)
+        np.savez_compressed(
+            target / f"{name}.expected.npz",
+            logits=np.load(scratch / "logits.npy"),
+            losses=[row["loss"] for row in metrics(resumed)],
+            **tensors(resumed / f"model.ckpt-{RESUMED_STEPS - 1}"),
+        )
+        # Event files carry a host's name, and the record an absolute path.
+        unwanted = shutil.ignore_patterns("events.*", ".lock", "*.png")
+        record = shutil.copytree(run, target / name, ignore=unwanted) / "run.json"
+        record.write_text(record.read_text().replace(json.dumps(str(target / "audio")), '"audio"'))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        pin(sys.argv[1], Path(folder))

@@ -1,0 +1,89 @@
+"""What a release stored still opens, and what it offered still works. `pin.py` records both."""
+
+import importlib
+import inspect
+import json
+import operator
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+import wavenet
+from tests.helpers import metrics, tensors, train
+from tests.releases.pin import RESUMED_STEPS, RUNS, STORED_STEPS
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.json"))
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def surface(release):
+    return json.loads((release / "surface.json").read_text())
+
+
+@pytest.mark.tf1
+@pytest.mark.parametrize("suffix", ["", ".npz"])
+@pytest.mark.parametrize("name", RUNS)
+def test_runs_and_exports_predict_as_they_did(release, name, suffix):
+    model = wavenet.load(release / f"{name}{suffix}")
+    audio = soundfile.read(str(release / "audio/bob/take0.wav"), dtype="float32")[0]
+    conditions = {"none": None, "mel": audio, "npy": release / "audio/bob/take0.npy"}
+    logits = model.logits(
+        audio,
+        speaker="bob" if model.speakers else None,
+        condition=conditions[model.params.local_condition],
+    )
+    expected = np.load(release / f"{name}.expected.npz")["logits"]
+    np.testing.assert_allclose(logits[-len(expected) :], expected, atol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", RUNS)
+def test_runs_resume_to_the_losses_and_weights_that_the_release_reached(release, name, tmp_path):
+    shutil.copytree(release / "audio", "audio")
+    shutil.copytree(release / name, "run")
+    result = train("--logdir", "run", "--num_steps", RESUMED_STEPS)
+    assert f"at step {STORED_STEPS}" in result.stdout and result.stderr == ""
+    assert "afresh" not in result.stdout and "new epoch" not in result.stdout
+
+    expected = dict(np.load(release / f"{name}.expected.npz"))
+    losses = [row["loss"] for row in metrics(tmp_path / "run")]
+    assert losses == pytest.approx(list(expected.pop("losses")), rel=1e-5)
+    del expected["logits"]
+    actual = tensors(f"run/model.ckpt-{RESUMED_STEPS - 1}")
+    for key, value in expected.items():
+        np.testing.assert_allclose(actual[key], value, rtol=1e-4, atol=1e-5, err_msg=key)
+
+
+def test_every_module_path_imports(surface):
+    for name in surface["modules"]:
+        module = importlib.import_module(name)
+        assert operator.attrgetter(name[len("wavenet.") :])(wavenet) is module
+
+
+def test_every_export_is_there_and_takes_its_arguments_in_their_order(surface):
+    assert set(surface["exports"]) <= set(wavenet.__all__)
+    for name, released in surface["signatures"].items():
+        parameters = inspect.signature(operator.attrgetter(name)(wavenet)).parameters
+        positional = [p.name for p in parameters.values() if p.kind == p.POSITIONAL_OR_KEYWORD]
+        assert set(released) <= set(parameters), name
+        shared = min(len(positional), len(released))
+        assert positional[:shared] == released[:shared], name
+        for added in set(parameters) - set(released):
+            parameter = parameters[added]
+            is_optional = parameter.default is not parameter.empty
+            assert is_optional or parameter.kind == parameter.VAR_KEYWORD, (name, added)
+
+
+def test_every_flag_is_still_taken(surface):
+    for command, flags in surface["flags"].items():
+        usage = importlib.import_module(f"wavenet.cli.{command}").build_parser().format_help()
+        listed = {line.split()[0] for line in usage.splitlines() if line.startswith("  --")}
+        assert set(flags) <= listed and "--wavenet_params" in flags, command
