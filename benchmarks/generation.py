@@ -14,10 +14,10 @@ import numpy as np
 
 import wavenet
 from benchmarks.harness import peer, scratch, spread, watch
-from wavenet.architecture import Architecture, xavier_limit
 from wavenet.audio import mu_law
 from wavenet.audio.decode import read_audio
-from wavenet.params_file import read_params
+from wavenet.spec.architecture import Architecture, xavier_limit
+from wavenet.spec.params_file import read_params
 
 _CASES = (("float32", 1), ("fast", 1), ("float32", 16), ("fast", 16))
 

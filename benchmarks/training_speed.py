@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 from benchmarks.harness import peer, scratch, speed, spread, train
-from wavenet.config import ModelParams
-from wavenet.params_file import read_params
+from wavenet.spec.params import ModelParams
+from wavenet.spec.params_file import read_params
 from wavenet.training.options import TrainOptions
 
 _PEER_CHUNKS = (2_000, 4_000, 8_000, 16_000)

@@ -16,8 +16,8 @@ import wavenet
 from benchmarks.harness import RATE, run_in_peer_environment, scratch, spread
 from wavenet.audio.decode import read_audio
 from wavenet.audio.lpc import HEADROOM
-from wavenet.evaluation.likeness import Original
 from wavenet.evaluation.scores import pooled_likeness
+from wavenet.evaluation.similarity import Original
 from wavenet.features.excitation import Synthesis
 from wavenet.features.frames import Track
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import strategies as st
 
-from wavenet.architecture import Architecture
-from wavenet.config import ModelParams
+from wavenet.spec.architecture import Architecture
+from wavenet.spec.params import ModelParams
 
 SMALL = Architecture(
     ModelParams(
@@ -112,8 +112,8 @@ def a_speaker(architecture):
 @contextmanager
 def model_in_session(architecture, weights, batch_size=1, config=None):
     from wavenet import WaveNetModel
-    from wavenet.checkpoint import assign
-    from wavenet.tf_compat import tf
+    from wavenet.runtime.tf_compat import tf
+    from wavenet.storage.checkpoint import assign
 
     with tf.Graph().as_default(), tf.Session(config=config) as sess:
         model = WaveNetModel.from_architecture(architecture, batch_size)

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 import wavenet
 from wavenet import InputError
 from wavenet.cli import evaluate, generate, train
-from wavenet.config import ModelParams
 from wavenet.corpus.labels import LabelFile
 from wavenet.corpus.recordings import Recording
-from wavenet.run_directory import RunDirectory
 from wavenet.sampling.conditions import read_frames
+from wavenet.spec.params import ModelParams
+from wavenet.storage.run_directory import RunDirectory
 from wavenet.training.options import KINDS, checked_options
 
 json_values = st.recursive(

@@ -13,15 +13,15 @@ from typing import Any, Iterable, NamedTuple
 import numpy as np
 
 from wavenet.audio import silence
-from wavenet.config import ModelParams
 from wavenet.corpus import report
 from wavenet.corpus.chunks import Chunk
 from wavenet.corpus.dataset import DataOptions, load_dataset
 from wavenet.corpus.scan import walk_files
 from wavenet.corpus.schedule import Schedule
 from wavenet.features.frames import Frames
-from wavenet.speakers import Speakers
-from wavenet.tf_compat import Tensor, tf
+from wavenet.runtime.tf_compat import Tensor, tf
+from wavenet.spec.params import ModelParams
+from wavenet.spec.speakers import Speakers
 
 log = logging.getLogger(__name__)
 

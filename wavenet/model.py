@@ -5,8 +5,12 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any, Sequence, Tuple
 
-from wavenet import config, heads, incremental, network, ops
-from wavenet.architecture import (
+from wavenet import ops
+from wavenet.errors import InputError
+from wavenet.graph import heads, incremental, network
+from wavenet.runtime.tf_compat import Tensor, tf
+from wavenet.spec import params as config
+from wavenet.spec.architecture import (
     EMBEDDING,
     FRAME_LOG_DEVIATION,
     FRAME_MEAN,
@@ -16,8 +20,6 @@ from wavenet.architecture import (
     is_bias,
     xavier_limit,
 )
-from wavenet.errors import InputError
-from wavenet.tf_compat import Tensor, tf
 
 FrameTensors = Tuple[Tensor, Tensor]  # The `values` and `offset` of `Frames`, for each stream.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from wavenet.tf_compat import Tensor, tf
+from wavenet.runtime.tf_compat import Tensor, tf
 
 
 def _adam(

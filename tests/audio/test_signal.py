@@ -7,9 +7,9 @@ from scipy import signal
 from wavenet.audio import lpc
 from wavenet.audio.mel import MelSettings, log_mels
 from wavenet.audio.pitch import pitch_from_mels
-from wavenet.config import ModelParams
 from wavenet.features.excitation import Synthesis
 from wavenet.features.frames import Track, mel_settings
+from wavenet.spec.params import ModelParams
 
 SETTINGS = MelSettings(16000, 80, 160, 640, 1024, 0, 8000)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.helpers import ROOT, execute
 from wavenet import InputError
 from wavenet.cli import generate, train
-from wavenet.values import duration
+from wavenet.spec.values import duration
 
 
 @pytest.mark.parametrize(

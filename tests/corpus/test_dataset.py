@@ -4,9 +4,9 @@ import pytest
 
 from tests.helpers import RATE, tone, write_audio, write_corpus
 from wavenet import InputError
-from wavenet.config import ModelParams
 from wavenet.corpus.dataset import DataOptions, load_dataset
-from wavenet.speakers import Speakers
+from wavenet.spec.params import ModelParams
+from wavenet.spec.speakers import Speakers
 
 
 def load(**options):

@@ -22,7 +22,7 @@ ONE_BAD_GRADIENT = f"""
 import itertools, sys
 sys.path.insert(0, {str(ROOT)!r})
 from wavenet.cli.main import run
-from wavenet.training.towers import Towers
+from wavenet.parallel.towers import Towers
 
 real, steps = Towers.gradients, itertools.count()
 

@@ -61,7 +61,7 @@ def test_ctrl_c_at_every_stage_and_twice(tiny, tmp_path):
 def test_a_second_ctrl_c_exits_at_once_but_an_echo_of_the_first_does_not():
     script = """
 import signal, time
-from wavenet.interrupts import Interrupts
+from wavenet.runtime.interrupts import Interrupts
 interrupts = Interrupts()
 interrupts.listen()
 with interrupts.held():

@@ -6,12 +6,12 @@ import pytest
 from tests import oracle
 from tests.models import SMALL, random_audio, random_weights
 from wavenet import InputError, Sampler
-from wavenet.architecture import EMBEDDING, Architecture
 from wavenet.audio import mu_law
-from wavenet.sampling import second_core
-from wavenet.sampling.engines import AssistedStream, CompiledStreams, Conditioning
+from wavenet.sampling.compiled import second_core
+from wavenet.sampling.compiled.engines import AssistedStream, CompiledStreams, Conditioning
+from wavenet.sampling.compiled.layout import PRECISIONS, PackedModel
 from wavenet.sampling.graph_sampler import GraphSampler
-from wavenet.sampling.layout import PRECISIONS, PackedModel
+from wavenet.spec.architecture import EMBEDDING, Architecture
 
 SCALAR = replace(SMALL, params=replace(SMALL.params, scalar_input=True, filter_width=3))
 WEIGHTS = random_weights(SMALL)

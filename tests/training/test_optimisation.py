@@ -3,7 +3,7 @@ import pytest
 
 from tests.models import SMALL, model_in_session, random_weights
 from wavenet import optimizer_factory
-from wavenet.tf_compat import tf
+from wavenet.runtime.tf_compat import tf
 from wavenet.training.optimisation import Optimisation
 from wavenet.training.options import TrainOptions
 

@@ -13,7 +13,7 @@ import soxr
 from wavenet.audio import ffmpeg
 from wavenet.audio.downmix import mono_blocks
 from wavenet.errors import InputError
-from wavenet.files import require_file
+from wavenet.runtime.files import require_file
 
 _BLOCK_VALUES = 2**17
 _LARGEST_SAMPLE = 2.0**32  # Some tools store integer samples as floats.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wavenet.audio.mel import MelSettings, band_edges, filterbank, product, taper
-from wavenet.compiling import entry_point
+from wavenet.runtime.compiling import entry_point
 
 FILTERS_A_FRAME = 4
 HEADROOM = 12  # The excitation's RMS is about 1 / HEADROOM, so that its pulses stay under 1.

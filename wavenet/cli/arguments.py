@@ -7,7 +7,7 @@ import re
 from typing import Any, NoReturn, Sequence
 
 from wavenet.errors import InputError, suggestion
-from wavenet.values import BOOLEANS, boolean, path, text_value
+from wavenet.spec.values import BOOLEANS, boolean, path, text_value
 
 
 class Parser(argparse.ArgumentParser):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from wavenet.cli.arguments import Parser, refuse_together
-from wavenet.values import boolean, fraction, non_negative, path
+from wavenet.spec.values import boolean, fraction, non_negative, path
 
 
 def add_data_flags(parser: Parser, held_out: bool = True) -> None:

@@ -17,10 +17,10 @@ from wavenet.corpus.dataset import DataOptions
 from wavenet.errors import InputError
 from wavenet.evaluation.scores import RunScore, summarise
 from wavenet.evaluation.tables import as_text
-from wavenet.files import make_folder, write_text
-from wavenet.interrupts import Interrupts
-from wavenet.stored_model import read_model
-from wavenet.values import non_negative, positive, whole
+from wavenet.runtime.files import make_folder, write_text
+from wavenet.runtime.interrupts import Interrupts
+from wavenet.spec.values import non_negative, positive, whole
+from wavenet.storage.stored_model import read_model
 
 log = logging.getLogger(__name__)
 

@@ -9,10 +9,10 @@ from typing import Any
 from wavenet.cli.arguments import Parser
 from wavenet.cli.model_flags import add_model_flags
 from wavenet.errors import InputError
-from wavenet.exported import SUFFIX, Exported, write_exported
-from wavenet.interrupts import Interrupts
-from wavenet.stored_model import read_model
-from wavenet.values import path
+from wavenet.runtime.interrupts import Interrupts
+from wavenet.spec.values import path
+from wavenet.storage.exported import SUFFIX, Exported, write_exported
+from wavenet.storage.stored_model import read_model
 
 log = logging.getLogger(__name__)
 

@@ -16,12 +16,12 @@ from wavenet.cli.arguments import Parser
 from wavenet.cli.model_flags import add_model_flags
 from wavenet.cli.outputs import DEFAULT_SAMPLES, plan_outputs
 from wavenet.errors import InputError
-from wavenet.files import dated_folder
-from wavenet.interrupts import Interrupts
-from wavenet.machine import usable_cores
+from wavenet.runtime.files import dated_folder
+from wavenet.runtime.interrupts import Interrupts
+from wavenet.runtime.machine import usable_cores
 from wavenet.sampling.output import write_audio
-from wavenet.stored_model import read_model
-from wavenet.values import boolean, non_negative, path, share, text_value, whole
+from wavenet.spec.values import boolean, non_negative, path, share, text_value, whole
+from wavenet.storage.stored_model import read_model
 
 if TYPE_CHECKING:
     from wavenet.sampling.sampler import Sampler

@@ -12,10 +12,10 @@ from wavenet.corpus import report
 from wavenet.corpus.dataset import DataOptions, load_dataset
 from wavenet.corpus.statistics import code_entropy
 from wavenet.errors import InputError, count
-from wavenet.interrupts import Interrupts
-from wavenet.params_file import choose_params
-from wavenet.speakers import Speakers
-from wavenet.values import path, text_value
+from wavenet.runtime.interrupts import Interrupts
+from wavenet.spec.params_file import choose_params
+from wavenet.spec.speakers import Speakers
+from wavenet.spec.values import path, text_value
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from typing import NoReturn, Sequence
 
 from wavenet import __version__
 from wavenet.errors import InputError, WaveNetError, suggestion
-from wavenet.interrupts import Interrupts
+from wavenet.runtime.interrupts import Interrupts
 
 _COMMANDS = {
     "train": "train a model, or resume a run",

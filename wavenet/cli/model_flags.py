@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wavenet.cli.arguments import Parser
-from wavenet.values import boolean, one_of, text_value
+from wavenet.spec.values import boolean, one_of, text_value
 
 
 def add_model_flags(parser: Parser, generates: bool = False) -> None:

@@ -8,20 +8,20 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from wavenet.checkpoint_files import finish_interrupted_save
 from wavenet.cli.arguments import Parser, refuse_together
 from wavenet.cli.data_flags import add_data_flags, check_data_flags
 from wavenet.errors import InputError
-from wavenet.files import dated_folder, make_folder
-from wavenet.interrupts import Interrupts
-from wavenet.machine import reuse_freed_memory
-from wavenet.params_file import preset_names
-from wavenet.run_directory import RunDirectory
+from wavenet.parallel.cluster import join_cluster, read_membership
+from wavenet.runtime.files import dated_folder, make_folder
+from wavenet.runtime.interrupts import Interrupts
+from wavenet.runtime.machine import reuse_freed_memory
+from wavenet.spec.params_file import preset_names
+from wavenet.spec.values import path, text_value
+from wavenet.storage.checkpoint_files import finish_interrupted_save
+from wavenet.storage.run_directory import RunDirectory
 from wavenet.training.agreement import agree
-from wavenet.training.cluster import join_cluster, read_membership
 from wavenet.training.options import KINDS, TrainOptions
 from wavenet.training.preparation import prepare_run
-from wavenet.values import path, text_value
 
 _ELSEWHERE = "Choose another with --logdir or --logdir_root."
 
@@ -165,7 +165,7 @@ def main(given: dict[str, Any], interrupts: Interrupts) -> None:
         run = agree(cluster, run)
         if run is None:
             return
-        from wavenet.training.devices import choose_devices
+        from wavenet.parallel.devices import choose_devices
         from wavenet.training.loop import train
 
         devices = choose_devices(run.options.device, run.options.num_towers)

@@ -25,7 +25,7 @@ import platformdirs
 from wavenet.audio import silence
 from wavenet.audio.decode import DecodeError, decode_blocks
 from wavenet.errors import WaveNetError
-from wavenet.files import make_folder, replacing
+from wavenet.runtime.files import make_folder, replacing
 
 _FORMAT = "decoded-v1"
 _BLOCK = 16 * silence.HOP

@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Sequence
 
-from wavenet.config import ModelParams
 from wavenet.corpus.cache import DecodedCache
 from wavenet.corpus.frame_files import require_own_frames, with_frame_files
 from wavenet.corpus.labels import LabelFile, derive_labels, recognise_labels
 from wavenet.corpus.recordings import Corpus, Recording, load_corpus
 from wavenet.errors import InputError, count, listing, printable
 from wavenet.features.frames import require_resolved_bands
-from wavenet.speakers import Speakers
+from wavenet.spec.params import ModelParams
+from wavenet.spec.speakers import Speakers
 
 log = logging.getLogger(__name__)
 

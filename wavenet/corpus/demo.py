@@ -9,7 +9,7 @@ import numpy as np
 
 from wavenet.audio.wav import wav_bytes
 from wavenet.corpus.cache import default_cache_dir
-from wavenet.files import make_folder, replacing
+from wavenet.runtime.files import make_folder, replacing
 
 
 class Instrument(NamedTuple):

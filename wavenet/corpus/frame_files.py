@@ -11,7 +11,7 @@ import numpy as np
 from wavenet.corpus.recordings import Corpus, FrameFile, Recording
 from wavenet.errors import InputError, printable
 from wavenet.features.checks import checked_shape, open_frames, require_finite, wanted_shape
-from wavenet.progress import progress_bar
+from wavenet.runtime.progress import progress_bar
 
 
 def _find(recording: Recording, wanted: str, features_dir: str | None, held_out: bool) -> str:

@@ -15,7 +15,7 @@ from typing import Container, Sequence
 
 from wavenet.corpus.recordings import Corpus, Recording
 from wavenet.errors import InputError, count, listing, printable
-from wavenet.files import read_text
+from wavenet.runtime.files import read_text
 
 _NUMBERED_PART = re.compile(r"(?<![A-Za-z])p([0-9]+)_[0-9]+")
 # The classic tool also found an id inside a word, as in sp3_01.wav.

@@ -12,13 +12,13 @@ import numpy as np
 
 from wavenet.audio import silence
 from wavenet.audio.decode import DecodeError, fitting_gain
-from wavenet.config import ModelParams
 from wavenet.corpus.cache import DecodedCache, Entry
 from wavenet.corpus.scan import SourceFile, find_audio
 from wavenet.errors import InputError, count, printable
-from wavenet.files import remove_leftovers
-from wavenet.machine import usable_cores
-from wavenet.progress import progress_bar
+from wavenet.runtime.files import remove_leftovers
+from wavenet.runtime.machine import usable_cores
+from wavenet.runtime.progress import progress_bar
+from wavenet.spec.params import ModelParams
 
 _NORMALIZED_PEAK = 0.95
 _A_DAY = 86_400

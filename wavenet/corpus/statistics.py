@@ -6,11 +6,11 @@ from typing import Iterator
 
 import numpy as np
 
-from wavenet.architecture import FRAME_LOG_DEVIATION, FRAME_MEAN
 from wavenet.audio import mu_law
 from wavenet.corpus.chunks import Chunk
 from wavenet.corpus.recordings import Corpus
 from wavenet.corpus.schedule import Schedule
+from wavenet.spec.architecture import FRAME_LOG_DEVIATION, FRAME_MEAN
 
 
 def _draw(corpus: Corpus, most_chunks: int = 2_000) -> Iterator[Chunk]:

@@ -16,10 +16,10 @@ from wavenet.corpus.recordings import Corpus, Recording
 from wavenet.errors import InputError
 from wavenet.evaluation.scores import Example, FileScore, RunScore
 from wavenet.features.frames import mel_settings
-from wavenet.machine import usable_cores
-from wavenet.progress import progress_bar
+from wavenet.runtime.machine import usable_cores
+from wavenet.runtime.progress import progress_bar
 from wavenet.sampling.sampler import Sampler
-from wavenet.stored_model import StoredModel
+from wavenet.storage.stored_model import StoredModel
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +84,7 @@ class Candidate:
         sampler = Sampler.of(self.model, settings.precision)
         examples = []
         if self.corpus.params.has_frames:
-            from wavenet.evaluation.likeness import Original  # librosa is slow to import.
+            from wavenet.evaluation.similarity import Original  # librosa is slow to import.
 
             for i, (original, copy) in enumerate(self._copies(sampler, settings)):
                 files[i] = files[i]._replace(likeness=Original(original, rate).compare(copy, rate))

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from contextlib import closing
 
-from wavenet.checkpoint import assign
 from wavenet.corpus.chunks import read_chunk
 from wavenet.corpus.recordings import Corpus
 from wavenet.model import WaveNetModel
-from wavenet.progress import progress_bar
-from wavenet.stored_model import StoredModel
-from wavenet.tf_compat import tf
-from wavenet.training.cluster import Cluster
-from wavenet.training.devices import choose_devices
-from wavenet.training.towers import Towers
+from wavenet.parallel.cluster import Cluster
+from wavenet.parallel.devices import choose_devices
+from wavenet.parallel.towers import Towers
+from wavenet.runtime.progress import progress_bar
+from wavenet.runtime.tf_compat import tf
+from wavenet.storage.checkpoint import assign
+from wavenet.storage.stored_model import StoredModel
 
 _SAMPLES_AT_ONCE = 2**20
 

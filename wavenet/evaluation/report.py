@@ -15,7 +15,7 @@ from wavenet.audio.wav import wav_bytes
 from wavenet.errors import printable
 from wavenet.evaluation.scores import RunScore, summarise
 from wavenet.evaluation.tables import Table, caveats, tables
-from wavenet.training.metrics import METRICS_FILE, loss_figure
+from wavenet.training.reporting.metrics import METRICS_FILE, loss_figure
 
 _HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
 
 import numpy as np
 
-from wavenet.stored_model import StoredModel
+from wavenet.storage.stored_model import StoredModel
 
 if TYPE_CHECKING:
-    from wavenet.evaluation.likeness import Likeness
+    from wavenet.evaluation.similarity import Likeness
 
 FORMAT_VERSION = 1
 

@@ -10,9 +10,9 @@ from typing import Mapping
 
 import numpy as np
 
-from wavenet.architecture import FRAME_LOG_DEVIATION, FRAME_MEAN
-from wavenet.config import ModelParams
 from wavenet.errors import InputError, printable
+from wavenet.spec.architecture import FRAME_LOG_DEVIATION, FRAME_MEAN
+from wavenet.spec.params import ModelParams
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from wavenet.audio import lpc
-from wavenet.config import ModelParams
 from wavenet.features.frames import Track, mel_settings
+from wavenet.spec.params import ModelParams
 
 
 def _filters(params: ModelParams, track: Track | None, start: int, samples: int) -> lpc.Filters:

@@ -8,8 +8,8 @@ import numpy as np
 
 from wavenet.audio.mel import MelSettings, band_edges
 from wavenet.audio.pitch import pitch_from_mels
-from wavenet.config import ModelParams
 from wavenet.errors import InputError
+from wavenet.spec.params import ModelParams
 
 
 def mel_settings(p: ModelParams) -> MelSettings:

@@ -12,12 +12,12 @@ import numpy as np
 
 from wavenet.audio.decode import DecodeError, decode_blocks, fitting_gain, require_mono
 from wavenet.audio.mel import log_mels
-from wavenet.config import ModelParams
 from wavenet.corpus.scan import is_audio_name, walk_files
 from wavenet.errors import InputError
 from wavenet.features.checks import checked_shape, open_frames, require_finite, wanted_shape
 from wavenet.features.frames import mel_settings
-from wavenet.files import require_file
+from wavenet.runtime.files import require_file
+from wavenet.spec.params import ModelParams
 
 Condition = Union[np.ndarray, str, os.PathLike]
 

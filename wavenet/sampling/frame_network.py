@@ -7,8 +7,8 @@ from typing import Iterator, Mapping
 import numpy as np
 
 from wavenet.audio.mel import product
-from wavenet.config import ModelParams
 from wavenet.features.frames import Frames, Track
+from wavenet.spec.params import ModelParams
 
 _FRAMES_AT_ONCE = 32
 _UNVOICED, _VOICED = 0.5, 0.8

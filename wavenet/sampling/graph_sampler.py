@@ -6,17 +6,17 @@ from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
-from wavenet.architecture import EMBEDDING, Architecture
-from wavenet.checkpoint import assign
-from wavenet.config import ModelParams
 from wavenet.features.frames import Frames
 from wavenet.model import WaveNetModel
-from wavenet.sampling.drawing import draw_sample, head_of
-from wavenet.sampling.engines import Conditioning, Streams
+from wavenet.runtime.tf_compat import tf
+from wavenet.sampling.compiled.drawing import draw_sample, head_of
+from wavenet.sampling.compiled.engines import Conditioning, Streams
 from wavenet.sampling.frame_network import temperature_factors
 from wavenet.sampling.sampler import Sampler
-from wavenet.speakers import Speakers
-from wavenet.tf_compat import tf
+from wavenet.spec.architecture import EMBEDDING, Architecture
+from wavenet.spec.params import ModelParams
+from wavenet.spec.speakers import Speakers
+from wavenet.storage.checkpoint import assign
 
 
 class _GraphStreams(Streams):

@@ -12,9 +12,9 @@ import numpy as np
 
 from wavenet.audio.wav import WavWriter
 from wavenet.errors import InputError
-from wavenet.files import make_folder
-from wavenet.interrupts import Interrupts
-from wavenet.progress import progress_bar
+from wavenet.runtime.files import make_folder
+from wavenet.runtime.interrupts import Interrupts
+from wavenet.runtime.progress import progress_bar
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,9 @@ def _with_progress(
 
 
 def _write_summary(folder: Path, clips: Sequence[np.ndarray], sample_rate: int) -> None:
-    from wavenet import events  # Imported late, so that the first audio does not wait for it.
+    from wavenet.storage import (
+        events,  # Imported late, so that the first audio does not wait for it.
+    )
 
     tags = ["generated"] if len(clips) == 1 else [f"generated/{i}" for i in range(len(clips))]
     events.write_event_file(folder, events.audio_summary(dict(zip(tags, clips)), sample_rate))

@@ -9,17 +9,17 @@ from typing import Any, Iterator, Mapping, Sequence, Union
 
 import numpy as np
 
-from wavenet.architecture import EMBEDDING, FRAME_LOG_DEVIATION, FRAME_MEAN, Architecture
 from wavenet.audio.decode import require_mono
 from wavenet.errors import InputError
 from wavenet.features.checks import checked_shape, wanted_shape, warn_if_unusual
 from wavenet.features.excitation import Synthesis, excitation_of
 from wavenet.features.frames import Track
+from wavenet.sampling.compiled.engines import CompiledStreams, Conditioning, Streams, start_streams
+from wavenet.sampling.compiled.layout import PRECISIONS, PackedModel, network_inputs
 from wavenet.sampling.conditions import Condition, name_of, read_frames
-from wavenet.sampling.engines import CompiledStreams, Conditioning, Streams, start_streams
-from wavenet.sampling.layout import PRECISIONS, PackedModel, network_inputs
-from wavenet.speakers import Speakers
-from wavenet.stored_model import StoredModel
+from wavenet.spec.architecture import EMBEDDING, FRAME_LOG_DEVIATION, FRAME_MEAN, Architecture
+from wavenet.spec.speakers import Speakers
+from wavenet.storage.stored_model import StoredModel
 
 Speaker = Union[str, int, Sequence[float], np.ndarray, None]
 

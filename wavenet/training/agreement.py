@@ -9,7 +9,7 @@ from typing import Any
 from wavenet.corpus.recordings import Corpus
 from wavenet.corpus.schedule import Schedule
 from wavenet.errors import InputError
-from wavenet.training.cluster import Cluster
+from wavenet.parallel.cluster import Cluster
 from wavenet.training.preparation import PreparedRun
 
 log = logging.getLogger(__name__)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 import math
 
-from wavenet.config import ModelParams
 from wavenet.errors import WaveNetError
+from wavenet.spec.params import ModelParams
 
 log = logging.getLogger(__name__)
 

@@ -11,16 +11,16 @@ from contextlib import ExitStack, suppress
 from typing import Any, Callable
 
 from wavenet.errors import WaveNetError
-from wavenet.interrupts import Interrupts
-from wavenet.progress import progress_bar
-from wavenet.tf_compat import tf
-from wavenet.training.announcement import announce
-from wavenet.training.cluster import Cluster
-from wavenet.training.devices import Devices
+from wavenet.parallel.cluster import Cluster
+from wavenet.parallel.devices import Devices
+from wavenet.parallel.towers import Abandoned
+from wavenet.runtime.interrupts import Interrupts
+from wavenet.runtime.progress import progress_bar
+from wavenet.runtime.tf_compat import tf
 from wavenet.training.divergence import Diverged
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.recorder import ChiefRecorder, Recorder
-from wavenet.training.towers import Abandoned
+from wavenet.training.reporting.announcement import announce
+from wavenet.training.reporting.recorder import ChiefRecorder, Recorder
 from wavenet.training.trainer import StepResult, Trainer
 
 log = logging.getLogger(__name__)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from wavenet.architecture import AVERAGE, is_bias
 from wavenet.model import WaveNetModel
 from wavenet.ops import optimizer_factory
-from wavenet.tf_compat import Tensor, tf
+from wavenet.runtime.tf_compat import Tensor, tf
+from wavenet.spec.architecture import AVERAGE, is_bias
 from wavenet.training.options import TrainOptions
 
 

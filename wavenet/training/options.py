@@ -9,8 +9,7 @@ from typing import Any, Callable, Mapping
 
 from wavenet.corpus.dataset import DataOptions
 from wavenet.errors import InputError, printable, suggestion
-from wavenet.stored_model import packaged_model
-from wavenet.values import (
+from wavenet.spec.values import (
     boolean,
     drops,
     duration,
@@ -22,6 +21,7 @@ from wavenet.values import (
     share,
     whole,
 )
+from wavenet.storage.stored_model import packaged_model
 
 log = logging.getLogger(__name__)
 

@@ -8,16 +8,16 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Mapping
 
-from wavenet.architecture import Architecture
 from wavenet.corpus.dataset import Dataset, load_dataset
 from wavenet.corpus.demo import demo_corpus
 from wavenet.corpus.statistics import some_frames
 from wavenet.errors import InputError
 from wavenet.features.checks import warn_if_unusual
-from wavenet.params_file import ChosenParams, choose_params
-from wavenet.run_directory import RECORD_FILE, RunDirectory, RunRecord, step_of
-from wavenet.speakers import Speakers
-from wavenet.stored_model import StoredModel, read_model
+from wavenet.spec.architecture import Architecture
+from wavenet.spec.params_file import ChosenParams, choose_params
+from wavenet.spec.speakers import Speakers
+from wavenet.storage.run_directory import RECORD_FILE, RunDirectory, RunRecord, step_of
+from wavenet.storage.stored_model import StoredModel, read_model
 from wavenet.training.options import (
     DEMO_PRESET,
     TrainOptions,

@@ -7,12 +7,12 @@ from typing import Any, Mapping
 
 import numpy as np
 
-from wavenet.architecture import AVERAGE
-from wavenet.checkpoint import assign
 from wavenet.corpus.schedule import Schedule
 from wavenet.model import WaveNetModel
-from wavenet.tf_compat import Tensor, tf
-from wavenet.training.cluster import Cluster
+from wavenet.parallel.cluster import Cluster
+from wavenet.runtime.tf_compat import Tensor, tf
+from wavenet.spec.architecture import AVERAGE
+from wavenet.storage.checkpoint import assign
 from wavenet.training.learning_rate import LossTrend
 
 log = logging.getLogger(__name__)

@@ -12,23 +12,23 @@ from typing import Any, Callable, Mapping
 
 import numpy as np
 
-from wavenet.architecture import AVERAGE
 from wavenet.audio_reader import ChunkReader
 from wavenet.corpus.chunks import Chunk
 from wavenet.corpus.schedule import Schedule
 from wavenet.corpus.statistics import frame_statistics
 from wavenet.errors import WaveNetError
 from wavenet.model import WaveNetModel
-from wavenet.tf_compat import tf
-from wavenet.training.cluster import Cluster
-from wavenet.training.devices import Devices
+from wavenet.parallel.cluster import Cluster
+from wavenet.parallel.devices import Devices
+from wavenet.parallel.towers import Towers
+from wavenet.parallel.tracing import StepTrace
+from wavenet.runtime.tf_compat import tf
+from wavenet.spec.architecture import AVERAGE
 from wavenet.training.divergence import DivergenceWatch
 from wavenet.training.learning_rate import LossTrend, learning_rate
 from wavenet.training.optimisation import Optimisation
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.state import Counters, initialise, initialise_average, take_from_chief
-from wavenet.training.towers import Towers
-from wavenet.training.tracing import StepTrace
 from wavenet.training.validation import Validation
 
 log = logging.getLogger(__name__)

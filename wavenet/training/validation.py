@@ -6,8 +6,8 @@ import logging
 
 from wavenet.corpus.recordings import Corpus
 from wavenet.corpus.schedule import Schedule
-from wavenet.training.cluster import Cluster
-from wavenet.training.towers import Towers
+from wavenet.parallel.cluster import Cluster
+from wavenet.parallel.towers import Towers
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,121 @@
+import json
+import time
+
+import numpy as np
+import psutil
+import pytest
+
+from tests.helpers import (
+    TINY,
+    assert_same_tensors,
+    command_line,
+    metrics,
+    record,
+    refusal,
+    started,
+    tone,
+    train,
+    write_audio,
+    write_json,
+)
+from tests.models import SMALL, model_in_session, random_audio, random_weights
+from wavenet import WaveNetError
+from wavenet.corpus.chunks import Chunk
+from wavenet.parallel.cluster import Cluster
+from wavenet.parallel.devices import Devices
+from wavenet.parallel.pieces import piece_bytes
+from wavenet.parallel.towers import Towers
+from wavenet.runtime import machine
+from wavenet.runtime.tf_compat import gpu_count, tf
+from wavenet.spec.params import ModelParams
+from wavenet.storage.run_directory import PiecePlan
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("towers", [pytest.param(2, marks=pytest.mark.tf1), 4])
+def test_towers_give_the_weights_of_one_and_each_runs_on_its_device(ten_steps, tmp_path, towers):
+    flags, expected = ten_steps
+    run = tmp_path / "run"
+    shape = ["--num_towers", towers, "--batch_size", 4 // towers]
+    train(*flags, *shape, "--logdir", run, "--store_metadata", "--device", "cpu")
+    assert_same_tensors(expected, run / "model.ckpt-9", 1e-5)
+
+    events = json.loads((run / "timeline.trace").read_text())["traceEvents"]
+    device_of = {e["pid"]: e["args"]["name"] for e in events if e["name"] == "process_name"}
+    products = [e for e in events if e.get("cat") == "Op" and "MatMul" in e["name"]]
+    for tower in range(towers):
+        for scope in (f"tower_{tower}/dilated_stack/", f"tower_{tower}/gradients/"):
+            devices = {device_of[e["pid"]] for e in products if e["args"]["name"].startswith(scope)}
+            assert devices == {f"/job:localhost/replica:0/task:0/device:CPU:{tower} Compute"}
+
+
+@pytest.mark.slow
+def test_a_run_resumes_with_another_number_of_towers(ten_steps):
+    flags, expected = ten_steps
+    train(*flags, "--logdir", "run", "--num_towers", 4, "--num_steps", 5, "--device", "cpu")
+    train("--logdir", "run", "--num_towers", 2, "--batch_size", 2, "--num_steps", 10)
+    assert_same_tensors(expected, "run/model.ckpt-9", 1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.tf1
+def test_asking_for_too_many_gpus(tiny):
+    error = refusal("train", *tiny, "--gpu_nums", gpu_count() + 2)
+    assert f"found {gpu_count()}." in error and "For GPU support" in error
+
+
+def test_only_the_gpus_asked_for_are_touched():
+    gpus = Devices(on_gpu=True, towers=2).session_config().gpu_options
+    assert (gpus.visible_device_list, gpus.allow_growth) == ("0,1", True)
+    assert Devices(on_gpu=False, towers=2).session_config().device_count["GPU"] == 0
+
+
+@pytest.mark.parametrize("cores", [1, 2, 64])
+@pytest.mark.parametrize("mebibytes", [300, 1000, 8000, 500_000])
+def test_the_chosen_pieces_fit_in_memory(monkeypatch, cores, mebibytes):
+    monkeypatch.setattr(machine, "usable_cores", lambda: cores)
+    monkeypatch.setattr(machine, "available_memory", lambda: mebibytes * 2**20)
+    plan = Devices(False, 1).plan_pieces(None, ModelParams(), 0)
+    assert plan.multiple * piece_bytes(ModelParams(), plan.size) < 0.7 * mebibytes * 2**20
+    assert plan.size > 1000
+    if mebibytes == 500_000:
+        assert (plan.size, plan.multiple) == (7680, cores)
+
+
+def test_running_out_with_the_smallest_piece_names_what_to_lower():
+    class Exhausted:
+        def run(self, *_):
+            raise tf.errors.ResourceExhaustedError(None, None, "OOM")
+
+    with model_in_session(SMALL, random_weights(SMALL)) as (model, _):
+        towers = Towers(Exhausted(), model, ["/cpu:0"], PiecePlan(1000), 2, Cluster())
+        with pytest.raises(WaveNetError, match=r"even with pieces of \d\d samples.*dilations"):
+            towers.gradients([Chunk(random_audio(900 + model.receptive_field), 900, 0)])
+        towers.close()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="needs Linux's `ulimit -v`")
+def test_a_real_allocation_failure_is_recovered_from(tmp_path):
+    hiss = np.random.RandomState(0).normal(0, 0.01, 200_000)
+    write_audio(tmp_path / "long.wav", tone(200, len(hiss)) + hiss)
+    # A piece of the whole file needs over 2 GB.
+    write_json(tmp_path / "wide.json", {**TINY, "quantization_channels": 2048})
+    flags = ["--data_dir", "long.wav", "--wavenet_params", "wide.json", "--sample_size", 0]
+    flags += ["--num_steps", 2, "--clip_seconds", 0]
+
+    needed = 0
+    with started(command_line("train", *flags, "--logdir", "free")) as process:
+        watched = psutil.Process(process.pid)
+        while process.poll() is None:
+            needed = max(needed, watched.memory_info().vms)
+            time.sleep(0.02)
+
+    def cap():
+        psutil.Process().rlimit(psutil.RLIMIT_AS, (needed + 2**28,) * 2)
+
+    result = train(*flags, "--logdir", "capped", "--piece_size", 262_144, preexec_fn=cap)
+    assert result.stderr.count("ran out of memory") == 1
+    assert record(tmp_path / "capped")["pieces"]["size"] < 100_000
+    assert [row["samples"] for row in metrics(tmp_path / "capped")] == [200_000] * 2
+    assert_same_tensors("free/model.ckpt-1", "capped/model.ckpt-1", 1e-5)

@@ -1,0 +1,36 @@
+import pytest
+
+from wavenet import InputError
+from wavenet.spec.speakers import Speakers
+
+
+def test_numbered_labels_take_their_numbers():
+    assert Speakers().extended(["p7", "p225"], True) == Speakers({"p7": 7, "p225": 225}, 226)
+
+
+def test_labels_keep_their_ids_as_others_join():
+    first = Speakers().extended(["cy", "bob"], False)
+    assert first.extended(["ann", "cy"], False) == Speakers({"bob": 0, "cy": 1, "ann": 2}, 3)
+    assert first.extended(["p1", "p4"], True).ids == {"bob": 0, "cy": 1, "p4": 4, "p1": 5}
+
+
+def test_absurd_id_is_refused():
+    with pytest.raises(InputError, match="over the limit"):
+        Speakers().extended(["p999999999"], True)
+
+
+def test_text_is_a_label_first_and_an_integer_is_an_id():
+    speakers = Speakers({"1": 0, "19": 1}, 2)
+    assert [speakers.find(s) for s in ("1", 1, "19", "0")] == [0, 1, 1, 0]
+
+
+@pytest.mark.parametrize("speaker", [None, "p226", 226, -1, "x"])
+def test_unknown_speakers_get_the_list(speaker):
+    with pytest.raises(InputError, match=r"p225 \(id 225\), p227 \(id 227\)"):
+        Speakers({"p225": 225, "p227": 227}, 228).find(speaker)
+
+
+def test_a_classic_table_takes_any_of_its_rows():
+    assert Speakers({}, 229).find("p226") == Speakers({}, 229).find(226) == 226
+    with pytest.raises(InputError, match="ids 0 to 228"):
+        Speakers({}, 229).find(229)

@@ -1,0 +1,141 @@
+"""What a run prints and writes."""
+
+import fcntl
+import json
+import os
+import pty
+import re
+import struct
+import termios
+
+import numpy as np
+import pytest
+import soundfile
+
+import wavenet
+from tests import oracle
+from tests.helpers import (
+    command_line,
+    metrics,
+    record,
+    saved_steps,
+    started,
+    summaries,
+    tensors,
+    train,
+    write_corpus,
+)
+from wavenet.spec.architecture import EMBEDDING
+
+
+@pytest.mark.tf1
+def test_what_it_prints(trained):
+    stdout = (trained.parent / "stdout").read_text()
+    for pattern in (
+        r"^TensorFlow \d.*on the CPU .*no GPU is in use",
+        r"^Parameters from .*tiny.json",
+        r"^Model: 4 layers, 3,\d{3} parameters, receptive field 17 samples",
+        r"^Corpus .*: \d files",
+        r"^Detected --gc_cardinality=2$",
+        r"^step 11 - loss = \d\.\d{3}, \(\d\.\d{3} sec/step\)",
+        r"^Step time: data .* forward .* backward .* optimiser ",
+        r"^Costliest scopes: .*dilated_stack backward [1-9]",
+    ):
+        assert re.search(pattern, stdout, re.MULTILINE), pattern
+    assert (trained.parent / "stderr").read_text() == ""
+
+
+@pytest.mark.tf1
+def test_metrics_checkpoints_plot_and_traces(trained):
+    rows = metrics(trained)
+    assert [row["step"] for row in rows] == list(range(12))
+    assert all(400 < row["samples"] <= 700 and row["seconds"] > 0 for row in rows)
+    assert [r["step"] for r in rows if "validation_loss" in r] == saved_steps(trained)
+    assert saved_steps(trained) == [0, 4, 8, 11]
+    assert rows[0]["loss"] == pytest.approx(np.log(64), abs=0.1)
+    assert rows[-1]["validation_loss"] < rows[0]["validation_loss"] - 0.05
+    assert (trained / "loss.png").read_bytes().startswith(b"\x89PNG")
+    events = json.loads((trained / "timeline.trace").read_text())["traceEvents"]
+    assert {"Op", "Memory"} <= {event.get("cat") for event in events}
+    assert any(path.stat().st_size for path in trained.glob("plugins/profile/*/*"))
+
+
+@pytest.mark.tf1
+def test_summaries_and_projector(trained):
+    values = summaries(trained)
+    last = {value.tag: value for _, value in values}
+    assert last["loss"].simple_value == pytest.approx(metrics(trained)[-1]["loss"])
+    assert last["learning_rate"].simple_value == pytest.approx(0.01)
+    assert last["samples_per_second"].simple_value > 0 and last["l2_loss"].simple_value > 0
+    assert 0 < last["queue_fill"].simple_value <= 1
+    first = {value.tag: value.simple_value for step, value in values if step == 0}
+    parts = [norm for tag, norm in first.items() if tag.startswith("gradient_norms/")]
+    assert np.linalg.norm(parts) == pytest.approx(first["gradient_norm"], rel=1e-4)
+    assert last["histograms/dilated_stack/layer0/filter"].histo.num == 2 * 8 * 6
+    assert last["generated/ann"].audio.length_frames == 800
+
+    assert (trained / "speaker_labels.tsv").read_text() == "speaker\tid\nann\t0\nbob\t1\n"
+    table = tensors(trained / "model.ckpt-11")[EMBEDDING]
+    np.testing.assert_allclose(np.loadtxt(trained / "speaker_vectors.tsv"), table, 1e-6)
+
+
+@pytest.mark.slow
+def test_held_out_loss_is_right_and_the_best_checkpoint_outlives_pruning(tiny, tmp_path):
+    # Noise gets less likely as the model learns tones, so the first checkpoint is the best.
+    noise = np.random.RandomState(0).normal(0, 0.003, 999)
+    soundfile.write("noise.wav", noise, 8000)
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run" / "wavenet_params.json").write_text('{"mine": true}')
+    train(
+        *(*tiny, "--logdir", "run", "--validation_dir", "noise.wav", "--learning_rate", 0.01),
+        *("--num_steps", 41, "--checkpoint_every", 10, "--max_checkpoints", 2),
+    )
+    run = tmp_path / "run"
+    assert saved_steps(run) == [0, 30, 40] and record(run)["best"]["step"] == 0
+    assert (run / "wavenet_params.json").read_text() == '{"mine": true}'
+    audio = np.append(0, soundfile.read("noise.wav")[0])
+    expected = oracle.losses(
+        wavenet.load(run / "best").params, tensors(run / "model.ckpt-0"), audio
+    )
+    assert metrics(run)[0]["validation_loss"] == pytest.approx(expected.mean(), abs=1e-4)
+
+
+@pytest.mark.slow
+def test_l2_decays_weights_alone_and_stays_out_of_the_loss(tiny, trained, tmp_path):
+    flags = [*tiny, "--restore_from", trained, "--num_steps", 1, "--optimizer", "sgd"]
+    for name, strength in (("plain", 0), ("decayed", 0.5)):
+        train(*flags, "--run_name", name, "--learning_rate=0.1", "--l2_reg", strength)
+    plain, decayed = (tmp_path / "logdir" / "train" / name for name in ("plain", "decayed"))
+    assert metrics(plain)[0]["loss"] == metrics(decayed)[0]["loss"]
+    row = metrics(decayed)[0]
+    plain, decayed = tensors(plain / "model.ckpt-0"), tensors(decayed / "model.ckpt-0")
+    initial = {k: v for k, v in tensors(trained / "model.ckpt-11").items() if "wavenet/" in k}
+    for name, value in initial.items():
+        decay = 0 if "Variable" in name else 0.1 * 0.5 * value
+        np.testing.assert_allclose(decayed[name], plain[name] - decay, atol=1e-6)
+    squares = sum((value**2).sum() for name, value in initial.items() if "Variable" not in name)
+    assert row["l2_loss"] == pytest.approx(0.5 * squares / 2, rel=1e-5)
+
+
+@pytest.mark.slow
+def test_time_limit_saves_a_dated_run_and_a_bad_file_is_named(tiny, tmp_path):
+    write_corpus(tmp_path / "audio")
+    (tmp_path / "audio" / "broken.wav").write_text("junk")
+    result = train(*tiny, "--data_dir", "audio", "--time_limit", "1s", "--sample_size", 0)
+    (run,) = (tmp_path / "logdir" / "train").iterdir()
+    assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d", run.name)
+    assert saved_steps(run)[-1] == metrics(run)[-1]["step"] < 99_999
+    assert metrics(run)[0]["samples"] in (900, 1217, 1534, 1851)
+    assert re.fullmatch("warning: skipped broken.wav: Format not recognised.*\n", result.stderr)
+
+
+@pytest.mark.slow
+def test_a_terminal_gets_a_progress_bar(tiny):
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 120, 0, 0))
+    with started(command_line("train", *tiny, "--num_steps", 3), stdout=theirs) as process:
+        assert process.wait(timeout=120) == 0
+        shown = os.read(ours, 2**16).decode()
+    os.close(ours)
+    os.close(theirs)
+    assert "3/3" in shown and "step 2 - " not in shown

@@ -1,0 +1,18 @@
+from . import audio_reader as audio_reader
+from . import errors as errors
+from . import model as model
+from . import ops as ops
+from .audio_reader import AudioReader as AudioReader
+from .errors import InputError as InputError
+from .errors import WaveNetError as WaveNetError
+from .loading import load as load
+from .model import WaveNetModel as WaveNetModel
+from .ops import batch_to_time as batch_to_time
+from .ops import causal_conv as causal_conv
+from .ops import mu_law_decode as mu_law_decode
+from .ops import mu_law_encode as mu_law_encode
+from .ops import optimizer_factory as optimizer_factory
+from .ops import time_to_batch as time_to_batch
+from .sampling.sampler import Sampler as Sampler
+
+__version__: str

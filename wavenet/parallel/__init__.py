@@ -1,0 +1,1 @@
+"""Spreading a step over cores, cards and machines."""

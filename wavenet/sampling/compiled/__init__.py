@@ -1,0 +1,1 @@
+"""The compiled kernel, and the plain arrays that it works on."""

@@ -1,0 +1,121 @@
+"""Drawing a sample from each kind of output head. `heads.py` has their losses."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wavenet.audio import mu_law
+from wavenet.runtime.compiling import entry_point, helper
+from wavenet.spec.params import LOWEST_LOG_SCALE, STEP_OF_16_BITS, ModelParams
+
+_SOFTMAX, _LOGISTIC, _GAUSSIAN = range(3)
+
+
+class Head(NamedTuple):
+    kind: int
+    gain: float
+    amplitudes: np.ndarray  # Of each code of a softmax.
+    feedback: np.ndarray  # The input that each code becomes.
+    choices: int  # Codes, or components.
+
+
+def head_of(params: ModelParams) -> Head:
+    codes = np.arange(params.quantization_channels)
+    amplitudes = mu_law.decode(codes, len(codes)).astype(np.float32)
+    kind, choices = {
+        "softmax": (_SOFTMAX, len(codes)),
+        "logistic": (_LOGISTIC, params.mixture_components),
+        "gaussian": (_GAUSSIAN, 1),
+    }[params.output]
+    feedback = amplitudes if params.scalar_input else codes.astype(np.float32)
+    return Head(kind, float(params.signal_gain), amplitudes, feedback, choices)
+
+
+@helper
+def _keep_nucleus(odds: np.ndarray, wanted: float) -> float:
+    """Zero all but the likeliest codes whose odds add up to `wanted`, and return their sum."""
+    # The cut is one of the odds, and at least `low`. Searching for it needs no sorted copy.
+    low, high = 0.0, math.inf
+    for turn in range(len(odds)):
+        # A large prime stride visits every code, in an order unlike a smooth distribution's.
+        cut = odds[turn * 1_000_003 % len(odds)]
+        if low < cut < high:
+            mass = 0.0
+            for value in odds:
+                mass += value if value >= cut else 0.0
+            low, high = (cut, high) if mass >= wanted else (low, cut)
+    total = 0.0
+    for code in range(len(odds)):
+        odds[code] = odds[code] if odds[code] >= low else 0.0
+        total += odds[code]
+    return total
+
+
+@helper
+def _draw_code(
+    logits: np.ndarray, temperature: float, top_p: float, uniform: float, odds: np.ndarray
+) -> int:
+    """Invert the distribution at `uniform`. `odds` is scratch space, one value a code."""
+    best = 0
+    for code in range(len(odds)):
+        if logits[code] > logits[best]:
+            best = code
+    if temperature == 0:
+        return best
+    total = 0.0
+    for code in range(len(odds)):
+        odds[code] = math.exp((logits[code] - logits[best]) / temperature)
+        total += odds[code]
+    if top_p < 1:
+        total = _keep_nucleus(odds, top_p * total)
+    remaining = uniform * total
+    for code in range(len(odds)):
+        remaining -= odds[code]
+        if remaining < 0:
+            return code
+    return best
+
+
+@helper
+def _normal_quantile(share: float) -> float:
+    """Newton's method on the logarithm of the tail, which is concave, from beyond the root."""
+    tail = min(share, 1 - share)
+    x = math.sqrt(-2 * math.log(2 * tail))
+    for _ in range(5):
+        beyond = math.erfc(x / math.sqrt(2)) / 2
+        x += math.log(beyond / tail) * beyond * math.sqrt(2 * math.pi) * math.exp(x * x / 2)
+    return x if share > 0.5 else -x
+
+
+@entry_point
+def draw_sample(
+    head: Head,
+    outputs: np.ndarray,
+    temperature: float,
+    top_p: float,
+    uniform: float,
+    odds: np.ndarray,
+) -> tuple[float, float]:
+    """The amplitude, and the network's next input. `odds` is scratch space for `head.choices`.
+
+    A continuous head scales its spread by the temperature, and keeps the central `top_p` of it.
+    """
+    if head.kind == _SOFTMAX:
+        code = _draw_code(outputs, temperature, top_p, uniform, odds)
+        return float(head.amplitudes[code]), float(head.feedback[code])
+    # The number's leading bits choose a component, and the rest a place within it.
+    share = 0.5 + top_p * (uniform * 2**24 % 1 + 2.0**-30 - 0.5)
+    if head.kind == _LOGISTIC:
+        mean_at = head.choices + _draw_code(outputs, temperature, 1.0, uniform, odds)
+        noise = math.log(share / (1 - share))
+    else:
+        mean_at, noise = 0, _normal_quantile(share)
+    log_scale = outputs[mean_at + head.choices] - math.log(head.gain)
+    scale = math.exp(min(max(log_scale, LOWEST_LOG_SCALE), 20.0))
+    value = outputs[mean_at] / head.gain + temperature * scale * noise
+    value = min(value, 1 - STEP_OF_16_BITS) if value > -1 else -1.0
+    value = np.rint(value / STEP_OF_16_BITS) * STEP_OF_16_BITS
+    return value, value

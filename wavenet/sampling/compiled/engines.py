@@ -1,0 +1,150 @@
+"""Engines run the network for a `Sampler`. These use the compiled kernel."""
+
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import Any, Callable, Iterator, NamedTuple, Sequence
+
+import numpy as np
+
+from wavenet.features.frames import Track
+from wavenet.runtime.machine import usable_cores
+from wavenet.sampling.compiled import kernel, second_core
+from wavenet.sampling.compiled.layout import PackedModel
+
+
+class Conditioning(NamedTuple):
+    """Of one stream."""
+
+    vector: np.ndarray | None
+    track: Track | None
+
+
+class Streams(ABC):
+    """Waveforms in progress, each of which has so far heard silence. Arrays are [stream, time]."""
+
+    @abstractmethod
+    def hear(self, inputs: np.ndarray) -> None: ...
+
+    @abstractmethod
+    def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
+        """Draw an amplitude for each random number, and hear it."""
+
+
+class CompiledStreams(Streams):
+    def __init__(self, model: PackedModel, conditions: Sequence[Conditioning]) -> None:
+        self._network, self._params = model.network, model.params
+        self._state = model.new_state([condition.vector for condition in conditions])
+        self._steady_bias = self._state.gate_bias.copy()
+        network = model.frame_network
+        self._frames = [network.run(c.track) for c in conditions if network and c.track]
+        self._factors = np.ones(len(conditions))
+
+    def _stretches(self, samples: int) -> Iterator[slice]:
+        """The kernel knows no frames: it runs from one to the next, with each as a bias."""
+        start, hop = 0, self._params.hop_length
+        while start < samples:
+            into_frame = int(self._state.time[0]) % hop
+            for s, frames in enumerate(self._frames if into_frame == 0 else ()):
+                bias, self._factors[s] = next(frames)
+                np.add(self._steady_bias[s], bias, out=self._state.gate_bias[s])
+            stop = min(start + hop - into_frame, samples) if self._frames else samples
+            yield slice(start, stop)
+            start = stop
+
+    def _advance(
+        self, inputs: np.ndarray, width: int, uniforms: np.ndarray, temperature: float, top_p: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        inputs, uniforms = np.array(inputs, np.float32), np.array(uniforms, np.float64)
+        logits = np.empty((*inputs.shape, width), np.float32)
+        drawn, temperatures = np.empty(uniforms.shape, np.float32), temperature * self._factors
+        kernel.advance(
+            self._network, self._state, inputs, logits, uniforms, temperatures, top_p, drawn
+        )
+        return logits, drawn
+
+    def _hear(self, inputs: np.ndarray, width: int) -> list[np.ndarray]:
+        parts = self._stretches(inputs.shape[1])
+        return [self._advance(inputs[:, p], width, inputs[:, :0], 0.0, 1.0)[0] for p in parts]
+
+    def hear(self, inputs: np.ndarray) -> None:
+        self._hear(inputs, 0)
+
+    def predict(self, inputs: np.ndarray) -> np.ndarray:
+        """Hear `inputs`, and return the outputs with which each was expected."""
+        return np.hstack(self._hear(inputs, self._params.output_channels))
+
+    def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
+        nothing = np.zeros((len(uniforms), 0), np.float32)
+        parts = self._stretches(uniforms.shape[1])
+        drawn = [self._advance(nothing, 0, uniforms[:, p], temperature, top_p)[1] for p in parts]
+        return np.hstack([nothing, *drawn])
+
+
+class AssistedStream(CompiledStreams):
+    """One stream, with a second core for as long as that proves faster. The audio is the same."""
+
+    _SLICE = 256  # Samples between decisions.
+    _SLICES_BETWEEN_TRIALS = 32
+
+    def __init__(self, model: PackedModel, condition: Conditioning) -> None:
+        super().__init__(model, [condition])
+        self._seconds_a_sample = {True: 0.0, False: 0.0}  # With and without help.
+        self._slices = 0
+
+    def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
+        parts = np.array_split(uniforms, max(uniforms.shape[1] // self._SLICE, 1), axis=1)
+        with ThreadPoolExecutor(1) as assistant:
+            return np.hstack([self._draw_slice(assistant, p, temperature, top_p) for p in parts])
+
+    def _draw_slice(
+        self, assistant: Executor, uniforms: np.ndarray, temperature: float, top_p: float
+    ) -> np.ndarray:
+        self._slices += 1
+        times = self._seconds_a_sample
+        assisted = (times[True] <= times[False]) != (
+            self._slices % self._SLICES_BETWEEN_TRIALS == 0
+        )
+        started = time.perf_counter()
+        try:
+            if assisted:
+                second_core.set_wanted(self._state, True)
+                assistant.submit(second_core.assist, self._network, self._state)
+            drawn = super().draw(uniforms, temperature, top_p)
+        finally:
+            second_core.set_wanted(self._state, False)
+        # One slow slice is more likely noise than news, so it moves the estimate only a little.
+        seconds = (time.perf_counter() - started) / max(uniforms.size, 1)
+        times[assisted] = min(seconds, 1.2 * times[assisted] or seconds)
+        return drawn
+
+
+class ThreadedStreams(Streams):
+    """A group of streams for each core. Groups never wait for each other within a block."""
+
+    def __init__(self, model: PackedModel, conditions: Sequence[Conditioning], cores: int) -> None:
+        groups = min(cores, len(conditions))
+        edges = [len(conditions) * k // groups for k in range(groups + 1)]
+        self._rows = [slice(start, stop) for start, stop in zip(edges, edges[1:])]
+        self._groups = [CompiledStreams(model, conditions[rows]) for rows in self._rows]
+
+    def _each(self, work: Callable[[Streams, slice], Any]) -> list[Any]:
+        with ThreadPoolExecutor(len(self._groups)) as pool:
+            return list(pool.map(work, self._groups, self._rows))
+
+    def hear(self, inputs: np.ndarray) -> None:
+        self._each(lambda group, rows: group.hear(inputs[rows]))
+
+    def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
+        return np.vstack(self._each(lambda group, r: group.draw(uniforms[r], temperature, top_p)))
+
+
+def start_streams(model: PackedModel, conditions: Sequence[Conditioning]) -> Streams:
+    cores = usable_cores()
+    if cores > 1 and len(conditions) > 1:
+        return ThreadedStreams(model, conditions, cores)
+    if cores > 1 and second_core.could_help(model.network):
+        return AssistedStream(model, conditions[0])
+    return CompiledStreams(model, conditions)

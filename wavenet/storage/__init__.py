@@ -1,0 +1,1 @@
+"""What is kept on disk: run directories, checkpoints, exports and packaged models."""

@@ -1,0 +1,76 @@
+"""The exported model: one `.npz` file of plain arrays, which needs no TensorFlow and no pickle."""
+
+from __future__ import annotations
+
+import json
+import tokenize
+import zipfile
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Mapping, NamedTuple
+
+import numpy as np
+
+from wavenet.errors import InputError
+from wavenet.runtime.files import make_folder, replacing, require_file
+from wavenet.spec.params import ModelParams, parse_params
+from wavenet.spec.speakers import Speakers
+
+SUFFIX = ".npz"
+FORMAT_VERSION = 1
+_METADATA = "metadata"  # UTF-8 JSON, as bytes. Every other array is a weight.
+_MOST_BYTES = 2**31
+
+
+class Exported(NamedTuple):
+    params: ModelParams
+    speaker_ids: dict[str, int]
+    weights: Mapping[str, np.ndarray]
+
+
+def write_exported(path: Path, model: Exported) -> None:
+    metadata = {
+        "format_version": FORMAT_VERSION,
+        "params": asdict(model.params),
+        "speakers": model.speaker_ids,
+    }
+    arrays = {_METADATA: np.frombuffer(json.dumps(metadata).encode(), np.uint8), **model.weights}
+    make_folder(path.parent, "Choose another place for the model.")
+    with replacing(path, durable=True) as file:
+        np.savez(file, **arrays)  # type: ignore[arg-type]
+
+
+def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
+            raise ValueError("it unpacks to more than the limit of 2 GiB")
+    with np.load(path, allow_pickle=False) as arrays:
+        return {name: np.asarray(arrays[name]) for name in arrays.files}
+
+
+def read_exported(path: Path) -> Exported:
+    try:
+        arrays = _read_arrays(require_file(path))
+        if _METADATA not in arrays:
+            raise ValueError("it has no metadata")
+        metadata = json.loads(arrays.pop(_METADATA).tobytes())
+        if metadata["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {metadata['format_version']}, but this release reads "
+                f"up to {FORMAT_VERSION}. Upgrade tf-wavenet."
+            )
+        ids = Speakers(metadata["speakers"]).ids
+        if any(array.dtype != np.float32 for array in arrays.values()):
+            raise ValueError("its weights are not float32")
+        return Exported(parse_params(metadata["params"], str(path)), ids, arrays)
+    except InputError:
+        raise
+    except (
+        *(zipfile.BadZipFile, zlib.error, EOFError, MemoryError, OSError, RuntimeError),
+        *(AttributeError, KeyError, SyntaxError, tokenize.TokenError, TypeError, ValueError),
+    ) as error:
+        raise InputError(
+            f"{path} is damaged, or is not an exported model ({error}). "
+            "Make it again with `wavenet export`."
+        ) from error

@@ -1,0 +1,192 @@
+"""A run directory: its record of itself, its lock, and finding its checkpoints."""
+
+from __future__ import annotations
+
+import json
+import operator
+import os
+import re
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, Iterator
+
+import filelock
+
+from wavenet.errors import InputError
+from wavenet.runtime.files import read_json_object, write_text
+from wavenet.spec.params import ModelParams, parse_params
+from wavenet.spec.params_file import ChosenParams
+from wavenet.spec.speakers import Speakers
+
+RECORD_FILE = "run.json"
+STATE_FILE = "checkpoint"
+FORMAT_VERSION = 1
+_PREFIX = "model.ckpt"
+_PART = r"\.(?:index|meta|data-[0-9]+-of-[0-9]+)"
+
+
+@dataclass(frozen=True)
+class Best:
+    """The checkpoint with the lowest loss on the held-out audio that has this fingerprint."""
+
+    step: int
+    loss: float
+    fingerprint: int
+
+
+@dataclass(frozen=True)
+class PiecePlan:
+    """How steps are cut into pieces. It sets the order of sums, so a resume must keep it."""
+
+    size: int  # Most targets in a piece.
+    multiple: int = 1  # Pieces come in multiples of this, so that no lane idles at a step's end.
+    batched: bool = False  # Short pieces run side by side.
+
+    def __post_init__(self) -> None:
+        if min(self.size, self.multiple) < 1:
+            raise ValueError("a piece plan's numbers must be positive")
+
+
+def _typed(kind: Any, values: dict[str, Any]) -> Any:
+    for field in fields(kind):
+        if type(values[field.name]).__name__ != field.type:
+            raise TypeError(f"{field.name} is not of the type {field.type}")
+    return kind(**values)
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    params: ModelParams
+    options: dict[str, Any]
+    speakers: Speakers | None
+    pieces: PiecePlan | None = None
+    best: Best | None = None
+    inherited_until: int = -1  # Checkpoints up to this step are another tool's, and are kept.
+
+
+@dataclass(frozen=True)
+class RunDirectory:
+    path: Path
+
+    def read_record(self) -> RunRecord | None:
+        path = self.path / RECORD_FILE
+        if not path.is_file():
+            return None
+        values = read_json_object(path)
+        version = values.get("format_version")
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {version}, but this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade tf-wavenet."
+            )
+        try:
+            record = RunRecord(
+                parse_params(values["params"], str(path)),
+                dict(values["options"]),
+                None if values["speakers"] is None else Speakers(**values["speakers"]),
+                None if values["pieces"] is None else _typed(PiecePlan, values["pieces"]),
+                None if values["best"] is None else _typed(Best, values["best"]),
+                operator.index(values["inherited_until"]),
+            )
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(
+                f"{path} is not a whole run record ({error!r}). Restore it from a backup. Or "
+                "move it away and give the run's flags again, which loses its speakers' labels."
+            ) from error
+        return record
+
+    def write_record(self, record: RunRecord) -> None:
+        text = json.dumps({"format_version": FORMAT_VERSION, **asdict(record)}, indent=2)
+        write_text(self.path / RECORD_FILE, text + "\n", durable=True)
+
+    def stored_params(self, record: RunRecord | None) -> ChosenParams | None:
+        return ChosenParams(record.params, f"the run in {self.path}") if record else None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The operating system drops the lock when its holder dies."""
+        lock = filelock.FileLock(str(self.path / ".lock"))
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout as error:
+            raise InputError(
+                f"another trainer is using {self.path}. Stop it, or choose another --logdir."
+            ) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def prefix(self, step: int) -> Path:
+        return self.path / f"{_PREFIX}-{step}"
+
+    @property
+    def staging(self) -> RunDirectory:
+        """Where a checkpoint is until it is whole."""
+        return RunDirectory(self.path / ".saving")
+
+    def steps(self, partial: bool = False) -> list[int]:
+        """Of the checkpoints that have their index or, if `partial`, any part at all."""
+        # TensorFlow before 0.12 wrote a checkpoint as one file without a suffix.
+        part = _PART if partial else r"\.index"
+        pattern = re.compile(rf"{re.escape(_PREFIX)}-([0-9]+)({part})?")
+        try:
+            matches = list(map(pattern.fullmatch, os.listdir(self.path)))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        found = {int(match.group(1)) for match in matches if match}
+        return sorted(found - set(self.staging.steps()) if partial else found)
+
+    def files_of(self, step: int) -> list[Path]:
+        """The index comes first: without it, a half-deleted checkpoint is not seen as one."""
+        own = re.compile(f"{re.escape(self.prefix(step).name)}({_PART})?")
+        paths = [path for path in self.path.glob(f"{_PREFIX}-*") if own.fullmatch(path.name)]
+        return sorted(paths, key=lambda path: path.suffix != ".index")
+
+
+def step_of(prefix: Path) -> int:
+    return int(prefix.name.rpartition("-")[2])
+
+
+def find_checkpoint(given: str | os.PathLike) -> Path:
+    """The prefix meant by `RUN/best`, a prefix or one of a checkpoint's files.
+
+    A run directory stays one: which of its checkpoints is sound shows only on reading them.
+    """
+    path = Path(given)
+    if path.name == "best" and not path.exists():
+        run = RunDirectory(path.parent)
+        record = run.read_record()
+        if record is None or record.best is None:
+            raise InputError(
+                f"{run.path} has no best checkpoint. Only a run with --validation_dir or "
+                "--validation_split has one; give the run's folder for its newest."
+            )
+        return run.prefix(record.best.step)
+    if path.name in (STATE_FILE, RECORD_FILE) and path.is_file():
+        path = path.parent
+    if path.is_dir():
+        return path if RunDirectory(path).steps(partial=True) else _otherwise_named(path)
+    prefix = Path(re.sub(f"{_PART}$", "", str(path)))
+    if Path(f"{prefix}.index").is_file() or prefix.is_file():
+        return prefix
+    raise InputError(
+        f"there is no checkpoint at {given}. Give a run's folder, or a prefix such as "
+        f"RUN/{_PREFIX}-100."
+    )
+
+
+def _otherwise_named(folder: Path) -> Path:
+    indices = list(folder.glob("*.index"))
+    if indices:
+        return max(indices, key=os.path.getmtime).with_suffix("")
+    below = [path for depth in ("*", "*/*") for path in folder.glob(f"{depth}/{_PREFIX}-*.index")]
+    fix = (
+        f"Did you mean {max(below, key=os.path.getmtime).parent}?"
+        if below
+        else f"Give a folder that holds {_PREFIX}-* files."
+    )
+    raise InputError(f"there is no checkpoint in {folder}. {fix}")

@@ -1,0 +1,111 @@
+"""Reading a model from a checkpoint or an exported file, with the parameters that go with it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Mapping
+
+import numpy as np
+
+from wavenet.errors import InputError
+from wavenet.spec.architecture import AVERAGE, Architecture, fit_architecture
+from wavenet.spec.params_file import ChosenParams, choose_params
+from wavenet.spec.speakers import Speakers
+from wavenet.storage import exported
+from wavenet.storage.run_directory import RunDirectory, find_checkpoint
+
+_PACKAGED = Path(__file__).parents[1] / "pretrained"
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    path: Path
+    tensors: Mapping[str, np.ndarray]  # The weights, and any optimiser state and position.
+    architecture: Architecture
+    params_source: str
+    speakers: Speakers | None
+    averaged: bool  # Whether `weights` are the moving average.
+
+    @property
+    def weights(self) -> dict[str, np.ndarray]:
+        if self.averaged:
+            return self.architecture.unflatten(self.tensors[AVERAGE])
+        return {name: self.tensors[name] for name in self.architecture.shapes}
+
+    @property
+    def run(self) -> RunDirectory | None:
+        """The folder of a checkpoint. An exported model has none."""
+        return None if _is_export(self.path) else RunDirectory(self.path.parent)
+
+    def describe(self) -> str:
+        average = " (the moving average)" if self.averaged else ""
+        return f"Model {self.path}{average}, with parameters from {self.params_source}"
+
+
+def _is_export(path: Path) -> bool:
+    return path.suffix.lower() == exported.SUFFIX and not path.is_dir()
+
+
+def packaged_model(name: str | os.PathLike) -> Path | None:
+    """A run of that name goes first. A folder of recordings, which is likelier, does not."""
+    path = _PACKAGED / f"{os.fspath(name)}{exported.SUFFIX}"
+    is_packaged = path in _PACKAGED.glob("*") and os.fspath(name) == path.stem
+    return path if is_packaged and not RunDirectory(Path(name)).steps(partial=True) else None
+
+
+def read_model(
+    given: str | os.PathLike,
+    params: str | os.PathLike | Mapping[str, Any] | None = None,
+    averaged: bool = True,
+) -> StoredModel:
+    """With `averaged`, the weights are their moving average, if the checkpoint has one."""
+    path = packaged_model(given) or Path(given)
+    if _is_export(path):
+        model = exported.read_exported(path)
+        chosen = choose_params(params, ChosenParams(model.params, "the exported file"))
+        return _fitted(path, model.weights, chosen, model.speaker_ids, False)
+
+    found = find_checkpoint(path)
+    run = RunDirectory(found if found.is_dir() else found.parent)
+    record = run.read_record()
+    chosen = choose_params(params, run.stored_params(record), run.path)
+    from wavenet.storage import checkpoint  # Imports TensorFlow, so it comes last.
+
+    try:
+        is_run = found == run.path
+        prefix, tensors = (
+            checkpoint.read_newest(run) if is_run else (found, checkpoint.read_tensors(found))
+        )
+    except checkpoint.DamagedCheckpoint:
+        if find_checkpoint(path) == found:
+            raise
+        return read_model(given, params, averaged)  # A live run has replaced its best.
+    ids = record.speakers.ids if record and record.speakers else {}
+    return _fitted(prefix, tensors, chosen, ids, averaged)
+
+
+def _fitted(
+    path: Path,
+    tensors: Mapping[str, np.ndarray],
+    chosen: ChosenParams,
+    ids: dict[str, int],
+    averaged: bool,
+) -> StoredModel:
+    try:
+        architecture = fit_architecture(chosen.params, {k: np.shape(v) for k, v in tensors.items()})
+    except ValueError as error:
+        raise InputError(
+            f"{path} does not fit the parameters from {chosen.source}: {error}. "
+            "Give the file that it was trained with as --wavenet_params."
+        ) from error
+    if AVERAGE in tensors and np.shape(tensors[AVERAGE]) != (architecture.parameter_count,):
+        raise InputError(f"{path} has an average that does not fit its weights. Use another.")
+    rows, speakers = architecture.gc_cardinality, None
+    if rows:
+        # A run's record also lists the speakers who joined after this checkpoint.
+        speakers = Speakers({label: row for label, row in ids.items() if row < rows}, rows)
+    return StoredModel(
+        path, tensors, architecture, chosen.source, speakers, averaged and AVERAGE in tensors
+    )

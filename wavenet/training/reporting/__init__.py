@@ -1,0 +1,1 @@
+"""What a run tells its user: lines, metrics, summaries and clips."""

@@ -1,0 +1,36 @@
+"""The lines that a run prints as it starts."""
+
+from __future__ import annotations
+
+import logging
+
+from wavenet.corpus import report
+from wavenet.errors import count
+from wavenet.parallel.devices import Devices
+from wavenet.runtime.tf_compat import tf
+from wavenet.training.preparation import PreparedRun
+
+log = logging.getLogger(__name__)
+
+_MOST_SKIPPED_NAMED = 20
+
+
+def announce(run: PreparedRun, devices: Devices) -> None:
+    params, speakers = run.architecture.params, run.dataset.speakers
+    log.info(f"TensorFlow {tf.__version__}, training on {devices.describe()}")
+    log.info(f"Parameters from {run.params_source}")
+    log.info(
+        f"Model: {count(len(params.dilations), 'layer')}, "
+        f"{run.architecture.parameter_count:,} parameters, receptive field "
+        f"{params.receptive_field} samples ({params.receptive_field / params.sample_rate:.3f} s)"
+    )
+    for line in report.summary_lines(run.dataset):
+        log.info(line)
+    skipped = report.skipped_lines(run.dataset)
+    for line in skipped[:_MOST_SKIPPED_NAMED]:
+        log.warning(line)
+    if len(skipped) > _MOST_SKIPPED_NAMED:
+        log.warning(f"skipped {len(skipped) - _MOST_SKIPPED_NAMED} more: see `wavenet inspect`.")
+    if speakers is not None:
+        log.info(f"Detected --gc_cardinality={speakers.cardinality}")
+        log.info(f"Speakers: {speakers.describe(most=10)}")

@@ -1,0 +1,67 @@
+"""`metrics.jsonl`, and `loss.png` drawn from it."""
+
+from __future__ import annotations
+
+import json
+import math
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Iterator
+
+import numpy as np
+
+from wavenet.runtime.files import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+METRICS_FILE = "metrics.jsonl"
+_MOST_PLOTTED_POINTS = 1_000
+
+
+def _rows(path: Path) -> Iterator[dict[str, Any]]:
+    with open(path, "rb") as file:
+        for line in file:
+            with suppress(ValueError, KeyError, TypeError):  # A kill can tear the last line.
+                row = json.loads(line)
+                yield {**row, "step": int(row["step"])}
+
+
+def loss_figure(path: Path, inches: tuple[float, float] = (8, 4.5)) -> Figure:
+    from matplotlib.figure import Figure  # Slow to import, and not needed at start-up.
+
+    curves: dict[str, list[tuple[int, float]]] = {"loss": [], "validation_loss": []}
+    for row in _rows(path):
+        for key, points in curves.items():
+            if row.get(key) is not None:
+                points.append((row["step"], row[key]))
+    figure = Figure(figsize=inches, tight_layout=True)
+    axes = figure.add_subplot(xlabel="step", ylabel="nats per sample")
+    for label, points in zip(("training", "held out"), curves.values()):
+        if points:
+            groups = np.array_split(np.array(points), min(len(points), _MOST_PLOTTED_POINTS))
+            steps, losses = np.transpose([group.mean(axis=0) for group in groups])
+            axes.plot(steps, losses, ".-" if len(steps) < 100 else "-", label=label)
+            axes.legend()
+    axes.grid(alpha=0.3)
+    return figure
+
+
+class MetricsLog:
+    def __init__(self, folder: Path, first_step: int) -> None:
+        """Drops the lines from `first_step` on: those steps were lost, and will be redone."""
+        self._path = folder / METRICS_FILE
+        self._path.touch()
+        with replacing(self._path) as file:
+            for row in _rows(self._path):
+                if row["step"] < first_step:
+                    file.write(json.dumps(row).encode() + b"\n")
+
+    def append(self, row: dict[str, float]) -> None:
+        finite = {key: value if math.isfinite(value) else None for key, value in row.items()}
+        with open(self._path, "a") as file:
+            file.write(json.dumps(finite) + "\n")
+
+    def plot(self) -> None:
+        with replacing(self._path.with_name("loss.png")) as file:
+            loss_figure(self._path).savefig(file, format="png")

@@ -1,0 +1,61 @@
+"""What a run writes for TensorBoard."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Mapping
+
+import numpy as np
+
+from wavenet.errors import printable
+from wavenet.runtime.files import write_text
+from wavenet.runtime.tf_compat import chrome_trace, tf
+from wavenet.spec.architecture import SCOPE
+from wavenet.spec.speakers import Speakers
+
+_PROJECTOR_CONFIG = """embeddings {
+  tensor_name: "speakers"
+  tensor_path: "speaker_vectors.tsv"
+  metadata_path: "speaker_labels.tsv"
+}
+"""
+
+
+class Board:
+    def __init__(self, folder: Path, graph: Any, first_step: int) -> None:
+        self._folder = folder
+        self._writer = tf.summary.FileWriter(str(folder), max_queue=1_000, flush_secs=10)
+        # Tells TensorBoard to forget the steps that an earlier process made past its checkpoint.
+        self._writer.add_session_log(tf.SessionLog(status=tf.SessionLog.START), first_step)
+        self._writer.add_graph(graph)
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def flush(self) -> None:
+        self._writer.flush()
+
+    def add_summary(self, serialized: bytes, step: int) -> None:
+        self._writer.add_summary(serialized, step)
+
+    def add_scalars(self, scalars: Mapping[str, float], step: int) -> None:
+        values = [tf.Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
+        self._writer.add_summary(tf.Summary(value=values), step)
+
+    def add_trace(self, metadata: Any, step: int) -> None:
+        # TensorBoard times a scope from its first op to its last. The variables' handles cost
+        # nothing, but they span the whole step, and would show as the hottest part of the graph.
+        shown = tf.RunMetadata()
+        for device in metadata.step_stats.dev_stats:
+            nodes = [n for n in device.node_stats if not n.node_name.startswith(f"{SCOPE}/")]
+            shown.step_stats.dev_stats.add(device=device.device, node_stats=nodes)
+        self._writer.add_run_metadata(shown, f"step_{step:04d}", step)
+        write_text(self._folder / "timeline.trace", chrome_trace(metadata.step_stats))
+
+    def set_speakers(self, speakers: Speakers, table: np.ndarray) -> None:
+        """Only labelled rows: a table for p225 to p228 has 225 more that were never trained."""
+        vectors = ["\t".join(map(str, table[row])) for row in speakers.ids.values()]
+        labels = [f"{printable(label)}\t{row}" for label, row in speakers.ids.items()]
+        write_text(self._folder / "speaker_vectors.tsv", "\n".join([*vectors, ""]))
+        write_text(self._folder / "speaker_labels.tsv", "\n".join(["speaker\tid", *labels, ""]))
+        write_text(self._folder / "projector_config.pbtxt", _PROJECTOR_CONFIG)
