@@ -33,6 +33,7 @@ install: .venv/.installed
 	touch $@
 
 install-benchmarks: .venv/.installed .venv-peer/.installed
+	$(BIN)/pip install --editable '.[benchmarks]'
 
 demo: .venv/.installed
 	$(BIN)/wavenet train --demo --logdir $(DEMO_DIR) $(DEMO_FLAGS)

@@ -23,6 +23,7 @@ from wavenet.spec.params import ModelParams
 
 ROOT = Path(__file__).resolve().parent.parent
 GIB = 2**30
+RELEASE = "f489101"  # What speeds are compared with.
 RATE = 16_000
 _MEMORY_CAP = 12 * GIB
 
@@ -49,12 +50,22 @@ class Watched:
     output: str = ""
 
 
-def watch(*words: object) -> Watched:
-    """Run `wavenet WORDS`, and kill it if it passes the memory cap."""
+def checkout(commit: str) -> Path:
+    """The source of an earlier commit, in the working directory."""
+    source = Path(f"source-{commit}").absolute()
+    source.mkdir()
+    archive = subprocess.check_output(["git", "-C", str(ROOT), "archive", commit])
+    subprocess.run(["tar", "-x", "-C", str(source)], input=archive, check=True)
+    return source
+
+
+def watch(*words: object, source: Path = ROOT) -> Watched:
+    """Run `wavenet WORDS` from this source, and kill it if it passes the memory cap."""
     started = time.perf_counter()
     watched = Watched(started)
     command = [sys.executable, "-m", "wavenet", *map(str, words)]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+    environment = {**os.environ, "PYTHONPATH": str(source)}
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
     assert process.stdout is not None
     child, ended = psutil.Process(process.pid), threading.Event()
 
@@ -84,10 +95,10 @@ def watch(*words: object) -> Watched:
     return watched
 
 
-def train(*flags: object) -> tuple[Watched, list[dict[str, Any]]]:
+def train(*flags: object, source: Path = ROOT) -> tuple[Watched, list[dict[str, Any]]]:
     """A new run, and its metrics."""
     run = Path(tempfile.mkdtemp(dir="."))
-    watched = watch("train", "--logdir", run, *flags)
+    watched = watch("train", "--logdir", run, *flags, source=source)
     return watched, [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
 
 

@@ -11,12 +11,13 @@ from typing import Callable
 
 import librosa
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 
 import wavenet
 from benchmarks.harness import RATE, run_in_peer_environment, scratch, spread
 from wavenet.audio.decode import read_audio
 from wavenet.audio.lpc import HEADROOM
-from wavenet.evaluation.scores import pooled_likeness
+from wavenet.evaluation.scores import pooled_similarity
 from wavenet.evaluation.similarity import Original
 from wavenet.features.excitation import Synthesis
 from wavenet.features.frames import Track
@@ -26,18 +27,23 @@ Method = Callable[[np.ndarray], np.ndarray]
 
 def baselines(vocoder: wavenet.Sampler) -> dict[str, Method]:
     """Both start from the vocoder's own mels."""
-    p = vocoder.params
+    params = vocoder.params
 
     def griffin_lim(audio: np.ndarray) -> np.ndarray:
         mels = np.exp(vocoder.frames(audio)).T
-        magnitudes = librosa.feature.inverse.mel_to_stft(mels, sr=RATE, n_fft=p.fft_size, power=1)
-        copy = librosa.griffinlim(
-            magnitudes, hop_length=p.hop_length, win_length=p.window_length, random_state=0
+        magnitudes = librosa.feature.inverse.mel_to_stft(
+            mels, sr=RATE, n_fft=params.fft_size, power=1
         )
-        return np.pad(copy, (p.hop_length // 2, 0))  # Our frames are centred half a hop later.
+        copy = librosa.griffinlim(
+            magnitudes,
+            hop_length=params.hop_length,
+            win_length=params.window_length,
+            random_state=0,
+        )
+        return np.pad(copy, (params.hop_length // 2, 0))  # Our frames are centred half a hop later.
 
     def noise(audio: np.ndarray) -> np.ndarray:
-        synthesis = Synthesis(p, Track.of_array(p, vocoder.frames(audio)), np.zeros(0))
+        synthesis = Synthesis(params, Track.of_array(params, vocoder.frames(audio)), np.zeros(0))
         return synthesis.audio_of(np.random.default_rng(0).normal(0, 1 / HEADROOM, len(audio)))
 
     return {"Griffin-Lim": griffin_lim, "white noise through the filter": noise}
@@ -47,21 +53,12 @@ def copier(vocoder: wavenet.Sampler) -> Method:
     return lambda audio: vocoder.generate(condition=audio, seed=len(audio))
 
 
-def edit_distance(truth: list[str], heard: list[str]) -> int:
-    row = list(range(len(heard) + 1))
-    for i, word in enumerate(truth, 1):
-        above, row = row, [i]
-        for j, other in enumerate(heard):
-            row.append(min(above[j] + (word != other), above[j + 1] + 1, row[j] + 1))
-    return row[-1]
-
-
 def word_errors(copies: dict[str, np.ndarray], transcripts: dict[str, str]) -> str:
     np.savez("clips.npz", **copies)  # type: ignore[arg-type]
     Path("truths.json").write_text(json.dumps(transcripts))
-    truths, heard = run_in_peer_environment("whisper.py", "clips.npz", "truths.json")
-    errors = sum(edit_distance(truths[name], words) for name, words in heard.items())
-    total = sum(len(truths[name]) for name in heard)
+    truths, recognised = run_in_peer_environment("whisper.py", "clips.npz", "truths.json")
+    errors = sum(Levenshtein.distance(truths[name], words) for name, words in recognised.items())
+    total = sum(len(truths[name]) for name in recognised)
     return f"{errors / total:.1%} ({errors} of {total})"
 
 
@@ -96,7 +93,7 @@ def main() -> None:
     with scratch():
         for title, method in methods.items():
             copies = {name: method(audio) for name, audio in clips.items()}
-            scores = pooled_likeness([originals[n].compare(c, RATE) for n, c in copies.items()])
+            scores = pooled_similarity([originals[n].compare(c, RATE) for n, c in copies.items()])
             shown = ", ".join(f"{key} {value:.3f}" for key, value in scores.items())
             print(f"{title}: {shown}, word errors {word_errors(copies, transcripts)}")
     for name, vocoder in vocoders.items():

@@ -57,21 +57,20 @@ def corpus(tmp_path_factory):
 def tiny(tmp_path_factory, corpus):
     """Flags that train a tiny model on a tiny corpus."""
     params = write_json(tmp_path_factory.mktemp("params") / "tiny.json", TINY)
-    return [
-        *("--data_dir", corpus, "--wavenet_params", params),
-        *("--sample_size", 700, "--clip_seconds", 0),
-    ]
+    short = ["--sample_size", 700, "--clip_seconds", 0]
+    return ["--data_dir", corpus, "--wavenet_params", params, *short]
 
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory, tiny):
     """A finished run with speakers and everything for TensorBoard. Copy it before changing it."""
     run = tmp_path_factory.mktemp("trained") / "run"
-    result = train(
-        *(*tiny, "--logdir", run, "--gc_channels", 4, "--num_steps", 12, "--clip_seconds", 0.1),
-        *("--checkpoint_every", 4, "--validation_split", 0.3, "--learning_rate", 0.01),
-        *("--store_metadata", "--histograms", "--l2_regularization_strength", 1e-4),
+    flags = (
+        "--gc_channels 4 --num_steps 12 --clip_seconds 0.1 --checkpoint_every 4 --num_towers 2 "
+        "--validation_split 0.3 --learning_rate 0.01 --l2_regularization_strength 1e-4 "
+        "--store_metadata --histograms --device cpu"
     )
+    result = train(*tiny, "--logdir", run, *flags.split())
     (run.parent / "stdout").write_text(result.stdout)
     (run.parent / "stderr").write_text(result.stderr)
     return run

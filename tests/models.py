@@ -1,11 +1,12 @@
 """Random small models."""
 
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import numpy as np
 from hypothesis import strategies as st
 
+from wavenet.corpus.example import Example
 from wavenet.spec.architecture import Architecture
 from wavenet.spec.params import ModelParams
 
@@ -119,3 +120,37 @@ def model_in_session(architecture, weights, batch_size=1, config=None):
         model = WaveNetModel.from_architecture(architecture, batch_size)
         assign(sess, model.named_variables, weights)
         yield model, sess
+
+
+def example_of(audio, context, speaker=0):
+    """The targets are what follows `context` samples of `audio`."""
+    return Example(
+        inputs=audio[:-1],
+        targets=audio[context:],
+        length=len(audio) - context,
+        speaker=speaker,
+        frames=np.zeros((0, ModelParams().frame_inputs), np.float32),
+        frame_offset=0,
+    )
+
+
+def averaged_by_a_tower(model, sess, examples, plan):
+    """The mean loss and its gradients, from pieces that are cut by `plan`."""
+    from wavenet.audio_reader import piece_placeholders
+    from wavenet.parallel.lanes import Lanes
+    from wavenet.parallel.pieces import cut
+    from wavenet.parallel.towers import FlatWeights, TrainingTower, average_gradients
+    from wavenet.runtime.tf_compat import tf
+
+    weights, lane = FlatWeights(model), tf.placeholder(tf.int32, [])
+    piece = piece_placeholders(model.params, None if plan.batched else 1)
+    tower = TrainingTower(weights, piece, lane, plan.slots)
+    averages = average_gradients([tower], weights)
+
+    def accumulate(work):
+        sess.run(tower.accumulate, {lane: work.lane, **dict(zip(piece, work.piece))})
+
+    with closing(Lanes(sess, [tower], model.params, plan, threads=2)) as lanes:
+        lanes.run(cut(examples, plan, model.params), accumulate)
+    loss, gradients = sess.run([averages.loss, averages.gradients])
+    return loss, model.architecture.flatten(gradients)

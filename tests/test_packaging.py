@@ -21,7 +21,7 @@ def imported_packages(path):
 def test_imports_point_down_the_list_in_the_architecture_page():
     page = (ROOT / "docs" / "architecture.md").read_text().split("```")[1]
     order = [name for line in page.splitlines() for name in re.findall(r"(\w+)(?:/|\.py)", line)]
-    parts = {path.stem for path in ROOT.glob("wavenet/[a-z]*")} - {"presets", "pretrained"}
+    parts = {path.stem for path in ROOT.glob("wavenet/[a-z]*")} - {"presets", "pretrained", "py"}
     assert sorted(order) == sorted(parts)
     for path in ROOT.glob("wavenet/**/[a-z]*.py"):
         own = Path(path.relative_to(ROOT).parts[1]).stem
@@ -33,7 +33,8 @@ def test_imports_point_down_the_list_in_the_architecture_page():
 def test_every_import_is_a_listed_dependency():
     names = {n.split(".")[0] for p in ROOT.glob("wavenet/**/*.py") for n in imported_packages(p)}
     listed = set(re.findall(r"^\w+", (ROOT / "requirements.txt").read_text(), re.MULTILINE))
-    assert names - listed - sys.stdlib_module_names == {"wavenet", "llvmlite"}  # numba pins it.
+    # numba pins llvmlite, and only type checkers import typing_extensions.
+    assert names - listed - sys.stdlib_module_names == {"wavenet", "llvmlite", "typing_extensions"}
 
 
 @pytest.mark.slow
@@ -58,7 +59,7 @@ def test_installed_outside_the_checkout(tmp_path, source):
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
 
     where = execute(["env/bin/python", "-c", "import wavenet; print(wavenet.__file__)"]).stdout
-    assert where.startswith(str(packages))
+    assert where.startswith(str(packages)) and (packages / "wavenet" / "py.typed").exists()
     execute(["env/bin/wavenet", "train", "--demo", "--num_steps", 2, "--logdir", "run"])
     execute(["env/bin/wavenet", "generate", "run", "--speaker=flute", "--wav_out_path=out.wav"])
     assert (tmp_path / "out.wav").stat().st_size == 44 + 2 * 16000

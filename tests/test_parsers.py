@@ -3,22 +3,24 @@
 import csv
 import io
 import json
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import wavenet
-from wavenet import InputError
+from tests.properties import accepts_some_and_refuses_some
 from wavenet.cli import evaluate, generate, train
 from wavenet.corpus.labels import LabelFile
 from wavenet.corpus.recordings import Recording
 from wavenet.sampling.conditions import read_frames
+from wavenet.spec.options import options_of
 from wavenet.spec.params import ModelParams
 from wavenet.storage.run_directory import RunDirectory
-from wavenet.training.options import KINDS, checked_options
+from wavenet.training.option_sources import checked_options
+from wavenet.training.options import TrainOptions
 
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
@@ -50,59 +52,87 @@ def test_a_label_file_gives_back_its_labels_however_it_was_saved(labels, delimit
     assert [label_of(name) for name, _ in rows] == labels
 
 
-@given(st.binary() | st.text('a.wv,;"\r\n\t\\/ ').map(str.encode))
-def test_any_label_file_gives_text_or_nothing(data):
-    Path("l.csv").write_bytes(data)
-    with suppress(InputError):
-        assert label_of("a.wav") != ""
+def test_any_label_file_gives_the_label_in_it_or_is_refused():
+    junk = st.binary(max_size=8) | st.text('wv,;"\r\n\t\\/ ', max_size=8).map(str.encode)
+
+    @accepts_some_and_refuses_some(junk)
+    def read(data):
+        Path("l.csv").write_bytes(b"file,speaker\na.wav,ann\nb.wav,bob\n" + data)
+        assert label_of("a.wav") == "ann"
+
+    read()
 
 
-@given(st.sampled_from(list(KINDS)), json_values | st.text("0123456789.:,e-smh", max_size=6))
-def test_any_stored_option_is_refused_or_stable(name, value):
-    with suppress(InputError):
-        checked = checked_options({name: value}, "run.json")
+def test_any_stored_option_is_refused_or_stable():
+    names = st.sampled_from(list(options_of(TrainOptions)))
+    values = json_values | st.text("0123456789.:,e-smh", max_size=6)
+
+    @accepts_some_and_refuses_some(st.tuples(names, values))
+    def check(item):
+        checked = checked_options(dict([item]), "run.json")
+        assert list(checked) == [item[0]]
         assert checked_options(json.loads(json.dumps(checked, allow_nan=False)), "") == checked
 
-
-@given(st.data())
-def test_any_words_are_refused_or_parsed(data):
-    parser = data.draw(st.sampled_from([train, generate, evaluate])).build_parser()
-    flags = st.sampled_from([flag for flag in parser._types if flag != "--help"])
-    words = data.draw(st.lists(flags | st.text("01.-ex:=true", max_size=4), max_size=4))
-    with suppress(InputError):
-        json.dumps(parser.parse(words), allow_nan=False)
+    check()
 
 
-@given(st.data())
-def test_any_change_to_a_run_record_is_refused_or_round_trips(trained, data):
-    values = json.loads((trained / "run.json").read_text())
-    part = data.draw(
-        st.sampled_from([values, *(values[k] for k in ("speakers", "pieces", "best"))])
-    )
-    part[data.draw(st.sampled_from(sorted(part)))] = data.draw(json_values)
-    Path("run.json").write_text(json.dumps(values))
-    run = RunDirectory(Path())
-    with suppress(InputError):
+@pytest.mark.parametrize("command, operands", [(train, []), (generate, ["m"]), (evaluate, ["m"])])
+def test_any_flags_are_refused_or_each_gives_its_option(command, operands):
+    parser = command.build_parser()
+    values = st.sampled_from(["0", "1", "true"]) | st.text("01.-ex:=true", max_size=4)
+    pairs = st.tuples(st.sampled_from(list(parser.flags)), values)
+
+    @accepts_some_and_refuses_some(st.lists(pairs, min_size=1, max_size=2))
+    def parse(flags):
+        parsed = parser.parse([*operands, *(f"{flag}={value}" for flag, value in flags)])
+        assert set(parsed) - {"checkpoint", "runs"} == {flag[2:] for flag, _ in flags}
+        assert json.loads(json.dumps(parsed, allow_nan=False)) == parsed
+
+    parse()
+
+
+def test_any_change_to_a_run_record_is_refused_or_round_trips(trained):
+    @accepts_some_and_refuses_some(st.data())
+    def change(data):
+        values = json.loads((trained / "run.json").read_text())
+        part = data.draw(
+            st.sampled_from([values, *(values[k] for k in ("speakers", "pieces", "best"))])
+        )
+        part[data.draw(st.sampled_from(sorted(part)))] = data.draw(st.integers(2, 9) | json_values)
+        Path("run.json").write_text(json.dumps(values))
+        run = RunDirectory(Path())
         record = run.read_record()
         run.write_record(record)
         assert repr(run.read_record()) == repr(record)
 
-
-@given(st.integers(0, 10**6), st.integers(1, 255))
-def test_a_changed_byte_in_an_export_is_refused_or_harmless(exported, place, bits):
-    data = bytearray(exported.read_bytes())
-    data[place * 7919 % len(data)] ^= bits
-    Path("m.npz").write_bytes(data)
-    with suppress(InputError):
-        audio = [wavenet.load(p).generate(20, speaker=0, seed=0) for p in ("m.npz", exported)]
-        np.testing.assert_array_equal(*audio)
+    change()
 
 
-@given(st.integers(0, 127), st.binary(min_size=1, max_size=3))
-def test_any_npy_header_is_refused_or_gives_finite_frames(place, junk):
-    np.save("a.npy", np.ones((9, 3), np.float32))
-    data = Path("a.npy").read_bytes()
-    Path("a.npy").write_bytes(data[:place] + junk + data[place + len(junk) :])
-    with suppress(InputError):
+def test_a_changed_byte_in_an_export_is_refused_or_harmless(exported):
+    expected = wavenet.load(exported).generate(20, speaker=0, seed=0)
+
+    @accepts_some_and_refuses_some(st.tuples(st.integers(0, 10**6), st.integers(1, 255)))
+    def change(damage):
+        place, bits = damage
+        data = bytearray(exported.read_bytes())
+        data[place * 7919 % len(data)] ^= bits
+        Path("m.npz").write_bytes(data)
+        audio = wavenet.load("m.npz").generate(20, speaker=0, seed=0)
+        np.testing.assert_array_equal(audio, expected)
+
+    change()
+
+
+def test_any_npy_header_is_refused_or_gives_finite_frames():
+    junk = st.binary(min_size=1, max_size=3) | st.sampled_from([b" ", b"\t"])
+
+    @accepts_some_and_refuses_some(st.tuples(st.integers(0, 127), junk))
+    def change(damage):
+        place, junk = damage
+        np.save("a.npy", np.ones((9, 3), np.float32))
+        data = Path("a.npy").read_bytes()
+        Path("a.npy").write_bytes(data[:place] + junk + data[place + len(junk) :])
         frames = read_frames("a.npy", ModelParams(local_condition="npy", lc_channels=3))
         assert frames.shape[1] == 3 and np.isfinite(frames).all()
+
+    change()

@@ -5,7 +5,11 @@ from . import ops as ops
 from .audio_reader import AudioReader as AudioReader
 from .errors import InputError as InputError
 from .errors import WaveNetError as WaveNetError
-from .loading import load as load
+from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.scores import Evaluation as Evaluation
+from .evaluation.scores import ModelScores as ModelScores
+from .evaluation.scores import Scores as Scores
+from .generation.loading import load as load
 from .model import WaveNetModel as WaveNetModel
 from .ops import batch_to_time as batch_to_time
 from .ops import causal_conv as causal_conv
@@ -14,5 +18,8 @@ from .ops import mu_law_encode as mu_law_encode
 from .ops import optimizer_factory as optimizer_factory
 from .ops import time_to_batch as time_to_batch
 from .sampling.sampler import Sampler as Sampler
+from .training.launch import train as train
+from .training.result import Outcome as Outcome
+from .training.result import TrainResult as TrainResult
 
 __version__: str

@@ -1,4 +1,4 @@
-"""Threads that fill a TensorFlow queue with chunks, in the order of a schedule."""
+"""`AudioReader`: threads that fill TensorFlow queues with examples, in the order of a schedule."""
 
 from __future__ import annotations
 
@@ -8,28 +8,41 @@ import logging
 import os
 import threading
 from collections import Counter
-from typing import Any, Iterable, NamedTuple
+from contextlib import suppress
+from typing import Any, Callable, Iterable, List, NamedTuple, Sequence
 
 import numpy as np
 
 from wavenet.audio import silence
 from wavenet.corpus import report
-from wavenet.corpus.chunks import Chunk
-from wavenet.corpus.dataset import DataOptions, load_dataset
+from wavenet.corpus.chunks import Chunk, read_chunk
+from wavenet.corpus.dataset import Dataset, load_dataset
+from wavenet.corpus.example import DTYPES, Example, example_shapes, stacked
+from wavenet.corpus.options import DataOptions
+from wavenet.corpus.recordings import Corpus
 from wavenet.corpus.scan import walk_files
 from wavenet.corpus.schedule import Schedule
-from wavenet.features.frames import Frames
+from wavenet.errors import WaveNetError
+from wavenet.runtime.prefetch import Prefetcher
 from wavenet.runtime.tf_compat import Tensor, tf
 from wavenet.spec.params import ModelParams
 from wavenet.spec.speakers import Speakers
 
 log = logging.getLogger(__name__)
 
+# From a step's examples to the pieces of each slot.
+Cut = Callable[[List[Example]], List[List[Example]]]
+
+_UNBOUNDED = -1
+
 
 def find_files(directory: str | os.PathLike, pattern: str = "*.wav") -> list[str]:
     """Paths of the files below `directory` whose names match `pattern` in any letter case."""
-    paths = (file.path for file in walk_files(os.fspath(directory)))
-    return [p for p in paths if fnmatch.fnmatch(os.path.basename(p).lower(), pattern.lower())]
+    return [
+        file.path
+        for file in walk_files(os.fspath(directory))
+        if fnmatch.fnmatch(os.path.basename(file.path).lower(), pattern.lower())
+    ]
 
 
 def trim_silence(audio: np.ndarray, threshold: float, frame_length: int = 2048) -> np.ndarray:
@@ -43,104 +56,24 @@ def trim_silence(audio: np.ndarray, threshold: float, frame_length: int = 2048) 
     return audio[start:stop]
 
 
-class Batch(NamedTuple):
-    """Tensors from the queue, or their values."""
-
-    audio: Tensor  # [n, time, 1]: context, targets, then padding up to the longest.
-    lengths: Tensor  # [n]: real targets.
-    speakers: Tensor  # [n]
-    frames: Tensor  # [n, frames, channels]: `Frames.values`. Empty without local conditioning.
-    offsets: Tensor  # [n]
+class QueuedStep(NamedTuple):
+    examples: list[Example]  # As they were read.
+    pieces: list[list[Example]]  # As they wait in each slot's queue.
 
 
-class ChunkReader:
-    """Feeds the schedule's chunks at these endless `positions`. A thread's error stops `coord`."""
-
-    def __init__(
-        self, schedule: Schedule, coord: Any, queue_size: int, positions: Iterable[int]
-    ) -> None:
-        self.coord = coord
-        self.threads: list[threading.Thread] = []
-        self._schedule = schedule
-        self._unclaimed = enumerate(positions)
-        self._next_to_enqueue = 0
-        self._turn = threading.Condition()
-        with tf.name_scope("reader") as self._scope, tf.device("/cpu:0"):
-            dtypes = (tf.float32, tf.int32, tf.int32, tf.float32, tf.int32)
-            shapes = ((None, 1), (), (), (None, schedule.params.frame_inputs), ())
-            self.queue = tf.PaddingFIFOQueue(queue_size, dtypes, shapes)
-            self._chunk = tuple(map(tf.placeholder, dtypes, shapes))
-            self._enqueue = self.queue.enqueue(self._chunk)
-            self._close = self.queue.close(cancel_pending_enqueues=True)
-            self.fill = tf.cast(self.queue.size(), tf.float32) / queue_size
-
-    def dequeue_batch(self, num_elements: int) -> Batch:
-        with tf.name_scope(self._scope):
-            return Batch(*self.queue.dequeue_many(num_elements))
-
-    def chunks_of(self, values: Batch) -> list[Chunk]:
-        """What was enqueued, without the queue's padding."""
-        params, chunks = self._schedule.params, []
-        for audio, length, speaker, rows, offset in zip(*values):
-            end = self._schedule.context + int(length)
-            frames = Frames(rows, int(offset), params.hop_length, params.lc_filter_width // 2)
-            unpadded = frames.between(0, end) if params.has_frames else None
-            chunks.append(Chunk(audio[:end, 0], int(length), int(speaker), unpadded))
-        return chunks
-
-    def start_threads(self, sess: Any, n_threads: int = 1) -> list[threading.Thread]:
-        """Any number of threads gives the same order."""
-        for target in [self._feed] * n_threads + [self._close_on_stop]:
-            thread = threading.Thread(target=target, args=(sess,), daemon=True)
-            thread.start()
-            self.threads.append(thread)
-        return self.threads
-
-    def _feed(self, sess: Any) -> None:
-        try:
-            while self._feed_one(sess):
-                pass
-        except Exception as error:
-            closed = isinstance(error, tf.errors.CancelledError) or sess._closed
-            self.coord.request_stop(None if closed else error)
-
-    def _feed_one(self, sess: Any) -> bool:
-        with self._turn:
-            turn, position = next(self._unclaimed)
-        chunk = self._schedule.chunk(position)
-        with self._turn:
-            self._turn.wait_for(lambda: self._next_to_enqueue == turn or self.coord.should_stop())
-        if self.coord.should_stop():
-            return False
-        absent = (np.zeros((0, self._schedule.params.frame_inputs)), 0)
-        frames, offset = chunk.frames[:2] if chunk.frames else absent
-        element = (chunk.audio[:, None], chunk.length, chunk.speaker, frames, offset)
-        sess.run(self._enqueue, {self._chunk: element})
-        with self._turn:
-            self._next_to_enqueue += 1
-            self._turn.notify_all()
-        return True
-
-    def _close_on_stop(self, sess: Any) -> None:
-        """Wake whatever waits on the queue, so that neither a feeder nor its consumer hangs."""
-        self.coord.wait_for_stop()
-        with self._turn:
-            self._turn.notify_all()
-        try:
-            sess.run(self._close)
-        except (RuntimeError, tf.errors.CancelledError):
-            return  # The session was closed first, which woke them too.
-
-
-class AudioReader(ChunkReader):
-    """Reads a folder of audio files, endlessly, for scripts that run their own session loop.
+class AudioReader:
+    """Reads a folder of audio files, endlessly. Any number of threads gives the same order.
 
     A `silence_threshold` of None trims nothing. A `sample_size` of None gives whole files.
+    An error in one of the threads stops `coord`.
+
+    A script calls `start_threads`, and dequeues whole chunks. The trainer gives the dataset that it
+    has loaded as `audio_dir`, asks for a queue for each of its `slots`, and calls `start_steps`.
     """
 
     def __init__(
         self,
-        audio_dir: str | os.PathLike,
+        audio_dir: str | os.PathLike | Dataset,
         coord: Any,
         sample_rate: int,
         gc_enabled: bool,
@@ -149,40 +82,171 @@ class AudioReader(ChunkReader):
         silence_threshold: float | None = None,
         queue_size: int = 32,
         seed: int = 0,
+        *,
+        slots: int | None = None,
+        read_example: Callable[[Corpus, Chunk, int], Example] = read_chunk,
     ) -> None:
         self.audio_dir = audio_dir
+        self.coord = coord
         self.sample_rate = sample_rate
         self.gc_enabled = gc_enabled
         self.receptive_field = receptive_field
         self.sample_size = sample_size
         self.silence_threshold = silence_threshold
-        options = DataOptions(os.fspath(audio_dir), silence_threshold or 0.0)
-        params = ModelParams(sample_rate=sample_rate)
-        dataset = load_dataset(options, params, Speakers() if gc_enabled else None)
+        self.threads: list[threading.Thread] = []
+
+        dataset = audio_dir if isinstance(audio_dir, Dataset) else self._load(audio_dir)
+        self.gc_category_cardinality = dataset.speakers.cardinality if dataset.speakers else None
+        self.schedule = Schedule(dataset.training, sample_size, seed)
+        self._corpus = dataset.training
+        self._read_example = read_example
+        self._queue_size = queue_size
+        self._prefetcher: Prefetcher[Sequence[int], QueuedStep] | None = None
+        self._feeders: list[threading.Thread] = []
+        self._batches: dict[tuple[int, int], Example] = {}
+        self._calls: Counter[tuple[str, int]] = Counter()
+
+        with tf.name_scope("reader") as self._scope, tf.device("/cpu:0"):
+            shapes = example_shapes(self._corpus.params)
+            # With slots, `queue_size` counts whole steps: a tower must never wait for a piece
+            # that is stuck behind another tower's full queue.
+            capacity = _UNBOUNDED if slots else queue_size
+            self._queues = [
+                tf.PaddingFIFOQueue(capacity, list(DTYPES), list(shapes)) for _ in range(slots or 1)
+            ]
+            self.queue = self._queues[0]
+            self._piece = piece_placeholders(self._corpus.params)
+            self._enqueue = [queue.enqueue_many(list(self._piece)) for queue in self._queues]
+            self._empty = [queue.dequeue_many(queue.size()) for queue in self._queues]
+            self._close = [queue.close(cancel_pending_enqueues=True) for queue in self._queues]
+
+    def dequeue(self, num_elements: int) -> Tensor:
+        """Audio of [n, time, 1]. Each clip starts with a receptive field of context."""
+        batch = self._shared_batch("audio", num_elements)
+        with tf.name_scope(self._scope):
+            context = batch.inputs[:, : self.receptive_field]
+            return tf.concat([context, batch.targets], axis=1)[:, :, None]
+
+    def dequeue_gc(self, num_elements: int) -> Tensor:
+        """The speaker ids of that same batch, when fetched in the same `run`."""
+        return tf.cast(self._shared_batch("speakers", num_elements).speaker, tf.int32)
+
+    def dequeue_lengths(self, num_elements: int) -> Tensor:
+        """That batch's numbers of real targets, for `WaveNetModel.loss(lengths=...)`."""
+        return tf.cast(self._shared_batch("lengths", num_elements).length, tf.int32)
+
+    def dequeue_piece(self, streams: Tensor, slot: Tensor = 0) -> Example:
+        """The next `streams` examples in a slot's queue, padded to the longest."""
+        with tf.name_scope(self._scope), tf.device("/cpu:0"):
+            if isinstance(slot, int):
+                queue = self._queues[slot]
+            else:
+                queue = tf.QueueBase.from_list(slot, self._queues)
+            return Example(*queue.dequeue_many(streams))
+
+    def start_threads(self, sess: Any, n_threads: int = 1) -> list[threading.Thread]:
+        """Keep the queue filled with chunks."""
+
+        def uncut(examples: list[Example]) -> list[list[Example]]:
+            return [[stacked(examples, examples[0].length)]]
+
+        if self._prefetcher is None:
+            one_at_a_time = ([position] for position in itertools.count())
+            self._prefetcher = self._new_prefetcher(sess, one_at_a_time, uncut, ahead=None)
+        self._start_feeders(sess, n_threads)
+        return self.threads
+
+    def start_steps(
+        self, sess: Any, steps: Iterable[Sequence[int]], cut: Cut, n_threads: int = 1
+    ) -> None:
+        """Keep the slots filled with the pieces of `steps`, each of which is a list of positions.
+
+        Calling it again rewinds: whatever is still queued is dropped.
+        """
+        if self._prefetcher is not None:
+            self._prefetcher.stop()
+            for thread in self._feeders:
+                thread.join()
+            sess.run(self._empty)
+        self._prefetcher = self._new_prefetcher(sess, steps, cut, ahead=self._queue_size)
+        self._start_feeders(sess, n_threads)
+
+    def next_step(self) -> QueuedStep:
+        """Waits until all of the next step's pieces are in their queues."""
+        assert self._prefetcher is not None
+        step = None if self.coord.should_stop() else self._prefetcher.take()
+        if step is None:
+            self.coord.raise_requested_exception()
+            raise WaveNetError("the reader was stopped.")
+        return step
+
+    @property
+    def fill(self) -> float:
+        """How much of its lead over the towers the reader has kept, from 0 to 1."""
+        return self._prefetcher.fill if self._prefetcher else 0.0
+
+    def _load(self, folder: str | os.PathLike) -> Dataset:
+        options = DataOptions(os.fspath(folder), self.silence_threshold or 0.0)
+        params = ModelParams(sample_rate=self.sample_rate)
+        try:
+            dataset = load_dataset(options, params, Speakers() if self.gc_enabled else None)
+        except WaveNetError as error:
+            error.argument_names = {"data_dir": "audio_dir", "cache_dir": "WAVENET_CACHE_DIR"}
+            raise
         for line in report.skipped_lines(dataset):
             log.warning(line)
-        self.gc_category_cardinality = dataset.speakers.cardinality if dataset.speakers else None
-        self._batches: dict[tuple[int, int], Batch] = {}
-        self._calls: Counter[tuple[str, int]] = Counter()
-        schedule = Schedule(dataset.training, receptive_field, sample_size, seed)
-        super().__init__(schedule, coord, queue_size, itertools.count())
+        return dataset
 
-    def _part(self, part: str, num_elements: int) -> Tensor:
+    def _shared_batch(self, part: str, num_elements: int) -> Example:
         """The k-th call for each part of a batch refers to the same, k-th, dequeue op."""
         key = (num_elements, self._calls[part, num_elements])
         self._calls[part, num_elements] += 1
         if key not in self._batches:
-            self._batches[key] = self.dequeue_batch(num_elements)
-        return getattr(self._batches[key], part)
+            self._batches[key] = self.dequeue_piece(num_elements)
+        return self._batches[key]
 
-    def dequeue(self, num_elements: int) -> Tensor:
-        """Audio of [n, time, 1]. Each clip starts with a receptive field of context."""
-        return self._part("audio", num_elements)
+    def _new_prefetcher(
+        self, sess: Any, steps: Iterable[Sequence[int]], cut: Cut, ahead: int | None
+    ) -> Prefetcher[Sequence[int], QueuedStep]:
+        def read(positions: Sequence[int]) -> QueuedStep:
+            chunks = [self.schedule.chunk(position) for position in positions]
+            examples = [self._read_example(self._corpus, c, self.receptive_field) for c in chunks]
+            return QueuedStep(examples, cut(examples))
 
-    def dequeue_gc(self, num_elements: int) -> Tensor:
-        """The speaker ids of that same batch, when fetched in the same `run`."""
-        return self._part("speakers", num_elements)
+        def enqueue(step: QueuedStep) -> None:
+            try:
+                for into_slot, pieces in zip(self._enqueue, step.pieces):
+                    for piece in pieces:
+                        sess.run(into_slot, dict(zip(self._piece, piece)))
+            except (RuntimeError, tf.errors.CancelledError):
+                self.coord.request_stop()  # The session or the queue was closed.
 
-    def dequeue_lengths(self, num_elements: int) -> Tensor:
-        """That batch's numbers of real targets, for `WaveNetModel.loss(lengths=...)`."""
-        return self._part("lengths", num_elements)
+        return Prefetcher(steps, read, enqueue, ahead)
+
+    def _start_feeders(self, sess: Any, count: int) -> None:
+        prefetcher = self._prefetcher
+        assert prefetcher is not None
+
+        def feed() -> None:
+            with self.coord.stop_on_exception():
+                prefetcher.work()
+
+        def wake_all_on_stop() -> None:
+            self.coord.wait_for_stop()
+            prefetcher.stop()
+            with suppress(RuntimeError, tf.errors.CancelledError):  # The session closed first.
+                sess.run(self._close)
+
+        self._feeders = [threading.Thread(target=feed, daemon=True) for _ in range(count)]
+        for thread in [*self._feeders, threading.Thread(target=wake_all_on_stop, daemon=True)]:
+            thread.start()
+            self.threads.append(thread)
+
+
+def piece_placeholders(params: ModelParams, streams: int | None = None) -> Example:
+    """Somewhere to feed a piece."""
+    placeholders = [
+        tf.placeholder(dtype, [streams, *shape], name)
+        for name, dtype, shape in zip(Example._fields, DTYPES, example_shapes(params))
+    ]
+    return Example(*placeholders)

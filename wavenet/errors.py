@@ -3,17 +3,42 @@
 from __future__ import annotations
 
 import difflib
-from typing import Iterable, Sequence
+import re
+from typing import Any, Iterable, Mapping, Sequence
+
+# A command in backticks keeps its flags, so it is matched first and left as it is.
+_COMMAND_OR_FLAG = re.compile(r"`[^`]*`|(?<![^\s(])--([a-z][a-z0-9_]+)")
 
 
 class WaveNetError(Exception):
-    """Something failed while running."""
+    """Something failed while running.
+
+    Messages are written once, with flags. `str(error)` shows each as its Python argument.
+    """
 
     exit_code = 1
+    # The arguments that are not simply named after their flag.
+    argument_names: Mapping[str, str] = {"wav_seed": "prime", "gc_id": "an id"}
+
+    @property
+    def with_flags(self) -> str:
+        """The message as a command prints it."""
+        return super().__str__()
+
+    def __str__(self) -> str:
+        def as_argument(match: re.Match[str]) -> str:
+            flag = match.group(1)
+            return match.group() if flag is None else self.argument_names.get(flag, flag)
+
+        return _COMMAND_OR_FLAG.sub(as_argument, self.with_flags)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Skips `__init__`, whose arguments differ in subclasses, so that all of them unpickle.
+        return type(self).__new__, (type(self), *self.args), self.__dict__
 
 
 class InputError(WaveNetError, ValueError):
-    """The command, or a file that it names, is wrong."""
+    """The command, an argument, or a file that one of them names, is wrong."""
 
     exit_code = 2
 
@@ -25,14 +50,19 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def listing(items: Sequence[str], most: int = 5) -> str:
+    """The likes of "a, b and 3 more"."""
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(items[:most]) + rest
 
 
 def count(number: int, noun: str) -> str:
+    """The likes of "1 file" and "2,000 files"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def printable(text: str) -> str:
     """A user's label or file name on one line, with control characters escaped."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return "".join(
+        character if character.isprintable() else character.encode("unicode_escape").decode()
+        for character in text
+    )

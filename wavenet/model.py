@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import Any, Sequence, Tuple
+from typing import Any, NamedTuple, Sequence
 
-from wavenet import ops
-from wavenet.errors import InputError
+from wavenet.corpus.example import Example
+from wavenet.errors import InputError, suggestion
 from wavenet.graph import heads, incremental, network
+from wavenet.graph.mu_law import float_codes, mu_law_decode
+from wavenet.graph.rows import deinterleave, interleave, times_of
+from wavenet.graph.weights import Weights, stack_weights
 from wavenet.runtime.tf_compat import Tensor, tf
-from wavenet.spec import params as config
 from wavenet.spec.architecture import (
     EMBEDDING,
     FRAME_LOG_DEVIATION,
@@ -20,8 +22,19 @@ from wavenet.spec.architecture import (
     is_bias,
     xavier_limit,
 )
+from wavenet.spec.params import PARAMETER_NAMES, ModelParams, receptive_field, whole
 
-FrameTensors = Tuple[Tensor, Tensor]  # The `values` and `offset` of `Frames`, for each stream.
+
+class FrameTensors(NamedTuple):
+    """The `values` and `offset` of `Frames`, for each stream."""
+
+    values: Tensor  # [streams, frames, channels]
+    offsets: Tensor  # [streams]
+
+
+class SummedLoss(NamedTuple):
+    nats: Tensor  # Over the real targets.
+    weight: Tensor  # What to divide by for a mean: the number of those targets.
 
 
 class WaveNetModel:
@@ -48,6 +61,32 @@ class WaveNetModel:
         global_condition_cardinality: int | None = None,
         **more_params: Any,
     ) -> None:
+        for name in more_params:
+            if name not in PARAMETER_NAMES:
+                raise InputError(
+                    f"there is no parameter {name}.{suggestion(name, PARAMETER_NAMES)}"
+                )
+        self.params = ModelParams(
+            dilations=dilations,  # type: ignore[arg-type]
+            filter_width=filter_width,
+            residual_channels=residual_channels,
+            dilation_channels=dilation_channels,
+            skip_channels=skip_channels,
+            quantization_channels=quantization_channels,
+            use_biases=use_biases,
+            scalar_input=scalar_input,
+            initial_filter_width=initial_filter_width,
+            **more_params,
+        )
+        self.architecture = Architecture(
+            self.params,
+            gc_channels=_optional_size(global_condition_channels, "global_condition_channels"),
+            gc_cardinality=_optional_size(
+                global_condition_cardinality, "global_condition_cardinality"
+            ),
+        )
+
+        # Classic scripts read these, and set `batch_size` to 1 before they generate.
         self.batch_size = batch_size
         self.dilations = dilations
         self.filter_width = filter_width
@@ -61,20 +100,12 @@ class WaveNetModel:
         self.histograms = histograms
         self.global_condition_channels = global_condition_channels
         self.global_condition_cardinality = global_condition_cardinality
-        self._params = config.ModelParams(
-            dilations=tuple(int(dilation) for dilation in dilations),
-            **{key: getattr(self, key) for key in _SHAPE_KEYS},
-            **more_params,
-        )
-        self.receptive_field = self._params.receptive_field
+        self.receptive_field = self.params.receptive_field
         self.init_ops: list[Tensor] = []
         self.push_ops: list[Tensor] = []
 
         # By their names in a checkpoint, whatever TensorFlow calls them in a shared graph.
         self.named_variables: dict[str, Tensor] = {}
-        self.architecture = Architecture(
-            self._params, global_condition_channels, global_condition_cardinality
-        )
         with tf.name_scope(SCOPE):
             self.variables = self.architecture.nested(self._create_variable)
         if histograms:
@@ -99,99 +130,7 @@ class WaveNetModel:
     def calculate_receptive_field(
         filter_width: int, dilations: Sequence[int], scalar_input: bool, initial_filter_width: int
     ) -> int:
-        return config.receptive_field(filter_width, dilations, scalar_input, initial_filter_width)
-
-    def _create_variable(self, name: str, shape: Shape) -> Tensor:
-        name_in_scope = name[len(SCOPE) + 1 :]
-        with tf.name_scope(f"initial/{name_in_scope}"):
-            if is_bias(shape):
-                initial = tf.zeros(shape)
-            elif name == EMBEDDING and shape[0] == shape[1]:
-                initial = tf.eye(shape[0])
-            else:
-                initial = tf.random.uniform(shape, -xavier_limit(shape), xavier_limit(shape))
-        is_learnt = name not in (FRAME_MEAN, FRAME_LOG_DEVIATION)
-        self.named_variables[name] = tf.Variable(initial, trainable=is_learnt, name=name_in_scope)
-        return self.named_variables[name]
-
-    def _condition(self, given: Tensor | None, streams: Tensor) -> Tensor | None:
-        """[streams, channels], from ids or vectors. One alone serves every stream."""
-        channels = self.global_condition_channels
-        if given is None:
-            return None
-        if not channels:
-            raise InputError("this model has no global_condition_channels, so give no condition.")
-        with tf.name_scope("condition"):
-            if self.global_condition_cardinality:
-                ids = tf.reshape(tf.cast(given, tf.int32), [-1])
-                vectors = tf.gather(self.variables["embeddings"]["gc_embedding"], ids)
-            else:
-                vectors = tf.cast(given, tf.float32)
-                width = vectors.shape.as_list()[-1] if vectors.shape.ndims else None
-                if width not in (None, channels):
-                    raise InputError(f"the condition has {width} channels, not {channels}.")
-                vectors = tf.reshape(vectors, [-1, channels])
-            return tf.reshape(tf.broadcast_to(vectors, [streams, channels]), [-1, channels])
-
-    def _inputs_from_codes(self, codes: Tensor) -> Tensor:
-        if self._params.output != "softmax" or self._params.has_frames:
-            raise InputError("only a softmax model without frames takes codes. Use wavenet.load.")
-        codes = tf.cast(codes, tf.int32)
-        return ops.mu_law_decode(codes, self.quantization_channels) if self.scalar_input else codes
-
-    def _inputs_from_audio(self, audio: Tensor) -> Tensor:
-        return audio if self.scalar_input else ops.mu_law_encode(audio, self.quantization_channels)
-
-    def frame_placeholders(self) -> FrameTensors | None:
-        if not self._params.has_frames:
-            return None
-        values = tf.placeholder(tf.float32, [None, None, self._params.frame_inputs], "frames")
-        return values, tf.placeholder(tf.int32, [None], "offsets")
-
-    def _with_neighbours(self, frames: Tensor) -> FrameTensors:
-        shape, side = (
-            [self.batch_size, -1, self._params.frame_inputs],
-            self._params.lc_filter_width // 2,
-        )
-        frames = tf.reshape(tf.cast(frames, tf.float32), shape)
-        padded = tf.concat([*[frames[:, :1]] * side, frames, *[frames[:, -1:]] * side], axis=1)
-        return padded, tf.zeros([self.batch_size], tf.int32)
-
-    def _logits(
-        self, inputs: Tensor, condition: Tensor | None, streams: Tensor, frames: FrameTensors | None
-    ) -> Tensor:
-        """From [streams, time] to the network's interleaved rows, and through it."""
-        params, weights, local = self._params, self.variables, None
-        if params.has_frames != (frames is not None):
-            raise InputError('give frames if, and only if, the model has a "local_condition".')
-        if frames is not None:
-            local = network.local_condition(params, weights, *frames, tf.shape(inputs)[1])
-        with tf.name_scope("interleave"):
-            rows = tf.reshape(tf.transpose(inputs), [-1])
-        vectors = self._condition(condition, streams)
-        return network.logits(params, weights, rows, vectors, streams, local)
-
-    def sample_losses(
-        self,
-        audio: Tensor,
-        condition: Tensor | None,
-        lengths: Tensor | None,
-        streams: Tensor,
-        frames: FrameTensors | None = None,
-    ) -> Tensor:
-        """Nats for each target of `audio`, [streams, time]; zero past each stream's length."""
-        logits = self._logits(self._inputs_from_audio(audio[:, :-1]), condition, streams, frames)
-        with tf.name_scope("cross_entropy"):
-            targets = tf.reshape(tf.transpose(audio[:, self.receptive_field :]), [-1])
-            losses = heads.losses(logits, targets, self._params)
-            losses = tf.transpose(tf.reshape(losses, [-1, streams]))
-            if lengths is None:
-                return losses
-            return losses * tf.sequence_mask(lengths, tf.shape(losses)[1], tf.float32)
-
-    def l2_loss(self) -> Tensor:
-        weights = [v for v in self.named_variables.values() if not is_bias(v.shape)]
-        return tf.add_n([tf.nn.l2_loss(weight) for weight in weights])
+        return receptive_field(filter_width, dilations, scalar_input, initial_filter_width)
 
     def loss(
         self,
@@ -209,9 +148,9 @@ class WaveNetModel:
         """
         with tf.name_scope(name):
             audio = tf.reshape(tf.cast(input_batch, tf.float32), [self.batch_size, -1])
-            local = None if frames is None else self._with_neighbours(frames)
+            padded_frames = None if frames is None else self._with_neighbours(frames)
             losses = self.sample_losses(
-                audio, global_condition_batch, lengths, self.batch_size, local
+                audio, global_condition_batch, lengths, self.batch_size, padded_frames
             )
             targets = tf.size(losses) if lengths is None else tf.reduce_sum(lengths)
             loss = tf.reduce_sum(losses) / tf.cast(targets, tf.float32)
@@ -224,17 +163,34 @@ class WaveNetModel:
             tf.summary.scalar("total_loss", total)
             return total
 
-    def next_logits(
-        self, inputs: Tensor, condition: Tensor | None = None, frames: FrameTensors | None = None
-    ) -> Tensor:
-        """The prediction after codes (amplitudes, with scalar input) that follow silence.
+    def summed_loss(self, piece: Example, weights: Weights) -> SummedLoss:
+        """The loss of a piece, under a tower's own copy of the weights."""
+        streams = piece.inputs.shape.as_list()[0] or tf.shape(piece.inputs)[0]
+        speakers = piece.speaker if self.global_condition_channels else None
+        frames = FrameTensors(piece.frames, piece.frame_offset) if self.params.has_frames else None
+        losses = self._losses(weights, piece.inputs, piece.targets, speakers, streams, frames)
+        with tf.name_scope("cross_entropy"):
+            is_real = _real_targets(losses, piece.length)
+            return SummedLoss(nats=tf.reduce_sum(losses * is_real), weight=tf.reduce_sum(is_real))
 
-        `frames` are those of the receptive field and the sample after it.
-        """
-        inputs = tf.reshape(inputs, [self.batch_size, -1])
-        silence = self._inputs_from_audio(tf.zeros([self.batch_size, self.receptive_field]))
-        window = tf.concat([silence, inputs], axis=1)[:, -self.receptive_field :]
-        return self._logits(window, condition, self.batch_size, frames)[-1]
+    def sample_losses(
+        self,
+        audio: Tensor,
+        condition: Tensor | None,
+        lengths: Tensor | None,
+        streams: Tensor,
+        frames: FrameTensors | None = None,
+    ) -> Tensor:
+        """Nats for each target of `audio`, [streams, time]; zero past each stream's length."""
+        inputs, targets = audio[:, :-1], audio[:, self.receptive_field :]
+        weights = stack_weights(self.variables)
+        losses = self._losses(weights, inputs, targets, condition, streams, frames)
+        return losses if lengths is None else losses * _real_targets(losses, lengths)
+
+    def l2_loss(self) -> Tensor:
+        """Half the sum of the weights' squares, without the biases."""
+        variables = self.named_variables.values()
+        return tf.add_n([tf.nn.l2_loss(each) for each in variables if not is_bias(each.shape)])
 
     def predict_proba(
         self, waveform: Tensor, global_condition: Tensor | None = None, name: str = SCOPE
@@ -253,22 +209,136 @@ class WaveNetModel:
         """
         with tf.name_scope(name):
             streams = self.batch_size
+            weights = stack_weights(self.variables)
             step = incremental.build_step(
-                self._params,
-                self.variables,
-                self._inputs_from_codes(tf.reshape(waveform, [streams, -1])[:, -1]),
-                self._inputs_from_audio(tf.zeros([streams])),
-                self._condition(global_condition, streams),
-                streams,
+                self.params,
+                weights,
+                newest=self._inputs_from_codes(tf.reshape(waveform, [streams, -1])[:, -1]),
+                silence=self._inputs_from_audio(tf.zeros([streams])),
+                speaker_vectors=self._speaker_vectors(weights, global_condition, streams),
+                streams=streams,
             )
             self.init_ops, self.push_ops = step.init_ops, step.push_ops
             return _probabilities(step.logits[-1])
 
+    def next_logits(
+        self, inputs: Tensor, condition: Tensor | None = None, frames: FrameTensors | None = None
+    ) -> Tensor:
+        """The prediction after codes (amplitudes, with scalar input) that follow silence.
 
-_SHAPE_KEYS = (
-    *("filter_width", "residual_channels", "dilation_channels", "skip_channels"),
-    *("quantization_channels", "use_biases", "scalar_input", "initial_filter_width"),
-)
+        `frames` are those of the receptive field and the sample after it.
+        """
+        inputs = tf.reshape(tf.cast(inputs, tf.float32), [self.batch_size, -1])
+        silence = self._inputs_from_audio(tf.zeros([self.batch_size, self.receptive_field]))
+        window = tf.concat([silence, inputs], axis=1)[:, -self.receptive_field :]
+        weights = stack_weights(self.variables)
+        return self._logits(weights, window, condition, self.batch_size, frames)[-1]
+
+    def frame_placeholders(self) -> FrameTensors | None:
+        if not self.params.has_frames:
+            return None
+        return FrameTensors(
+            values=tf.placeholder(tf.float32, [None, None, self.params.frame_inputs], "frames"),
+            offsets=tf.placeholder(tf.int32, [None], "offsets"),
+        )
+
+    def _create_variable(self, name: str, shape: Shape) -> Tensor:
+        name_in_scope = name[len(SCOPE) + 1 :]
+        with tf.name_scope(f"initial/{name_in_scope}"):
+            if is_bias(shape):
+                initial = tf.zeros(shape)
+            elif name == EMBEDDING and shape[0] == shape[1]:
+                initial = tf.eye(shape[0])
+            else:
+                initial = tf.random.uniform(shape, -xavier_limit(shape), xavier_limit(shape))
+        is_learnt = name not in (FRAME_MEAN, FRAME_LOG_DEVIATION)
+        self.named_variables[name] = tf.Variable(initial, trainable=is_learnt, name=name_in_scope)
+        return self.named_variables[name]
+
+    def _losses(
+        self,
+        weights: Weights,
+        inputs: Tensor,
+        targets: Tensor,
+        global_condition: Tensor | None,
+        streams: Tensor,
+        frames: FrameTensors | None,
+    ) -> Tensor:
+        """[streams, time], like `targets`. Both they and `inputs` are amplitudes."""
+        inputs = self._inputs_from_audio(inputs)
+        logits = self._logits(weights, inputs, global_condition, streams, frames)
+        with tf.name_scope("cross_entropy"):
+            return deinterleave(heads.losses(logits, interleave(targets), self.params), streams)
+
+    def _logits(
+        self,
+        weights: Weights,
+        inputs: Tensor,
+        global_condition: Tensor | None,
+        streams: Tensor,
+        frames: FrameTensors | None,
+    ) -> Tensor:
+        """From `inputs` of [streams, time] to interleaved rows of logits."""
+        if self.params.has_frames != (frames is not None):
+            raise InputError('give frames if, and only if, the model has a "local_condition".')
+        by_frame = None
+        if frames is not None:
+            values, offsets = frames
+            times = times_of(inputs)
+            by_frame = network.frame_condition(self.params, weights, values, offsets, times)
+        with tf.name_scope("interleave"):
+            rows = interleave(inputs)
+        vectors = self._speaker_vectors(weights, global_condition, streams)
+        return network.logits(self.params, weights, rows, vectors, streams, by_frame)
+
+    def _speaker_vectors(
+        self, weights: Weights, global_condition: Tensor | None, streams: Tensor
+    ) -> Tensor | None:
+        """[streams, channels], from ids or vectors. One alone serves every stream."""
+        channels = self.global_condition_channels
+        if global_condition is None:
+            return None
+        if not channels:
+            raise InputError("this model has no global_condition_channels, so give no condition.")
+        with tf.name_scope("condition"):
+            if self.global_condition_cardinality:
+                ids = tf.reshape(tf.cast(global_condition, tf.int64), [-1])
+                vectors = tf.gather(weights.speaker_table, ids)
+            else:
+                vectors = tf.cast(global_condition, tf.float32)
+                width = vectors.shape.as_list()[-1] if vectors.shape.ndims else None
+                if width not in (None, channels):
+                    raise InputError(f"the condition has {width} channels, not {channels}.")
+                vectors = tf.reshape(vectors, [-1, channels])
+            return tf.reshape(tf.broadcast_to(vectors, [streams, channels]), [-1, channels])
+
+    def _inputs_from_codes(self, codes: Tensor) -> Tensor:
+        if self.params.head.is_continuous or self.params.has_frames:
+            raise InputError("only a softmax model without frames takes codes. Use wavenet.load.")
+        codes = tf.cast(tf.cast(codes, tf.int32), tf.float32)
+        return mu_law_decode(codes, self.quantization_channels) if self.scalar_input else codes
+
+    def _inputs_from_audio(self, audio: Tensor) -> Tensor:
+        return audio if self.scalar_input else float_codes(audio, self.quantization_channels)
+
+    def _with_neighbours(self, frames: Tensor) -> FrameTensors:
+        """Repeats the first and the last frame, for the convolution over frames."""
+        shape = [self.batch_size, -1, self.params.frame_inputs]
+        frames = tf.reshape(tf.cast(frames, tf.float32), shape)
+        before = [frames[:, :1]] * self.params.frame_neighbours
+        after = [frames[:, -1:]] * self.params.frame_neighbours
+        padded = tf.concat([*before, frames, *after], axis=1)
+        return FrameTensors(padded, offsets=tf.zeros([self.batch_size], tf.int32))
+
+
+def _optional_size(value: int | None, name: str) -> int | None:
+    return None if value is None else whole(0, 2**31 - 1)(value, name)
+
+
+def _real_targets(losses: Tensor, lengths: Tensor) -> Tensor:
+    """[streams, time]: 1 up to each stream's length, and 0 in its padding."""
+    lengths = tf.reshape(tf.cast(lengths, tf.int64), [-1, 1])
+    return tf.cast(times_of(losses) < lengths, tf.float32)
 
 
 def _probabilities(logits: Tensor) -> Tensor:

@@ -1,10 +1,20 @@
-"""Tensor helpers and optimisers."""
+"""The classic tensor helpers and optimisers."""
 
 from __future__ import annotations
 
 from typing import Any, Callable
 
+from wavenet.graph.mu_law import mu_law_decode, mu_law_encode
 from wavenet.runtime.tf_compat import Tensor, tf
+
+__all__ = [
+    "batch_to_time",
+    "causal_conv",
+    "mu_law_decode",
+    "mu_law_encode",
+    "optimizer_factory",
+    "time_to_batch",
+]
 
 
 def _adam(
@@ -22,22 +32,6 @@ def _rmsprop(learning_rate: float, momentum: float) -> Any:
 
 
 optimizer_factory: dict[str, Callable[..., Any]] = {"adam": _adam, "sgd": _sgd, "rmsprop": _rmsprop}
-
-
-def mu_law_encode(audio: Tensor, quantization_channels: int) -> Tensor:
-    """Amplitudes, clipped to [-1, 1], to integer codes."""
-    with tf.name_scope("encode"):
-        mu = tf.cast(quantization_channels - 1, tf.float32)
-        audio = tf.cast(audio, tf.float32)
-        magnitude = tf.math.log1p(mu * tf.minimum(tf.abs(audio), 1.0)) / tf.math.log1p(mu)
-        return tf.cast((tf.sign(audio) * magnitude + 1) / 2 * mu + 0.5, tf.int32)
-
-
-def mu_law_decode(output: Tensor, quantization_channels: int) -> Tensor:
-    with tf.name_scope("decode"):
-        mu = quantization_channels - 1
-        signal = 2 * (tf.cast(output, tf.float32) / mu) - 1
-        return tf.sign(signal) * ((1 / mu) * ((1 + mu) ** tf.abs(signal) - 1))
 
 
 def time_to_batch(value: Tensor, dilation: int, name: str | None = None) -> Tensor:
@@ -64,36 +58,3 @@ def causal_conv(value: Tensor, filter_: Tensor, dilation: int, name: str | None 
         length = tf.shape(value)[1] - (tf.shape(filter_)[0] - 1) * dilation
         phases = tf.nn.conv1d(time_to_batch(value, dilation), filter_, 1, "VALID")
         return batch_to_time(phases, dilation)[:, :length]
-
-
-def drop_rows(value: Tensor, head: Tensor, tail: Tensor) -> Tensor:
-    """`value[head:-tail]`, as a split: no copy forwards, and a gradient 20 times as cheap."""
-    if isinstance(head, int) and isinstance(tail, int) and head == tail == 0:
-        return value
-    return tf.split(value, [head, -1, tail])[1]
-
-
-def shifted_rows(value: Tensor, taps: int, stride: Tensor) -> list[Tensor]:
-    """Equally long views of `value`, `stride` rows apart, oldest first."""
-    return [drop_rows(value, k * stride, (taps - 1 - k) * stride) for k in range(taps)]
-
-
-def spread(value: Tensor, rows: Tensor) -> Tensor:
-    """`value[rows]`. The reshape sums its sparse gradient once, instead of once for each use."""
-    return tf.gather(tf.reshape(value, [-1, int(value.shape[-1])]), rows)
-
-
-def affine(value: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """A convolution as one product: `value` holds each row's taps side by side.
-
-    A `bias` of [streams, channels] gives each of the interleaved streams its own.
-    """
-    channels = int(weight.shape[-1])
-    product = tf.matmul(value, tf.reshape(weight, [-1, channels]))
-    if bias is None:
-        return product
-    if len(bias.shape) == 1:
-        return tf.nn.bias_add(product, bias)
-    bias = tf.reshape(bias, [-1])
-    by_time = tf.reshape(product, [-1, tf.size(bias)])
-    return tf.reshape(tf.nn.bias_add(by_time, bias), [-1, channels])

@@ -1,12 +1,11 @@
 import sys
 from argparse import ArgumentTypeError
-from contextlib import suppress
 
 import pytest
-from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.helpers import ROOT, execute
+from tests.properties import accepts_some_and_refuses_some
 from wavenet import InputError
 from wavenet.cli import generate, train
 from wavenet.spec.values import duration
@@ -63,10 +62,12 @@ def test_durations():
     assert list(map(duration, texts)) == [0, 45, 45, 5400, 5400, 5400, 172800]
 
 
-@given(st.text("0123456789.smhd -e"))
-def test_any_duration_is_refused_or_finite(text):
-    with suppress(ArgumentTypeError):
+def test_any_duration_is_refused_or_finite():
+    @accepts_some_and_refuses_some(st.text("0123456789.smhd -e"), refusal=ArgumentTypeError)
+    def parse(text):
         assert 0 <= duration(text) < float("inf")
+
+    parse()
 
 
 @pytest.mark.parametrize("words", ["--help", "train --help", "generate -h", "inspect --help"])

@@ -65,7 +65,7 @@ def test_the_report_opens_offline_and_names_stay_text(scored, page):
     assert set(requests) <= {"file", "data"}
 
 
-def test_likeness_tells_a_copy_from_a_wrong_pitch():
+def test_similarity_tells_a_copy_from_a_wrong_pitch():
     from wavenet.evaluation.similarity import Original
 
     def sung(hertz):

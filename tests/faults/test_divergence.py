@@ -19,19 +19,24 @@ pytestmark = pytest.mark.slow
 
 # No real input makes just one gradient overflow, so the command runs with that fault put in.
 ONE_BAD_GRADIENT = f"""
-import itertools, sys
+import sys
 sys.path.insert(0, {str(ROOT)!r})
+from wavenet.runtime.tf_startup import set_up_tensorflow
+set_up_tensorflow()
 from wavenet.cli.main import run
-from wavenet.parallel.towers import Towers
+from wavenet.training.trainer import Trainer
 
-real, steps = Towers.gradients, itertools.count()
+real = Trainer._sum_over_workers
 
-def gradients(*arguments):
-    totals = real(*arguments)
-    totals.gradient[3] += float("inf") if next(steps) == 2 else 0
-    return totals
+def spoil_one_sum(trainer, *arguments, **keywords):
+    sums = real(trainer, *arguments, **keywords)
+    if trainer.progress.steps == 2:
+        from wavenet.runtime.tf_compat import tf
+        accumulator = tf.local_variables()[-1]
+        trainer.sess.run(accumulator[3].assign(float("inf")))
+    return sums
 
-Towers.gradients = gradients
+Trainer._sum_over_workers = spoil_one_sum
 run("train")
 """
 

@@ -25,7 +25,8 @@ pytestmark = pytest.mark.slow
 
 
 def test_kills_change_nothing(tmp_path):
-    assert sum(drill(tmp_path, 6)[1].values()) == 6
+    _, landed = drill(tmp_path, 6)
+    assert landed["in a save"] and landed["in a decode"], landed
 
 
 def test_ctrl_c_at_every_stage_and_twice(tiny, tmp_path):

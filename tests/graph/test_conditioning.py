@@ -12,6 +12,7 @@ from tests.models import (
     SMALL,
     VOCODER,
     a_speaker,
+    averaged_by_a_tower,
     conditioned_architectures,
     model_in_session,
     random_audio,
@@ -19,11 +20,10 @@ from tests.models import (
     random_weights,
 )
 from wavenet import InputError, Sampler
-from wavenet.corpus.chunks import read_chunk
+from wavenet.corpus.chunks import Chunk, read_chunk
 from wavenet.corpus.dataset import DataOptions, load_dataset
+from wavenet.corpus.example import part_of
 from wavenet.corpus.statistics import frame_statistics
-from wavenet.parallel.cluster import Cluster
-from wavenet.parallel.towers import Towers
 from wavenet.sampling.graph_sampler import GraphSampler
 from wavenet.storage.run_directory import PiecePlan
 
@@ -88,20 +88,17 @@ def test_chunks_and_pieces_from_a_file_score_what_the_sampler_predicts(kind, len
     corpus, weights, condition = corpus_of(architecture, tmp_path, audio)
     params, (recording,) = architecture.params, corpus.recordings
     spans = ((1, 170), (170, 400), (400, length))
-    chunks = [read_chunk(corpus, recording, *span, params.receptive_field) for span in spans]
-    signal = np.concatenate([chunk.audio[-chunk.length :] for chunk in chunks])
+    chunks = [read_chunk(corpus, Chunk(recording, *span), params.receptive_field) for span in spans]
+    signal = np.concatenate([chunk.targets for chunk in chunks])
     rows = Sampler(architecture, weights).logits(audio, speaker=0, condition=condition)[:-1]
-    expected = oracle.head_losses(params, rows.astype(np.float64), signal).sum()
+    expected = oracle.head_losses(params, rows.astype(np.float64), signal).mean()
     gradients = []
     with model_in_session(architecture, weights) as (model, sess):
-        for plan in (PiecePlan(1000), PiecePlan(64, 2), PiecePlan(500, 1, batched=True))[
-            length == 600 :
-        ]:
-            towers = Towers(sess, model, ["/cpu:0"], plan, 1, Cluster())
-            totals = towers.gradients(chunks)
-            towers.close()
-            assert totals.loss == pytest.approx(expected, rel=1e-5)
-            gradients.append(totals.gradient / totals.samples)
+        plans = [PiecePlan(1000), PiecePlan(64, 2), PiecePlan(500, 1, batched=True)]
+        for plan in plans if length == 600 else plans[:1]:
+            loss, gradient = averaged_by_a_tower(model, sess, chunks, plan)
+            assert loss == pytest.approx(expected, rel=1e-5)
+            gradients.append(gradient)
     for gradient in gradients[1:]:
         np.testing.assert_allclose(gradient, gradients[0], atol=1e-4)
 
@@ -111,12 +108,12 @@ def test_trimming_keeps_each_sample_with_its_own_frame(tmp_path):
     corpus, _, frames = corpus_of(OWN_FRAMES, tmp_path, audio, threshold=None)
     (recording,) = corpus.recordings
     assert recording.start % 50
-    chunk = read_chunk(corpus, recording, 5, 900, context=30)
-    for part, start in ((chunk, 5), (chunk.part(333, 800), 338)):
-        places = np.maximum((part.frames.offset + np.arange(len(part.audio))) // 50, 0)
+    chunk = read_chunk(corpus, Chunk(recording, 5, 900), context=30)
+    for part, start in ((chunk, 5), (part_of(chunk, 333, 800, corpus.params), 338)):
+        places = np.maximum((part.frame_offset + np.arange(30 + part.length)) // 50, 0)
         samples = recording.start + start + np.arange(part.length)
-        np.testing.assert_array_equal(part.audio[30:], audio[samples])
-        np.testing.assert_array_equal(part.frames.values[2 + places[30:]], frames[samples // 50])
+        np.testing.assert_array_equal(part.targets, audio[samples])
+        np.testing.assert_array_equal(part.frames[2 + places[30:]], frames[samples // 50])
         assert places[0] == 0
 
 

@@ -18,13 +18,13 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
-from tests.models import SMALL, model_in_session, random_audio, random_weights
+from tests.models import SMALL, example_of, model_in_session, random_audio, random_weights
 from wavenet import WaveNetError
-from wavenet.corpus.chunks import Chunk
-from wavenet.parallel.cluster import Cluster
+from wavenet.audio_reader import piece_placeholders
 from wavenet.parallel.devices import Devices
+from wavenet.parallel.lanes import Lanes
 from wavenet.parallel.pieces import piece_bytes
-from wavenet.parallel.towers import Towers
+from wavenet.parallel.towers import FlatWeights, Tower
 from wavenet.runtime import machine
 from wavenet.runtime.tf_compat import gpu_count, tf
 from wavenet.spec.params import ModelParams
@@ -61,7 +61,7 @@ def test_a_run_resumes_with_another_number_of_towers(ten_steps):
 @pytest.mark.tf1
 def test_asking_for_too_many_gpus(tiny):
     error = refusal("train", *tiny, "--gpu_nums", gpu_count() + 2)
-    assert f"found {gpu_count()}." in error and "For GPU support" in error
+    assert f"found {gpu_count()}." in error and "Ask for fewer" in error
 
 
 def test_only_the_gpus_asked_for_are_touched():
@@ -76,22 +76,24 @@ def test_the_chosen_pieces_fit_in_memory(monkeypatch, cores, mebibytes):
     monkeypatch.setattr(machine, "usable_cores", lambda: cores)
     monkeypatch.setattr(machine, "available_memory", lambda: mebibytes * 2**20)
     plan = Devices(False, 1).plan_pieces(None, ModelParams(), 0)
-    assert plan.multiple * piece_bytes(ModelParams(), plan.size) < 0.7 * mebibytes * 2**20
+    assert plan.slots * piece_bytes(ModelParams(), plan.size) < 0.7 * mebibytes * 2**20
     assert plan.size > 1000
     if mebibytes == 500_000:
-        assert (plan.size, plan.multiple) == (7680, cores)
+        assert (plan.size, plan.slots) == (7680, cores)
 
 
 def test_running_out_with_the_smallest_piece_names_what_to_lower():
     class Exhausted:
-        def run(self, *_):
-            raise tf.errors.ResourceExhaustedError(None, None, "OOM")
+        def run(self, _fetches, feed=None):
+            if feed:
+                raise tf.errors.ResourceExhaustedError(None, None, "OOM")
 
     with model_in_session(SMALL, random_weights(SMALL)) as (model, _):
-        towers = Towers(Exhausted(), model, ["/cpu:0"], PiecePlan(1000), 2, Cluster())
+        tower = Tower(FlatWeights(model), piece_placeholders(SMALL.params))
+        lanes = Lanes(Exhausted(), [tower], SMALL.params, PiecePlan(1000), threads=2)
         with pytest.raises(WaveNetError, match=r"even with pieces of \d\d samples.*dilations"):
-            towers.gradients([Chunk(random_audio(900 + model.receptive_field), 900, 0)])
-        towers.close()
+            lanes.score([example_of(random_audio(900), model.receptive_field)])
+        lanes.close()
 
 
 @pytest.mark.slow

@@ -12,10 +12,8 @@ MEBIBYTE = 2**20
             "0::/pod/job",
             {
                 "pod/job/memory.max": "max",
-                "pod/job/cpu.max": "max 100000",
                 "pod/memory.max": 90 * MEBIBYTE,
                 "pod/memory.stat": f"file {50 * MEBIBYTE}\nanon {30 * MEBIBYTE}",
-                "pod/cpu.max": "50000 100000",
             },
         ),
         (
@@ -23,16 +21,14 @@ MEBIBYTE = 2**20
             {
                 "memory/memory.limit_in_bytes": 90 * MEBIBYTE,
                 "memory/memory.stat": f"total_rss {30 * MEBIBYTE}",
-                "cpu,cpuacct/cpu.cfs_quota_us": 100000,
-                "cpu,cpuacct/cpu.cfs_period_us": 100000,
             },
         ),
     ],
 )
-def test_container_limits(tmp_path, monkeypatch, own, files):
+def test_a_containers_memory_limit(tmp_path, monkeypatch, own, files):
     for name, text in {**files, "own": own}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
     monkeypatch.setattr(machine, "_CGROUP_ROOT", tmp_path)
     monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
-    assert (machine.available_memory(), machine.usable_cores()) == (60 * MEBIBYTE, 1)
+    assert machine.available_memory() == 60 * MEBIBYTE

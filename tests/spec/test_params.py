@@ -1,17 +1,17 @@
 import json
-from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
+import numpy as np
 import pytest
-from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.helpers import ROOT, write_json
+from tests.properties import accepts_some_and_refuses_some
 from wavenet import InputError
 from wavenet.features.frames import require_resolved_bands
 from wavenet.spec.params import ModelParams, parse_params
 from wavenet.spec.params_file import ChosenParams, choose_params, preset_names, read_params
-from wavenet.training.options import KINDS, TrainOptions, checked_recipe, merge_options
+from wavenet.training.option_sources import checked_file_defaults, merge_options
 
 
 def test_top_level_file_is_the_default():
@@ -24,7 +24,7 @@ def test_presets_differ_and_have_no_unknown_keys(caplog):
     for name in preset_names():
         params = read_params(name).params
         require_resolved_bands(params)
-        options = merge_options({}, None, checked_recipe(params.training, name))
+        options = merge_options({}, None, checked_file_defaults(params.training, name))
         assert {key: getattr(options, key) for key in params.training} == params.training
     assert not caplog.text
 
@@ -33,7 +33,6 @@ def test_a_flag_beats_the_run_which_beats_the_parameter_file():
     recipe = {"batch_size": 2, "sample_size": 20, "seed": 200}
     options = merge_options({"seed": 400}, {"sample_size": 30, "seed": 300}, recipe)
     assert (options.batch_size, options.sample_size, options.seed) == (2, 30, 400)
-    assert set(KINDS) == set(asdict(TrainOptions()))
 
 
 @pytest.mark.parametrize(
@@ -42,12 +41,12 @@ def test_a_flag_beats_the_run_which_beats_the_parameter_file():
         ({"batch_size": 0}, '"batch_size" must be a whole number'),
         ({"batch_size": True}, '"batch_size" must be a whole number'),
         ({"learning_rate": float("nan")}, "a finite number"),
-        ({"cache_dir": "elsewhere"}, "Give it as --cache_dir"),
+        ({"cache_dir": "elsewhere"}, "Give it as cache_dir"),
     ],
 )
 def test_bad_training_options(recipe, message):
     with pytest.raises(InputError, match=message):
-        checked_recipe(recipe, "p.json")
+        checked_file_defaults(recipe, "p.json")
 
 
 def test_order_of_sources(tmp_path):
@@ -112,8 +111,23 @@ _values = st.recursive(
 )
 
 
-@given(st.dictionaries(st.sampled_from(list(asdict(ModelParams()))), _values, max_size=2))
-def test_any_values_are_refused_or_round_trip(values):
-    with suppress(InputError):
+def test_any_values_are_refused_or_round_trip():
+    keys = st.sampled_from(list(asdict(ModelParams())))
+
+    @accepts_some_and_refuses_some(st.dictionaries(keys, _values | st.integers(1, 9), max_size=2))
+    def round_trip(values):
         params = parse_params(values, "p.json")
         assert parse_params(json.loads(json.dumps(asdict(params))), "p.json") == params
+
+    round_trip()
+
+
+def test_parameters_are_checked_wherever_they_are_built():
+    with pytest.raises(InputError, match='"output" must be one of'):
+        ModelParams(output="laplace")
+    with pytest.raises(InputError, match='need "scalar_input"'):
+        replace(ModelParams(), output="gaussian")
+    from_numpy = ModelParams(dilations=2 ** np.arange(3), skip_channels=np.int32(8), use_biases=1)
+    assert json.dumps(asdict(from_numpy)) == json.dumps(
+        asdict(ModelParams(dilations=[1, 2, 4], skip_channels=8))
+    )

@@ -39,7 +39,9 @@ def test_training_starts_from_it(trained, exported, tiny, tmp_path):
 def test_a_read_only_install_caches_its_kernel_elsewhere(exported, tmp_path):
     package = tmp_path / "site" / "wavenet"
     shutil.copytree(ROOT / "wavenet", package, ignore=shutil.ignore_patterns("__pycache__"))
-    (package / "sampling" / "__pycache__").touch()  # A file in the way stops even root.
+    (
+        package / "sampling" / "compiled" / "__pycache__"
+    ).touch()  # A file in the way stops even root.
     environment = {
         "PYTHONPATH": str(package.parent),
         "HOME": str(tmp_path / "home"),

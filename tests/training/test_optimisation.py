@@ -4,10 +4,24 @@ import pytest
 from tests.models import SMALL, model_in_session, random_weights
 from wavenet import optimizer_factory
 from wavenet.runtime.tf_compat import tf
-from wavenet.training.optimisation import Optimisation
+from wavenet.training.optimisation import Optimizer
 from wavenet.training.options import TrainOptions
 
 pytestmark = pytest.mark.tf1
+
+
+def stepper(model, sess, **options):
+    """The optimiser, and a function that has it apply given gradients."""
+    fed = {name: tf.placeholder(tf.float32, shape) for name, shape in SMALL.shapes.items()}
+    optimizer = Optimizer(model, fed, tf.constant(1.0), TrainOptions(**options))
+    sess.run([variable.initializer for variable in optimizer.variables.values()])
+
+    def apply(gradients, rate, step=0):
+        feed = {fed[name]: gradient for name, gradient in gradients.items()}
+        fetches = [optimizer.scalars, optimizer.gradient_norms, optimizer.update]
+        return sess.run(fetches, {**feed, **optimizer.feed(step, rate)})[:2]
+
+    return optimizer, apply
 
 
 @pytest.mark.parametrize("name", ["adam", "sgd", "rmsprop"])
@@ -15,13 +29,13 @@ def test_the_flat_optimiser_equals_one_on_each_variable(name):
     weights = random_weights(SMALL)
     steps = [random_weights(SMALL, seed) for seed in (1, 2, 3)]
     with model_in_session(SMALL, weights) as (model, sess):
-        ours = Optimisation(model, TrainOptions(optimizer=name, momentum=0.5))
-        sess.run([variable.initializer for variable in ours.state.values()])
+        _, apply = stepper(model, sess, optimizer=name, momentum=0.5)
         for step in steps:
-            flat = np.concatenate([step[key].ravel() for key in SMALL.flat_shapes])
-            ours.apply(sess, flat, np.linalg.norm(flat), 0.1, 0)
-        norms = ours.squared_norms(flat)
-        assert norms == pytest.approx({k: (g**2).sum() for k, g in step.items()}, rel=1e-4)
+            scalars, norms = apply(step, 0.1)
+        assert list(norms) == pytest.approx(
+            [np.linalg.norm(step[k]) for k in SMALL.flat_shapes], 1e-4
+        )
+        assert scalars.gradient_norm == pytest.approx(np.linalg.norm(norms), 1e-4)
         actual = sess.run(model.named_variables)
 
     with model_in_session(SMALL, weights) as (model, sess):
@@ -36,16 +50,25 @@ def test_the_flat_optimiser_equals_one_on_each_variable(name):
 
 
 def test_clipping_shortens_only_a_long_gradient_and_the_average_trails_the_weights():
-    options = TrainOptions(optimizer="sgd", momentum=0, clip_norm=2, ema_decay=0.9)
     direction = np.full(SMALL.parameter_count, SMALL.parameter_count**-0.5, np.float32)
-    zeros = SMALL.unflatten(0 * direction)
-    with model_in_session(SMALL, zeros) as (model, sess):
-        ours = Optimisation(model, options)
-        sess.run([v.initializer for v in (*ours.state.values(), *ours.averages.values())])
+    with model_in_session(SMALL, SMALL.unflatten(0 * direction)) as (model, sess):
+        options = {"optimizer": "sgd", "momentum": 0, "clip_norm": 2, "ema_decay": 0.9}
+        optimizer, apply = stepper(model, sess, **options)
         for norm, step, moved, averaged in ((1, 10, 1, 0.5), (50, 1000, 3, 0.75)):
-            ours.apply(sess, -norm * direction, norm, 1.0, step)
-            weights = np.concatenate([w.ravel() for w in sess.run(model.named_variables).values()])
+            apply(SMALL.unflatten(-norm * direction), 1.0, step)
+            weights = SMALL.flatten(sess.run(model.named_variables))
             np.testing.assert_allclose(weights, moved * direction, 1e-5)
-            np.testing.assert_allclose(
-                *sess.run(list(ours.averages.values())), averaged * direction, 1e-5
-            )
+            np.testing.assert_allclose(sess.run(optimizer.average), averaged * direction, 1e-5)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e30])
+def test_a_gradient_that_is_not_finite_or_whose_square_is_not_changes_nothing(bad):
+    with model_in_session(SMALL, random_weights(SMALL)) as (model, sess):
+        optimizer, apply = stepper(model, sess, ema_decay=0.9, clip_norm=1)
+        gradient = SMALL.flatten(random_weights(SMALL, 1))
+        assert not apply(SMALL.unflatten(gradient), 0.1)[0].is_skipped
+        everything = {**model.named_variables, **optimizer.variables}
+        before = sess.run(everything)
+        gradient[7] = bad
+        assert apply(SMALL.unflatten(gradient), 0.1)[0].is_skipped
+        np.testing.assert_equal(sess.run(everything), before)

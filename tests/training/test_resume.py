@@ -101,7 +101,7 @@ def test_a_changed_corpus_starts_an_epoch_and_keeps_ids_and_rows(trained, tmp_pa
     before, after = tensors(run / "model.ckpt-11"), tensors(run / "model.ckpt-12")
     np.testing.assert_array_equal(after[EMBEDDING][:2], before[EMBEDDING])
     assert after[EMBEDDING][2].any()
-    assert after["training/position"] == after["training/epoch_length"] + 1
+    assert after["training/position"] % after["training/epoch_length"] == 2  # Two towers.
 
 
 def test_restoring_onto_new_speakers_keeps_rows_and_odd_labels_stay_text(trained, tiny, tmp_path):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavenet.audio.mel import MelSettings, band_edges, filterbank, product, taper
+from wavenet.audio.mel import MelSettings, band_edges, filterbank, hann_window, product
 from wavenet.runtime.compiling import entry_point
 
 FILTERS_A_FRAME = 4
@@ -31,7 +31,7 @@ def _autocorrelation_of_each_band(settings: MelSettings, order: int) -> np.ndarr
     """[bands, lags]: of a spectrum that is linear in power between the bands' centres."""
     centres, hertz = band_edges(settings)[1:-1], settings.bin_frequencies
     shapes = np.stack([np.interp(hertz, centres, unit) for unit in np.eye(settings.bands)])
-    power = 1 / (np.sum(taper(settings) ** 2) * filterbank(settings).sum(axis=0) ** 2)
+    power = 1 / (np.sum(hann_window(settings) ** 2) * filterbank(settings).sum(axis=0) ** 2)
     return np.fft.irfft(shapes * power[:, None], settings.fft)[:, : order + 1].copy()
 
 

@@ -12,12 +12,13 @@ MOST_SAMPLES = (2**32 - 1 - 36) // 2  # The header counts bytes in 32 bits.
 
 
 def _header(sample_rate: int, samples: int) -> bytes:
-    return struct.pack(
-        "<4sI8sIHHIIHH4sI",
-        *(b"RIFF", 36 + 2 * samples, b"WAVEfmt ", 16),
-        *(1, 1, sample_rate, 2 * sample_rate, 2, 16),  # PCM, one channel, 16 bits
-        *(b"data", 2 * samples),
-    )
+    pcm, channels, bytes_a_sample = 1, 1, 2
+    bytes_a_second = bytes_a_sample * sample_rate
+    data_bytes = bytes_a_sample * samples
+    format_ = struct.pack("<HHIIHH", pcm, channels, sample_rate, bytes_a_second, bytes_a_sample, 16)
+    riff = struct.pack("<4sI4s", b"RIFF", 36 + data_bytes, b"WAVE")
+    format_chunk = struct.pack("<4sI", b"fmt ", len(format_)) + format_
+    return riff + format_chunk + struct.pack("<4sI", b"data", data_bytes)
 
 
 class WavWriter:

@@ -1,4 +1,4 @@
-"""An argument parser with the classic tool's habits, and checked types for flags."""
+"""An argument parser with the classic tool's habits, whose flags come from options classes."""
 
 from __future__ import annotations
 
@@ -7,11 +7,22 @@ import re
 from typing import Any, NoReturn, Sequence
 
 from wavenet.errors import InputError, suggestion
-from wavenet.spec.values import BOOLEANS, boolean, path, text_value
+from wavenet.spec.options import DEBUG, Option, options_of
+from wavenet.spec.values import BOOLEANS, boolean, duration, path, text_value
+
+_METAVARS = {boolean: "BOOL", duration: "TIME", path: "PATH", text_value: "NAME"}
+_NEGATIVE_NUMBER = re.compile(r"-\.?[0-9]")
+
+
+class UsageError(InputError):
+    """About the words of a command line, so its flags stay flags."""
+
+    def __str__(self) -> str:
+        return self.with_flags
 
 
 class Parser(argparse.ArgumentParser):
-    """Flags that were not given are absent from the result, unless they state a default."""
+    """Flags that were not given are absent from the result."""
 
     def __init__(self, command: str, description: str, operands: str = "") -> None:
         super().__init__(
@@ -22,80 +33,83 @@ class Parser(argparse.ArgumentParser):
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )
-        self._group: Any = self
-        self._types: dict[str, Any] = {"--help": None}
-        self._classic = {"--help"}
-        self._optional_files: dict[str, tuple[tuple[str, ...], str]] = {}
-        self.flag("--debug", boolean, "show a traceback with an error, and TensorFlow's own log")
+        self.flags: dict[str, Option] = {}
+        self._add_flag(self, "--debug", DEBUG)
 
-    def section(self, title: str) -> None:
-        self._group = self.add_argument_group(title)
+    def add_options(self, title: str, options_class: Any) -> None:
+        """A section of the help, with a flag for each of the class's options that has none yet."""
+        section = self.add_argument_group(title)
+        for name, declaration in options_of(options_class).items():
+            if f"--{name}" not in self.flags:
+                self._add_flag(section, f"--{name}", declaration)
 
-    def flag(self, name: str, kind: Any, help: str, classic: bool = False, **options: Any) -> None:
-        if kind is boolean:
-            options.update(nargs="?", metavar="BOOL")
-        elif "choices" not in options:
-            options.setdefault("metavar", {path: "PATH", text_value: "NAME"}.get(kind, "N"))
-        self._group.add_argument(name, type=kind, help=help, **options)
-        self._types[name] = kind
-        if classic:
-            self._classic.add(name)
-
-    def file_flag(self, name: str, suffixes: tuple[str, ...], alone: str, help: str) -> None:
-        """The next word is its value only if it has one of the suffixes: it may be a run."""
-        self.flag(name, text_value, help, nargs="?", metavar=f"FILE{suffixes[0]}")
-        self._optional_files[name] = (suffixes, alone)
+    def parse(self, words: Sequence[str]) -> dict[str, Any]:
+        normalised = []
+        remaining = list(words)
+        while remaining and remaining[0] != "--":
+            word = remaining.pop(0)
+            normalised.append(self._normalised(word, remaining) if word.startswith("--") else word)
+        return vars(self.parse_args(normalised + remaining))
 
     def error(self, message: str) -> NoReturn:
         if message.startswith("unrecognized"):
-            rules = self._optional_files.items()
-            message += "".join(
-                f". A file after {flag} ends in {ends[0]}" for flag, (ends, _) in rules
-            )
-        raise InputError(f"{message.rstrip('.')}. See `{self.prog} --help`.")
+            for flag, declaration in self.flags.items():
+                if declaration.suffixes:
+                    message += f". A file after {flag} ends in {declaration.suffixes[0]}"
+        raise UsageError(f"{message.rstrip('.')}. See `{self.prog} --help`.")
 
-    def parse(self, words: Sequence[str]) -> dict[str, Any]:
-        normal: list[str] = []
-        words = list(words)
-        while words:
-            word = words.pop(0)
-            if word == "--":
-                normal, words = [*normal, word, *words], []
-            elif word.startswith("--"):
-                typed, equals, value = word.partition("=")
-                name = self._full_name("--" + typed[2:].replace("-", "_"))
-                if self._types[name] is boolean and not equals:
-                    # Only a boolean word is its value: the next may be the checkpoint's path.
-                    has_value = words and words[0].lower() in BOOLEANS
-                    equals, value = "=", words.pop(0) if has_value else "true"
-                elif name in self._optional_files and not equals:
-                    suffixes, alone = self._optional_files[name]
-                    has_value = words and (words[0] == alone or words[0].lower().endswith(suffixes))
-                    equals, value = "=", words.pop(0) if has_value else alone
-                elif not equals and words and re.match(r"-\.?[0-9]", words[0]):
-                    equals, value = "=", words.pop(0)  # argparse takes -1e-3 for a flag.
-                normal.append(name + equals + value)
-            else:
-                normal.append(word)
-        return vars(self.parse_args(normal))
+    def _add_flag(self, section: Any, flag: str, declaration: Option) -> None:
+        self.flags[flag] = declaration
+        has_optional_value = declaration.convert is boolean or declaration.alone is not None
+        section.add_argument(
+            flag,
+            type=declaration.convert,
+            action="append" if declaration.repeats else "store",
+            nargs="?" if has_optional_value else None,
+            metavar=declaration.metavar or _METAVARS.get(declaration.convert, "N"),
+            help=declaration.help.replace("%", "%%") + _default_in_words(declaration.default),
+        )
+
+    def _normalised(self, word: str, following: list[str]) -> str:
+        """The flag's full name, joined to its value wherever argparse would misjudge that."""
+        typed, equals, value = word.partition("=")
+        flag = self._full_name("--" + typed[2:].replace("-", "_"))
+        if equals or flag == "--help":
+            return flag + equals + value
+        declaration = self.flags[flag]
+        next_word = following[0].lower() if following else ""
+        # After a flag that can stand alone, the next word may be a checkpoint instead.
+        if declaration.convert is boolean:
+            return f"{flag}={following.pop(0) if next_word in BOOLEANS else 'true'}"
+        if declaration.alone is not None:
+            is_its_value = next_word == declaration.alone or next_word.endswith(
+                declaration.suffixes
+            )
+            return f"{flag}={following.pop(0) if is_its_value else declaration.alone}"
+        if _NEGATIVE_NUMBER.match(next_word):  # argparse takes -1e-3 for a flag.
+            return f"{flag}={following.pop(0)}"
+        return flag
 
     def _full_name(self, typed: str) -> str:
-        if typed in self._types:
+        known = ["--help", *self.flags]
+        if typed in known:
             return typed
-        matches = [name for name in self._types if name.startswith(typed)]
-        # A new flag must not make an abbreviation in a classic command line ambiguous.
-        matches = [name for name in matches if name in self._classic] or matches
+        matches = [flag for flag in known if flag.startswith(typed)]
+        # A new flag must not make an abbreviation in an older command line ambiguous.
+        classic = [flag for flag in matches if flag == "--help" or self.flags[flag].classic]
+        matches = classic or matches
         if len(matches) > 1:
             self.error(f"{typed} could mean {' or '.join(matches)}")
         if not matches:
-            raise InputError(
-                f"there is no flag {typed}.{suggestion(typed, self._types)} "
-                f"See `{self.prog} --help`."
+            raise UsageError(
+                f"there is no flag {typed}.{suggestion(typed, known)} See `{self.prog} --help`."
             )
         return matches[0]
 
 
-def refuse_together(given: dict[str, Any], first: str, *others: str, why: str) -> None:
-    for other in others:
-        if given.get(first) not in (None, False) and given.get(other) not in (None, False):
-            raise InputError(f"--{first} and --{other} cannot be used together: {why}")
+def _default_in_words(default: object) -> str:
+    if default in (None, "", ()):
+        return ""
+    if isinstance(default, bool):
+        return f" (default: {str(default).lower()})"
+    return f" (default: {default:g})" if isinstance(default, float) else f" (default: {default})"

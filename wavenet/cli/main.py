@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import logging
 import os
 import sys
 import traceback
@@ -12,7 +11,9 @@ from typing import NoReturn, Sequence
 
 from wavenet import __version__
 from wavenet.errors import InputError, WaveNetError, suggestion
+from wavenet.runtime.console import log_printed
 from wavenet.runtime.interrupts import Interrupts
+from wavenet.runtime.tf_startup import set_up_tensorflow
 
 _COMMANDS = {
     "train": "train a model, or resume a run",
@@ -21,24 +22,6 @@ _COMMANDS = {
     "export": "write a model to one file that generates without TensorFlow",
     "inspect": "report what training would see in a corpus",
 }
-
-
-class _Console(logging.Handler):
-    """Information to stdout, warnings to stderr, and neither through a progress bar."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
-
-        is_warning = record.levelno >= logging.WARNING
-        stream = sys.stderr if is_warning else sys.stdout
-        text = f"warning: {record.getMessage()}" if is_warning else record.getMessage()
-        encoding = stream.encoding or "utf-8"
-        try:
-            tqdm.write(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)
-            stream.flush()
-        except OSError:
-            # Ctrl-C also ends the `tee` that we print to, and the checkpoint is still to be saved.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _usage() -> str:
@@ -58,8 +41,7 @@ def main(words: Sequence[str], interrupts: Interrupts) -> int:
         command = import_module(f"wavenet.cli.{words[0]}")
         given = command.build_parser().parse(words[1:])
         debug = given.pop("debug", False)
-        if debug:
-            os.environ["TF_CPP_MIN_LOG_LEVEL"] = "0"
+        set_up_tensorflow(debug)
         command.main(given, interrupts)
     except KeyboardInterrupt:
         return 128 + (interrupts.received or 2)
@@ -75,7 +57,7 @@ def main(words: Sequence[str], interrupts: Interrupts) -> int:
 
 def _describe(error: Exception) -> str:
     if isinstance(error, WaveNetError):
-        return str(error)
+        return error.with_flags
     if isinstance(error, OSError) and error.strerror:
         where = f"{error.filename}: " if error.filename else ""
         return f"{where}{error.strerror}. Check the path, its permissions and the free space."
@@ -83,14 +65,24 @@ def _describe(error: Exception) -> str:
     return f"{type(error).__name__}: {first_line} (--debug shows the traceback)"
 
 
+def _let_go_of_closed_pipes() -> None:
+    """Python would report what it cannot flush at exit, and change the exit code."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def run(*command: str) -> NoReturn:
     """The entry point of a process: this takes over its signals and the package's logger."""
     interrupts = Interrupts()
     interrupts.listen()
-    logger = logging.getLogger("wavenet")
-    logger.addHandler(_Console())
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
-    code = main([*command, *sys.argv[1:]], interrupts)
+    for stream in (sys.stdout, sys.stderr):
+        # A name that the terminal's encoding lacks must not end a run.
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    with log_printed():
+        code = main([*command, *sys.argv[1:]], interrupts)
+    _let_go_of_closed_pipes()
     gc.freeze()  # Python would spend seconds collecting a large graph on its way out.
     sys.exit(code)

@@ -25,6 +25,7 @@ import platformdirs
 from wavenet.audio import silence
 from wavenet.audio.decode import DecodeError, decode_blocks
 from wavenet.errors import WaveNetError
+from wavenet.runtime.arithmetic import ceil_div
 from wavenet.runtime.files import make_folder, replacing
 
 _FORMAT = "decoded-v1"
@@ -95,7 +96,7 @@ class DecodedCache:
                 end = file.seek(-_FOOTER.size - _CRC.size, os.SEEK_END)
                 footer = file.read()
                 *stored_stamp, digest, length, peak = _FOOTER.unpack_from(footer)
-                hops, blocks = -(-length // silence.HOP), -(-length // _BLOCK)
+                hops, blocks = ceil_div(length, silence.HOP), ceil_div(length, _BLOCK)
                 if tuple(stored_stamp) != stamp or end != 4 * (length + blocks + hops):
                     return None
                 file.seek(end - 4 * hops)
@@ -151,7 +152,7 @@ class DecodedCache:
     def _read_verified(
         self, source: str, digest: bytes, start: int, stop: int
     ) -> np.ndarray | None:
-        first, last = start // _BLOCK, -(-stop // _BLOCK)
+        first, last = start // _BLOCK, ceil_div(stop, _BLOCK)
         try:
             # Mapped only for this read, so that resident memory does not grow with the corpus.
             with open(self._entry_path(source), "rb") as file:

@@ -1,4 +1,4 @@
-"""A stretch of a recording as the network trains on it: its signal, speaker and frames."""
+"""Reading a stretch of a recording as the network trains on it: its signal, speaker and frames."""
 
 from __future__ import annotations
 
@@ -7,62 +7,81 @@ from typing import NamedTuple
 import numpy as np
 
 from wavenet.audio.mel import log_mels_of_span
-from wavenet.corpus.recordings import Corpus, Recording
+from wavenet.corpus.example import Example
+from wavenet.corpus.recordings import Corpus, FrameFile, Recording
 from wavenet.errors import InputError, WaveNetError
 from wavenet.features.checks import checked_shape, open_frames, require_finite, wanted_shape
-from wavenet.features.frames import Frames, Track, mel_settings
+from wavenet.features.frames import Track, mel_settings
+from wavenet.runtime.arithmetic import ceil_div
+from wavenet.spec.params import ModelParams
 
 
 class Chunk(NamedTuple):
-    audio: np.ndarray  # A receptive field of context, then the targets.
-    length: int  # Of the targets.
-    speaker: int
-    frames: Frames | None = None
+    """Where an example's targets are. They count from the end of the trimmed leading silence."""
 
-    def part(self, start: int, stop: int) -> Chunk:
-        """Targets `start` to `stop`, with their own context."""
-        end = len(self.audio) - self.length + stop
-        frames = self.frames.between(start, end) if self.frames else None
-        return Chunk(self.audio[start:end], stop - start, self.speaker, frames)
+    recording: Recording
+    start: int
+    stop: int
+
+
+def read_chunk(corpus: Corpus, chunk: Chunk, context: int) -> Example:
+    """The chunk's samples as targets, after `context` samples of the audio before, or silence."""
+    params, recording = corpus.params, chunk.recording
+    track = track_of(corpus, recording)
+    first = max(chunk.start - context, 0)
+    signal = corpus.read(recording, first - params.filter_order, chunk.stop)
+    if params.filter_order:
+        # Imported here, so that most runs start without waiting for numba.
+        from wavenet.features.excitation import excitation_of
+
+        signal = excitation_of(signal, params, track, recording.start + first)
+    leading_silence = first - (chunk.start - context)
+    signal = np.pad(signal, (leading_silence, 0))
+
+    frames, frame_offset = np.zeros((0, params.frame_inputs), np.float32), 0
+    if track is not None:
+        start, stop = recording.start + chunk.start - context, recording.start + chunk.stop
+        own = track.frames(start, stop, begins_at=recording.start)
+        frames, frame_offset = own.values, own.offset
+    return Example(
+        inputs=signal[:-1],
+        targets=signal[context:],
+        length=chunk.stop - chunk.start,
+        speaker=recording.speaker,
+        frames=frames,
+        frame_offset=frame_offset,
+    )
 
 
 def track_of(corpus: Corpus, recording: Recording) -> Track | None:
-    """Of the untrimmed file. Mels cost too little to be worth a cache."""
-    params, file = corpus.params, recording.frame_file
+    """The frames of the untrimmed file, if the model has any."""
+    if recording.frame_file is not None:
+        return _stored_track(recording.frame_file, corpus.params)
+    if corpus.params.local_condition == "mel":
+        return _mel_track(corpus, recording)
+    return None
 
-    def computed(first: int, stop: int) -> np.ndarray:
-        settings = mel_settings(params)
+
+def _mel_track(corpus: Corpus, recording: Recording) -> Track:
+    """Mels cost too little to be worth a cache."""
+    settings = mel_settings(corpus.params)
+
+    def compute(first: int, stop: int) -> np.ndarray:
         samples = corpus.read_untrimmed(recording, *settings.span(first, stop))
         return log_mels_of_span(samples, settings)
 
-    def stored(first: int, stop: int) -> np.ndarray:
-        assert file is not None
+    return Track(corpus.params, ceil_div(recording.file_length, settings.hop), compute)
+
+
+def _stored_track(file: FrameFile, params: ModelParams) -> Track:
+    def read(first: int, stop: int) -> np.ndarray:
         try:
             frames = checked_shape(open_frames(file.path, wanted_shape(params)), params, file.path)
             if len(frames) != file.length:
                 raise InputError(f"{file.path} had {file.length} frames, and has {len(frames)}.")
             require_finite(frames[first:stop], params, file.path)
         except InputError as error:
-            raise WaveNetError(f"the frames changed during the run: {error}") from error
+            raise WaveNetError(f"the frames changed during the run: {error.with_flags}") from error
         return np.array(frames[first:stop], np.float32)
 
-    if file is not None:
-        return Track(params, file.length, stored)
-    frames = -(-recording.file_length // params.hop_length)
-    return Track(params, frames, computed) if params.has_frames else None
-
-
-def read_chunk(corpus: Corpus, recording: Recording, start: int, stop: int, context: int) -> Chunk:
-    """`start` and `stop` count from the end of the leading silence that was trimmed."""
-    params, track, shift = corpus.params, track_of(corpus, recording), recording.start
-    first = max(start - context, 0)
-    signal = corpus.read(recording, first - params.filter_order, stop)
-    if params.filter_order:
-        from wavenet.features.excitation import (
-            excitation_of,  # Most runs start without waiting for numba.
-        )
-
-        signal = excitation_of(signal, params, track, shift + first)
-    frames = track.frames(shift + start - context, shift + stop, shift) if track else None
-    signal = np.pad(signal, (first - start + context, 0))
-    return Chunk(signal, stop - start, recording.speaker, frames)
+    return Track(params, file.length, read)

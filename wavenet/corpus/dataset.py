@@ -13,29 +13,15 @@ from typing import Sequence
 from wavenet.corpus.cache import DecodedCache
 from wavenet.corpus.frame_files import require_own_frames, with_frame_files
 from wavenet.corpus.labels import LabelFile, derive_labels, recognise_labels
+from wavenet.corpus.options import CorpusOptions, DataOptions
 from wavenet.corpus.recordings import Corpus, Recording, load_corpus
 from wavenet.errors import InputError, count, listing, printable
 from wavenet.features.frames import require_resolved_bands
+from wavenet.spec.options import PathLike
 from wavenet.spec.params import ModelParams
 from wavenet.spec.speakers import Speakers
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class DataOptions:
-    data_dir: str = "./VCTK-Corpus"
-    silence_threshold: float | None = None
-    normalize_peak: bool = False
-    labels: str | None = None
-    features_dir: str | None = None
-    validation_dir: str | None = None
-    validation_split: float = 0.0
-    cache_dir: str | None = None
-
-    @property
-    def cache_path(self) -> Path | None:
-        return Path(self.cache_dir) if self.cache_dir else None
 
 
 @dataclass(frozen=True)
@@ -45,7 +31,7 @@ class Dataset:
     speakers: Speakers | None
 
 
-def _load(folder: str, flag: str, options: DataOptions, params: ModelParams) -> Corpus:
+def _load(folder: PathLike, flag: str, options: CorpusOptions, params: ModelParams) -> Corpus:
     if params.local_condition == "mel":
         require_resolved_bands(params)
     cache = DecodedCache(options.cache_path, params.sample_rate)
@@ -56,7 +42,7 @@ def _load(folder: str, flag: str, options: DataOptions, params: ModelParams) -> 
     return with_frame_files(corpus, options.features_dir, held_out=flag == "--validation_dir")
 
 
-def load_held_out(options: DataOptions, params: ModelParams, speakers: Speakers | None) -> Corpus:
+def load_held_out(options: CorpusOptions, params: ModelParams, speakers: Speakers | None) -> Corpus:
     """`data_dir`, for scoring a model that knows these speakers."""
     corpus = _load(options.data_dir, "--data_dir", options, params)
     if speakers is None:

@@ -12,9 +12,10 @@ from wavenet.corpus.recordings import Corpus, FrameFile, Recording
 from wavenet.errors import InputError, printable
 from wavenet.features.checks import checked_shape, open_frames, require_finite, wanted_shape
 from wavenet.runtime.progress import progress_bar
+from wavenet.spec.options import PathLike
 
 
-def _find(recording: Recording, wanted: str, features_dir: str | None, held_out: bool) -> str:
+def _find(recording: Recording, wanted: str, features_dir: PathLike | None, held_out: bool) -> str:
     mirrored = [os.path.join(features_dir, recording.name)] if features_dir else []
     places = [recording.path, *mirrored] if held_out else mirrored or [recording.path]
     paths = [stem + ".npy" for place in places for stem in (os.path.splitext(place)[0], place)]
@@ -27,7 +28,7 @@ def _find(recording: Recording, wanted: str, features_dir: str | None, held_out:
     return found
 
 
-def with_frame_files(corpus: Corpus, features_dir: str | None, held_out: bool) -> Corpus:
+def with_frame_files(corpus: Corpus, features_dir: PathLike | None, held_out: bool) -> Corpus:
     """Every file is read once, so that a bad one cannot end the run days later.
 
     A `held_out` folder may repeat the training set's names, so frames beside its audio go first.

@@ -7,38 +7,47 @@ from typing import Iterator
 import numpy as np
 
 from wavenet.audio import mu_law
-from wavenet.corpus.chunks import Chunk
+from wavenet.corpus.chunks import read_chunk
+from wavenet.corpus.example import Example
 from wavenet.corpus.recordings import Corpus
 from wavenet.corpus.schedule import Schedule
 from wavenet.spec.architecture import FRAME_LOG_DEVIATION, FRAME_MEAN
 
 
-def _draw(corpus: Corpus, most_chunks: int = 2_000) -> Iterator[Chunk]:
-    schedule = Schedule(corpus, context=0, sample_size=corpus.cache.sample_rate, seed=0)
-    return map(schedule.chunk, range(min(schedule.epoch_length, most_chunks)))
+def _draw(corpus: Corpus, most_seconds: int = 2_000) -> Iterator[Example]:
+    schedule = Schedule(corpus, sample_size=corpus.cache.sample_rate, seed=0)
+    for position in range(min(schedule.epoch_length, most_seconds)):
+        yield read_chunk(corpus, schedule.chunk(position), context=0)
 
 
 def code_entropy(corpus: Corpus, levels: int) -> float:
     """The loss, in nats, of a model that knows only how common each code is."""
     counts = np.zeros(levels)
-    for chunk in _draw(corpus):
-        counts += np.bincount(mu_law.encode(chunk.audio, levels), minlength=levels)
+    for example in _draw(corpus):
+        counts += np.bincount(mu_law.encode(example.targets, levels), minlength=levels)
     shares = counts[counts > 0] / counts.sum()
     return float(-(shares * np.log(shares)).sum())
 
 
 def some_frames(corpus: Corpus) -> np.ndarray:
-    return np.concatenate([chunk.frames.values for chunk in _draw(corpus, 50) if chunk.frames])
+    """[frames, channels], from all over the corpus."""
+    return np.concatenate([example.frames for example in _draw(corpus, most_seconds=50)])
 
 
 def frame_statistics(corpus: Corpus) -> dict[str, np.ndarray]:
-    """The model's variables that normalise its frames."""
-    sums = np.zeros((3, corpus.params.frame_inputs))
-    for chunk in _draw(corpus):
-        assert chunk.frames is not None
-        sums += [(chunk.frames.values.astype(np.float64) ** k).sum(axis=0) for k in range(3)]
-    mean = sums[1] / sums[0]
-    variance = sums[2] / sums[0] - mean**2
+    """The values of the model's variables that normalise its frames."""
+    count = 0
+    sums = np.zeros(corpus.params.frame_inputs)
+    sums_of_squares = np.zeros_like(sums)
+    for example in _draw(corpus):
+        frames = example.frames.astype(np.float64)
+        count += len(frames)
+        sums += frames.sum(axis=0)
+        sums_of_squares += (frames**2).sum(axis=0)
+    mean = sums / count
+    variance = sums_of_squares / count - mean**2
     variance[variance <= 1e-10 * (1 + mean**2)] = 1  # A constant channel is only shifted.
-    values = {FRAME_MEAN: mean, FRAME_LOG_DEVIATION: np.log(variance) / 2}
-    return {name: value.astype(np.float32) for name, value in values.items()}
+    return {
+        FRAME_MEAN: mean.astype(np.float32),
+        FRAME_LOG_DEVIATION: (np.log(variance) / 2).astype(np.float32),
+    }

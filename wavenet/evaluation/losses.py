@@ -1,38 +1,48 @@
-"""A model's loss on each recording of a corpus, from the training graph."""
+"""A model's loss on each recording of a corpus, from a tower like training's."""
 
 from __future__ import annotations
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 
-from wavenet.corpus.chunks import read_chunk
-from wavenet.corpus.recordings import Corpus
+from wavenet.audio_reader import piece_placeholders
+from wavenet.corpus.chunks import Chunk
+from wavenet.corpus.recordings import Corpus, Recording
 from wavenet.model import WaveNetModel
-from wavenet.parallel.cluster import Cluster
 from wavenet.parallel.devices import choose_devices
-from wavenet.parallel.towers import Towers
-from wavenet.runtime.progress import progress_bar
+from wavenet.parallel.lanes import Lanes
+from wavenet.parallel.towers import FlatWeights, Tower
+from wavenet.runtime.progress import explained_if_slow, progress_bar
 from wavenet.runtime.tf_compat import tf
+from wavenet.runtime.tf_errors import tensorflow_errors_explained
 from wavenet.storage.checkpoint import assign
 from wavenet.storage.stored_model import StoredModel
+from wavenet.tasks import task_of
 
 _SAMPLES_AT_ONCE = 2**20
 
 
 def summed_losses(stored: StoredModel, corpus: Corpus) -> list[float]:
     """Nats, summed over each recording's samples."""
-    devices, params = choose_devices("auto", 1), stored.architecture.params
-    with tf.Graph().as_default(), tf.Session(config=devices.session_config()) as sess:
+    devices = choose_devices("auto", towers=1)
+    params = stored.architecture.params
+    with tensorflow_errors_explained(), tf.Graph().as_default(), ExitStack() as cleanup:
+        cleanup.enter_context(explained_if_slow("scoring"))
+        sess = cleanup.enter_context(tf.Session(config=devices.session_config()))
+        plan = devices.plan_pieces(sess, params, piece_size=0)
         model = WaveNetModel.from_architecture(stored.architecture)
+        piece = piece_placeholders(params, streams=None if plan.batched else 1)
+        tower = Tower(FlatWeights(model), piece)
         assign(sess, model.named_variables, stored.weights)
-        plan = devices.plan_pieces(sess, params, 0)
-        lanes = devices.lanes_per_tower(params, plan.size)
-        sums = [0.0] * len(corpus.recordings)
-        bar = progress_bar(total=len(sums), desc="Scoring", unit="file", leave=False)
-        with closing(Towers(sess, model, devices.names, plan, lanes, Cluster())) as towers, bar:
-            for i, recording in enumerate(corpus.recordings):
-                for start in range(0, recording.length, _SAMPLES_AT_ONCE):
-                    stop = min(start + _SAMPLES_AT_ONCE, recording.length)
-                    chunk = read_chunk(corpus, recording, start, stop, params.receptive_field)
-                    sums[i] += towers.losses([chunk]).loss
-                bar.update()
-    return sums
+        threads = devices.threads_per_tower(params, plan.size)
+        lanes = cleanup.enter_context(closing(Lanes(sess, [tower], params, plan, threads)))
+        bar = progress_bar(iterable=corpus.recordings, desc="Scoring", unit="file", leave=False)
+        return [_summed_loss(lanes, corpus, recording) for recording in bar]
+
+
+def _summed_loss(lanes: Lanes, corpus: Corpus, recording: Recording) -> float:
+    task, context = task_of(corpus.params), corpus.params.receptive_field
+    nats = 0.0
+    for start in range(0, recording.length, _SAMPLES_AT_ONCE):
+        chunk = Chunk(recording, start, min(start + _SAMPLES_AT_ONCE, recording.length))
+        nats += lanes.score([task.read_example(corpus, chunk, context)]).nats
+    return nats

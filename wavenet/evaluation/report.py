@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from wavenet.audio.mel import MelSettings, log_mels
 from wavenet.audio.wav import wav_bytes
 from wavenet.errors import printable
-from wavenet.evaluation.scores import RunScore, summarise
+from wavenet.evaluation.scores import Evaluation, RunScore
 from wavenet.evaluation.tables import Table, caveats, tables
 from wavenet.training.reporting.metrics import METRICS_FILE, loss_figure
 
@@ -58,8 +58,11 @@ def _table(table: Table) -> str:
     return f"<table><thead>{row(table.rows[0], 'th')}</thead><tbody>{body}</tbody></table>"
 
 
-def _clip(caption: str, audio: np.ndarray, rate: int) -> str:
-    mels = log_mels([audio], MelSettings(rate, 80, 200, 800, 2048, 0, rate / 2))
+def _player(caption: str, audio: np.ndarray, rate: int) -> str:
+    settings = MelSettings(
+        rate, bands=80, hop=200, window=800, fft=2048, lowest=0, highest=rate / 2
+    )
+    mels = log_mels([audio], settings)
     figure = Figure(figsize=(4.6, 1.9), tight_layout=True)
     axes = figure.add_subplot(xlabel="seconds", ylabel="mel band")
     extent = (0, len(audio) / rate, 0, mels.shape[1])
@@ -70,14 +73,14 @@ def _clip(caption: str, audio: np.ndarray, rate: int) -> str:
 
 
 def _listening(runs: Sequence[RunScore]) -> list[str]:
-    clips: dict[str, list[str]] = {}
+    rows: dict[str, list[str]] = {}
     for run in runs:
-        for example in run.examples:
-            row = clips.setdefault(example.title, [])
-            if not row and example.original is not None:
-                row.append(_clip("Original", example.original, run.sample_rate))
-            row.append(_clip(run.name, example.generated, run.sample_rate))
-    return [f"<h3>{_text(title)}</h3>{''.join(row)}" for title, row in clips.items()]
+        for clip in run.clips:
+            row = rows.setdefault(clip.title, [])
+            if not row and clip.original is not None:
+                row.append(_player("Original", clip.original, run.sample_rate))
+            row.append(_player(run.name, clip.generated, run.sample_rate))
+    return [f"<h3>{_text(title)}</h3>{''.join(row)}" for title, row in rows.items()]
 
 
 def _curves(runs: Sequence[RunScore]) -> list[str]:
@@ -91,7 +94,7 @@ def _curves(runs: Sequence[RunScore]) -> list[str]:
 
 
 def report_page(runs: Sequence[RunScore]) -> str:
-    summary = summarise(runs)
+    summary = Evaluation.of(runs).as_dict()
     overall, *details = tables(summary)
     sections = {
         overall.title: [_table(overall), *(f"<p>{_text(line)}</p>" for line in caveats(summary))],

@@ -1,9 +1,11 @@
-"""Scores of files, and of groups of them. Their dictionaries are the format of `--json`."""
+"""Scores of files, of groups of them, and of models. `Evaluation.as_dict` is the JSON format."""
 
 from __future__ import annotations
 
+import json
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
 
 import numpy as np
@@ -11,7 +13,7 @@ import numpy as np
 from wavenet.storage.stored_model import StoredModel
 
 if TYPE_CHECKING:
-    from wavenet.evaluation.similarity import Likeness
+    from wavenet.evaluation.similarity import Similarity
 
 FORMAT_VERSION = 1
 
@@ -21,10 +23,10 @@ class FileScore(NamedTuple):
     speaker: str
     samples: int
     nats: float  # Summed over the samples.
-    likeness: Likeness | None = None
+    similarity: Similarity | None = None
 
 
-class Example(NamedTuple):
+class Clip(NamedTuple):
     """Audio for the report."""
 
     title: str
@@ -32,55 +34,115 @@ class Example(NamedTuple):
     original: np.ndarray | None = None
 
 
-def pooled_likeness(likenesses: Sequence[Likeness]) -> dict[str, float | None]:
-    """STOI and mel distance are means over files. Pitch agreement counts all voiced frames."""
-    stois = [each.stoi for each in likenesses if each.stoi is not None]
-    voiced = sum(each.voiced_frames for each in likenesses)
-    return {
-        "stoi": float(np.mean(stois)) if stois else None,
-        "mel_distance": float(np.mean([each.mel_distance for each in likenesses])),
-        "pitch_agreement": sum(e.matched_frames for e in likenesses) / voiced if voiced else None,
-    }
-
-
-def _pooled(files: Sequence[FileScore]) -> dict[str, Any]:
-    samples = sum(file.samples for file in files)
-    nats = sum(file.nats for file in files) / samples
-    likenesses = [file.likeness for file in files if file.likeness is not None]
-    return {
-        "samples": samples,
-        "nats_per_sample": nats if math.isfinite(nats) else None,
-        "bits_per_sample": nats / math.log(2) if math.isfinite(nats) else None,
-        **(pooled_likeness(likenesses) if likenesses else {}),
-    }
-
-
 @dataclass(frozen=True)
 class RunScore:
+    """All that was measured and generated of one model."""
+
     name: str
     model: StoredModel
     sample_rate: int
-    loss_of: str  # What the loss is the price of. Two losses compare only if this is the same.
+    loss_of: str
     files: list[FileScore]
-    examples: list[Example]
+    clips: list[Clip]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Of some audio. A score that cannot be measured is None; the last three need a vocoder."""
+
+    samples: int
+    nats_per_sample: float | None
+    bits_per_sample: float | None
+    stoi: float | None
+    mel_distance: float | None
+    pitch_agreement: float | None
 
     def as_dict(self) -> dict[str, Any]:
-        by_speaker: dict[str, list[FileScore]] = {}
-        for file in self.files:
-            by_speaker.setdefault(file.speaker, []).append(file)
+        names = ["samples", "nats_per_sample", "bits_per_sample"]
+        if self.mel_distance is not None:
+            names += ["stoi", "mel_distance", "pitch_agreement"]
+        return {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True)
+class ModelScores(Scores):
+    """One model's scores on all the audio, and on its parts."""
+
+    name: str
+    checkpoint: Path
+    loss_of: str  # What the loss is the price of. Two losses compare only if this is the same.
+    speakers: dict[str, Scores]
+    files: dict[str, Scores]
+
+    def as_dict(self) -> dict[str, Any]:
         return {
             "name": self.name,
-            "checkpoint": str(self.model.path),
+            "checkpoint": str(self.checkpoint),
             "loss_of": self.loss_of,
-            **_pooled(self.files),
-            "speakers": {label: _pooled(files) for label, files in by_speaker.items()},
-            "files": {file.name: _pooled([file]) for file in self.files},
+            **super().as_dict(),
+            "speakers": {label: scores.as_dict() for label, scores in self.speakers.items()},
+            "files": {name: scores.as_dict() for name, scores in self.files.items()},
         }
 
 
-def summarise(runs: Sequence[RunScore]) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Evaluation:
+    """What `wavenet.evaluate` returns. `runs` is in the order of the models given."""
+
+    runs: list[ModelScores]
+
+    @classmethod
+    def of(cls, runs: Sequence[RunScore]) -> Evaluation:
+        return cls([_model_scores(run) for run in runs])
+
+    @property
+    def losses_comparable(self) -> bool:
+        return len({run.loss_of for run in self.runs}) == 1
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "losses_comparable": self.losses_comparable,
+            "runs": [run.as_dict() for run in self.runs],
+        }
+
+    def as_json(self) -> str:
+        return json.dumps(self.as_dict(), indent=2) + "\n"
+
+
+def pooled_similarity(similarities: Sequence[Similarity]) -> dict[str, float | None]:
+    """STOI and mel distance are means over files. Pitch agreement counts all voiced frames."""
+    stois = [each.stoi for each in similarities if each.stoi is not None]
+    distances = [each.mel_distance for each in similarities]
+    voiced = sum(each.voiced_frames for each in similarities)
+    matched = sum(each.matched_frames for each in similarities)
     return {
-        "format_version": FORMAT_VERSION,
-        "losses_comparable": len({run.loss_of for run in runs}) == 1,
-        "runs": [run.as_dict() for run in runs],
+        "stoi": float(np.mean(stois)) if stois else None,
+        "mel_distance": float(np.mean(distances)) if distances else None,
+        "pitch_agreement": matched / voiced if voiced else None,
     }
+
+
+def _pooled(files: Sequence[FileScore]) -> Scores:
+    samples = sum(file.samples for file in files)
+    nats = sum(file.nats for file in files) / samples
+    return Scores(
+        samples=samples,
+        nats_per_sample=nats if math.isfinite(nats) else None,
+        bits_per_sample=nats / math.log(2) if math.isfinite(nats) else None,
+        **pooled_similarity([file.similarity for file in files if file.similarity is not None]),
+    )
+
+
+def _model_scores(run: RunScore) -> ModelScores:
+    by_speaker: dict[str, list[FileScore]] = {}
+    for file in run.files:
+        by_speaker.setdefault(file.speaker, []).append(file)
+    return ModelScores(
+        **asdict(_pooled(run.files)),
+        name=run.name,
+        checkpoint=run.model.path,
+        loss_of=run.loss_of,
+        speakers={label: _pooled(files) for label, files in by_speaker.items()},
+        files={file.name: _pooled([file]) for file in run.files},
+    )

@@ -1,4 +1,4 @@
-"""How like the original a vocoder's copy is."""
+"""How similar a vocoder's copy is to the original."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ MELS = MelSettings(RATE, bands=80, hop=200, window=800, fft=1024, lowest=0, high
 _SHORTEST_FOR_STOI = 0.4  # Seconds.
 
 
-class Likeness(NamedTuple):
+class Similarity(NamedTuple):
     stoi: float | None  # None if the original has too little sound to tell.
     mel_distance: float  # The mean absolute difference of the log-mels.
     voiced_frames: int  # Of the original.
@@ -41,21 +41,22 @@ def _stoi(original: np.ndarray, copy: np.ndarray) -> float | None:
 class Original:
     def __init__(self, audio: np.ndarray, sample_rate: int) -> None:
         self.audio = self._resampled(audio, sample_rate)
-        self._pitch, self._mels = _pitch(self.audio), log_mels([self.audio], MELS)
+        self._pitch = _pitch(self.audio)
+        self._mels = log_mels([self.audio], MELS)
 
     @staticmethod
     def _resampled(audio: np.ndarray, rate: int) -> np.ndarray:
         audio = audio if rate == RATE else soxr.resample(audio, rate, RATE)
         return np.pad(audio, (0, max(MELS.window - len(audio), 0)))
 
-    def compare(self, copy: np.ndarray, sample_rate: int) -> Likeness:
+    def compare(self, copy: np.ndarray, sample_rate: int) -> Similarity:
         copy = self._resampled(copy, sample_rate)[: len(self.audio)]
         copy = np.pad(copy, (0, len(self.audio) - len(copy)))
         voiced = ~np.isnan(self._pitch)
         ratios = np.nan_to_num(_pitch(copy)[voiced]) / self._pitch[voiced]
-        return Likeness(
-            _stoi(self.audio, copy),
-            float(np.abs(log_mels([copy], MELS) - self._mels).mean()),
-            int(voiced.sum()),
-            int((np.abs(ratios - 1) <= 0.1).sum()),
+        return Similarity(
+            stoi=_stoi(self.audio, copy),
+            mel_distance=float(np.abs(log_mels([copy], MELS) - self._mels).mean()),
+            voiced_frames=int(voiced.sum()),
+            matched_frames=int((np.abs(ratios - 1) <= 0.1).sum()),
         )

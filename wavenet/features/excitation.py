@@ -32,7 +32,9 @@ class Synthesis:
     """The inverse of `excitation_of`, block by block, after the audio in `prime`."""
 
     def __init__(self, params: ModelParams, track: Track | None, prime: np.ndarray) -> None:
-        self._params, self._track, self._time = params, track, len(prime)
+        self._params = params
+        self._track = track
+        self._time = len(prime)
         self._past = np.pad(prime, (params.filter_order, 0))[len(prime) :]
 
     def audio_of(self, excitation: np.ndarray) -> np.ndarray:

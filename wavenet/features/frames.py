@@ -12,15 +12,15 @@ from wavenet.errors import InputError
 from wavenet.spec.params import ModelParams
 
 
-def mel_settings(p: ModelParams) -> MelSettings:
+def mel_settings(params: ModelParams) -> MelSettings:
     return MelSettings(
-        p.sample_rate,
-        p.lc_channels,
-        p.hop_length,
-        p.window_length,
-        p.fft_size,
-        p.mel_fmin,
-        p.highest_mel,
+        sample_rate=params.sample_rate,
+        bands=params.lc_channels,
+        hop=params.hop_length,
+        window=params.window_length,
+        fft=params.fft_size,
+        lowest=params.mel_fmin,
+        highest=params.highest_mel,
     )
 
 
@@ -54,7 +54,9 @@ class Frames(NamedTuple):
     neighbours: int  # At each end, for the convolution over frames.
 
     def between(self, start: int, stop: int) -> Frames:
-        first, last = (max((self.offset + i) // self.hop, 0) for i in (start, stop - 1))
+        """The frames of samples `start` to `stop` alone."""
+        first = max((self.offset + start) // self.hop, 0)
+        last = max((self.offset + stop - 1) // self.hop, 0)
         values = self.values[first : last + 1 + 2 * self.neighbours]
         return self._replace(values=values, offset=self.offset + start - first * self.hop)
 
@@ -77,7 +79,8 @@ class Track(NamedTuple):
 
     def frames(self, start: int, stop: int, begins_at: int = 0) -> Frames:
         """For samples `start` to `stop`, of which those before `begins_at` are silence."""
-        hop, neighbours = self.params.hop_length, self.params.lc_filter_width // 2
-        first, last = (max(sample, begins_at) // hop for sample in (start, stop - 1))
+        hop, neighbours = self.params.hop_length, self.params.frame_neighbours
+        first = max(start, begins_at) // hop
+        last = max(stop - 1, begins_at) // hop
         values = network_frames(self.rows(first - neighbours, last + 1 + neighbours), self.params)
         return Frames(values, start - first * hop, hop, neighbours)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from wavenet.graph import network
+from wavenet.graph.weights import Weights
 from wavenet.runtime.tf_compat import Tensor, tf
 from wavenet.spec.params import ModelParams
 
@@ -23,10 +24,10 @@ def _state(initial: Tensor, name: str) -> Tensor:
 
 def build_step(
     params: ModelParams,
-    weights: network.Weights,
+    weights: Weights,
     newest: Tensor,
     silence: Tensor,
-    condition: Tensor | None,
+    speaker_vectors: Tensor | None,
     streams: int,
 ) -> IncrementalStep:
     """`newest` and `silence` are network inputs, one for each stream.
@@ -42,23 +43,24 @@ def build_step(
         return [value] * taps
 
     with tf.name_scope("silence"):
-        network.dilated_stack(params, weights, silence, condition, constant_taps)
+        network.dilated_stack(params, weights, silence, speaker_vectors, constant_taps)
 
     fresh = _state(True, "fresh")
     is_fresh = fresh.read_value()
     updates = [(fresh, False)]
 
     def remembered_taps(value: Tensor, taps: int, dilation: int) -> list[Tensor]:
-        silent, span = silent_inputs.pop(0), (taps - 1) * dilation
+        silent = silent_inputs.pop(0)
+        span = (taps - 1) * dilation
         if not span:
             return [value]
         channels = [params.residual_channels] if len(value.shape) == 2 else []
         history = _state(tf.zeros([span, streams, *channels], value.dtype), "history")
         past = tf.where_v2(is_fresh, silent, history.read_value())
         updates.append((history, tf.concat([past[1:], value[None]], axis=0)))
-        return [*(past[k * dilation] for k in range(taps - 1)), value]
+        return [past[tap * dilation] for tap in range(taps - 1)] + [value]
 
-    outputs = network.dilated_stack(params, weights, newest, condition, remembered_taps)
+    outputs = network.dilated_stack(params, weights, newest, speaker_vectors, remembered_taps)
     logits = network.postprocess(weights, outputs)
     with tf.control_dependencies([logits]):
         push_ops = [state.assign(value, read_value=False) for state, value in updates]

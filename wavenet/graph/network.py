@@ -1,128 +1,149 @@
-"""The network in matrix form.
-
-Activations are [time x streams, channels], with the streams interleaved. A shift in time is
-then a contiguous run of rows, and every convolution is one matrix product.
-"""
+"""The dilated causal network. Activations are [time x streams, channels]: see `rows.py`."""
 
 from __future__ import annotations
 
-from typing import Any, Callable, Dict, List, NamedTuple
+from typing import Callable, List, NamedTuple
 
-from wavenet import ops
+from wavenet.graph.rows import affine, drop_rows, shifted_rows, spread
+from wavenet.graph.weights import Weights
 from wavenet.runtime.tf_compat import Tensor, tf
 from wavenet.spec.params import ModelParams
 
-Weights = Dict[str, Any]
-# (input, number of taps, dilation) to the input as each tap sees it, oldest first.
+# From (input, number of taps, dilation) to the input as each tap sees it, oldest first.
 Taps = Callable[[Tensor, int, int], List[Tensor]]
 
 
-class Local(NamedTuple):
+class FrameCondition(NamedTuple):
     """Local conditioning, still at the rate of frames."""
 
     hidden: Tensor  # [frames x streams, channels]
-    rows: Tensor  # For each row of an activation, the row of `hidden` that it reads.
+    rows: Tensor  # For each row of the network's input, the row of `hidden` that it reads.
 
 
-def local_condition(
-    params: ModelParams, weights: Weights, frames: Tensor, offsets: Tensor, length: Tensor
-) -> Local:
-    """For inputs that are followed by samples 1 to `length` of `Frames` with these fields."""
+def frame_condition(
+    params: ModelParams, weights: Weights, frames: Tensor, offsets: Tensor, times: Tensor
+) -> FrameCondition:
+    """`frames` is [streams, frames, channels] and `offsets` [streams], as in `Frames`.
+
+    The input at each of `times` gets the frame of the sample that follows it.
+    """
+    assert weights.frame_log_deviation is not None
     with tf.name_scope("local_condition"):
-        own, width = weights["local_condition"], params.lc_filter_width
-        streams, count = tf.shape(frames)[0], tf.shape(frames)[1] - (width - 1)
-        normal = tf.stop_gradient((frames - own["mean"]) * tf.exp(-own["log_deviation"]))
-        values = tf.reshape(tf.transpose(normal, [1, 0, 2]), [-1, params.frame_inputs])
-        window = tf.concat(ops.shifted_rows(values, width, streams), axis=1)
-        hidden = tf.tanh(ops.affine(window, own["filter"], own.get("filter_bias")))
-        frame = (tf.range(1, length + 1)[:, None] + offsets) // params.hop_length
-        rows = tf.clip_by_value(frame, 0, count - 1) * streams + tf.range(streams)
-        return Local(hidden, tf.reshape(rows, [-1]))
+        streams = tf.shape(frames)[0]
+        normalised = (frames - weights.frame_mean) * tf.exp(-weights.frame_log_deviation)
+        by_time = tf.transpose(tf.stop_gradient(normalised), [1, 0, 2])
+        interleaved = tf.reshape(by_time, [-1, params.frame_inputs])
+        window = tf.concat(shifted_rows(interleaved, params.lc_filter_width, streams), axis=1)
+        hidden = tf.tanh(affine(window, weights.frame_filter, weights.frame_bias))
+
+        last_frame = tf.cast(tf.shape(frames)[1] - params.lc_filter_width, tf.int64)
+        frame = (times[:, None] + 1 + tf.cast(offsets, tf.int64)) // params.hop_length
+        frame = tf.minimum(tf.maximum(frame, 0), last_frame)
+        rows = frame * tf.cast(streams, tf.int64) + tf.cast(tf.range(streams), tf.int64)
+        return FrameCondition(hidden, tf.reshape(rows, [-1]))
 
 
-def causal_layer(taps: list[Tensor], weight: Tensor, params: ModelParams) -> Tensor:
+def causal_layer(params: ModelParams, weights: Weights, taps: list[Tensor]) -> Tensor:
     with tf.name_scope("causal_layer"):
         if params.scalar_input:
-            return ops.affine(tf.stack(taps, axis=1), weight * params.signal_gain)
+            return affine(tf.stack(taps, axis=1), weights.causal * params.signal_gain)
         # Looking a code up equals multiplying by its one-hot vector.
-        return tf.add_n([tf.gather(rows, tap) for rows, tap in zip(tf.unstack(weight), taps)])
+        tables = tf.unstack(weights.causal)
+        return tf.add_n([tf.gather(t, tf.cast(tap, tf.int64)) for t, tap in zip(tables, taps)])
 
 
-def gated_unit(
-    taps: list[Tensor], layer: Weights, condition: Tensor | None, local: Local | None
-) -> Tensor:
+class _Layer(NamedTuple):
+    gates: Tensor
+    gate_bias: Tensor | None  # [2D], or [streams, 2D] with the speakers folded in.
+    frame_gates: Tensor | None
+    dense: Tensor
+    dense_bias: Tensor | None
+
+
+def _layers(weights: Weights, speaker_vectors: Tensor | None) -> list[_Layer]:
+    count = int(weights.gates.shape[0])
+
+    def each(stack: Tensor | None) -> list[Tensor | None]:
+        return [None] * count if stack is None else tf.unstack(stack)
+
+    if speaker_vectors is None:
+        gate_biases = each(weights.gate_biases)
+    else:
+        own = None if weights.gate_biases is None else tf.reshape(weights.gate_biases, [-1])
+        gate_biases = tf.split(affine(speaker_vectors, weights.speaker_gates, own), count, axis=1)
+    gates, frame_gates = each(weights.gates), each(weights.frame_gates)
+    dense, dense_biases = each(weights.dense), each(weights.dense_biases)
+    return [
+        _Layer(gates[i], gate_biases[i], frame_gates[i], dense[i], dense_biases[i])
+        for i in range(count)
+    ]
+
+
+def gated_unit(taps: list[Tensor], layer: _Layer, frames: FrameCondition | None) -> Tensor:
+    """tanh(filter) x sigmoid(gate), both from one product."""
     window = tf.concat(taps, axis=1)
-
-    def half(name: str, global_name: str) -> Tensor:
-        bias = layer.get(f"{name}_bias")
-        if condition is not None:
-            bias = ops.affine(condition, layer[global_name], bias)
-        if local is None:
-            return ops.affine(window, layer[name], bias)
+    if frames is None:
+        both = affine(window, layer.gates, layer.gate_bias)
+    else:
         # Projected once a frame, and only then spread over its samples.
-        spread = ops.spread(ops.affine(local.hidden, layer[f"lc_{name}"], bias), local.rows)
-        return tf.add_n([ops.affine(window, layer[name]), spread])
-
-    return tf.tanh(half("filter", "gc_filtweights")) * tf.sigmoid(half("gate", "gc_gateweights"))
+        by_frame = affine(frames.hidden, layer.frame_gates, layer.gate_bias)
+        rows = frames.rows[-tf.shape(window)[0] :]
+        both = tf.add_n([affine(window, layer.gates), spread(by_frame, rows)])
+    filter_, gate = tf.split(both, 2, axis=1)
+    return tf.tanh(filter_) * tf.sigmoid(gate)
 
 
 def dilated_stack(
     params: ModelParams,
     weights: Weights,
     inputs: Tensor,
-    condition: Tensor | None,
+    speaker_vectors: Tensor | None,
     taps_of: Taps,
-    local: Local | None = None,
+    frames: FrameCondition | None = None,
 ) -> list[Tensor]:
-    """Each layer's gated output."""
+    """Each layer's gated output. `speaker_vectors` is [streams, channels]."""
     with tf.name_scope("input"):
         taps = taps_of(inputs, params.input_width, 1)
-    residual = causal_layer(taps, weights["causal_layer"]["filter"], params)
+    residual = causal_layer(params, weights, taps)
     outputs = []
     with tf.name_scope("dilated_stack"):
-        for i, (layer, dilation) in enumerate(zip(weights["dilated_stack"], params.dilations)):
-            with tf.name_scope(f"layer{i}"):
+        layers = _layers(weights, speaker_vectors)
+        for index, (layer, dilation) in enumerate(zip(layers, params.dilations)):
+            with tf.name_scope(f"layer{index}"):
                 taps = taps_of(residual, params.filter_width, dilation)
-                if local is not None:
-                    spent = tf.size(local.rows) - tf.shape(taps[-1])[0]
-                    local = local._replace(rows=ops.drop_rows(local.rows, spent, 0))
-                outputs.append(gated_unit(taps, layer, condition, local))
-                if i + 1 < len(params.dilations):
-                    dense = ops.affine(outputs[-1], layer["dense"], layer.get("dense_bias"))
-                    residual = tf.add_n([taps[-1], dense])
+                output = gated_unit(taps, layer, frames)
+                outputs.append(output)
+                if layer is not layers[-1]:
+                    residual = tf.add_n([taps[-1], affine(output, layer.dense, layer.dense_bias)])
     return outputs
 
 
 def postprocess(weights: Weights, outputs: list[Tensor]) -> Tensor:
-    """Logits from the layers' outputs, which must cover the same times."""
-    layers, last = weights["dilated_stack"], weights["postprocessing"]
+    """The head's inputs, from the layers' outputs, which must cover the same times."""
     with tf.name_scope("skip"):
-        # The sum of the layers' skip products is one product of their concatenations.
-        weight = tf.concat([layer["skip"] for layer in layers], axis=1)
-        biases = [layer["skip_bias"] for layer in layers if "skip_bias" in layer]
-        skips = ops.affine(tf.concat(outputs, 1), weight, tf.add_n(biases) if biases else None)
+        skips = affine(tf.concat(outputs, axis=1), weights.skip, weights.skip_bias)
     with tf.name_scope("postprocessing"):
-        hidden = ops.affine(tf.nn.relu(skips), last["postprocess1"], last.get("postprocess1_bias"))
-        return ops.affine(tf.nn.relu(hidden), last["postprocess2"], last.get("postprocess2_bias"))
+        hidden = affine(tf.nn.relu(skips), weights.hidden, weights.hidden_bias)
+        return affine(tf.nn.relu(hidden), weights.output, weights.output_bias)
 
 
 def logits(
     params: ModelParams,
     weights: Weights,
     inputs: Tensor,
-    condition: Tensor | None,
+    speaker_vectors: Tensor | None,
     streams: Tensor,
-    local: Local | None = None,
+    frames: FrameCondition | None = None,
 ) -> Tensor:
     """A row of logits for each input that has a whole receptive field behind it."""
 
     def taps_of(value: Tensor, taps: int, dilation: int) -> list[Tensor]:
-        return ops.shifted_rows(value, taps, dilation * streams)
+        return shifted_rows(value, taps, dilation * streams)
 
-    outputs = dilated_stack(params, weights, inputs, condition, taps_of, local)
+    outputs = dilated_stack(params, weights, inputs, speaker_vectors, taps_of, frames)
     with tf.name_scope("align"):
         aligned = []
-        for i, output in enumerate(outputs):
-            needed_by_later_layers = (params.filter_width - 1) * sum(params.dilations[i + 1 :])
-            aligned.append(ops.drop_rows(output, needed_by_later_layers * streams, 0))
+        for index, output in enumerate(outputs):
+            needed_by_later_layers = (params.filter_width - 1) * sum(params.dilations[index + 1 :])
+            aligned.append(drop_rows(output, needed_by_later_layers * streams, 0))
     return postprocess(weights, aligned)

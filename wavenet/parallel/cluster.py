@@ -18,6 +18,7 @@ from typing import Any, Mapping
 import numpy as np
 
 from wavenet.errors import InputError, WaveNetError
+from wavenet.runtime.progress import explained_if_slow
 
 log = logging.getLogger(__name__)
 
@@ -47,28 +48,35 @@ def read_membership(environment: Mapping[str, str]) -> Membership | None:
     chiefs, workers = jobs.pop("chief", []), jobs.pop("worker", [])
     if jobs or len(chiefs) > 1:
         raise invalid("may list only workers and one chief: all-reduce needs no other job")
-    own_job = chiefs if job == "chief" else workers if job == "worker" else []
+    own_job = {"chief": chiefs, "worker": workers}.get(str(job), [])
     if type(index) is not int or not 0 <= index < len(own_job):
         raise invalid(f"names the task {job!r} {index!r}, which is not in its cluster")
     addresses = (*chiefs, *workers)
     for address in addresses:
-        port = re.fullmatch(r"\S+:([0-9]{1,5})", address) if isinstance(address, str) else None
-        if not port or not 0 < int(port.group(1)) < 65_536 or addresses.count(address) > 1:
+        if not _is_address(address) or addresses.count(address) > 1:
             raise invalid(f"needs a different host:port for each task, but has {address!r}")
-    return Membership(addresses, addresses.index(own_job[index])) if len(addresses) > 1 else None
+    if len(addresses) == 1:
+        return None
+    return Membership(addresses, rank=addresses.index(own_job[index]))
+
+
+def _is_address(address: object) -> bool:
+    match = re.fullmatch(r"\S+:([0-9]{1,5})", address) if isinstance(address, str) else None
+    return match is not None and 0 < int(match.group(1)) < 65_536
 
 
 class Cluster:
     """A cluster of one. All workers must call the same methods in the same order."""
 
-    rank, size = 0, 1
+    rank = 0
+    size = 1
 
     @property
     def is_chief(self) -> bool:
         return self.rank == 0
 
     def sum(self, values: np.ndarray) -> np.ndarray:
-        """Of a float32 or float64 vector. Every worker gets the same bits."""
+        """The sum of the workers' float32 or float64 vectors. Every worker gets the same bits."""
         return values
 
     def leave(self) -> None:
@@ -96,8 +104,10 @@ class _CollectiveCluster(Cluster):
     def __init__(self, membership: Membership, timeout: float) -> None:
         from wavenet.runtime.tf_compat import all_reduce, tf
 
-        self.rank, self.size = membership.rank, len(membership.addresses)
-        self._addresses, self._timeout = membership.addresses, timeout
+        self.rank = membership.rank
+        self.size = len(membership.addresses)
+        self._addresses = membership.addresses
+        self._timeout = timeout
         self._instances: dict[tuple[str, int], int] = {}
         self._has_met = False
         task = f"/job:worker/replica:0/task:{self.rank}"
@@ -138,7 +148,8 @@ class _CollectiveCluster(Cluster):
         # On a thread, so that neither the deadline nor a signal depends on the call returning.
         threading.Thread(target=reduce, daemon=True).start()
         try:
-            total = result.result(min(self._timeout or math.inf, threading.TIMEOUT_MAX))
+            with explained_if_slow("waiting for the other workers"):
+                total = result.result(min(self._timeout or math.inf, threading.TIMEOUT_MAX))
         except Exception as error:
             raise WaveNetError(self._describe_loss(isinstance(error, TimeoutError))) from error
         self._has_met = True

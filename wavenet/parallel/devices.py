@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
 from wavenet.errors import InputError, count
+from wavenet.parallel.gpu_diagnosis import why_no_gpu
 from wavenet.parallel.pieces import SMALLEST_PIECE, choose_size, piece_bytes
 from wavenet.runtime import machine
+from wavenet.runtime.arithmetic import ceil_div
 from wavenet.runtime.tf_compat import GPU_ADVICE, gpu_count, tf
 from wavenet.spec.params import ModelParams
 from wavenet.storage.run_directory import PiecePlan
 
+log = logging.getLogger(__name__)
+
 _SHARE_FOR_PIECES = 0.6  # Of the memory available; the rest covers the estimate's error.
+_BYTES_A_QUEUED_SAMPLE = 16  # As an input and a target, in an example and in its piece.
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,8 @@ class Devices:
 
     @property
     def names(self) -> list[str]:
-        return [f"/device:{'GPU' if self.on_gpu else 'CPU'}:{i}" for i in range(self.towers)]
+        kind = "GPU" if self.on_gpu else "CPU"
+        return [f"/device:{kind}:{index}" for index in range(self.towers)]
 
     def describe(self) -> str:
         if self.on_gpu:
@@ -32,8 +39,9 @@ class Devices:
 
     def session_config(self) -> Any:
         config = tf.ConfigProto()
-        # Optimising this graph takes seconds, and gains nothing that can be measured on a CPU.
-        config.graph_options.rewrite_options.disable_meta_optimizer = not self.on_gpu
+        # Optimising this graph takes seconds for each tower, and saves next to no work.
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
         if self.on_gpu:
             # For ops with no GPU kernel. `choose_devices` has checked that the GPUs exist.
             config.allow_soft_placement = True
@@ -41,59 +49,82 @@ class Devices:
             config.gpu_options.visible_device_list = ",".join(map(str, range(self.towers)))
         else:
             config.device_count.update({"CPU": self.towers, "GPU": 0})
-            config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
             # A piece runs on one thread from end to end, and the cores take different pieces.
             # That is faster than sharing each op, and the same sums on any number of cores.
             config.intra_op_parallelism_threads = 1
             config.inter_op_parallelism_threads = -1
         return config
 
-    def plan_pieces(self, sess: Any, params: ModelParams, piece_size: int) -> PiecePlan:
-        """A `piece_size` of 0 is chosen to fit."""
+    def plan_pieces(
+        self, sess: Any, params: ModelParams, piece_size: int, stored: PiecePlan | None = None
+    ) -> PiecePlan:
+        """A `piece_size` of 0 is chosen to fit.
+
+        A CPU keeps a `stored` plan, to resume exactly. A GPU is not exact anyway, and plans anew,
+        so that one shortage does not shrink its pieces for good.
+        """
         if self.on_gpu:
             cards = [d.memory_limit_bytes for d in sess.list_devices() if d.device_type == "GPU"]
-            size = piece_size or choose_size(params, int(min(cards) * _SHARE_FOR_PIECES), True)
-            return PiecePlan(size, self.towers, batched=True)
+            memory = int(min(cards) * _SHARE_FOR_PIECES)
+            size = piece_size or choose_size(params, memory, on_gpu=True)
+            return PiecePlan(size, slots=self.towers, batched=True)
+        if stored is not None and not stored.batched:
+            return stored
         memory = int(machine.available_memory() * _SHARE_FOR_PIECES)
         # With little memory for each core, fewer lanes beat pieces that are nearly all context.
         worthwhile = piece_bytes(params, params.receptive_field // 2)
-        for_each = max(memory // machine.usable_cores(), min(worthwhile, memory))
-        size = piece_size or choose_size(params, for_each, False)
-        return PiecePlan(size, self.towers * self.lanes_per_tower(params, size))
+        for_each_core = max(memory // machine.usable_cores(), min(worthwhile, memory))
+        size = piece_size or choose_size(params, for_each_core, on_gpu=False)
+        return PiecePlan(size, slots=self.towers * self.threads_per_tower(params, size))
 
-    def require_room(self, params: ModelParams, longest_chunk: int, queued: int) -> None:
-        """The kernel kills a process that outgrows the machine, with no error to recover from."""
-        needs = {
-            "the queued chunks": (
-                8 * queued * self.towers * (params.receptive_field + longest_chunk),
-                "--batch_size or --sample_size",
-            ),
-            "the smallest piece": (
-                0 if self.on_gpu else piece_bytes(params, SMALLEST_PIECE),
-                '"dilations" or the channels',
-            ),
-        }
-        for what, (size, settings) in needs.items():
-            if size > machine.total_memory():
-                raise InputError(
-                    f"{what} would take {size / 2**30:,.0f} GiB, but there are only "
-                    f"{machine.total_memory() / 2**30:,.1f}. Lower {settings}."
-                )
-
-    def lanes_per_tower(self, params: ModelParams, piece_size: int) -> int:
-        """How many pieces a tower runs at once. This changes the speed, never the result."""
+    def threads_per_tower(self, params: ModelParams, piece_size: int) -> int:
+        """How many pieces a tower can run at once."""
         if self.on_gpu:
             return 1
-        fitting = machine.available_memory() * _SHARE_FOR_PIECES // piece_bytes(params, piece_size)
-        return max(1, min(-(-machine.usable_cores() // self.towers), int(fitting) // self.towers))
+        memory = int(machine.available_memory() * _SHARE_FOR_PIECES)
+        by_memory = memory // piece_bytes(params, piece_size) // self.towers
+        by_cores = ceil_div(machine.usable_cores(), self.towers)
+        return max(1, min(by_cores, by_memory))
+
+    def require_room(self, params: ModelParams, longest_chunk: int, queued_chunks: int) -> None:
+        """The kernel kills a process that outgrows the machine, with no error to recover from."""
+        queued_samples = queued_chunks * (params.receptive_field + longest_chunk)
+        _require_memory(
+            _BYTES_A_QUEUED_SAMPLE * queued_samples,
+            what="the queued chunks",
+            settings="--batch_size or --sample_size",
+        )
+        if not self.on_gpu:
+            _require_memory(
+                piece_bytes(params, SMALLEST_PIECE),
+                what="the smallest piece",
+                settings='"dilations" or the channels',
+            )
+
+
+def _require_memory(size: int, what: str, settings: str) -> None:
+    total = machine.total_memory()
+    if size > total:
+        raise InputError(
+            f"{what} would take {size / 2**30:,.0f} GiB, but there are only "
+            f"{total / 2**30:,.1f}. Lower {settings}."
+        )
 
 
 def choose_devices(device: str, towers: int) -> Devices:
-    found = 0 if device == "cpu" else gpu_count()
-    on_gpu = device == "gpu" or found > 0
-    if on_gpu and found < towers:
-        raise InputError(
-            f"this run needs {count(towers, 'GPU')}, but TensorFlow {tf.__version__} found "
-            f"{found}. Ask for fewer, or use --device cpu. For GPU support, {GPU_ADVICE}."
-        )
-    return Devices(on_gpu, towers)
+    """`device` is "auto", "cpu" or "gpu"."""
+    if device == "cpu":
+        return Devices(on_gpu=False, towers=towers)
+    found = gpu_count()
+    if found >= towers:
+        return Devices(on_gpu=True, towers=towers)
+    reason = None if found else why_no_gpu()
+    if device == "auto" and not found:
+        if reason:
+            log.warning(f"there is an NVIDIA driver, but no usable GPU: {reason}.")
+        return Devices(on_gpu=False, towers=towers)
+    advice = f"There is a driver, but {reason}" if reason else f"For GPU support, {GPU_ADVICE}"
+    raise InputError(
+        f"this run needs {count(towers, 'GPU')}, but TensorFlow {tf.__version__} found "
+        f"{found}. Ask for fewer, or use --device cpu.{'' if found else f' {advice}.'}"
+    )

@@ -1,4 +1,4 @@
-"""Cutting a step's chunks in time into pieces that fit in memory.
+"""Cutting a step's examples in time into pieces that fit in memory, and dealing them to slots.
 
 Each piece carries its own receptive field of context, so the pieces' gradients add up to the
 uncut batch's. The cut depends on the plan alone, never on the machine: that keeps a resume exact.
@@ -6,34 +6,39 @@ uncut batch's. The cut depends on the plan alone, never on the machine: that kee
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple, Sequence
 
-import numpy as np
-
-from wavenet.corpus.chunks import Chunk
+from wavenet.corpus.example import Example, part_of, stacked
+from wavenet.runtime.arithmetic import ceil_div, round_up
 from wavenet.spec.params import ModelParams
 from wavenet.storage.run_directory import PiecePlan
 
 SMALLEST_PIECE = 64
 _FASTEST_ON_A_CPU = 7_680
 _LARGEST_ON_A_GPU = 262_144
+_MOST_PADDING = 0.05  # Of a tower's targets. More would keep the other towers waiting.
 
 
-class Piece(NamedTuple):
-    audio: np.ndarray  # [streams, context + targets + padding]
-    lengths: np.ndarray
-    speakers: np.ndarray
-    frames: np.ndarray | None = None  # [streams, frames, channels]
-    offsets: np.ndarray | None = None
+class _Span(NamedTuple):
+    """Some of the targets of one of the step's examples."""
+
+    example: int
+    start: int
+    stop: int
+
+    @property
+    def length(self) -> int:
+        return self.stop - self.start
 
 
 def piece_bytes(params: ModelParams, size: int) -> int:
     """An estimate of the activations that a piece holds at the start of its backward pass."""
-    kept_in_a_layer = params.filter_width * params.residual_channels + 3 * params.dilation_channels
     layers = len(params.dilations)
-    head = 3 * (layers * params.dilation_channels + params.skip_channels)
-    head += 3 * params.output_channels
-    return 4 * (layers * kept_in_a_layer * (size + params.receptive_field // 2) + head * size)
+    in_a_layer = params.filter_width * params.residual_channels + 3 * params.dilation_channels
+    in_the_stack = layers * in_a_layer * (size + params.receptive_field // 2)
+    head_widths = layers * params.dilation_channels + params.skip_channels + params.output_channels
+    return 4 * (in_the_stack + 3 * head_widths * size)
 
 
 def choose_size(params: ModelParams, memory: int, on_gpu: bool) -> int:
@@ -45,57 +50,101 @@ def choose_size(params: ModelParams, memory: int, on_gpu: bool) -> int:
     return max(size - size % _unit(size), SMALLEST_PIECE)
 
 
+def cut(examples: Sequence[Example], plan: PiecePlan, params: ModelParams) -> list[list[Example]]:
+    """The pieces of each slot. The slots' loads, context included, are as even as they can be."""
+    context = params.receptive_field
+    size = plan.size if plan.batched else plan.size - plan.size % _unit(plan.size)
+
+    def piece_of(streams: Sequence[_Span]) -> Example:
+        parts = [part_of(examples[s.example], s.start, s.stop, params) for s in streams]
+        longest = streams[0].length
+        return stacked(parts, longest if plan.batched else round_up(longest, _unit(longest)))
+
+    slots = []
+    for share in _even_shares([each.length for each in examples], plan.slots, size, context):
+        spans = [part for span in share for part in _split(span, size)]
+        if plan.batched:
+            groups = _side_by_side(spans, size, context, has_peers=plan.slots > 1)
+        else:
+            groups = [[span] for span in spans]
+        slots.append([piece_of(group) for group in groups])
+    return slots
+
+
 def _unit(length: int) -> int:
     """Lengths are 8 to 16 units, so there are few of them: oneDNN compiles a kernel for each."""
     return 1 << max(length.bit_length() - 4, 0)
 
 
-def _piece_counts(lengths: Sequence[int], plan: PiecePlan, context: int) -> list[int]:
-    size = plan.size - plan.size % _unit(plan.size)
-    counts = [-(-length // size) for length in lengths]
-    while sum(counts) % plan.multiple:
-        longest = max(range(len(counts)), key=lambda i: lengths[i] / counts[i])
-        if lengths[longest] // (counts[longest] + 1) < max(context // 8, SMALLEST_PIECE):
-            break  # More pieces would be mostly context.
-        counts[longest] += 1
-    return counts
+def _even_shares(lengths: Sequence[int], slots: int, size: int, context: int) -> list[list[_Span]]:
+    """Lays the examples end to end, and finds the least load at which they fit in the slots."""
+    # In order of length, the examples that share a slot need little padding.
+    spans = [_Span(index, 0, length) for index, length in enumerate(lengths)]
+    spans.sort(key=lambda span: -span.length)
+    shortest = min(max(context // 8, SMALLEST_PIECE), size)  # Less would be nearly all context.
+
+    too_little = context + shortest - 1
+    enough = max(sum(_load(length, size, context) for length in lengths), too_little + 1)
+    while enough - too_little > 1:
+        capacity = (too_little + enough) // 2
+        if _fill(spans, slots, capacity, size, context, shortest) is None:
+            too_little = capacity
+        else:
+            enough = capacity
+    shares = _fill(spans, slots, enough, size, context, shortest)
+    assert shares is not None
+    return shares
 
 
-def _cut_chunk(chunk: Chunk, count: int) -> list[Chunk]:
-    unit = _unit(-(-chunk.length // count))
-    units = -(-chunk.length // unit)
-    edges = [min(unit * (units * k // count), chunk.length) for k in range(count + 1)]
-    parts = [chunk.part(start, stop) for start, stop in zip(edges, edges[1:])]
-    return [part._replace(audio=np.pad(part.audio, (0, -part.length % unit))) for part in parts]
+def _load(targets: int, size: int, context: int) -> int:
+    """The samples that are computed for a stretch of targets."""
+    return targets + ceil_div(targets, size) * context
 
 
-def _padded_stack(arrays: Sequence[np.ndarray]) -> np.ndarray:
-    stack = np.zeros((len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]), np.float32)
-    for row, array in zip(stack, arrays):
-        row[: len(array)] = array
-    return stack
+def _fill(
+    spans: Sequence[_Span], slots: int, capacity: int, size: int, context: int, shortest: int
+) -> list[list[_Span]] | None:
+    """Fills one slot after another up to a load of `capacity`. None if the slots run out."""
+    shares: list[list[_Span]] = [[] for _ in range(slots)]
+    slot, room = 0, capacity
+    for span in spans:
+        while _load(span.length, size, context) > room:
+            whole_pieces, rest = divmod(room, size + context)
+            fitting = whole_pieces * size + max(rest - context, 0)
+            if fitting >= shortest:
+                shares[slot].append(span._replace(stop=span.start + fitting))
+                span = span._replace(start=span.start + fitting)
+            slot, room = slot + 1, capacity
+            if slot == slots:
+                return None
+        shares[slot].append(span)
+        room -= _load(span.length, size, context)
+    return shares
 
 
-def _stack(parts: Sequence[Chunk]) -> Piece:
-    frames = [part.frames for part in parts if part.frames]
-    return Piece(
-        _padded_stack([part.audio for part in parts]),
-        np.array([part.length for part in parts], np.int32),
-        np.array([part.speaker for part in parts], np.int32),
-        _padded_stack([each.values for each in frames]) if frames else None,
-        np.array([each.offset for each in frames], np.int32) if frames else None,
-    )
+def _split(span: _Span, size: int) -> list[_Span]:
+    """Nearly equal parts of at most `size`. All but the last are whole units, with no padding."""
+    parts = ceil_div(span.length, size)
+    typical = ceil_div(span.length, parts)
+    unit = _unit(typical) if round_up(typical, _unit(typical)) <= size else 1
+    units = ceil_div(span.length, unit)
+    edges = [min(span.start + unit * (units * k // parts), span.stop) for k in range(parts + 1)]
+    return [span._replace(start=start, stop=stop) for start, stop in zip(edges, edges[1:])]
 
 
-def cut(chunks: Sequence[Chunk], plan: PiecePlan, context: int) -> list[Piece]:
-    """Longest first, which leaves the short ones to even out the lanes."""
-    counts = _piece_counts([chunk.length for chunk in chunks], plan, context)
-    parts = [part for chunk, n in zip(chunks, counts) for part in _cut_chunk(chunk, n)]
-    parts.sort(key=lambda part: -len(part.audio))
-    most_streams = -(-len(parts) // plan.multiple) if plan.batched else 1
-    pieces, start = [], 0
-    while start < len(parts):
-        streams = max(1, min(most_streams, (plan.size + context) // len(parts[start].audio)))
-        pieces.append(_stack(parts[start : start + streams]))
-        start += streams
-    return pieces
+def _side_by_side(
+    spans: Sequence[_Span], size: int, context: int, has_peers: bool
+) -> list[list[_Span]]:
+    """Groups spans as the streams of one piece, the longest first: a GPU pays for each launch."""
+    spare_padding = _MOST_PADDING * sum(span.length for span in spans) if has_peers else math.inf
+    groups: list[list[_Span]] = []
+    for span in sorted(spans, key=lambda span: -span.length):
+        if groups:
+            longest = groups[-1][0].length
+            fits = (len(groups[-1]) + 1) * (longest + context) <= size + context
+            if fits and longest - span.length <= spare_padding:
+                spare_padding -= longest - span.length
+                groups[-1].append(span)
+                continue
+        groups.append([span])
+    return groups

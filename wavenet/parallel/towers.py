@@ -1,173 +1,109 @@
-"""Towers: copies of the loss graph over shared variables, and the threads that feed them pieces."""
+"""Towers, which each compute on one device, and `average_gradients`, which combines them.
+
+Only two tensors cross between a tower and the first device in a step: the weights on their way
+out, and the sums on their way back. Each is one flat vector.
+"""
 
 from __future__ import annotations
 
-import logging
-import threading
-from collections import deque
-from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
-from typing import Any, Callable, NamedTuple, Sequence
+from functools import reduce
+from typing import NamedTuple, Sequence
 
-import numpy as np
-
-from wavenet.corpus.chunks import Chunk
-from wavenet.errors import WaveNetError
+from wavenet.corpus.example import Example
+from wavenet.graph.weights import Weights, stack_weights
 from wavenet.model import WaveNetModel
-from wavenet.parallel.cluster import Cluster
-from wavenet.parallel.pieces import SMALLEST_PIECE, Piece, cut
-from wavenet.parallel.tracing import StepTrace
-from wavenet.runtime import machine
 from wavenet.runtime.tf_compat import Tensor, tf
-from wavenet.storage.run_directory import PiecePlan
+from wavenet.spec.architecture import size_of
+from wavenet.tasks import task_of
 
-log = logging.getLogger(__name__)
-
-
-class Abandoned(Exception):
-    """A stop was asked for before all the pieces had run. Nothing has changed."""
+_SCALARS = 2  # In a vector of sums, the loss and its weight follow the gradient.
 
 
-@dataclass
-class Totals:
-    """Sums over real target samples."""
+class FlatWeights:
+    """The model's weights, stacked as the network takes them and laid end to end."""
 
-    samples: int = 0
-    loss: float = 0.0
-    gradient: Any = None  # All variables' gradients, end to end in `flat_shapes`.
+    def __init__(self, model: WaveNetModel) -> None:
+        self.model = model
+        with tf.name_scope("flat_weights"):
+            self._stacked = stack_weights(model.variables).present()
+            self.vector = _flatten(list(self._stacked.values()))
+        self.size = int(self.vector.shape[0])
 
+    def unflatten(self, vector: Tensor) -> Weights:
+        shapes = {name: tensor.shape.as_list() for name, tensor in self._stacked.items()}
+        parts = tf.split(vector, [size_of(shape) for shape in shapes.values()])
+        return Weights(**{name: tf.reshape(p, shapes[name]) for name, p in zip(shapes, parts)})
 
-class _Request(NamedTuple):
-    with_gradient: bool
-    trace: StepTrace | None
-    should_stop: Callable[[], bool]
-
-
-class _Tower:
-    def __init__(self, model: WaveNetModel, batched: bool) -> None:
-        audio = tf.placeholder(tf.float32, [None if batched else 1, None], "audio")
-        lengths = tf.placeholder(tf.int32, [None], "lengths")
-        speakers = tf.placeholder(tf.int32, [None], "speakers")
-        frames = model.frame_placeholders()
-        self.inputs = (audio, lengths, speakers, *(frames or ()))  # In the order of a `Piece`.
-        condition = speakers if model.global_condition_channels else None
-        streams = tf.shape(audio)[0] if batched else 1
-        self.loss = tf.reduce_sum(model.sample_losses(audio, condition, lengths, streams, frames))
-        variables = [model.named_variables[name] for name in model.architecture.flat_shapes]
-        gradients = tf.gradients(self.loss, variables)
-        with tf.name_scope("gradients_flat"):
-            self.gradient = tf.concat(list(map(_flat, gradients, variables)), 0)
+    def gradients_by_variable(self, gradient: Tensor) -> dict[str, Tensor]:
+        """From a gradient of `vector` to those of the model's variables."""
+        variables = self.model.named_variables
+        gradients = tf.gradients(self.vector, list(variables.values()), grad_ys=gradient)
+        return dict(zip(variables, gradients))
 
 
-def _flat(gradient: Tensor | None, variable: Tensor) -> Tensor:
-    """The speaker table's gradient is sparse, and the last layer's dense weights have none."""
-    dense = tf.zeros(variable.shape) if gradient is None else tf.convert_to_tensor(gradient)
-    return tf.reshape(dense, [-1])
+class Tower:
+    """A piece's loss, computed from a copy of the weights on the default device."""
+
+    def __init__(self, shared: FlatWeights, piece: Example) -> None:
+        self.piece = piece
+        copy = _local_vector(shared.size, "weights")
+        self.prepare = copy.assign(shared.vector, read_value=False)
+        self.weights = shared.unflatten(copy.read_value())
+        self.loss = task_of(shared.model.params).summed_loss(shared.model, piece, self.weights)
 
 
-class Towers:
-    """Each worker gives its own chunks, and gets the totals over all workers'."""
+class TrainingTower(Tower):
+    """Also adds the piece's gradient and loss to the accumulator that `lane` chooses.
 
-    def __init__(
-        self,
-        sess: Any,
-        model: WaveNetModel,
-        devices: Sequence[str],
-        plan: PiecePlan,
-        lanes_per_tower: int,
-        cluster: Cluster,
-        should_stop: Callable[[], bool] = lambda: False,
-    ) -> None:
-        self.plan = plan
-        self._sess, self._context = sess, model.receptive_field
-        self._cluster, self._should_stop = cluster, should_stop
-        self._towers = []
-        for i, device in enumerate(devices):
-            with tf.device(device), tf.name_scope(f"tower_{i}"):
-                self._towers.append(_Tower(model, plan.batched))
-        self._lanes = [ThreadPoolExecutor(lanes_per_tower) for _ in devices]
+    On a CPU, several threads run this one graph at once. Each has an accumulator to itself, so
+    no race decides the order of a sum.
+    """
 
-    def close(self) -> None:
-        for lanes in self._lanes:
-            lanes.shutdown()
+    def __init__(self, shared: FlatWeights, piece: Example, lane: Tensor, lanes: int) -> None:
+        super().__init__(shared, piece)
+        weights = list(self.weights.present().values())
+        gradients = tf.gradients(self.loss.nats, weights, unconnected_gradients="zero")
+        with tf.name_scope("accumulate"):
+            sums = _flatten([*gradients, self.loss.nats, self.loss.weight])
+            accumulators = [_local_vector(shared.size + _SCALARS, "sums") for _ in range(lanes)]
+            handles = [accumulator.handle for accumulator in accumulators]
+            own = handles[0] if lanes == 1 else tf.gather(tf.stack(handles), lane)
+            self.accumulate = tf.raw_ops.AssignAddVariableOp(resource=own, value=sums)
+            self.sums = _add_in_order([accumulator.read_value() for accumulator in accumulators])
+            self.prepare = tf.group(self.prepare, [each.initializer for each in accumulators])
 
-    def gradients(self, chunks: Sequence[Chunk], trace: StepTrace | None = None) -> Totals:
-        return self._over_workers(chunks, True, trace)
 
-    def losses(self, chunks: Sequence[Chunk]) -> Totals:
-        return self._over_workers(chunks, False, None)
+class Averages(NamedTuple):
+    """Means over the real targets of a step."""
 
-    def own_loss(self, chunks: Sequence[Chunk]) -> float:
-        """Nats a sample on this worker alone, even after a stop was asked for."""
-        totals = self._within_memory(chunks, _Request(False, None, lambda: False))
-        return totals.loss / totals.samples
+    gradients: dict[str, Tensor]  # By the variables' names.
+    loss: Tensor
+    sums: Tensor  # What both come from. A cluster feeds it the sum over its workers.
 
-    def _over_workers(
-        self, chunks: Sequence[Chunk], with_gradient: bool, trace: StepTrace | None
-    ) -> Totals:
-        try:
-            own, stopped = (
-                self._within_memory(chunks, _Request(with_gradient, trace, self._should_stop)),
-                False,
-            )
-        except Abandoned:
-            own, stopped = Totals(), True
-        samples, loss, stops = self._cluster.sum(np.array([own.samples, own.loss, stopped], float))
-        if stops:
-            raise Abandoned
-        gradient = self._cluster.sum(own.gradient) if with_gradient else None
-        return Totals(int(samples), float(loss), gradient)
 
-    def _within_memory(self, chunks: Sequence[Chunk], request: _Request) -> Totals:
-        first_size = self.plan.size
-        while True:
-            pieces = cut(chunks, self.plan, self._context)
-            try:
-                totals = self._sum(pieces, request)
-                break
-            except (tf.errors.ResourceExhaustedError, MemoryError) as error:
-                machine.release_freed_memory()
-                # Halve what failed, which may be far under the plan's size.
-                failed = min(self.plan.size, max(int(piece.lengths.sum()) for piece in pieces))
-                if failed <= SMALLEST_PIECE:
-                    raise WaveNetError(
-                        f"out of memory even with pieces of {failed} samples. Free some memory, "
-                        'lower --num_towers, or use a model with fewer "dilations" or channels.'
-                    ) from error
-                self.plan = replace(self.plan, size=max(failed // 2, SMALLEST_PIECE))
-        if self.plan.size != first_size:
-            log.warning(
-                f"ran out of memory with pieces of {first_size:,} samples, so now using "
-                f"{self.plan.size:,}. The results are the same."
-            )
-        return totals
-
-    def _sum(self, pieces: Sequence[Piece], request: _Request) -> Totals:
-        with_gradient, trace, should_stop = request
-        failed = threading.Event()
-
-        def run(index: int) -> list[Any]:
-            if failed.is_set() or should_stop():
-                raise Abandoned
-            tower = self._towers[index % len(self._towers)]
-            fetches = [tower.loss, tower.gradient] if with_gradient else [tower.loss]
-            session = trace if trace is not None and index < len(self._towers) else self._sess
-            return session.run(fetches, dict(zip(tower.inputs, pieces[index])))
-
-        pending = deque(
-            self._lanes[i % len(self._lanes)].submit(run, i) for i in range(len(pieces))
+def average_gradients(towers: Sequence[TrainingTower], shared: FlatWeights) -> Averages:
+    """Add the towers' sums, and divide by the number of targets that went into them."""
+    with tf.name_scope("average_gradients"):
+        sums = tf.identity(_add_in_order([tower.sums for tower in towers]), "sums")
+        gradient, nats, weight = tf.split(sums, [shared.size, 1, 1])
+        return Averages(
+            gradients=shared.gradients_by_variable(gradient / weight),
+            loss=tf.reshape(nats / weight, []),
+            sums=sums,
         )
-        totals = Totals(samples=sum(int(piece.lengths.sum()) for piece in pieces))
-        try:
-            while pending:  # In a fixed order, whichever finishes first.
-                loss, *gradient = pending.popleft().result()
-                totals.loss += float(loss)
-                if gradient and totals.gradient is None:
-                    totals.gradient = gradient[0].copy()
-                elif gradient:
-                    with np.errstate(all="ignore"):  # The caller checks that the sum is finite.
-                        totals.gradient += gradient[0]
-        finally:
-            failed.set()
-            wait(pending)
-        return totals
+
+
+def _flatten(tensors: Sequence[Tensor]) -> Tensor:
+    return tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], axis=0)
+
+
+def _add_in_order(tensors: Sequence[Tensor]) -> Tensor:
+    # Not `add_n`, which starts with whichever input's memory it can reuse.
+    return reduce(tf.add, tensors)
+
+
+def _local_vector(size: int, name: str) -> Tensor:
+    """Working memory, which no checkpoint holds."""
+    local = [tf.GraphKeys.LOCAL_VARIABLES]
+    zeros = tf.zeros([size])
+    return tf.Variable(zeros, trainable=False, collections=local, name=name, use_resource=True)

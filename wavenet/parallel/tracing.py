@@ -9,7 +9,9 @@ from typing import Any
 
 from wavenet.runtime.tf_compat import tf
 
-_TOWER_OP = re.compile(r"tower_\d+/(gradients(?:_flat)?/)?(?:tower_\d+/)?(\w+)")
+_TOWER_OP = re.compile(r"tower_\d+/(?P<backward>gradients/)?(?:tower_\d+/)?(?P<scope>\w+)")
+_UPDATE_SCOPES = ("average_gradients/", "optimizer/")
+_SCOPES_SHOWN = 5
 
 
 class StepTrace:
@@ -21,7 +23,8 @@ class StepTrace:
         self._one_at_a_time = threading.Lock()  # TensorFlow allows a single tracer.
 
     def run(self, fetches: Any, feed: Any = None) -> Any:
-        options, metadata = tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE), tf.RunMetadata()
+        options = tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE)
+        metadata = tf.RunMetadata()
         with self._one_at_a_time:
             result = self._sess.run(fetches, feed, options, metadata)
             devices = self.metadata.step_stats.dev_stats
@@ -30,38 +33,43 @@ class StepTrace:
                 (devices.add() if same is None else same).MergeFrom(stats)
         return result
 
-    def _op_seconds(self) -> list[tuple[str, float]]:
-        devices = list(self.metadata.step_stats.dev_stats)
-        # On a GPU, the device's own row only times the launches.
-        kernels = [device for device in devices if device.device.endswith("/stream:all")]
-        return [
-            (node.node_name, node.all_end_rel_micros / 1e6)
-            for device in kernels or [d for d in devices if d.device.startswith("/job:")]
-            for node in device.node_stats
-        ]
+    def report(self, data_seconds: float, piece_seconds: float) -> list[str]:
+        """Lines on the time by phase and by scope.
 
-    def report(self, data_seconds: float, piece_seconds: float) -> tuple[str, str]:
-        """Time by phase and by scope. The pieces' wall time is divided as the traced ones'."""
-        passes: dict[str, float] = defaultdict(float)
+        The wall time of all pieces is divided in the proportions of the traced ones.
+        """
+        passes = {"forward": 0.0, "backward": 0.0}
         scopes: dict[str, float] = defaultdict(float)
-        for name, seconds in self._op_seconds():
-            match = _TOWER_OP.match(name)
+        update_seconds = 0.0
+        for node in (node for row in self._timed_rows() for node in row.node_stats):
+            seconds = node.all_end_rel_micros / 1e6
+            match = _TOWER_OP.match(node.node_name)
             if match:
-                direction = "backward" if match.group(1) else "forward"
+                direction = "backward" if match["backward"] else "forward"
                 passes[direction] += seconds
-                scopes[f"{match.group(2)} {direction}"] += seconds
-            elif name.startswith("optimizer/"):
-                passes["optimiser"] += seconds
-        traced = passes["forward"] + passes["backward"] or 1.0
-        times = {
+                scopes[f"{match['scope']} {direction}"] += seconds
+            elif node.node_name.startswith(_UPDATE_SCOPES):
+                update_seconds += seconds
+
+        traced = sum(passes.values()) or 1.0
+        phases = {
             "data": data_seconds,
             "forward": piece_seconds * passes["forward"] / traced,
             "backward": piece_seconds * passes["backward"] / traced,
-            "optimiser": passes["optimiser"],
+            "optimiser": update_seconds,
         }
-        total = sum(times.values())
-        costliest = sorted(scopes, key=scopes.__getitem__, reverse=True)[:5]
-        return (
-            ", ".join(f"{phase} {s:.3f} s ({s / total:.0%})" for phase, s in times.items()),
-            ", ".join(f"{scope} {scopes[scope] / traced:.0%}" for scope in costliest),
-        )
+        total = sum(phases.values())
+        by_phase = [f"{name} {time:.3f} s ({time / total:.0%})" for name, time in phases.items()]
+        costliest = sorted(scopes, key=lambda scope: -scopes[scope])[:_SCOPES_SHOWN]
+        by_scope = [f"{scope} {scopes[scope] / traced:.0%}" for scope in costliest]
+        return [", ".join(by_phase), ", ".join(by_scope)]
+
+    @property
+    def timed_only_launches(self) -> bool:
+        """Without CUPTI, a GPU's row shows when kernels were launched, not how long they ran."""
+        return any("/job:" in row.device and "GPU" in row.device for row in self._timed_rows())
+
+    def _timed_rows(self) -> list[Any]:
+        rows = list(self.metadata.step_stats.dev_stats)
+        kernels = [row for row in rows if row.device.endswith("/stream:all") and row.node_stats]
+        return kernels or [row for row in rows if row.device.startswith("/job:")]

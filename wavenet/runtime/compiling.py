@@ -14,16 +14,15 @@ OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
 def helper(function: Callable[..., Any]) -> Any:
     """For functions that only compiled code calls."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **OPTIONS)(
-        function
-    )
+    inlined = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return numba.njit(function, **inlined, **OPTIONS)
 
 
 def entry_point(function: Callable[..., Any]) -> Any:
     """Cached beside the source or, if that is read-only, in the user's cache folder."""
     # numba notices changes to the function's own file only. The name picks the cache file.
     siblings = sorted(Path(function.__code__.co_filename).parent.glob("*.py"))
-    sources = [Path(__file__), Path(__file__).parents[1] / "spec" / "params.py", *siblings]
+    sources = [Path(__file__), Path(__file__).parents[1] / "spec" / "heads.py", *siblings]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
     function.__qualname__ += "_" + digest.hexdigest()[:12]
     try:

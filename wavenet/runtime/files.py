@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import os
 import time
@@ -10,6 +9,8 @@ import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Iterator
+
+import webencodings
 
 from wavenet.errors import InputError
 
@@ -29,12 +30,13 @@ def read_text(path: Path, most_mebibytes: int = 64) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from error
     if len(data) > most_mebibytes * 2**20:
         raise InputError(f"{path} is over the limit of {most_mebibytes} MiB. Is it the right file?")
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    with suppress(UnicodeDecodeError):
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
-        if "\0" not in text:
-            return text
-    raise InputError(f"{path} is not UTF-8 or UTF-16 text. Save it as UTF-8.")
+    try:
+        text, _ = webencodings.decode(data, "utf-8", errors="strict")  # It honours any BOM.
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from error
+    if "\0" in text:
+        raise InputError(f"{path} holds NUL bytes, so it is not plain text. Save it as UTF-8.")
+    return text
 
 
 def read_json_object(path: Path, most_mebibytes: int = 64) -> dict[str, Any]:

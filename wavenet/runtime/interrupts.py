@@ -1,26 +1,34 @@
-"""Ctrl-C and SIGTERM: raised at once by default, or held until the work can stop cleanly."""
+"""Signals that ask for a stop: raised at once by default, or held until work can end cleanly."""
 
 from __future__ import annotations
 
 import os
 import signal
+import threading
 import time
 from contextlib import contextmanager
-from typing import Iterator
+from typing import Any, Iterator
 
 # Wrappers such as `timeout` deliver one signal twice: to the process, and to its group.
 _ECHO_SECONDS = 0.25
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Interrupts:
-    def __init__(self) -> None:
+    """With `owns_process`, a second Ctrl-C exits. Otherwise it raises KeyboardInterrupt."""
+
+    def __init__(self, owns_process: bool = True) -> None:
         self.received: int | None = None
+        self._owns_process = owns_process
         self._received_at = 0.0
         self._held = False
 
-    def listen(self) -> None:
-        signal.signal(signal.SIGINT, self._handle)
-        signal.signal(signal.SIGTERM, self._handle)
+    def listen(self) -> dict[int, Any]:
+        """Take over the signals. Returns the handlers that they had."""
+        return {number: signal.signal(number, self) for number in _STOP_SIGNALS}
+
+    def has_received(self) -> bool:
+        return self.received is not None
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -31,12 +39,36 @@ class Interrupts:
         finally:
             self._held = False
 
-    def _handle(self, number: int, _frame: object) -> None:
+    def __call__(self, number: int, _frame: object) -> None:
         if self.received is None:
             self._received_at = time.monotonic()
             self.received = number
             if not self._held:
                 raise KeyboardInterrupt
-        elif number == signal.SIGINT and time.monotonic() - self._received_at > _ECHO_SECONDS:
-            # Safe, as files are renamed into place. Schedulers repeat SIGTERM, so it never counts.
-            os._exit(128 + number)
+            return
+        # Schedulers repeat SIGTERM, so only Ctrl-C counts as insisting.
+        if number == signal.SIGINT and time.monotonic() - self._received_at > _ECHO_SECONDS:
+            if self._owns_process:
+                os._exit(128 + number)  # Safe, as files are renamed into place.
+            raise KeyboardInterrupt
+
+
+@contextmanager
+def borrowed_signals() -> Iterator[Interrupts]:
+    """For a library call. Afterwards, the program gets its handlers back, and any signal too."""
+    of_the_command = signal.getsignal(signal.SIGTERM)
+    if isinstance(of_the_command, Interrupts):
+        yield of_the_command
+        return
+    interrupts = Interrupts(owns_process=False)
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    handlers = interrupts.listen() if is_main_thread else {}
+    try:
+        yield interrupts
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+        if interrupts.received not in (None, signal.SIGINT):
+            os.kill(os.getpid(), interrupts.received)
+    if interrupts.received == signal.SIGINT:
+        raise KeyboardInterrupt

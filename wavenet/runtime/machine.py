@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import math
 import os
 import platform
 from pathlib import Path
@@ -14,8 +13,14 @@ import psutil
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_TOP_PAD = -2
+_M_MMAP_MAX = -4
+_M_ARENA_MAX = -8
 
-def _cgroup_folders(controller: str) -> Iterator[Path]:
+
+def _memory_cgroups() -> Iterator[Path]:
     """This process's control groups and their ancestors, since any of them may set a limit."""
     try:
         lines = _OWN_CGROUPS.read_text().splitlines()
@@ -23,33 +28,28 @@ def _cgroup_folders(controller: str) -> Iterator[Path]:
         return
     for line in lines:
         _, controllers, path = line.split(":", 2)
-        if not controllers or controller in controllers.split(","):
+        if not controllers or "memory" in controllers.split(","):
             own = Path(path.lstrip("/"))
             for folder in (own, *own.parents):
                 yield _CGROUP_ROOT / controllers / folder
 
 
-def _words(*paths: Path) -> list[str]:
+def _words(path: Path) -> list[str]:
     try:
-        return [word for path in paths for word in path.read_text().split()]
+        return path.read_text().split()
     except OSError:
         return []
 
 
 def usable_cores() -> int:
-    has_affinity = hasattr(os, "sched_getaffinity")
-    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-    for folder in _cgroup_folders("cpu"):
-        quota = _words(folder / "cpu.max") or _words(
-            folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us"
-        )
-        if quota and quota[0].isdigit():
-            cores = min(cores, math.ceil(int(quota[0]) / int(quota[1])))
-    return cores
+    """Within the process's affinity and its container's quota."""
+    import joblib  # It sets an environment variable, which importing this package must not.
+
+    return joblib.cpu_count()
 
 
 def _memory_limits() -> Iterator[tuple[Path, int]]:
-    for folder in _cgroup_folders("memory"):
+    for folder in _memory_cgroups():
         limit = _words(folder / "memory.max") or _words(folder / "memory.limit_in_bytes")
         if limit and limit[0].isdigit():
             yield folder, int(limit[0])
@@ -84,13 +84,12 @@ def reuse_freed_memory() -> None:
 
     Call it before TensorFlow is imported or a thread allocates.
     """
-    trim_threshold, top_pad, mmap_max, arena_max = -1, -2, -4, -8
     glibc = _glibc()
     if glibc is not None:
-        glibc.mallopt(trim_threshold, 2**31 - 1)
-        glibc.mallopt(top_pad, 2**24)
-        glibc.mallopt(mmap_max, 0)
-        glibc.mallopt(arena_max, 1)
+        glibc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+        glibc.mallopt(_M_TOP_PAD, 2**24)
+        glibc.mallopt(_M_MMAP_MAX, 0)
+        glibc.mallopt(_M_ARENA_MAX, 1)
         # TensorFlow's own pool never shrinks, so it leaves no room after an allocation fails.
         os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
 

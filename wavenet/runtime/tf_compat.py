@@ -1,79 +1,15 @@
-"""Imports and sets up TensorFlow. Every difference between 1.15 and today's release is here."""
+"""TensorFlow itself. Every difference between 1.15 and today's release is here."""
 
 from __future__ import annotations
 
-import gc
-import os
-import platform
-import sys
-import tempfile
-import warnings
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Iterator
 
 from wavenet.errors import InputError
+from wavenet.runtime.tf_startup import import_tensorflow
 
-
-@contextmanager
-def _stderr_held_back() -> Iterator[None]:
-    """TensorFlow's C++ prints banners at any log level. Show them only if the import fails."""
-    with tempfile.TemporaryFile() as held:
-        original = os.dup(2)
-        os.dup2(held.fileno(), 2)
-        try:
-            yield
-        except Exception:
-            held.seek(0)
-            os.write(original, held.read())
-            raise
-        finally:
-            os.dup2(original, 2)
-            os.close(original)
-
-
-@contextmanager
-def _keras_left_for_later() -> Iterator[None]:
-    """TensorFlow tries this import for SavedModel's sake. It takes two seconds, and may fail."""
-    name = "keras.src.optimizers"
-    is_ours = name not in sys.modules
-    sys.modules.setdefault(name, None)  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        if is_ours:
-            del sys.modules[name]
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """The import makes many objects and little garbage, so collecting only slows it down."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-def _import_tensorflow() -> Any:
-    if "tensorflow" not in sys.modules:
-        if platform.machine().lower() in ("x86_64", "amd64"):
-            # Off by default on AMD, where its matrix products are a quarter faster too.
-            os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-        if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0":
-            with _stderr_held_back(), _keras_left_for_later(), warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                with _collector_paused():
-                    import tensorflow.compat.v1 as quiet
-            quiet.logging.set_verbosity(quiet.logging.ERROR)
-    import tensorflow.compat.v1 as module
-
-    return module
-
-
-tf = _import_tensorflow()
+tf = import_tensorflow()
 IS_TF1 = tf.__version__.startswith("1.")
 Tensor = Any  # TensorFlow ships no type hints.
 
@@ -87,6 +23,15 @@ GPU_ADVICE = (
 def gpu_count() -> int:
     """Counts without opening a context on any of them."""
     return len(tf.config.experimental.list_physical_devices("GPU"))
+
+
+def cuda_libraries() -> list[str]:
+    """Those without which TensorFlow uses no GPU, as far as its build tells their versions."""
+    if IS_TF1:
+        return ["libcudart.so.10.0", "libcublas.so.10.0", "libcudnn.so.7"]
+    build = tf.sysconfig.get_build_info()
+    cuda, cudnn = (build[key].split(".")[0] for key in ("cuda_version", "cudnn_version"))
+    return [f"libcudart.so.{cuda}", f"libcublas.so.{cuda}", f"libcudnn.so.{cudnn}"]
 
 
 def all_reduce(values: Tensor, workers: int, instance: Tensor) -> Tensor:
@@ -108,7 +53,7 @@ def all_reduce(values: Tensor, workers: int, instance: Tensor) -> Tensor:
 
 
 def chrome_trace(step_stats: Any) -> str:
-    from tensorflow.python.client import timeline
+    from tensorflow.python.client import timeline  # No public API writes this format.
 
     return timeline.Timeline(step_stats).generate_chrome_trace_format(show_memory=True)
 

@@ -1,1 +1,1 @@
-"""Generation: the Sampler, and its compiled kernel over plain arrays."""
+"""The `Sampler`, which generates from weights, and the engines that run its network."""

@@ -72,8 +72,10 @@ def find_conditions(folder: Path, params: ModelParams) -> dict[str, Path]:
     audio = [name for name in files if is_audio_name(name) and params.local_condition == "mel"]
     stems = {name: posixpath.splitext(name)[0] for name in files}
     # Frames that lie beside their audio may be another tool's, so the audio goes first.
-    heard = {stems[name] for name in audio}
-    arrays = [name for name in files if name.lower().endswith(".npy") and stems[name] not in heard]
+    audio_stems = {stems[name] for name in audio}
+    arrays = [
+        name for name in files if name.lower().endswith(".npy") and stems[name] not in audio_stems
+    ]
     if not audio + arrays:
         kinds = "audio or .npy" if params.local_condition == "mel" else ".npy"
         raise InputError(f"{folder} has no {kinds} files. Point --condition at some.")

@@ -11,7 +11,9 @@ from wavenet.features.frames import Frames, Track
 from wavenet.spec.params import ModelParams
 
 _FRAMES_AT_ONCE = 32
-_UNVOICED, _VOICED = 0.5, 0.8
+# Under the first voicing a frame keeps its temperature, and over the second it is a vowel.
+_UNVOICED = 0.5
+_VOICED = 0.8
 
 
 def temperature_factors(frames: Frames, params: ModelParams) -> np.ndarray:
@@ -25,20 +27,22 @@ class FrameNetwork:
         self, params: ModelParams, weights: Mapping[str, np.ndarray], projections: np.ndarray
     ) -> None:
         """`projections` is [layer, hidden channel, gate]."""
-        self._params, self._weights = params, weights
+        self._params = params
+        self._weights = weights
         self._layers = len(projections)
         self._projection = np.hstack(list(projections))
 
     def _gate_biases(self, frames: Frames) -> np.ndarray:
-        own, count = self._weights, len(frames.values) - 2 * frames.neighbours
-        normal = (frames.values - own["mean"]) * np.exp(-own["log_deviation"])
-        window = np.hstack([normal[tap : tap + count] for tap in range(len(own["filter"]))])
-        hidden = np.tanh(
-            product(window, np.vstack(list(own["filter"]))) + own.get("filter_bias", 0)
-        )
+        """[frames, layer, gate]"""
+        weights = self._weights
+        count = len(frames.values) - 2 * frames.neighbours
+        normalised = (frames.values - weights["mean"]) * np.exp(-weights["log_deviation"])
+        taps = [normalised[tap : tap + count] for tap in range(len(weights["filter"]))]
+        filtered = product(np.hstack(taps), np.vstack(list(weights["filter"])))
+        hidden = np.tanh(filtered + weights.get("filter_bias", 0))
         return product(hidden, self._projection).reshape(count, self._layers, -1)
 
-    def run(self, track: Track) -> Iterator[tuple[np.ndarray, float]]:
+    def by_frame(self, track: Track) -> Iterator[tuple[np.ndarray, float]]:
         """For each frame, endlessly: what it adds to the gates, and its temperature factor."""
         start, samples = 0, _FRAMES_AT_ONCE * self._params.hop_length
         while True:

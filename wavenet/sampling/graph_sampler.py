@@ -8,11 +8,11 @@ import numpy as np
 
 from wavenet.features.frames import Frames
 from wavenet.model import WaveNetModel
-from wavenet.runtime.tf_compat import tf
-from wavenet.sampling.compiled.drawing import draw_sample, head_of
-from wavenet.sampling.compiled.engines import Conditioning, Streams
+from wavenet.runtime.tf_compat import gpu_count, tf
+from wavenet.sampling.compiled.drawing import draw_sample, pack_head
 from wavenet.sampling.frame_network import temperature_factors
 from wavenet.sampling.sampler import Sampler
+from wavenet.sampling.streams import Conditioning, Streams
 from wavenet.spec.architecture import EMBEDDING, Architecture
 from wavenet.spec.params import ModelParams
 from wavenet.spec.speakers import Speakers
@@ -26,27 +26,30 @@ class _GraphStreams(Streams):
         conditions: Sequence[Conditioning],
         params: ModelParams,
     ) -> None:
-        self._predict, self._conditions, self._params = predict, conditions, params
-        self._windows, self._time = np.zeros((len(conditions), 0), np.float32), 0
+        self._predict = predict
+        self._conditions = conditions
+        self._params = params
+        self._windows = np.zeros((len(conditions), 0), np.float32)
+        self._time = 0
 
-    def hear(self, inputs: np.ndarray) -> None:
+    def feed(self, inputs: np.ndarray) -> None:
         self._windows = np.hstack([self._windows, inputs])[:, -self._params.receptive_field :]
         self._time += inputs.shape[1]
 
     def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
-        params, head = self._params, head_of(self._params)
+        params, head = self._params, pack_head(self._params)
         drawn, inputs = np.empty((2, *uniforms.shape), np.float32)
-        odds = np.empty(head.choices)
+        masses = np.empty(head.choices)
         for t in range(uniforms.shape[1]):
-            for s, (vector, track) in enumerate(self._conditions):
+            for stream, (vector, track) in enumerate(self._conditions):
                 span = (self._time - params.receptive_field, self._time + 1)
                 frames = track.frames(*span) if track else None
                 factor = temperature_factors(frames, params)[-1] if frames else 1.0
-                outputs = self._predict(self._windows[s], vector, frames)
-                drawn[s, t], inputs[s, t] = draw_sample(
-                    head, outputs, temperature * factor, top_p, uniforms[s, t], odds
+                outputs = self._predict(self._windows[stream], vector, frames)
+                drawn[stream, t], inputs[stream, t] = draw_sample(
+                    head, outputs, temperature * factor, top_p, uniforms[stream, t], masses
                 )
-            self.hear(inputs[:, t : t + 1])
+            self.feed(inputs[:, t : t + 1])
         return drawn
 
 
@@ -63,11 +66,13 @@ class GraphSampler(Sampler):
         with tf.Graph().as_default():
             # The Sampler looks speakers up, so the graph takes their vectors.
             model = WaveNetModel.from_architecture(Architecture(self.params, channels))
-            self._window = tf.placeholder(tf.float32 if model.scalar_input else tf.int32, [None])
+            self._window = tf.placeholder(tf.float32, [None])
             self._vector = tf.placeholder(tf.float32, [channels]) if channels else None
             self._frames = model.frame_placeholders()
             self._logits = model.next_logits(self._window, self._vector, self._frames)
-            self._session = tf.Session(config=tf.ConfigProto(gpu_options={"allow_growth": True}))
+            # Left to itself, TensorFlow opens every card, and takes all of its memory.
+            one_card = {"allow_growth": True, "visible_device_list": "0" if gpu_count() else ""}
+            self._session = tf.Session(config=tf.ConfigProto(gpu_options=one_card))
         without_table = {name: value for name, value in weights.items() if name != EMBEDDING}
         assign(self._session, model.named_variables, without_table)
 
@@ -78,7 +83,9 @@ class GraphSampler(Sampler):
         if vector is not None:
             feed[self._vector] = vector
         if frames is not None:
-            feed[self._frames] = (frames.values[None], np.array([frames.offset]))
+            assert self._frames is not None
+            feed[self._frames.values] = frames.values[None]
+            feed[self._frames.offsets] = [frames.offset]
         return self._session.run(self._logits, feed)
 
     def _start(self, conditions: Sequence[Conditioning]) -> Streams:

@@ -14,9 +14,11 @@ from wavenet.errors import InputError
 from wavenet.features.checks import checked_shape, wanted_shape, warn_if_unusual
 from wavenet.features.excitation import Synthesis, excitation_of
 from wavenet.features.frames import Track
-from wavenet.sampling.compiled.engines import CompiledStreams, Conditioning, Streams, start_streams
-from wavenet.sampling.compiled.layout import PRECISIONS, PackedModel, network_inputs
+from wavenet.sampling.compiled.engines import CompiledStreams, start_streams
+from wavenet.sampling.compiled.layout import PackedModel, network_inputs
 from wavenet.sampling.conditions import Condition, name_of, read_frames
+from wavenet.sampling.options import PRECISIONS
+from wavenet.sampling.streams import Conditioning, Streams
 from wavenet.spec.architecture import EMBEDDING, FRAME_LOG_DEVIATION, FRAME_MEAN, Architecture
 from wavenet.spec.speakers import Speakers
 from wavenet.storage.stored_model import StoredModel
@@ -27,7 +29,7 @@ BLOCK_SIZE = 1024
 
 
 class Sampler:
-    """Before its first sample, the model has heard endless silence, as in training.
+    """Before its first sample, the model has been fed endless silence, as in training.
 
     A `speaker` is a label or an id or, for a model without a speaker table, a dense vector.
     A `temperature` of 0 is greedy. `top_p` draws from the likeliest codes that make up that share.
@@ -96,17 +98,50 @@ class Sampler:
         samples: int | None = None,
         *,
         speaker: Speaker = None,
+        temperature: float = 1.0,
         seed: int | None = None,
+        prime: np.ndarray | None = None,
         condition: Condition | None = None,
-        **options: Any,
+        top_p: float = 1.0,
+        block_size: int = BLOCK_SIZE,
     ) -> Iterator[np.ndarray]:
-        """The audio of `generate`, in blocks as it is made. `options` are `stream_batch`'s."""
-        options.update(speakers=[speaker], seeds=[seed], conditions=[condition])
-        return (block[0] for block in self.stream_batch(samples, **options))
+        """The audio of `generate`, in blocks as it is made."""
+        blocks = self.stream_batch(
+            samples,
+            speakers=[speaker],
+            seeds=[seed],
+            conditions=[condition],
+            temperature=temperature,
+            prime=prime,
+            top_p=top_p,
+            block_size=block_size,
+        )
+        return (block[0] for block in blocks)
 
-    def generate_batch(self, samples: int | None = None, **options: Any) -> np.ndarray:
+    def generate_batch(
+        self,
+        samples: int | None = None,
+        *,
+        speakers: Sequence[Speaker] | None = None,
+        seeds: Sequence[int | None] | None = None,
+        conditions: Sequence[Condition | None] | None = None,
+        temperature: float = 1.0,
+        prime: np.ndarray | None = None,
+        top_p: float = 1.0,
+        block_size: int = BLOCK_SIZE,
+    ) -> np.ndarray:
         """[streams, samples]: the blocks of `stream_batch`, joined."""
-        return np.hstack(list(self.stream_batch(samples, **options)))
+        blocks = self.stream_batch(
+            samples,
+            speakers=speakers,
+            seeds=seeds,
+            conditions=conditions,
+            temperature=temperature,
+            prime=prime,
+            top_p=top_p,
+            block_size=block_size,
+        )
+        return np.hstack(list(blocks))
 
     def stream_batch(
         self,
@@ -134,15 +169,15 @@ class Sampler:
         if not 0 < top_p <= 1:
             raise InputError(f"top_p must be above 0 and at most 1, not {top_p}.")
         given = list(map(self._conditioning, speakers, conditions))
-        heard = require_mono(np.zeros(0) if prime is None else prime, "prime")
-        lengths = [self._length(samples, each.track, len(heard)) for each in given]
+        past = require_mono(np.zeros(0) if prime is None else prime, "prime")
+        lengths = [self._length(samples, each.track, len(past)) for each in given]
         streams, randoms = self._start(given), [np.random.default_rng(seed) for seed in seeds]
-        filters = [Synthesis(self.params, each.track, heard) for each in given]
+        filters = [Synthesis(self.params, each.track, past) for each in given]
 
         def blocks() -> Iterator[np.ndarray]:
             # Without frames to keep in step with, only the end of `prime` matters.
             recent = 0 if self.params.has_frames else -self.params.receptive_field
-            streams.hear(np.stack([self._inputs(heard, each.track)[recent:] for each in given]))
+            streams.feed(np.stack([self._inputs(past, each.track)[recent:] for each in given]))
             for start in range(0, max(lengths) or 1, block_size):
                 uniforms = np.stack(
                     [r.random(min(block_size, max(lengths) - start)) for r in randoms]
@@ -177,18 +212,18 @@ class Sampler:
         after_silence = np.pad(audio, (self.params.filter_order, 0))
         return network_inputs(excitation_of(after_silence, self.params, track, 0), self.params)
 
-    def _length(self, samples: int | None, track: Track | None, heard: int) -> int:
+    def _length(self, samples: int | None, track: Track | None, primed: int) -> int:
         if samples is not None or track is None:
             _require_whole("samples", samples, 0)
         if track is None:
             return samples or 0
         covered = track.length * self.params.hop_length
-        if heard + (samples or 0) > covered:
+        if primed + (samples or 0) > covered:
             raise InputError(
                 f"the condition's {track.length:,} frames cover {covered:,} samples, which is "
                 "less than the audio given and asked for. Give more frames, or ask for less."
             )
-        return covered - heard if samples is None else samples
+        return covered - primed if samples is None else samples
 
     def _conditioning(self, speaker: Speaker, condition: Condition | None) -> Conditioning:
         vector = self._vector_of(speaker)

@@ -20,7 +20,10 @@ EMBEDDING = f"{SCOPE}/embeddings/gc_embedding"
 FRAME_MEAN = f"{SCOPE}/local_condition/mean"
 FRAME_LOG_DEVIATION = f"{SCOPE}/local_condition/log_deviation"
 AVERAGE = "average/weights"  # The moving average of all weights, end to end in `flat_shapes`.
+
 _MOST_PARAMETERS = 500_000_000  # A tensor of all gradients must stay under 2 GiB.
+# Where a weight's key in `WaveNetModel.variables` is not its name in a checkpoint.
+_STORED_NAMES = {"gc_filtweights": "gc_filter", "gc_gateweights": "gc_gate"}
 
 
 @dataclass(frozen=True)
@@ -33,81 +36,108 @@ class Architecture:
 
     def nested(self, make: Callable[[str, Shape], Any]) -> dict[str, Any]:
         """Call `make(checkpoint name, shape)` for each weight; nest as `WaveNetModel.variables`."""
-        p = self.params
-        width, levels = p.filter_width, p.quantization_channels
-        residual, dilation, skip = p.residual_channels, p.dilation_channels, p.skip_channels
+        params = self.params
 
-        def group(scope: str, weights: dict[str, Shape], biases: dict[str, int]) -> dict[str, Any]:
-            names = {"gc_filtweights": "gc_filter", "gc_gateweights": "gc_gate"}
-            made = {k: make(f"{SCOPE}/{scope}/{names.get(k, k)}", s) for k, s in weights.items()}
-            # The classic tool left its biases unnamed, so TensorFlow numbered them.
-            for i, (key, size) in enumerate(biases.items() if p.use_biases else ()):
-                made[key] = make(f"{SCOPE}/{scope}/Variable{f'_{i}' if i else ''}", (size,))
+        def group(scope: str, shapes: Mapping[str, Shape]) -> dict[str, Any]:
+            made = {}
+            biases = 0
+            for key, shape in shapes.items():
+                name = _STORED_NAMES.get(key, key)
+                if key.endswith("_bias"):
+                    if not params.use_biases:
+                        continue
+                    # The classic tool left its biases unnamed, so TensorFlow numbered them.
+                    name = f"Variable_{biases}" if biases else "Variable"
+                    biases += 1
+                made[key] = make(f"{SCOPE}/{scope}/{name}", shape)
             return made
 
-        layer: dict[str, Shape] = {
-            "filter": (width, residual, dilation),
-            "gate": (width, residual, dilation),
-            "dense": (1, dilation, residual),
-            "skip": (1, dilation, skip),
-        }
-        layer_biases = {
-            "filter_bias": dilation,
-            "gate_bias": dilation,
-            "dense_bias": residual,
-            "skip_bias": skip,
-        }
         tree: dict[str, Any] = {}
-        if self.gc_channels:
-            layer["gc_filtweights"] = layer["gc_gateweights"] = (1, self.gc_channels, dilation)
-            if self.gc_cardinality:
-                table = (self.gc_cardinality, self.gc_channels)
-                tree["embeddings"] = group("embeddings", {"gc_embedding": table}, {})
-        if p.has_frames:
-            inputs, hidden = p.frame_inputs, p.lc_hidden_channels
-            layer["lc_filter"] = layer["lc_gate"] = (1, hidden, dilation)
-            frames = {"mean": (inputs,), "log_deviation": (inputs,)}
-            tree["local_condition"] = group(
-                "local_condition",
-                {**frames, "filter": (p.lc_filter_width, inputs, hidden)},
-                {"filter_bias": hidden},
-            )
-        first = (p.input_width, 1 if p.scalar_input else levels, residual)
-        tree["causal_layer"] = group("causal_layer", {"filter": first}, {})
+        if self.gc_channels and self.gc_cardinality:
+            table = (self.gc_cardinality, self.gc_channels)
+            tree["embeddings"] = group("embeddings", {"gc_embedding": table})
+        if params.has_frames:
+            tree["local_condition"] = group("local_condition", self._frame_network_shapes())
+        input_channels = 1 if params.scalar_input else params.quantization_channels
+        first_filter = (params.input_width, input_channels, params.residual_channels)
+        tree["causal_layer"] = group("causal_layer", {"filter": first_filter})
         tree["dilated_stack"] = [
-            group(f"dilated_stack/layer{i}", layer, layer_biases) for i in range(len(p.dilations))
+            group(f"dilated_stack/layer{index}", self._layer_shapes())
+            for index in range(len(params.dilations))
         ]
-        tree["postprocessing"] = group(
-            "postprocessing",
-            {"postprocess1": (1, skip, skip), "postprocess2": (1, skip, p.output_channels)},
-            {"postprocess1_bias": skip, "postprocess2_bias": p.output_channels},
-        )
+        tree["postprocessing"] = group("postprocessing", self._postprocessing_shapes())
         return tree
+
+    def _frame_network_shapes(self) -> dict[str, Shape]:
+        inputs, hidden = self.params.frame_inputs, self.params.lc_hidden_channels
+        return {
+            "mean": (inputs,),
+            "log_deviation": (inputs,),
+            "filter": (self.params.lc_filter_width, inputs, hidden),
+            "filter_bias": (hidden,),
+        }
+
+    def _layer_shapes(self) -> dict[str, Shape]:
+        params = self.params
+        residual, dilation = params.residual_channels, params.dilation_channels
+        shapes: dict[str, Shape] = {
+            "filter": (params.filter_width, residual, dilation),
+            "gate": (params.filter_width, residual, dilation),
+            "dense": (1, dilation, residual),
+            "skip": (1, dilation, params.skip_channels),
+        }
+        if self.gc_channels:
+            shapes["gc_filtweights"] = shapes["gc_gateweights"] = (1, self.gc_channels, dilation)
+        if params.has_frames:
+            shapes["lc_filter"] = shapes["lc_gate"] = (1, params.lc_hidden_channels, dilation)
+        shapes["filter_bias"] = shapes["gate_bias"] = (dilation,)
+        shapes["dense_bias"] = (residual,)
+        shapes["skip_bias"] = (params.skip_channels,)
+        return shapes
+
+    def _postprocessing_shapes(self) -> dict[str, Shape]:
+        skip, outputs = self.params.skip_channels, self.params.output_channels
+        return {
+            "postprocess1": (1, skip, skip),
+            "postprocess2": (1, skip, outputs),
+            "postprocess1_bias": (skip,),
+            "postprocess2_bias": (outputs,),
+        }
 
     @property
     def shapes(self) -> dict[str, Shape]:
+        """Every weight's shape, by its name in a checkpoint."""
         shapes: dict[str, Shape] = {}
         self.nested(shapes.__setitem__)
         return shapes
 
     @property
     def flat_shapes(self) -> dict[str, Shape]:
-        """In the order of flat gradients, the optimiser's stored state and the average.
+        """`shapes` in the order of flat gradients, the optimiser's stored state and the average.
 
         Biases are first, so that L2 covers one stretch. The speaker table is last, so it can grow.
         """
         shapes = self.shapes
-        names = sorted(shapes, key=lambda n: (not is_bias(shapes[n]), n == EMBEDDING, n))
-        return {name: shapes[name] for name in names}
+
+        def place(name: str) -> tuple[bool, bool, str]:
+            return not is_bias(shapes[name]), name == EMBEDDING, name
+
+        return {name: shapes[name] for name in sorted(shapes, key=place)}
+
+    def flatten(self, weights: Mapping[str, np.ndarray]) -> np.ndarray:
+        return np.concatenate([np.ravel(weights[name]) for name in self.flat_shapes])
 
     def unflatten(self, flat: np.ndarray) -> dict[str, np.ndarray]:
-        shapes = self.flat_shapes
-        parts = np.split(flat, np.cumsum([reduce(mul, shape) for shape in shapes.values()])[:-1])
-        return {name: part.reshape(shapes[name]) for name, part in zip(shapes, parts)}
+        weights = {}
+        start = 0
+        for name, shape in self.flat_shapes.items():
+            weights[name] = flat[start : start + size_of(shape)].reshape(shape)
+            start += size_of(shape)
+        return weights
 
     @property
     def parameter_count(self) -> int:
-        return sum(reduce(mul, shape) for shape in self.shapes.values())
+        return sum(size_of(shape) for shape in self.shapes.values())
 
     def require_sane_size(self) -> None:
         if self.parameter_count > _MOST_PARAMETERS:
@@ -115,6 +145,10 @@ class Architecture:
                 f"this model has {self.parameter_count:,} parameters, over the limit of "
                 f"{_MOST_PARAMETERS:,}. Use fewer layers or channels."
             )
+
+
+def size_of(shape: Sequence[int]) -> int:
+    return reduce(mul, shape, 1)
 
 
 def is_bias(shape: Sequence[int]) -> bool:
@@ -131,7 +165,9 @@ def fit_architecture(params: ModelParams, stored: Mapping[str, Shape]) -> Archit
     projection = stored.get(f"{SCOPE}/dilated_stack/layer0/gc_filter")
     table = stored.get(EMBEDDING)
     architecture = Architecture(
-        params, projection[1] if projection else None, table[0] if table else None
+        params,
+        gc_channels=projection[1] if projection else None,
+        gc_cardinality=table[0] if table else None,
     )
     layers = 0
     while f"{SCOPE}/dilated_stack/layer{layers}/filter" in stored:

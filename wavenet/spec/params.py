@@ -4,48 +4,93 @@ from __future__ import annotations
 
 import json
 import logging
+import numbers
 from dataclasses import dataclass, field, fields
-from typing import Any, Mapping, Sequence
+from typing import Any, Callable, Iterable, Mapping, Sequence
+
+import numpy as np
 
 from wavenet.errors import InputError, printable, suggestion
+from wavenet.spec.heads import HEADS, Head
 
 log = logging.getLogger(__name__)
 
-STEP_OF_16_BITS = 2.0**-15
-LOWEST_LOG_SCALE = -11.0  # Half a step: digital silence would drive a scale down without end.
-
-# Far above real use; they turn a typo into an error instead of an exhausted machine.
-_WHOLE_RANGES = {
-    "filter_width": (1, 64),
-    "sample_rate": (100, 768_000),
-    "residual_channels": (1, 16_384),
-    "dilation_channels": (1, 16_384),
-    "quantization_channels": (2, 65_536),
-    "skip_channels": (1, 16_384),
-    "initial_filter_width": (1, 16_384),
-    "mixture_components": (1, 256),
-    "lc_channels": (1, 4_096),
-    "lc_hidden_channels": (1, 4_096),
-    "lc_filter_width": (1, 63),
-    "hop_length": (1, 16_384),
-    "window_length": (4, 16_384),
-    "fft_size": (4, 16_384),
-    "lpc_order": (0, 128),
-}
-_REAL_RANGES = {
-    "signal_gain": (0.01, 1_000),
-    "mel_fmin": (0, 384_000),
-    "mel_fmax": (0, 384_000),
-    "pre_emphasis": (0, 0.999),
-    "voiced_temperature": (0, 2),
-}
-_CHOICES = {
-    "output": ("softmax", "logistic", "gaussian"),
-    "local_condition": ("none", "mel", "npy"),
-}
+# These and the ranges below are far above real use. They turn a typo into an error instead of
+# an exhausted machine.
 _MOST_LAYERS = 1_000
+_MOST_CHANNELS = 16_384
 _LARGEST_STATE = 500_000_000  # Activations that generation remembers for each stream.
 _LONGEST_RECEPTIVE_FIELD = 2_000_000
+
+# Takes a value and what to call it in an error. Returns the value in its plain Python type.
+Check = Callable[[Any, str], Any]
+
+
+def shown(value: object) -> str:
+    """A value as a parameter file would spell it, shortened for a message."""
+    text = json.dumps(value, default=repr, skipkeys=True)
+    return text if len(text) <= 80 else text[:77] + "..."
+
+
+def _refusal(name: str, wanted: str, value: object) -> InputError:
+    return InputError(f"{name} must be {wanted}, not {shown(value)}.")
+
+
+def _is_within(value: Any, low: float, high: float) -> bool:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return is_number and low <= value <= high
+
+
+def whole(low: int, high: int) -> Check:
+    def check(value: Any, name: str) -> int:
+        if not _is_within(value, low, high) or value != int(value):
+            raise _refusal(name, f"a whole number from {low} to {high:,}", value)
+        return int(value)
+
+    return check
+
+
+def _real(low: float, high: float) -> Check:
+    def check(value: Any, name: str) -> float:
+        if not _is_within(value, low, high):
+            raise _refusal(name, f"a number from {low} to {high:,}", value)
+        return float(value)
+
+    return check
+
+
+def _one_of(choices: Iterable[str]) -> Check:
+    def check(value: Any, name: str) -> str:
+        if not isinstance(value, str) or value not in choices:
+            raise _refusal(name, f"one of {shown(list(choices))}", value)
+        return value
+
+    return check
+
+
+def _boolean(value: Any, name: str) -> bool:
+    if not isinstance(value, (numbers.Real, np.bool_)) or value not in (True, False):
+        raise _refusal(name, "true or false, without quotes", value)
+    return bool(value)
+
+
+def _dilations(value: Any, name: str) -> tuple[int, ...]:
+    is_listed = isinstance(value, Iterable) and not isinstance(value, (str, bytes, Mapping))
+    dilations = list(value) if is_listed else []
+    if not 1 <= len(dilations) <= _MOST_LAYERS:
+        raise _refusal(name, f"a list of 1 to {_MOST_LAYERS:,} numbers, such as [1, 2, 4]", value)
+    check = whole(1, _LONGEST_RECEPTIVE_FIELD)
+    return tuple(check(dilation, f"each of {name}") for dilation in dilations)
+
+
+def _flags(value: Any, name: str) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise _refusal(name, 'an object of flags, such as {"batch_size": 4}', value)
+    return dict(value)
+
+
+def _parameter(default: Any, check: Check) -> Any:
+    return field(default=default, metadata={"check": check})
 
 
 def receptive_field(
@@ -57,42 +102,58 @@ def receptive_field(
 
 @dataclass(frozen=True)
 class ModelParams:
-    """The defaults are the classic model. docs/parameters.md explains each."""
+    """The defaults are the classic model. docs/parameters.md explains each.
 
-    filter_width: int = 2
-    sample_rate: int = 16000
-    dilations: tuple[int, ...] = tuple(2**i for i in range(10)) * 5
-    residual_channels: int = 32
-    dilation_channels: int = 32
-    quantization_channels: int = 256
-    skip_channels: int = 512
-    use_biases: bool = True
-    scalar_input: bool = False
-    initial_filter_width: int = 32
+    Building one checks it, so every `ModelParams` describes a model that can exist.
+    """
 
-    output: str = "softmax"
-    mixture_components: int = 10
-    signal_gain: float = 1.0
-    pre_emphasis: float = 0.0
+    filter_width: int = _parameter(2, whole(1, 64))
+    sample_rate: int = _parameter(16000, whole(100, 768_000))
+    dilations: tuple[int, ...] = _parameter(tuple(2**i for i in range(10)) * 5, _dilations)
+    residual_channels: int = _parameter(32, whole(1, _MOST_CHANNELS))
+    dilation_channels: int = _parameter(32, whole(1, _MOST_CHANNELS))
+    quantization_channels: int = _parameter(256, whole(2, 65_536))
+    skip_channels: int = _parameter(512, whole(1, _MOST_CHANNELS))
+    use_biases: bool = _parameter(True, _boolean)
+    scalar_input: bool = _parameter(False, _boolean)
+    initial_filter_width: int = _parameter(32, whole(1, 16_384))
 
-    local_condition: str = "none"
-    lc_channels: int = 80
-    lc_hidden_channels: int = 128
-    lc_filter_width: int = 5
-    hop_length: int = 200
+    output: str = _parameter("softmax", _one_of(HEADS))
+    mixture_components: int = _parameter(10, whole(1, 256))
+    signal_gain: float = _parameter(1.0, _real(0.01, 1_000))
+    pre_emphasis: float = _parameter(0.0, _real(0, 0.999))
 
-    window_length: int = 800
-    fft_size: int = 1024
-    mel_fmin: float = 0.0
-    mel_fmax: float = 0.0  # Half the sample rate.
-    lpc_order: int = 0
-    mel_pitch: bool = False
-    voiced_temperature: float = 1.0
+    local_condition: str = _parameter("none", _one_of(("none", "mel", "npy")))
+    lc_channels: int = _parameter(80, whole(1, 4_096))
+    lc_hidden_channels: int = _parameter(128, whole(1, 4_096))
+    lc_filter_width: int = _parameter(5, whole(1, 63))
+    hop_length: int = _parameter(200, whole(1, 16_384))
 
-    training: dict[str, Any] = field(default_factory=dict, compare=False)  # Defaults of flags.
+    window_length: int = _parameter(800, whole(4, 16_384))
+    fft_size: int = _parameter(1024, whole(4, 16_384))
+    mel_fmin: float = _parameter(0.0, _real(0, 384_000))
+    mel_fmax: float = _parameter(0.0, _real(0, 384_000))  # 0 is half the sample rate.
+    lpc_order: int = _parameter(0, whole(0, 128))
+    mel_pitch: bool = _parameter(False, _boolean)
+    voiced_temperature: float = _parameter(1.0, _real(0, 2))
+
+    # New defaults for the training flags.
+    training: dict[str, Any] = field(
+        default_factory=dict, compare=False, metadata={"check": _flags}
+    )
+    target: str = _parameter("audio", _one_of(("audio",)))  # The kind of task: see `tasks.py`.
+
+    def __post_init__(self) -> None:
+        for parameter in fields(self):
+            check, name = parameter.metadata["check"], parameter.name
+            object.__setattr__(self, name, check(getattr(self, name), f'"{name}"'))
+        problem = _size_problem(self) or _signal_problem(self) or _frame_problem(self)
+        if problem:
+            raise InputError(f"{problem}.")
 
     @property
     def input_width(self) -> int:
+        """The taps of the first layer."""
         return self.initial_filter_width if self.scalar_input else self.filter_width
 
     @property
@@ -102,14 +163,17 @@ class ModelParams:
         )
 
     @property
+    def head(self) -> Head:
+        return HEADS[self.output]
+
+    @property
     def output_channels(self) -> int:
-        continuous = {"logistic": 3 * self.mixture_components, "gaussian": 2}
-        return continuous.get(self.output, self.quantization_channels)
+        return self.head.width(self)
 
     @property
     def output_levels(self) -> int:
-        """How many values a loss is the price of choosing among."""
-        return self.quantization_channels if self.output == "softmax" else 2**16
+        """How many values a sample can take. Blind guessing costs the logarithm of this."""
+        return 2**16 if self.head.is_continuous else self.quantization_channels
 
     @property
     def has_frames(self) -> bool:
@@ -121,96 +185,74 @@ class ModelParams:
 
     @property
     def frame_inputs(self) -> int:
-        """The width of a frame as the network takes it."""
-        return self.lc_channels + 2 * self.mel_pitch
+        """The width of a frame as the network takes it: pitch and voicing add two values."""
+        return self.lc_channels + (2 if self.mel_pitch else 0)
+
+    @property
+    def frame_neighbours(self) -> int:
+        """How many frames on each side of its own a sample is conditioned on."""
+        return self.lc_filter_width // 2
 
     @property
     def filter_order(self) -> int:
-        """Of the filter that turns what the network draws into audio. 0 if there is none."""
-        return self.lpc_order or int(self.pre_emphasis > 0)
+        """The order of the filter that turns what the network draws into audio, or 0."""
+        if self.lpc_order:
+            return self.lpc_order
+        return 1 if self.pre_emphasis else 0
 
 
-def shown(value: object) -> str:
-    text = json.dumps(value, default=repr)
-    return text if len(text) <= 80 else text[:77] + "..."
-
-
-def _whole_number(value: Any, low: int, high: int, what: str) -> int:
-    # The range goes first: it rules out the NaN and infinity that int() would choke on.
-    if type(value) not in (int, float) or not low <= value <= high or value != int(value):
-        raise InputError(
-            f"{what} must be a whole number from {low} to {high:,}, not {shown(value)}."
+def _size_problem(params: ModelParams) -> str | None:
+    if params.receptive_field > _LONGEST_RECEPTIVE_FIELD:
+        return (
+            f"the receptive field is {params.receptive_field:,} samples, over the limit of "
+            f'{_LONGEST_RECEPTIVE_FIELD:,}. Lower "dilations" or "filter_width"'
         )
-    return int(value)
+    if params.receptive_field * params.residual_channels > _LARGEST_STATE:
+        return (
+            'the receptive field times "residual_channels" is over the limit of '
+            f"{_LARGEST_STATE:,}. Lower one"
+        )
+    return None
 
 
-def _checked(key: str, value: Any, source: str) -> Any:
-    def require(holds: bool, wanted: str) -> None:
-        if not holds:
-            raise InputError(f'{source}: "{key}" must be {wanted}, not {shown(value)}.')
-
-    if key in _WHOLE_RANGES:
-        return _whole_number(value, *_WHOLE_RANGES[key], f'{source}: "{key}"')
-    if key in _REAL_RANGES:
-        low, high = _REAL_RANGES[key]
-        is_number = type(value) in (int, float)
-        require(is_number and low <= value <= high, f"a number from {low} to {high:,}")
-        return float(value)
-    if key in _CHOICES:
-        require(value in _CHOICES[key], f"one of {shown(_CHOICES[key])}")
-        return value
-    if key == "dilations":
-        fits = isinstance(value, (list, tuple)) and 1 <= len(value) <= _MOST_LAYERS
-        require(fits, f"a list of 1 to {_MOST_LAYERS:,} numbers, such as [1, 2, 4]")
-        each = f'{source}: each of "dilations"'
-        return tuple(_whole_number(item, 1, _LONGEST_RECEPTIVE_FIELD, each) for item in value)
-    if key == "training":
-        require(isinstance(value, dict), 'an object of flags, such as {"batch_size": 4}')
-        return dict(value)
-    require(value in (True, False), "true or false, without quotes")
-    return bool(value)
+def _signal_problem(params: ModelParams) -> str | None:
+    if not params.scalar_input and (params.head.is_continuous or params.signal_gain != 1):
+        return f'"output": "{params.output}" and "signal_gain" need "scalar_input": true'
+    if params.lpc_order and params.pre_emphasis:
+        return '"lpc_order" and "pre_emphasis" exclude each other. Keep one'
+    if 2 * params.lpc_order >= params.fft_size:
+        return '"lpc_order" must be under half of "fft_size"'
+    return None
 
 
-def _contradiction(p: ModelParams) -> str | None:
-    has_mels = p.local_condition == "mel"
-    rules = {
-        f"the receptive field is {p.receptive_field:,} samples, over the limit of "
-        f'{_LONGEST_RECEPTIVE_FIELD:,}. Lower "dilations" or "filter_width"': (
-            p.receptive_field <= _LONGEST_RECEPTIVE_FIELD
-        ),
-        f'the receptive field times "residual_channels" is over the limit of '
-        f"{_LARGEST_STATE:,}. Lower one": p.receptive_field * p.residual_channels <= _LARGEST_STATE,
-        f'"output": "{p.output}" and "signal_gain" need "scalar_input": true': (
-            p.scalar_input or (p.output == "softmax" and p.signal_gain == 1)
-        ),
-        '"lpc_order" and "mel_pitch" are derived from our mels. Set "local_condition": "mel"': (
-            has_mels or not (p.lpc_order or p.mel_pitch)
-        ),
-        '"lpc_order" and "pre_emphasis" exclude each other. Keep one': (
-            not (p.lpc_order and p.pre_emphasis)
-        ),
-        '"voiced_temperature" needs "mel_pitch": true': p.mel_pitch or p.voiced_temperature == 1,
-        '"lc_filter_width" must be odd, to have a frame in its middle': p.lc_filter_width % 2 == 1,
-        '"hop_length", "window_length" and "fft_size" must each be at most the next': (
-            not has_mels or p.hop_length <= p.window_length <= p.fft_size
-        ),
-        '"lpc_order" must be under half of "fft_size"': 2 * p.lpc_order < p.fft_size,
-        '"mel_fmin" must be under "mel_fmax", and that at most half of "sample_rate"': (
-            p.mel_fmin < p.highest_mel <= p.sample_rate / 2
-        ),
-    }
-    return next((problem for problem, holds in rules.items() if not holds), None)
+def _frame_problem(params: ModelParams) -> str | None:
+    has_mels = params.local_condition == "mel"
+    if not has_mels and (params.lpc_order or params.mel_pitch):
+        return '"lpc_order" and "mel_pitch" are derived from our mels. Set "local_condition": "mel"'
+    if not params.mel_pitch and params.voiced_temperature != 1:
+        return '"voiced_temperature" needs "mel_pitch": true'
+    if params.lc_filter_width % 2 == 0:
+        return '"lc_filter_width" must be odd, to have a frame in its middle'
+    if has_mels and not params.hop_length <= params.window_length <= params.fft_size:
+        return '"hop_length", "window_length" and "fft_size" must each be at most the next'
+    if not params.mel_fmin < params.highest_mel <= params.sample_rate / 2:
+        return '"mel_fmin" must be under "mel_fmax", and that at most half of "sample_rate"'
+    return None
+
+
+PARAMETER_NAMES = tuple(parameter.name for parameter in fields(ModelParams))
 
 
 def parse_params(values: Mapping[str, Any], source: str) -> ModelParams:
-    known = [field.name for field in fields(ModelParams)]
-    for key in values:
-        if key not in known:
-            log.warning(
-                f'{source}: ignoring the unknown key "{printable(key)}".{suggestion(key, known)}'
-            )
-    params = ModelParams(**{k: _checked(k, v, source) for k, v in values.items() if k in known})
-    problem = _contradiction(params)
-    if problem:
-        raise InputError(f"{source}: {problem}.")
-    return params
+    """Parameters from a file's keys. Unknown ones only warn, since forks add their own."""
+    known = {}
+    for key, value in values.items():
+        if key in PARAMETER_NAMES:
+            known[key] = value
+        else:
+            hint = suggestion(str(key), PARAMETER_NAMES)
+            log.warning(f'{source}: ignoring the unknown key "{printable(str(key))}".{hint}')
+    try:
+        return ModelParams(**known)
+    except InputError as error:
+        raise InputError(f"{source}: {error.with_flags}") from None

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Mapping, Union
 
 from wavenet.errors import InputError
 from wavenet.runtime.files import read_json_object
 from wavenet.spec.params import ModelParams, parse_params, shown
+
+GivenParams = Union[str, "os.PathLike[str]", Mapping[str, Any]]  # A file, a preset or the keys.
 
 PARAMS_FILE = "wavenet_params.json"
 _PRESETS = Path(__file__).parents[1] / "presets"
@@ -28,7 +30,7 @@ class ChosenParams:
     source: str
 
 
-def read_params(given: str | os.PathLike | Mapping[str, Any]) -> ChosenParams:
+def read_params(given: GivenParams) -> ChosenParams:
     """Read a parameter file, a preset by name, or a mapping."""
     if isinstance(given, Mapping):
         return ChosenParams(parse_params(given, "the given parameters"), "the given parameters")
@@ -47,7 +49,7 @@ def read_params(given: str | os.PathLike | Mapping[str, Any]) -> ChosenParams:
 
 
 def choose_params(
-    given: str | os.PathLike | Mapping[str, Any] | None,
+    given: GivenParams | None,
     stored: ChosenParams | None = None,
     checkpoint_folder: Path | None = None,
 ) -> ChosenParams:

@@ -1,18 +1,22 @@
-"""Checked conversions from text, for flags and for the same options in a file."""
+"""Checked conversions from text, for flags and for the same options in a file or a keyword."""
 
 from __future__ import annotations
 
-import argparse
 import os
 import re
-from typing import Any, Callable
+from argparse import ArgumentTypeError
+from typing import Any, Callable, NamedTuple
 
 BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
+
+_LARGEST_FLOAT32 = 3e38
+_SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION_PART = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([smhd]|$)"
 
 
 def boolean(text: str) -> bool:
     if text.lower() not in BOOLEANS:
-        raise argparse.ArgumentTypeError(f"must be true, false, 1 or 0, not {text!r}")
+        raise ArgumentTypeError(f"must be true, false, 1 or 0, not {text!r}")
     return BOOLEANS[text.lower()]
 
 
@@ -23,7 +27,7 @@ def _checked(kind: type, accepts: Callable[[Any], bool], wanted: str) -> Callabl
         except ValueError:
             value = None
         if value is None or not accepts(value):
-            raise argparse.ArgumentTypeError(f"must be {wanted}, not {text!r}")
+            raise ArgumentTypeError(f"must be {wanted}, not {text!r}")
         return value
 
     return convert
@@ -34,15 +38,14 @@ def whole(low: int, high: int = 2**31 - 2) -> Callable[[str], int]:
 
 
 def one_of(*names: str) -> Callable[[str], str]:
-    return _checked(str, names.__contains__, f"one of {', '.join(names)}")
+    return _checked(str, lambda name: name in names, f"one of {', '.join(names)}")
 
 
-# Anything larger is infinite in float32.
-non_negative = _checked(float, lambda x: 0 <= x < 3e38, "a finite number, 0 or more")
-positive = _checked(float, lambda x: 1e-37 < x < 3e38, "a finite number above 0")
+non_negative = _checked(float, lambda x: 0 <= x < _LARGEST_FLOAT32, "a finite number, 0 or more")
+positive = _checked(float, lambda x: 1e-37 < x < _LARGEST_FLOAT32, "a finite number above 0")
 fraction = _checked(float, lambda x: 0 <= x < 1, "a number from 0 up to, but not including, 1")
 share = _checked(float, lambda x: 0 < x <= 1, "a number above 0 and at most 1")
-text_value = _checked(str, bool, "some text")
+text_value = _checked(str, lambda text: text != "" and "\0" not in text, "some text")
 
 
 def path(text: str) -> str:
@@ -52,17 +55,30 @@ def path(text: str) -> str:
 
 def duration(text: str) -> float:
     """Seconds, from the likes of 45, 45s, 90m, 1.5h, 1h30m or 2d."""
-    part = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([smhd]|$)"
-    if len(text) > 32 or not re.fullmatch(f"(?:{part})+", text.lower()):
-        raise argparse.ArgumentTypeError(f"must be a time such as 45s, 90m or 1h30m, not {text!r}")
-    units = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
-    return sum(float(number) * units[unit] for number, unit in re.findall(part, text.lower()))
+    if len(text) <= 32 and re.fullmatch(f"(?:{_DURATION_PART})+", text.lower()):
+        parts = re.findall(_DURATION_PART, text.lower())
+        return sum(float(number) * _SECONDS_IN[unit] for number, unit in parts)
+    try:
+        return non_negative(text)  # Stored seconds may have an exponent.
+    except ArgumentTypeError:
+        raise ArgumentTypeError(f"must be a time such as 45s, 90m or 1h30m, not {text!r}") from None
 
 
-def parse_drops(text: str) -> list[tuple[float, float]]:
-    """Pairs of a loss and a factor, from the likes of 1.5:0.1,0.5:0.1. A lone loss means 0.1."""
-    pairs = [part.split(":", 1) for part in text.split(",") if part.strip()]
-    return [(non_negative(level), share(rest[0]) if rest else 0.1) for level, *rest in pairs]
+class Drop(NamedTuple):
+    """Once the smoothed loss has been under `loss`, the learning rate is multiplied by `factor`."""
+
+    loss: float
+    factor: float
+
+
+def parse_drops(text: str) -> list[Drop]:
+    """From the likes of 1.5:0.1,0.5:0.1. A loss without a factor means 0.1."""
+    found = []
+    for part in text.split(","):
+        if part.strip():
+            loss, colon, factor = part.partition(":")
+            found.append(Drop(non_negative(loss), share(factor) if colon else 0.1))
+    return found
 
 
 def drops(text: str) -> str:

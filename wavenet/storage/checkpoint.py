@@ -12,7 +12,8 @@ import numpy as np
 
 from wavenet.errors import InputError, WaveNetError, listing
 from wavenet.runtime.tf_compat import Tensor, tf
-from wavenet.spec.architecture import SCOPE
+from wavenet.runtime.tf_errors import cause_of
+from wavenet.spec.architecture import SCOPE, size_of
 from wavenet.storage.checkpoint_files import staged
 from wavenet.storage.run_directory import RunDirectory
 
@@ -28,10 +29,6 @@ class DamagedCheckpoint(InputError):
             "to use the newest sound one."
         )
         self.cause = cause
-
-
-def _first_line(error: Exception) -> str:
-    return str(getattr(error, "message", error)).strip().partition("\n")[0]
 
 
 @contextmanager
@@ -52,12 +49,12 @@ def read_tensors(prefix: Path) -> dict[str, np.ndarray]:
         with _literally(prefix) as path:
             reader = tf.train.NewCheckpointReader(str(path))
             shapes = reader.get_variable_to_shape_map()
-            fits = sum(np.prod(shape, dtype=float) for shape in shapes.values()) <= _MOST_VALUES
-            tensors = {name: reader.get_tensor(name) for name in shapes if fits}
+            fits = sum(size_of(shape) for shape in shapes.values()) <= _MOST_VALUES
+            tensors = {name: reader.get_tensor(name) for name in shapes} if fits else {}
     except tf.errors.PermissionDeniedError as error:
         raise InputError(f"cannot read {prefix}. Check its permissions.") from error
     except (tf.errors.OpError, IndexError, RuntimeError, ValueError) as error:
-        raise DamagedCheckpoint(prefix, _first_line(error)) from error
+        raise DamagedCheckpoint(prefix, cause_of(error)) from error
     if not fits:
         raise InputError(f"{prefix} holds over {_MOST_VALUES:,} values. Is it the right file?")
     for name, value in tensors.items():
@@ -109,7 +106,7 @@ class CheckpointWriter:
                 self._saver.save(sess, str(prefix), write_meta_graph=False, write_state=False)
         except (tf.errors.OpError, OSError, ValueError) as error:
             raise WaveNetError(
-                f"cannot write {self._run.prefix(step)}: {_first_line(error)}. Check the folder's "
+                f"cannot write {self._run.prefix(step)}: {cause_of(error)}. Check the folder's "
                 "free space and permissions, then resume: the earlier checkpoints are intact."
             ) from error
         return self._run.prefix(step)

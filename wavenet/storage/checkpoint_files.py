@@ -70,7 +70,8 @@ def prune(run: RunDirectory, newest: int, protected: Container[int]) -> None:
 def set_damage_aside(run: RunDirectory, steps: Sequence[int]) -> None:
     """Move these checkpoints, and a garbled list of checkpoints, to a new folder."""
     remove_leftovers(run.path)
-    paths, state = [path for step in steps for path in run.files_of(step)], run.path / STATE_FILE
+    paths = [path for step in steps for path in run.files_of(step)]
+    state = run.path / STATE_FILE
     if state.is_file() and not _is_state(state):
         log.warning(f"{state} is garbled. It only lists the checkpoints, and is written anew.")
         paths.append(state)

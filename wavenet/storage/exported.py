@@ -21,6 +21,21 @@ SUFFIX = ".npz"
 FORMAT_VERSION = 1
 _METADATA = "metadata"  # UTF-8 JSON, as bytes. Every other array is a weight.
 _MOST_BYTES = 2**31
+# What zipfile, NumPy's header parser and our own reading of the metadata raise on a bad file.
+_SIGNS_OF_DAMAGE = (
+    AttributeError,
+    EOFError,
+    KeyError,
+    MemoryError,
+    OSError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+    tokenize.TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 class Exported(NamedTuple):
@@ -66,10 +81,7 @@ def read_exported(path: Path) -> Exported:
         return Exported(parse_params(metadata["params"], str(path)), ids, arrays)
     except InputError:
         raise
-    except (
-        *(zipfile.BadZipFile, zlib.error, EOFError, MemoryError, OSError, RuntimeError),
-        *(AttributeError, KeyError, SyntaxError, tokenize.TokenError, TypeError, ValueError),
-    ) as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise InputError(
             f"{path} is damaged, or is not an exported model ({error}). "
             "Make it again with `wavenet export`."

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-import operator
 import os
 import re
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -22,6 +21,7 @@ from wavenet.spec.speakers import Speakers
 RECORD_FILE = "run.json"
 STATE_FILE = "checkpoint"
 FORMAT_VERSION = 1
+_MOST_SLOTS = 65_536
 _PREFIX = "model.ckpt"
 _PART = r"\.(?:index|meta|data-[0-9]+-of-[0-9]+)"
 
@@ -37,22 +37,15 @@ class Best:
 
 @dataclass(frozen=True)
 class PiecePlan:
-    """How steps are cut into pieces. It sets the order of sums, so a resume must keep it."""
+    """How steps are cut into pieces. It sets the order of sums, so an exact resume keeps it."""
 
     size: int  # Most targets in a piece.
-    multiple: int = 1  # Pieces come in multiples of this, so that no lane idles at a step's end.
+    slots: int = 1  # Each has its own queue and accumulator, and an equal share of a step.
     batched: bool = False  # Short pieces run side by side.
 
     def __post_init__(self) -> None:
-        if min(self.size, self.multiple) < 1:
-            raise ValueError("a piece plan's numbers must be positive")
-
-
-def _typed(kind: Any, values: dict[str, Any]) -> Any:
-    for field in fields(kind):
-        if type(values[field.name]).__name__ != field.type:
-            raise TypeError(f"{field.name} is not of the type {field.type}")
-    return kind(**values)
+        if self.size < 1 or not 1 <= self.slots <= _MOST_SLOTS:
+            raise ValueError("its piece plan is out of range")
 
 
 @dataclass(frozen=True)
@@ -63,6 +56,45 @@ class RunRecord:
     pieces: PiecePlan | None = None
     best: Best | None = None
     inherited_until: int = -1  # Checkpoints up to this step are another tool's, and are kept.
+
+
+def _field(values: dict[str, Any], key: str, kind: type) -> Any:
+    if type(values[key]) is not kind:
+        raise TypeError(f"{key} is not of the type {kind.__name__}")
+    return values[key]
+
+
+def _record_from_json(values: dict[str, Any], source: str) -> RunRecord:
+    speakers = pieces = best = None
+    if values["speakers"] is not None:
+        speakers = Speakers(**values["speakers"])
+    if values["pieces"] is not None:
+        pieces = PiecePlan(
+            size=_field(values["pieces"], "size", int),
+            slots=_field(values["pieces"], "multiple", int),
+            batched=_field(values["pieces"], "batched", bool),
+        )
+    if values["best"] is not None:
+        best = Best(
+            step=_field(values["best"], "step", int),
+            loss=_field(values["best"], "loss", float),
+            fingerprint=_field(values["best"], "fingerprint", int),
+        )
+    return RunRecord(
+        params=parse_params(_field(values, "params", dict), source),
+        options=_field(values, "options", dict),
+        speakers=speakers,
+        pieces=pieces,
+        best=best,
+        inherited_until=_field(values, "inherited_until", int),
+    )
+
+
+def _record_as_json(record: RunRecord) -> dict[str, Any]:
+    values: dict[str, Any] = {"format_version": FORMAT_VERSION, **asdict(record)}
+    if record.pieces is not None:
+        values["pieces"]["multiple"] = values["pieces"].pop("slots")
+    return values
 
 
 @dataclass(frozen=True)
@@ -81,14 +113,7 @@ class RunDirectory:
                 f"{FORMAT_VERSION}. Upgrade tf-wavenet."
             )
         try:
-            record = RunRecord(
-                parse_params(values["params"], str(path)),
-                dict(values["options"]),
-                None if values["speakers"] is None else Speakers(**values["speakers"]),
-                None if values["pieces"] is None else _typed(PiecePlan, values["pieces"]),
-                None if values["best"] is None else _typed(Best, values["best"]),
-                operator.index(values["inherited_until"]),
-            )
+            return _record_from_json(values, str(path))
         except InputError:
             raise
         except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -96,10 +121,9 @@ class RunDirectory:
                 f"{path} is not a whole run record ({error!r}). Restore it from a backup. Or "
                 "move it away and give the run's flags again, which loses its speakers' labels."
             ) from error
-        return record
 
     def write_record(self, record: RunRecord) -> None:
-        text = json.dumps({"format_version": FORMAT_VERSION, **asdict(record)}, indent=2)
+        text = json.dumps(_record_as_json(record), indent=2)
         write_text(self.path / RECORD_FILE, text + "\n", durable=True)
 
     def stored_params(self, record: RunRecord | None) -> ChosenParams | None:
@@ -129,7 +153,7 @@ class RunDirectory:
         return RunDirectory(self.path / ".saving")
 
     def steps(self, partial: bool = False) -> list[int]:
-        """Of the checkpoints that have their index or, if `partial`, any part at all."""
+        """The steps whose checkpoints have their index or, if `partial`, any part at all."""
         # TensorFlow before 0.12 wrote a checkpoint as one file without a suffix.
         part = _PART if partial else r"\.index"
         pattern = re.compile(rf"{re.escape(_PREFIX)}-([0-9]+)({part})?")
@@ -183,10 +207,8 @@ def _otherwise_named(folder: Path) -> Path:
     indices = list(folder.glob("*.index"))
     if indices:
         return max(indices, key=os.path.getmtime).with_suffix("")
-    below = [path for depth in ("*", "*/*") for path in folder.glob(f"{depth}/{_PREFIX}-*.index")]
-    fix = (
-        f"Did you mean {max(below, key=os.path.getmtime).parent}?"
-        if below
-        else f"Give a folder that holds {_PREFIX}-* files."
-    )
+    below = [*folder.glob(f"*/{_PREFIX}-*.index"), *folder.glob(f"*/*/{_PREFIX}-*.index")]
+    fix = f"Give a folder that holds {_PREFIX}-* files."
+    if below:
+        fix = f"Did you mean {max(below, key=os.path.getmtime).parent}?"
     raise InputError(f"there is no checkpoint in {folder}. {fix}")

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Mapping
 
 import numpy as np
 
 from wavenet.errors import InputError
 from wavenet.spec.architecture import AVERAGE, Architecture, fit_architecture
-from wavenet.spec.params_file import ChosenParams, choose_params
+from wavenet.spec.params_file import ChosenParams, GivenParams, choose_params
 from wavenet.spec.speakers import Speakers
 from wavenet.storage import exported
 from wavenet.storage.run_directory import RunDirectory, find_checkpoint
@@ -57,7 +57,7 @@ def packaged_model(name: str | os.PathLike) -> Path | None:
 
 def read_model(
     given: str | os.PathLike,
-    params: str | os.PathLike | Mapping[str, Any] | None = None,
+    params: GivenParams | None = None,
     averaged: bool = True,
 ) -> StoredModel:
     """With `averaged`, the weights are their moving average, if the checkpoint has one."""
@@ -65,7 +65,7 @@ def read_model(
     if _is_export(path):
         model = exported.read_exported(path)
         chosen = choose_params(params, ChosenParams(model.params, "the exported file"))
-        return _fitted(path, model.weights, chosen, model.speaker_ids, False)
+        return _fitted(path, model.weights, chosen, model.speaker_ids, averaged=False)
 
     found = find_checkpoint(path)
     run = RunDirectory(found if found.is_dir() else found.parent)
@@ -74,10 +74,10 @@ def read_model(
     from wavenet.storage import checkpoint  # Imports TensorFlow, so it comes last.
 
     try:
-        is_run = found == run.path
-        prefix, tensors = (
-            checkpoint.read_newest(run) if is_run else (found, checkpoint.read_tensors(found))
-        )
+        if found == run.path:
+            prefix, tensors = checkpoint.read_newest(run)
+        else:
+            prefix, tensors = found, checkpoint.read_tensors(found)
     except checkpoint.DamagedCheckpoint:
         if find_checkpoint(path) == found:
             raise
@@ -102,10 +102,16 @@ def _fitted(
         ) from error
     if AVERAGE in tensors and np.shape(tensors[AVERAGE]) != (architecture.parameter_count,):
         raise InputError(f"{path} has an average that does not fit its weights. Use another.")
-    rows, speakers = architecture.gc_cardinality, None
+    rows = architecture.gc_cardinality
+    speakers = None
     if rows:
         # A run's record also lists the speakers who joined after this checkpoint.
         speakers = Speakers({label: row for label, row in ids.items() if row < rows}, rows)
     return StoredModel(
-        path, tensors, architecture, chosen.source, speakers, averaged and AVERAGE in tensors
+        path=path,
+        tensors=tensors,
+        architecture=architecture,
+        params_source=chosen.source,
+        speakers=speakers,
+        averaged=averaged and AVERAGE in tensors,
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -10,54 +9,60 @@ from wavenet.corpus.recordings import Corpus
 from wavenet.corpus.schedule import Schedule
 from wavenet.errors import InputError
 from wavenet.parallel.cluster import Cluster
-from wavenet.training.preparation import PreparedRun
+from wavenet.spec.options import options_of
+from wavenet.training.options import TrainOptions
+from wavenet.training.preparation import FinishedRun, PreparedRun
 
-log = logging.getLogger(__name__)
 
-# Every other option must be the same on all workers.
-_OWN_TO_A_MACHINE = (
-    *("data_dir", "validation_dir", "features_dir", "labels", "cache_dir", "restore_from"),
-    *("device", "piece_size", "time_limit", "cluster_timeout"),
-    *("max_checkpoints", "store_metadata", "histograms", "clip_seconds"),
-)
+def agree(cluster: Cluster, run: PreparedRun | FinishedRun) -> PreparedRun | FinishedRun:
+    """The run at the chief's step, which may be its end. Only the chief sees the checkpoints."""
+    if cluster.size == 1:
+        return run
+    if isinstance(run, FinishedRun):
+        own: dict[str, Any] = {"step": run.steps, "terms": None}
+    else:
+        own = {"step": run.first_step, "terms": _terms(run)}
+    chief, *others = cluster.gather(own)
+    if chief["terms"] is None:
+        return FinishedRun(chief["step"], run.options)
+    for rank, other in enumerate(others, 1):
+        _require_same(chief["terms"], other["terms"], rank)
+    assert isinstance(run, PreparedRun)
+    return replace(run, first_step=chief["step"])
+
+
+def _terms(run: PreparedRun) -> dict[str, Any]:
+    """What must be the same on all workers, by its name in a message."""
+    terms = {
+        f"--{name}": getattr(run.options, name)
+        for name, declaration in options_of(TrainOptions).items()
+        if not declaration.per_machine
+    }
+    for key, value in asdict(run.record.params).items():
+        if key != "training":
+            terms[f'the parameter "{key}"'] = value
+    terms["the corpus"] = _identify(run.dataset.training)
+    terms["the held-out corpus"] = _identify(run.dataset.validation)
+    terms["the number of speaker ids"] = run.architecture.gc_cardinality
+    return terms
 
 
 def _identify(corpus: Corpus | None) -> str | None:
     if corpus is None:
         return None
-    return f"{len(corpus.recordings)} files, {Schedule(corpus, 0, None, 0).fingerprint():x}"
+    fingerprint = Schedule(corpus, sample_size=None, seed=0).fingerprint()
+    return f"{len(corpus.recordings)} files, {fingerprint:x}"
 
 
-def _terms(run: PreparedRun) -> dict[str, Any]:
-    options, params = asdict(run.options), asdict(replace(run.record.params, training={}))
-    return {
-        **{f"--{name}": options[name] for name in options if name not in _OWN_TO_A_MACHINE},
-        **{f'the parameter "{key}"': value for key, value in params.items()},
-        "the corpus": _identify(run.dataset.training),
-        "the held-out corpus": _identify(run.dataset.validation),
-        "the number of speaker ids": run.architecture.gc_cardinality,
-    }
-
-
-def agree(cluster: Cluster, run: PreparedRun | None) -> PreparedRun | None:
-    """The run, at the chief's step. None, here as from `prepare_run`, means it has finished."""
-    if cluster.size == 1:
-        return run
-    chief, *others = cluster.gather(run and {"step": run.first_step, "terms": _terms(run)})
-    if chief is None:
-        if run is not None:
-            log.info("The chief's run has already finished. Raise --num_steps to train on.")
-        return None
-    for rank, other in enumerate(others, 1):
-        if other is None:
+def _require_same(chief: dict[str, Any], other: dict[str, Any] | None, rank: int) -> None:
+    if other is None:
+        raise InputError(
+            f"worker {rank} found its run finished, but the chief did not. Give every worker "
+            "the same --logdir and --num_steps."
+        )
+    for name, value in chief.items():
+        if other.get(name) != value:
             raise InputError(
-                f"worker {rank} found its run finished, but the chief did not. Give every worker "
-                "the same --logdir and --num_steps."
+                f"the workers differ in {name}: the chief has {value}, and worker {rank} has "
+                f"{other.get(name)}. Give every worker the same flags and audio."
             )
-        for name, value in chief["terms"].items():
-            if other["terms"].get(name) != value:
-                raise InputError(
-                    f"the workers differ in {name}: the chief has {value}, and worker {rank} has "
-                    f"{other['terms'].get(name)}. Give every worker the same flags and audio."
-                )
-    return run and replace(run, first_step=chief["step"])

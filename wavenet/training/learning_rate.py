@@ -16,8 +16,9 @@ class LossTrend(NamedTuple):
     lowest: float = math.inf  # Of the smoothed loss, so that a drop is never taken back.
 
     def after(self, loss: float) -> LossTrend:
-        is_first = math.isinf(self.smoothed)
-        smoothed = loss if is_first else self.smoothed + _SMOOTHING * (loss - self.smoothed)
+        if math.isinf(self.smoothed):
+            return LossTrend(smoothed=loss, lowest=loss)
+        smoothed = self.smoothed + _SMOOTHING * (loss - self.smoothed)
         return LossTrend(smoothed, min(smoothed, self.lowest))
 
 
@@ -28,7 +29,7 @@ def learning_rate(options: TrainOptions, step: int, trend: LossTrend) -> float:
         rate *= (1 + math.cos(math.pi * progress)) / 2
     elif options.lr_schedule == "step":
         rate *= options.decay_rate ** (step // options.decay_steps)
-    for level, factor in parse_drops(options.lr_drops):
-        if trend.lowest < level:
-            rate *= factor
+    for drop in parse_drops(options.lr_drops):
+        if trend.lowest < drop.loss:
+            rate *= drop.factor
     return rate

@@ -1,115 +1,104 @@
-"""The training loop."""
+"""The session loop."""
 
 from __future__ import annotations
 
-import logging
-import shlex
-import signal
-import sys
 import time
-from contextlib import ExitStack, suppress
-from typing import Any, Callable
+from contextlib import ExitStack, closing, nullcontext
+from typing import Any
 
-from wavenet.errors import WaveNetError
+from wavenet.audio_reader import AudioReader
 from wavenet.parallel.cluster import Cluster
 from wavenet.parallel.devices import Devices
-from wavenet.parallel.towers import Abandoned
+from wavenet.parallel.lanes import Lanes, Stopped
 from wavenet.runtime.interrupts import Interrupts
-from wavenet.runtime.progress import progress_bar
+from wavenet.runtime.progress import explained_if_slow
 from wavenet.runtime.tf_compat import tf
-from wavenet.training.divergence import Diverged
+from wavenet.training.checkpointing import Checkpointer, ChiefCheckpointer
+from wavenet.training.divergence import DivergenceWatch
+from wavenet.training.graph import STEPS_READ_AHEAD, build_training_graph
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.reporting.announcement import announce
+from wavenet.training.reporting.announcement import announce_plan
 from wavenet.training.reporting.recorder import ChiefRecorder, Recorder
-from wavenet.training.trainer import StepResult, Trainer
+from wavenet.training.result import Outcome, TrainResult
+from wavenet.training.state import restore
+from wavenet.training.trainer import Trainer
+from wavenet.training.validation import Validation
 
-log = logging.getLogger(__name__)
 
-
-def train(
-    run: PreparedRun, devices: Devices, cluster: Cluster, interrupts: Interrupts, started: float
-) -> None:
-    """`started` is the `time.monotonic()` from which `--time_limit` counts."""
-    announce(run, devices)
-    deadline = started + (run.options.time_limit or float("inf"))
+def train_loop(
+    run: PreparedRun, devices: Devices, cluster: Cluster, interrupts: Interrupts, deadline: float
+) -> TrainResult:
+    """Train until the last step, a signal, or the `deadline` in `time.monotonic()`."""
+    options, params = run.options, run.architecture.params
     with tf.Graph().as_default(), ExitStack() as cleanup:
-        trainer = Trainer(run, devices, cluster, lambda: interrupts.received is not None, cleanup)
-        log.info(f"Pieces of up to {trainer.towers.plan.size:,} samples")
-        recorder = Recorder()
+        # Open the session, and build the graph for what its devices can hold.
+        with explained_if_slow("building the graph"):
+            sess = cleanup.enter_context(tf.Session(config=devices.session_config()))
+            plan = devices.plan_pieces(sess, params, options.piece_size, stored=run.record.pieces)
+            coord = tf.train.Coordinator()
+            graph = build_training_graph(run, devices, plan, coord)
+            threads = devices.threads_per_tower(params, plan.size)
+            lanes = cleanup.enter_context(closing(Lanes(sess, graph.towers, params, plan, threads)))
+        queued_chunks = STEPS_READ_AHEAD * options.batch_size * devices.towers
+        devices.require_room(params, graph.reader.schedule.longest_chunk, queued_chunks)
+        announce_plan(plan, threads * devices.towers)
+
+        # Restore.
+        with explained_if_slow("setting the weights"):
+            progress = restore(sess, graph, run, cluster)
+
+        # Start the reader.
+        trainer = Trainer(sess, graph, lanes, options, progress, cluster, interrupts.has_received)
+        cleanup.callback(_stop_reading, coord, graph.reader)
+        trainer.start_reader()
+
+        watch = DivergenceWatch(trainer)
+        validation = None
+        if run.dataset.validation is not None:
+            validation = Validation(run.dataset.validation, options.validation_samples, cluster)
         if cluster.is_chief:
-            recorder = ChiefRecorder(run, trainer, cleanup)
-            log.info(f"Watch with: tensorboard --logdir {shlex.quote(str(run.directory.path))}")
-        with interrupts.held():
-            done = _run_steps(
-                run,
-                trainer,
-                recorder,
-                interrupts,
-                lambda: cluster.any(time.monotonic() >= deadline),
-            )
-    if cluster.is_chief:
-        _say_what_next(run, done)
+            checkpointer: Checkpointer = ChiefCheckpointer(run, trainer, watch, validation)
+            recorder: Recorder = ChiefRecorder(run, trainer)
+        else:
+            checkpointer, recorder = Checkpointer(), Recorder(run)
+
+        # Step, record, validate, save.
+        outcome = Outcome.FINISHED
+        with interrupts.held(), closing(recorder), checkpointer.saving_on_failure():
+            try:
+                for step in range(run.first_step, options.num_steps):
+                    with _explained_if_first(step, run), recorder.tracing(step) as trace:
+                        result = trainer.step(trace, with_norms=recorder.is_detailed(step))
+                    recorder.record_step(result, trace)
+                    watch.observe(result)
+
+                    if step + 1 < options.num_steps and cluster.any(time.monotonic() >= deadline):
+                        outcome = Outcome.OUT_OF_TIME
+                    is_last = step + 1 == options.num_steps or outcome is Outcome.OUT_OF_TIME
+                    if is_last or step % options.checkpoint_every == 0:
+                        held_out_loss = validation.loss(trainer) if validation else None
+                        recorder.record_checkpoint(step, held_out_loss)
+                        checkpointer.save(held_out_loss, is_last)
+                    if not interrupts.has_received():
+                        recorder.record_plot_and_clips(step, force=is_last)
+                    if is_last:
+                        break
+            except Stopped:
+                outcome = Outcome.STOPPED
+                checkpointer.save()
+                recorder.record_stop()
+    return TrainResult.of(
+        run.directory, outcome, trainer.progress.steps, recorder.loss, recorder.held_out_loss
+    )
 
 
-def _say_what_next(run: PreparedRun, done: int) -> None:
-    folder = shlex.quote(str(run.directory.path))
-    if done < run.options.num_steps:
-        log.info(f"Stopped after {done:,} steps. Resume with: wavenet train --logdir {folder}")
-    else:
-        speakers = run.dataset.speakers
-        speaker = f" --speaker {shlex.quote(next(iter(speakers.ids)))}" if speakers else ""
-        log.info(f"Finished {done:,} steps. Listen with: wavenet generate {folder}{speaker}")
+def _explained_if_first(step: int, run: PreparedRun) -> Any:
+    if step > run.first_step:
+        return nullcontext()
+    return explained_if_slow("making the first step, which includes TensorFlow's set-up")
 
 
-def _run_steps(
-    run: PreparedRun,
-    trainer: Trainer,
-    recorder: Recorder,
-    interrupts: Interrupts,
-    out_of_time: Callable[[], bool],
-) -> int:
-    """Returns how many steps the run has made in all."""
-    options, done = run.options, run.first_step
-    try:
-        with progress_bar(sys.stdout, total=options.num_steps, initial=done, unit="step") as bar:
-            for step in range(run.first_step, options.num_steps):
-                with recorder.observing(step) as trace:
-                    result = trainer.step(step, trace)
-                done = step + 1
-                _show(step, result, bar)
-
-                is_last, saves, held_out = False, False, None
-                try:
-                    trainer.watch.observe(step, result.loss, result.applied)
-                    is_last = done == options.num_steps or out_of_time()
-                    saves = is_last or step % options.checkpoint_every == 0
-                    held_out = trainer.held_out_loss() if saves else None
-                finally:  # The step is made, whatever stops the rest.
-                    recorder.record_step(step, result, trace, held_out)
-                if saves and not recorder.save(step, held_out) and is_last:
-                    raise Diverged("the loss exploded in the last steps")
-                if not interrupts.received:
-                    recorder.illustrate(step, force=is_last)
-                if is_last:
-                    break
-    except Abandoned:
-        if not interrupts.received:
-            log.info("Another worker was told to stop.")
-            interrupts.received = signal.SIGTERM
-        recorder.save(done - 1)
-        recorder.plot()
-    except Diverged:
-        raise
-    except Exception:
-        with suppress(WaveNetError, OSError):  # The first error is the one to report.
-            recorder.save(done - 1)
-        raise
-    return done
-
-
-def _show(step: int, result: StepResult, bar: Any) -> None:
-    speed = f"{result.samples / result.seconds:,.0f} samples/s"
-    if bar.disable:
-        log.info(f"step {step} - loss = {result.loss:.3f}, ({result.seconds:.3f} sec/step) {speed}")
-    bar.set_postfix_str(f"loss = {result.loss:.3f}, {speed}", refresh=False)
-    bar.update()
+def _stop_reading(coord: Any, reader: AudioReader) -> None:
+    coord.request_stop()
+    for thread in reader.threads:
+        thread.join(timeout=5)  # One stuck on a dead disk is a daemon, and is left behind.

@@ -1,76 +1,126 @@
-"""Applying a step's summed gradient."""
+"""The `optimizer` scope: checking a step's gradient, clipping it, and updating the weights."""
 
 from __future__ import annotations
 
-from typing import Any
-
-import numpy as np
+from typing import Any, Mapping, NamedTuple
 
 from wavenet.model import WaveNetModel
 from wavenet.ops import optimizer_factory
 from wavenet.runtime.tf_compat import Tensor, tf
-from wavenet.spec.architecture import AVERAGE, is_bias
-from wavenet.training.options import TrainOptions
+from wavenet.spec.architecture import AVERAGE, is_bias, size_of
+from wavenet.training.options import OptimizerOptions
 
 
-class Optimisation:
-    """The optimiser sees one flat copy of the weights: slots for each take seconds to build."""
+class Update(NamedTuple):
+    """Scalars, as tensors or as their values. Fetching them does not make the update."""
 
-    def __init__(self, model: WaveNetModel, options: TrainOptions) -> None:
-        self._names, self._options = list(model.architecture.flat_shapes), options
-        variables = [model.named_variables[name] for name in self._names]
-        sizes = [variable.shape.num_elements() for variable in variables]
-        self._starts = np.cumsum([0, *sizes[:-1]])
-        biases = sum(size for size, v in zip(sizes, variables) if is_bias(v.shape))
-        strength = options.l2_regularization_strength
+    loss: Any
+    gradient_norm: Any  # Before clipping, and without the L2 term.
+    l2_term: Any  # Of the weights as they were.
+    is_skipped: Any  # The loss or the gradient was not finite, so nothing changed.
+
+
+class Optimizer:
+    """Works on one flat copy of the weights: slots for each would take seconds to build."""
+
+    def __init__(
+        self,
+        model: WaveNetModel,
+        gradients: Mapping[str, Tensor],
+        loss: Tensor,
+        options: OptimizerOptions,
+    ) -> None:
+        self._options = options
+        self._shapes = model.architecture.flat_shapes
+        variables = model.named_variables
         with tf.name_scope("optimizer"):
-            gradient = self._gradient = tf.placeholder(tf.float32, [sum(sizes)], "gradient")
-            self._rate = tf.placeholder(tf.float32, [], "learning_rate")
-            self._decay = tf.placeholder(tf.float32, [], "average_decay")
-            adam = {"beta2": options.adam_beta2, "epsilon": options.adam_epsilon}
-            optimizer = optimizer_factory[options.optimizer](
-                self._rate, options.momentum, **(adam if options.optimizer == "adam" else {})
-            )
-            before = tf.concat([tf.reshape(variable, [-1]) for variable in variables], 0)
-            self._l2_term = tf.constant(0.0)
-            if strength:
-                self._l2_term = strength * tf.nn.l2_loss(before[biases:])
-                gradient += strength * tf.pad(before[biases:], [[biases, 0]])
-            flat = tf.Variable(tf.zeros(sum(sizes)), name="weights", use_resource=True)
-            with tf.control_dependencies([self._l2_term, flat.assign(before, read_value=False)]):
-                update = optimizer.apply_gradients([(gradient, flat)])
-            with tf.control_dependencies([update]):
-                after = flat.read_value()
-            updates = [
-                variable.assign(tf.reshape(part, variable.shape), read_value=False)
-                for variable, part in zip(variables, tf.split(after, sizes))
-            ]
-            self.state = _named_state(optimizer, f"optimizer/{options.optimizer}", flat)
-            self.averages: dict[str, Tensor] = {}
+            self._learning_rate = tf.placeholder(tf.float32, [], "learning_rate")
+            self._average_decay = tf.placeholder(tf.float32, [], "average_decay")
+            gradient = self._flatten(gradients)
+            weights = self._flatten(variables)
+
+            norm = tf.sqrt(tf.reduce_sum(tf.square(gradient)))
+            is_skipped = tf.logical_not(tf.math.is_finite(loss + norm))
+            if options.clip_norm:
+                gradient *= options.clip_norm / tf.maximum(norm, options.clip_norm)
+            l2_term, gradient = self._with_l2(weights, gradient)
+            self.scalars = Update(loss, norm, l2_term, is_skipped)
+            with tf.name_scope("gradient_norms"):
+                self.gradient_norms = tf.sqrt(
+                    2 * tf.stack([tf.nn.l2_loss(gradients[name]) for name in self._shapes])
+                )
+
+            self.average: Tensor | None = None
             if options.ema_decay:
-                average = tf.Variable(tf.zeros(sum(sizes)), name="average", use_resource=True)
-                self.averages[AVERAGE] = average
-                updates.append(average.assign_add((1 - self._decay) * (after - average)))
-            self._apply = tf.group(updates)
+                self.average = _flat_variable(weights, "average")
+            with tf.control_dependencies([l2_term]):
+                updated = self._updated(weights, gradient, is_skipped)
+            parts = tf.split(updated, [size_of(shape) for shape in self._shapes.values()])
+            self.update = tf.group(
+                [
+                    variables[name].assign(tf.reshape(part, shape), read_value=False)
+                    for (name, shape), part in zip(self._shapes.items(), parts)
+                ]
+            )
 
-    def squared_norms(self, gradient: np.ndarray) -> dict[str, float]:
-        """By variable. Infinite where the optimiser's own squares would overflow."""
-        with np.errstate(all="ignore"):
-            return dict(zip(self._names, np.add.reduceat(gradient**2, self._starts).tolist()))
+    @property
+    def variables(self) -> dict[str, Tensor]:
+        """What a checkpoint holds of the optimiser."""
+        return self.state if self.average is None else {**self.state, AVERAGE: self.average}
 
-    def apply(self, sess: Any, gradient: np.ndarray, norm: float, rate: float, step: int) -> float:
-        """Returns the L2 term of the weights as they were."""
-        if 0 < self._options.clip_norm < norm:
-            gradient = gradient * np.float32(self._options.clip_norm / norm)
+    def feed(self, step: int, learning_rate: float) -> dict[Tensor, Any]:
         # Early on, the average spans a tenth of the run, so that it forgets the first weights.
         decay = min(self._options.ema_decay, step / (step + 10))
-        feed = {self._gradient: gradient, self._rate: rate, self._decay: decay}
-        return float(sess.run([self._l2_term, self._apply], feed)[0])
+        return {self._learning_rate: learning_rate, self._average_decay: decay}
+
+    def _flatten(self, tensors: Mapping[str, Tensor]) -> Tensor:
+        return tf.concat([tf.reshape(tensors[name], [-1]) for name in self._shapes], axis=0)
+
+    def _with_l2(self, weights: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        """The L2 term, and the gradient with that term's added."""
+        strength = self._options.l2_regularization_strength
+        if not strength:
+            return tf.constant(0.0), gradient
+        biases = sum(size_of(shape) for shape in self._shapes.values() if is_bias(shape))
+        decayed = weights[biases:]
+        l2_term = strength * tf.nn.l2_loss(decayed)
+        return l2_term, gradient + strength * tf.pad(decayed, [[biases, 0]])
+
+    def _updated(self, weights: Tensor, gradient: Tensor, is_skipped: Tensor) -> Tensor:
+        """The weights after this step. It also advances the optimiser's state and the average."""
+        options = self._options
+        settings = {"learning_rate": self._learning_rate, "momentum": options.momentum}
+        if options.optimizer == "adam":
+            settings.update(beta2=options.adam_beta2, epsilon=options.adam_epsilon)
+        optimizer = optimizer_factory[options.optimizer](**settings)
+        flat = _flat_variable(weights, "weights")
+
+        def apply() -> Tensor:
+            with tf.control_dependencies([flat.assign(weights, read_value=False)]):
+                applied = optimizer.apply_gradients([(gradient, flat)])
+            with tf.control_dependencies([applied]):
+                after = flat.read_value()
+            if self.average is None:
+                return after
+            change = (1 - self._average_decay) * (after - self.average)
+            with tf.control_dependencies([self.average.assign_add(change, read_value=False)]):
+                return tf.identity(after)
+
+        updated = tf.cond(is_skipped, lambda: weights, apply)
+        self.state = _named_state(optimizer, f"optimizer/{options.optimizer}", flat)
+        return updated
+
+
+def _flat_variable(like: Tensor, name: str) -> Tensor:
+    with tf.control_dependencies(None):
+        return tf.Variable(tf.zeros(like.shape), name=name, use_resource=True)
 
 
 def _named_state(optimizer: Any, prefix: str, flat: Tensor) -> dict[str, Tensor]:
     """Names of our own for checkpoints, which do not depend on the TensorFlow release."""
-    slots = {name: optimizer.get_slot(flat, name) for name in optimizer.get_slot_names()}
-    taken = {variable.op.name for variable in slots.values()}
-    others = {v.op.name.split("/")[-1]: v for v in optimizer.variables() if v.op.name not in taken}
-    return {f"{prefix}/{name}": variable for name, variable in {**slots, **others}.items()}
+    state = {name: optimizer.get_slot(flat, name) for name in optimizer.get_slot_names()}
+    slots = {variable.op.name for variable in state.values()}
+    for variable in optimizer.variables():
+        if variable.op.name not in slots:
+            state[variable.op.name.split("/")[-1]] = variable
+    return {f"{prefix}/{name}": variable for name, variable in state.items()}

@@ -1,14 +1,12 @@
-"""A run's options: from the defaults, the parameter file, the stored run and the flags."""
+"""Every option of training, declared once: its flag, its help, its keyword and its check."""
 
 from __future__ import annotations
 
-import argparse
-import logging
-from dataclasses import asdict, dataclass, fields
-from typing import Any, Callable, Mapping
+from dataclasses import dataclass
 
-from wavenet.corpus.dataset import DataOptions
-from wavenet.errors import InputError, printable, suggestion
+from wavenet.corpus.options import DataOptions
+from wavenet.spec.options import DEBUG, PathLike, declared, option
+from wavenet.spec.params_file import GivenParams, preset_names
 from wavenet.spec.values import (
     boolean,
     drops,
@@ -19,126 +17,153 @@ from wavenet.spec.values import (
     path,
     positive,
     share,
+    text_value,
     whole,
 )
 from wavenet.storage.stored_model import packaged_model
 
-log = logging.getLogger(__name__)
+_towers = whole(1, 256)
+
+
+def _model_or_path(text: str) -> str:
+    return text if packaged_model(text) else path(text)
 
 
 @dataclass(frozen=True)
-class TrainOptions(DataOptions):
-    demo: bool = False
-    restore_from: str | None = None
-    num_steps: int = 100_000
-    time_limit: float = 0.0
-    batch_size: int = 1
-    sample_size: int = 100_000
-    seed: int = 0
-    gc_channels: int | None = None
-    optimizer: str = "adam"
-    learning_rate: float = 1e-3
-    momentum: float = 0.9
-    l2_regularization_strength: float = 0.0
-    adam_beta2: float = 0.999
-    adam_epsilon: float = 1e-4
-    warmup_steps: int = 0
-    lr_schedule: str = "constant"
-    decay_steps: int = 0
-    decay_rate: float = 0.5
-    lr_drops: str = ""
-    clip_norm: float = 0.0
-    ema_decay: float = 0.0
-    checkpoint_every: int = 50
-    max_checkpoints: int = 5
-    validation_samples: int = 1_000_000
-    store_metadata: bool = False
-    histograms: bool = False
-    clip_seconds: float = 1.0
-    device: str = "auto"
-    num_towers: int = 1
-    piece_size: int = 0
-    cluster_timeout: float = 300.0
+class LaunchOptions:
+    """These choose the run and its model. Unlike the others, a run does not store them."""
+
+    logdir: PathLike | None = option(
+        None, path, "write here, and resume if it holds a run", classic=True
+    )
+    logdir_root: PathLike | None = option(
+        None, path, "start a run in PATH/train/<date> (default: ./logdir)", classic=True
+    )
+    run_name: str | None = option(None, text_value, "the new folder's name, in place of the date")
+    wavenet_params: GivenParams | None = option(
+        None,
+        text_value,
+        f"a JSON file, or a preset, which changes some defaults: {', '.join(preset_names())}",
+        classic=True,
+    )
+    num_gpus: int | None = option(None, _towers, "the same as --device gpu --num_towers N")
+    gpu_nums: int | None = option(None, _towers, "the same as --num_gpus")
+    debug: bool = declared(DEBUG)
 
 
-# How the text of each option's flag is checked.
-KINDS: dict[str, Callable[[str], Any]] = {
-    **dict.fromkeys(("data_dir", "labels", "features_dir", "validation_dir", "cache_dir"), path),
-    **dict.fromkeys(("demo", "normalize_peak", "store_metadata", "histograms"), boolean),
-    **dict.fromkeys(("sample_size", "seed", "warmup_steps", "decay_steps"), whole(0)),
-    **dict.fromkeys(("max_checkpoints", "validation_samples", "piece_size"), whole(0)),
-    **dict.fromkeys(("num_steps", "checkpoint_every"), whole(1)),
-    **dict.fromkeys(("validation_split", "momentum", "adam_beta2", "ema_decay"), fraction),
-    **dict.fromkeys(("silence_threshold", "learning_rate", "clip_seconds"), non_negative),
-    **dict.fromkeys(("l2_regularization_strength", "clip_norm"), non_negative),
-    **dict.fromkeys(("time_limit", "cluster_timeout"), duration),
-    "restore_from": lambda text: text if packaged_model(text) else path(text),
-    "batch_size": whole(1, 65_536),
-    "gc_channels": whole(1, 16_384),
-    "optimizer": one_of("adam", "sgd", "rmsprop"),
-    "adam_epsilon": positive,
-    "lr_schedule": one_of("constant", "cosine", "step"),
-    "decay_rate": share,
-    "lr_drops": drops,
-    "device": one_of("auto", "cpu", "gpu"),
-    "num_towers": whole(1, 256),
-}
-# A parameter file may come from anyone, so it does not choose what is read or written.
-_NOT_IN_A_RECIPE = ("demo", "restore_from", *(name for name in KINDS if KINDS[name] is path))
-
-DEMO_PRESET = "demo"
-_DEMO_DEFAULTS = {
-    "num_steps": 1_500,
-    "batch_size": 6,
-    "sample_size": 1_000,
-    "gc_channels": 8,
-    "learning_rate": 3e-3,
-    "checkpoint_every": 250,
-    "validation_split": 0.1,
-}
-# Giving one flag of a pair takes back the other's stored value.
-_ALTERNATIVES = (("validation_dir", "validation_split"), ("data_dir", "demo"))
+@dataclass(frozen=True)
+class RunOptions:
+    demo: bool = option(False, boolean, "train a small model on three synthesised instruments")
+    restore_from: PathLike | None = option(
+        None,
+        _model_or_path,
+        "start at step 0 from these weights",
+        metavar="MODEL",
+        classic=True,
+        per_machine=True,
+    )
+    gc_channels: int | None = option(
+        None, whole(1, 16_384), "width of the speaker embedding", classic=True
+    )
+    num_steps: int = option(
+        100_000, whole(1), "in total, counting those before a resume", classic=True
+    )
+    time_limit: float | str = option(
+        0.0, duration, "save and stop after this long, such as 90m; 0 for never", per_machine=True
+    )
+    batch_size: int = option(1, whole(1, 65_536), "chunks for each tower in a step", classic=True)
+    sample_size: int = option(
+        100_000, whole(0), "most targets in a chunk; 0 for whole files", classic=True
+    )
+    seed: int = option(0, whole(0), "for the first weights and the order of the data")
+    checkpoint_every: int = option(50, whole(1), "steps between checkpoints", classic=True)
+    max_checkpoints: int = option(
+        5, whole(0), "how many to keep; 0 keeps all", classic=True, per_machine=True
+    )
+    validation_samples: int = option(
+        1_000_000, whole(0), "score about this much held-out audio; 0 scores all"
+    )
 
 
-def checked_options(values: Mapping[str, Any], source: str) -> dict[str, Any]:
-    """Options from a JSON file, held to the rules of their flags."""
-    checked: dict[str, Any] = {}
-    for name, value in values.items():
-        if name not in KINDS:
-            hint = suggestion(name, KINDS)
-            log.warning(f'{source}: ignoring the unknown option "{printable(name)}".{hint}')
-        elif value is None and getattr(TrainOptions, name) is None:
-            checked[name] = None
-        else:
-            try:
-                checked[name] = KINDS[name](str(value))
-            except argparse.ArgumentTypeError as error:
-                raise InputError(f'{source}: "{name}" {error}.') from error
-    return checked
+@dataclass(frozen=True)
+class OptimizerOptions:
+    optimizer: str = option(
+        "adam",
+        one_of("adam", "sgd", "rmsprop"),
+        "adam, sgd or rmsprop",
+        metavar="NAME",
+        classic=True,
+    )
+    momentum: float = option(0.9, fraction, "for sgd and rmsprop", classic=True)
+    adam_beta2: float = option(0.999, fraction, "how slowly Adam forgets the size of gradients")
+    adam_epsilon: float = option(1e-4, positive, "what Adam adds to that size")
+    l2_regularization_strength: float = option(
+        0.0, non_negative, "on weights, not biases", classic=True
+    )
+    clip_norm: float = option(
+        0.0, non_negative, "scale a longer gradient down to this length; 0 for never"
+    )
+    ema_decay: float = option(
+        0.0, fraction, "keep a moving average of the weights for generation, such as 0.999"
+    )
 
 
-def checked_recipe(values: Mapping[str, Any], source: str) -> dict[str, Any]:
-    """The "training" object of a parameter file."""
-    for name in _NOT_IN_A_RECIPE:
-        if name in values:
-            raise InputError(f'{source}: "training" cannot set "{name}". Give it as --{name}.')
-    return checked_options(values, source)
+@dataclass(frozen=True)
+class LearningRateOptions:
+    learning_rate: float = option(1e-3, non_negative, "at its peak", classic=True)
+    warmup_steps: int = option(0, whole(0), "rise to it over this many steps")
+    lr_schedule: str = option(
+        "constant", one_of("constant", "cosine", "step"), "constant, cosine or step", metavar="NAME"
+    )
+    decay_steps: int = option(
+        0, whole(0), "length of the cosine (0 for --num_steps), or between two decays"
+    )
+    decay_rate: float = option(0.5, share, "the factor of each decay of the step schedule")
+    lr_drops: str = option(
+        "",
+        drops,
+        "factors for when the smoothed loss falls under levels, such as 1.5:0.1,0.5:0.1",
+        metavar="LOSS:FACTOR,...",
+    )
 
 
-def merge_options(
-    given: Mapping[str, Any], stored: Mapping[str, Any] | None, recipe: Mapping[str, Any]
-) -> TrainOptions:
-    """`given` holds only the flags that were typed. Each change to a stored option is printed."""
-    defaults = asdict(TrainOptions())
-    base = {**defaults, **recipe, **(_DEMO_DEFAULTS if given.get("demo") else {}), **(stored or {})}
-    values = {field.name: given.get(field.name, base[field.name]) for field in fields(TrainOptions)}
-    for pair in _ALTERNATIVES:
-        for chosen, other in (pair, pair[::-1]):
-            if given.get(chosen) and other not in given:
-                values[other] = defaults[other]
-    for name, value in values.items():
-        if stored is not None and value != base[name]:
-            log.info(f"Changing --{name} from {base[name]} to {value}")
-    if values["lr_schedule"] == "step" and not values["decay_steps"]:
-        raise InputError("--lr_schedule step needs --decay_steps, the steps between two decays.")
-    return TrainOptions(**values)
+@dataclass(frozen=True)
+class DeviceOptions:
+    device: str = option(
+        "auto", one_of("auto", "cpu", "gpu"), "auto, cpu or gpu", metavar="NAME", per_machine=True
+    )
+    num_towers: int = option(1, _towers, "copies of the model, one on each device")
+    piece_size: int = option(
+        0, whole(0), "most targets computed at once; 0 chooses what fits", per_machine=True
+    )
+    cluster_timeout: float | str = option(
+        300.0,
+        duration,
+        "how long to wait for the other workers of TF_CONFIG; 0 waits for ever",
+        per_machine=True,
+    )
+
+
+@dataclass(frozen=True)
+class ReportingOptions:
+    store_metadata: bool = option(
+        False, boolean, "trace and profile every 50 steps", classic=True, per_machine=True
+    )
+    histograms: bool = option(
+        False, boolean, "of the weights, every 50 steps", classic=True, per_machine=True
+    )
+    clip_seconds: float = option(
+        1.0, non_negative, "length of the generated clips; 0 for none", per_machine=True
+    )
+
+
+@dataclass(frozen=True)
+class TrainOptions(
+    ReportingOptions, DeviceOptions, LearningRateOptions, OptimizerOptions, RunOptions, DataOptions
+):
+    """What a run stores, and resumes with."""
+
+
+@dataclass(frozen=True)
+class TrainKeywords(TrainOptions, LaunchOptions):
+    """All that `wavenet.train` and its command take."""

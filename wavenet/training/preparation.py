@@ -1,12 +1,14 @@
-"""Everything that is settled before a graph is built, so that bad input fails quickly."""
+"""Everything that is settled before a graph is built, so that bad input fails quickly.
+
+A run begins in one of three ways: afresh, from its own checkpoint, or from another model's weights.
+"""
 
 from __future__ import annotations
 
-import logging
 import os
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Mapping, NamedTuple
 
 from wavenet.corpus.dataset import Dataset, load_dataset
 from wavenet.corpus.demo import demo_corpus
@@ -14,19 +16,17 @@ from wavenet.corpus.statistics import some_frames
 from wavenet.errors import InputError
 from wavenet.features.checks import warn_if_unusual
 from wavenet.spec.architecture import Architecture
-from wavenet.spec.params_file import ChosenParams, choose_params
+from wavenet.spec.params_file import ChosenParams, GivenParams, choose_params
 from wavenet.spec.speakers import Speakers
 from wavenet.storage.run_directory import RECORD_FILE, RunDirectory, RunRecord, step_of
 from wavenet.storage.stored_model import StoredModel, read_model
-from wavenet.training.options import (
+from wavenet.training.option_sources import (
     DEMO_PRESET,
-    TrainOptions,
+    checked_file_defaults,
     checked_options,
-    checked_recipe,
     merge_options,
 )
-
-log = logging.getLogger(__name__)
+from wavenet.training.options import TrainOptions
 
 
 @dataclass(frozen=True)
@@ -37,66 +37,115 @@ class PreparedRun:
     architecture: Architecture
     params_source: str
     dataset: Dataset
-    first_step: int
-    start_from: StoredModel | None  # Resumed, if `first_step` is past 0; else only its weights.
+    first_step: int = 0
+    start_from: StoredModel | None = None  # Resumed past step 0; at step 0, only its weights count.
+
+
+class FinishedRun(NamedTuple):
+    """A run with nothing left to do."""
+
+    steps: int
+    options: TrainOptions
+
+
+@dataclass(frozen=True)
+class _Request:
+    directory: RunDirectory
+    given: Mapping[str, Any]  # Only the options that were typed.
+    params: GivenParams | None
+    record: RunRecord | None
+    stored: Mapping[str, Any] | None  # The record's options, checked.
+
+    def wanted(self, name: str) -> Any:
+        return self.given.get(name, (self.stored or {}).get(name))
 
 
 def prepare_run(
-    directory: RunDirectory, given: Mapping[str, Any], params: str | None
-) -> PreparedRun | None:
-    """Returns None if the run has already finished. Writes nothing to `directory`."""
-    stored, steps = directory.read_record(), directory.steps(partial=True)
-    earlier = checked_options(stored.options, str(directory.path / RECORD_FILE)) if stored else None
-    wanted = {**(earlier or {}), **given}
-    source = directory.path if steps else wanted.get("restore_from")
-    start_from = (
-        None
-        if source is None
-        else _read_model(source, params, wanted.get("gc_channels"), not steps)
-    )
-    first_step = step_of(start_from.path) + 1 if steps and start_from else 0
-    if start_from is not None:
-        chosen = ChosenParams(start_from.architecture.params, start_from.params_source)
+    directory: RunDirectory, given: Mapping[str, Any], params: GivenParams | None
+) -> PreparedRun | FinishedRun:
+    """Writes nothing to `directory`."""
+    record = directory.read_record()
+    stored = checked_options(record.options, str(directory.path / RECORD_FILE)) if record else None
+    request = _Request(directory, given, params, record, stored)
+    if directory.steps(partial=True):
+        return _prepare_resume(request)
+    if request.wanted("restore_from"):
+        return _prepare_fine_tuning(request)
+    return _prepare_fresh_run(request)
+
+
+def _prepare_fresh_run(request: _Request) -> PreparedRun:
+    # Until its first checkpoint, a run may still be given other parameters.
+    if request.params is not None:
+        chosen = choose_params(request.params)
+    elif request.record is None and request.wanted("demo"):
+        chosen = choose_params(DEMO_PRESET)
     else:
-        # Until its first checkpoint, a run may still change its mind.
-        before = directory.stored_params(stored) if params is None else None
-        preset = DEMO_PRESET if wanted.get("demo") and before is None else None
-        chosen = choose_params(params or preset, before, directory.path)
-    recipe = checked_recipe(chosen.params.training, chosen.source)
-    changed_mind = stored is not None and not steps and stored.params != chosen.params
-    options = merge_options(
-        given, {**(earlier or {}), **recipe} if changed_mind else earlier, recipe
-    )
-    if first_step >= options.num_steps:
-        log.info(
-            f"The run in {directory.path} has already finished {first_step:,} steps. "
-            "Raise --num_steps to train on."
-        )
-        return None
-    if start_from is not None:
-        options = replace(options, gc_channels=start_from.architecture.gc_channels)
-        known = start_from.speakers
-    else:
-        known = Speakers() if options.gc_channels else None
+        earlier = request.directory.stored_params(request.record)
+        chosen = choose_params(None, earlier, request.directory.path)
+    options = _options(request, chosen)
+    return _with_data(request, chosen, options, Speakers() if options.gc_channels else None)
+
+
+def _prepare_fine_tuning(request: _Request) -> PreparedRun:
+    model = _read_trainable(request.wanted("restore_from"), request, averaged=True)
+    return _starting_from(model, request, _options(request, _params_of(model)))
+
+
+def _prepare_resume(request: _Request) -> PreparedRun | FinishedRun:
+    model = _read_trainable(request.directory.path, request, averaged=False)
+    last_step = step_of(model.path)
+    options = _options(request, _params_of(model))
+    if last_step + 1 >= options.num_steps:
+        return FinishedRun(last_step + 1, options)
+    run = _starting_from(model, request, options)
+    record = _carried_over(run.record, request.record, last_step, request.directory)
+    return replace(run, record=record, first_step=last_step + 1)
+
+
+def _params_of(model: StoredModel) -> ChosenParams:
+    return ChosenParams(model.architecture.params, model.params_source)
+
+
+def _options(request: _Request, chosen: ChosenParams) -> TrainOptions:
+    file_defaults = checked_file_defaults(chosen.params.training, chosen.source)
+    stored = request.stored
+    if request.record is not None and request.record.params != chosen.params:
+        stored = {**(stored or {}), **file_defaults}  # New parameters bring their own defaults.
+    return merge_options(request.given, stored, file_defaults)
+
+
+def _starting_from(model: StoredModel, request: _Request, options: TrainOptions) -> PreparedRun:
+    options = replace(options, gc_channels=model.architecture.gc_channels)
+    run = _with_data(request, _params_of(model), options, model.speakers)
+    params = model.architecture.params
+    if params.has_frames:
+        frames = some_frames(run.dataset.training)
+        warn_if_unusual(frames, params, model.weights, os.fspath(run.options.data_dir))
+    return replace(run, start_from=model)
+
+
+def _with_data(
+    request: _Request, chosen: ChosenParams, options: TrainOptions, known: Speakers | None
+) -> PreparedRun:
     if options.labels and known is None:
         raise InputError("--labels needs a model with speakers. Add --gc_channels, such as 16.")
     Architecture(chosen.params, options.gc_channels).require_sane_size()
+    if options.demo:
+        options = replace(options, data_dir=str(demo_corpus(options.cache_path)))
+    dataset = load_dataset(options, chosen.params, known)
 
-    data_dir = demo_corpus(options.cache_path) if options.demo else options.data_dir
-    dataset = load_dataset(replace(options, data_dir=str(data_dir)), chosen.params, known)
-    if start_from is not None and chosen.params.has_frames:
-        frames = some_frames(dataset.training)
-        warn_if_unusual(frames, chosen.params, start_from.weights, str(data_dir))
     rows = dataset.speakers.cardinality if dataset.speakers else None
     architecture = Architecture(chosen.params, options.gc_channels, rows)
     architecture.require_sane_size()
-
-    options = replace(options, data_dir=os.path.abspath(data_dir))
-    record = RunRecord(chosen.params, asdict(options), dataset.speakers)
-    if first_step:
-        record = _carried_over(record, stored, first_step - 1, directory)
+    options = replace(options, data_dir=os.path.abspath(options.data_dir))
     return PreparedRun(
-        directory, record, options, architecture, chosen.source, dataset, first_step, start_from
+        directory=request.directory,
+        record=RunRecord(chosen.params, asdict(options), dataset.speakers),
+        options=options,
+        architecture=architecture,
+        params_source=chosen.source,
+        dataset=dataset,
     )
 
 
@@ -106,27 +155,25 @@ def _carried_over(
     """With what still holds of the `stored` record. Without one, the checkpoints are classic."""
     if stored is None:
         return replace(record, inherited_until=resumed_step)
-    sound = [step for step in directory.steps() if step <= resumed_step]
+    sound_steps = [step for step in directory.steps() if step <= resumed_step]
     same_pieces = all(
         stored.options.get(name) == record.options[name] for name in ("piece_size", "num_towers")
     )
     return replace(
         record,
         pieces=stored.pieces if same_pieces else None,
-        best=stored.best if stored.best and stored.best.step in sound else None,
+        best=stored.best if stored.best and stored.best.step in sound_steps else None,
         inherited_until=min(stored.inherited_until, resumed_step),
     )
 
 
-def _read_model(
-    source: str | Path, params: str | None, gc_channels: int | None, averaged: bool
-) -> StoredModel:
-    model = read_model(source, params, averaged)
-    channels = model.architecture.gc_channels
-    if gc_channels not in (None, channels):
+def _read_trainable(source: str | Path, request: _Request, averaged: bool) -> StoredModel:
+    model = read_model(source, request.params, averaged)
+    channels, wanted = model.architecture.gc_channels, request.wanted("gc_channels")
+    if wanted not in (None, channels):
         trained = f"with {channels}" if channels else "without speakers"
         raise InputError(
-            f"--gc_channels {gc_channels} would change the shape of {model.path}, which was "
+            f"--gc_channels {wanted} would change the shape of {model.path}, which was "
             f"trained {trained}. Leave it out, or start afresh."
         )
     if channels and model.speakers is None:

@@ -1,84 +1,114 @@
-"""What a checkpoint holds beside the weights, and getting it back."""
+"""Where a run stands, and setting the graph's variables to match."""
 
 from __future__ import annotations
 
 import logging
-from typing import Any, Mapping
+from typing import Any, Mapping, NamedTuple
 
 import numpy as np
 
 from wavenet.corpus.schedule import Schedule
-from wavenet.model import WaveNetModel
+from wavenet.corpus.statistics import frame_statistics
 from wavenet.parallel.cluster import Cluster
-from wavenet.runtime.tf_compat import Tensor, tf
+from wavenet.runtime.tf_compat import Tensor
 from wavenet.spec.architecture import AVERAGE
 from wavenet.storage.checkpoint import assign
+from wavenet.training.graph import TrainingGraph
 from wavenet.training.learning_rate import LossTrend
+from wavenet.training.preparation import PreparedRun
 
 log = logging.getLogger(__name__)
 
-_STEP, _POSITION, _EPOCH_LENGTH, _FINGERPRINT = _COUNTERS = tuple(
-    f"training/{name}" for name in ("step", "position", "epoch_length", "fingerprint")
-)
+_STEP = "training/step"
+_POSITION = "training/position"
+_EPOCH_LENGTH = "training/epoch_length"
+_FINGERPRINT = "training/fingerprint"
 _TREND = "training/loss_trend"
 
 
-class Counters:
-    """The step, the data position and the loss's trend, as variables, to be saved with weights."""
+class Progress(NamedTuple):
+    """All of a run's state that is not in the graph."""
 
-    def __init__(self, schedule: Schedule) -> None:
-        self._epoch_length, self._fingerprint = schedule.epoch_length, schedule.fingerprint()
-        zeros = {**dict.fromkeys(_COUNTERS, np.int64(0)), _TREND: np.zeros(2)}
-        with tf.device("/cpu:0"):
-            self.variables = {n: tf.Variable(zeros[n], trainable=False, name=n) for n in zeros}
-
-    def set(self, sess: Any, step: int, position: int, trend: LossTrend) -> None:
-        values = map(np.array, (step, position, self._epoch_length, self._fingerprint, trend))
-        assign(sess, self.variables, dict(zip(self.variables, values)))
-
-    def resumed_trend(self, stored: Mapping[str, np.ndarray]) -> LossTrend:
-        return LossTrend(*map(float, stored.get(_TREND, ())))
-
-    def resumed_position(self, stored: Mapping[str, np.ndarray]) -> int:
-        if _POSITION not in stored:
-            return 0
-        if stored[_FINGERPRINT] == self._fingerprint:
-            return int(stored[_POSITION])
-        log.info("The corpus, or how it is cut or shuffled, has changed: starting a new epoch.")
-        return (int(stored[_POSITION]) // int(stored[_EPOCH_LENGTH]) + 1) * self._epoch_length
+    steps: int  # Made so far, which is also the number of the next.
+    position: int  # In the schedule: how many chunks those steps have taken.
+    trend: LossTrend
 
 
-def initialise(
+def progress_as_tensors(progress: Progress, epoch_length: int, fingerprint: int) -> dict[str, Any]:
+    """As a checkpoint holds it, with what tells whether the position still means the same."""
+    return {
+        _STEP: np.int64(progress.steps - 1),
+        _POSITION: np.int64(progress.position),
+        _EPOCH_LENGTH: np.int64(epoch_length),
+        _FINGERPRINT: np.int64(fingerprint),
+        _TREND: np.array(progress.trend, np.float64),
+    }
+
+
+def restore(sess: Any, graph: TrainingGraph, run: PreparedRun, cluster: Cluster) -> Progress:
+    """Set every variable. Only the chief reads the run, and no worker's random numbers matter."""
+    stored = _starting_values(graph, run) if cluster.is_chief else {}
+    _initialise(sess, graph.variables, stored)
+    if graph.optimizer.average is not None:
+        # Where none is stored, as for a new speaker, the average starts from the weight itself.
+        average = run.architecture.flatten(sess.run(graph.model.named_variables))
+        known = stored.get(AVERAGE, average)
+        average[: len(known)] = known
+        assign(sess, graph.variables, {AVERAGE: average})
+    position = _resumed_position(stored, graph.reader.schedule)
+    trend = [float(value) for value in stored.get(_TREND, ())]
+    if cluster.size > 1:
+        position, trend = cluster.gather([position, trend])[0]
+        _take_from_chief(sess, graph.variables, cluster)
+    return Progress(run.first_step, position, LossTrend(*trend))
+
+
+def _starting_values(graph: TrainingGraph, run: PreparedRun) -> Mapping[str, np.ndarray]:
+    source = run.start_from
+    if source is None:
+        return frame_statistics(run.dataset.training) if run.architecture.params.has_frames else {}
+    if not run.first_step:
+        log.info(f"Starting from the weights of {source.path}")
+        return source.weights
+    log.info(f"Resuming from {source.path} at step {run.first_step}")
+    if not set(graph.optimizer.state) <= set(source.tensors):
+        log.info(f"It holds no {run.options.optimizer} state: the optimiser starts afresh.")
+    return source.tensors
+
+
+def _initialise(
     sess: Any, variables: Mapping[str, Tensor], stored: Mapping[str, np.ndarray]
 ) -> None:
     """Take what is stored, and start the rest afresh, such as the rows of new speakers."""
     values = {name: stored[name] for name in variables if name in stored}
-    grown = [
-        name for name in values if values[name].shape != tuple(variables[name].shape.as_list())
-    ]
-    sess.run([variables[n].initializer for n in variables if n in grown or n not in values])
+    grown = [name for name in values if list(values[name].shape) != variables[name].shape.as_list()]
+    fresh = [name for name in variables if name in grown or name not in values]
+    sess.run([variables[name].initializer for name in fresh])
     for name in grown:
-        table = np.array(sess.run(variables[name]))
-        table[: len(values[name])] = values[name]
-        values[name] = table
+        value = np.array(sess.run(variables[name]))
+        value[: len(values[name])] = values[name]
+        values[name] = value
     assign(sess, variables, values)
 
 
-def initialise_average(
-    sess: Any, model: WaveNetModel, average: Tensor, stored: np.ndarray | None
-) -> None:
-    """Where none is stored, as for a new speaker, the average starts from the weight itself."""
-    weights = sess.run(model.named_variables)
-    values = np.concatenate([weights[name].ravel() for name in model.architecture.flat_shapes])
-    if stored is not None:
-        values[: len(stored)] = stored
-    assign(sess, {AVERAGE: average}, {AVERAGE: values})
+def _resumed_position(stored: Mapping[str, np.ndarray], schedule: Schedule) -> int:
+    if _POSITION not in stored:
+        return 0
+    position = int(stored[_POSITION])
+    if stored[_FINGERPRINT] == schedule.fingerprint():
+        return position
+    log.info("The corpus, or how it is cut or shuffled, has changed: starting a new epoch.")
+    next_epoch = position // int(stored[_EPOCH_LENGTH]) + 1
+    return next_epoch * schedule.epoch_length
 
 
-def take_from_chief(sess: Any, variables: Mapping[str, Tensor], cluster: Cluster) -> None:
-    """Only the chief needs to see the checkpoint, and no worker's random numbers matter."""
+def _take_from_chief(sess: Any, variables: Mapping[str, Tensor], cluster: Cluster) -> None:
     values = sess.run(dict(variables))
     names = sorted(values)
     flat = cluster.from_chief(np.concatenate([np.ravel(values[name]) for name in names]))
-    parts = np.split(flat, np.cumsum([np.size(values[name]) for name in names])[:-1])
-    assign(sess, variables, {n: part.reshape(np.shape(values[n])) for n, part in zip(names, parts)})
+    start = 0
+    for name in names:
+        size, shape = np.size(values[name]), np.shape(values[name])
+        values[name] = flat[start : start + size].reshape(shape)
+        start += size
+    assign(sess, variables, values)

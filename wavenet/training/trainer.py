@@ -1,51 +1,40 @@
-"""The training graph in its session, and one step of it."""
+"""Running the training graph, one step at a time."""
 
 from __future__ import annotations
 
 import itertools
-import logging
 import math
 import time
-from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from typing import Any, Callable, Mapping
+from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
-from wavenet.audio_reader import ChunkReader
-from wavenet.corpus.chunks import Chunk
-from wavenet.corpus.schedule import Schedule
-from wavenet.corpus.statistics import frame_statistics
-from wavenet.errors import WaveNetError
-from wavenet.model import WaveNetModel
+from wavenet.corpus.example import Example
 from wavenet.parallel.cluster import Cluster
-from wavenet.parallel.devices import Devices
-from wavenet.parallel.towers import Towers
+from wavenet.parallel.lanes import Lanes, Score, Stopped, Work
+from wavenet.parallel.pieces import cut
 from wavenet.parallel.tracing import StepTrace
 from wavenet.runtime.tf_compat import tf
-from wavenet.spec.architecture import AVERAGE
-from wavenet.training.divergence import DivergenceWatch
-from wavenet.training.learning_rate import LossTrend, learning_rate
-from wavenet.training.optimisation import Optimisation
-from wavenet.training.preparation import PreparedRun
-from wavenet.training.state import Counters, initialise, initialise_average, take_from_chief
-from wavenet.training.validation import Validation
-
-log = logging.getLogger(__name__)
+from wavenet.storage.run_directory import PiecePlan
+from wavenet.training.graph import TrainingGraph
+from wavenet.training.learning_rate import learning_rate
+from wavenet.training.options import TrainOptions
+from wavenet.training.state import Progress
 
 _READER_THREADS = 2
-_BATCHES_IN_QUEUE = 4
-_GLIMPSE = 1024
 
 
 @dataclass(frozen=True)
 class StepResult:
+    step: int
     loss: float
     l2_term: float
-    samples: int
-    squared_norms: dict[str, float]
-    applied: bool  # False if the loss or the gradient was not finite.
+    gradient_norm: float
+    gradient_norms: dict[str, float]  # By variable, if they were asked for.
+    is_skipped: bool  # The loss or the gradient was not finite.
     learning_rate: float
+    samples: int
     queue_fill: float
     data_seconds: float
     piece_seconds: float
@@ -53,132 +42,130 @@ class StepResult:
 
 
 class Trainer:
-    """Builds into the default graph. `cleanup` ends its threads and its session."""
+    """In a cluster, every worker must call the same methods in the same order."""
 
     def __init__(
         self,
-        run: PreparedRun,
-        devices: Devices,
+        sess: Any,
+        graph: TrainingGraph,
+        lanes: Lanes,
+        options: TrainOptions,
+        progress: Progress,
         cluster: Cluster,
         should_stop: Callable[[], bool],
-        cleanup: ExitStack,
     ) -> None:
-        options, params = run.options, run.architecture.params
-        self.sess = cleanup.enter_context(tf.Session(config=devices.session_config()))
-        tf.set_random_seed(options.seed)
-        with tf.device(devices.names[0]):
-            self.model = WaveNetModel.from_architecture(run.architecture, 1, options.histograms)
-            self._optimisation = Optimisation(self.model, options)
+        self.sess = sess
+        self.graph = graph
+        self.lanes = lanes
+        self.progress = progress
+        self.last_examples: list[Example] = []
+        self._options = options
+        self._cluster = cluster
+        self._should_stop = should_stop
+        self._own_chunks = options.batch_size * options.num_towers
+        self._plan_of_the_queues: PiecePlan | None = None
+        self._data_seconds = 0.0
 
-        plan = run.record.pieces
-        if plan is None or plan.batched != devices.on_gpu:
-            plan = devices.plan_pieces(self.sess, params, options.piece_size)
-        lanes = devices.lanes_per_tower(params, plan.size)
-        self.towers = Towers(
-            self.sess, self.model, devices.names, plan, lanes, cluster, should_stop
+    def start_reader(self) -> None:
+        """From the present position, in the present plan. Whatever was queued is dropped."""
+        plan = self._plan_of_the_queues = self.lanes.plan
+        self.graph.reader.start_steps(
+            self.sess,
+            self._own_positions(self.progress.position),
+            cut=lambda examples: cut(examples, plan, self.graph.model.params),
+            n_threads=_READER_THREADS,
         )
-        cleanup.callback(self.towers.close)
 
-        self._context = params.receptive_field
-        schedule = Schedule(run.dataset.training, self._context, options.sample_size, options.seed)
-        devices.require_room(params, schedule.longest_chunk, _BATCHES_IN_QUEUE * options.batch_size)
-        self.watch = DivergenceWatch(params)
-        self._last_chunks: list[Chunk] = []
-        self.counters = Counters(schedule)
-        state = {**self._optimisation.state, **self._optimisation.averages}
-        self.variables = {**self.model.named_variables, **state}
-        self._cluster, self._options = cluster, options
-        self.position, trend = cluster.gather(self._restore(run))[0]
-        self.trend = LossTrend(*trend)
-        if cluster.size > 1:
-            take_from_chief(self.sess, self.variables, cluster)
-
-        held_out, most = run.dataset.validation, options.validation_samples
-        self.validation = Validation(held_out, self._context, most) if held_out else None
-
-        # A step is a run of positions, of which each worker takes its own stretch.
-        chunks = options.batch_size * devices.towers
-        starts = itertools.count(self.position + cluster.rank * chunks, cluster.size * chunks)
-        positions = (start + offset for start in starts for offset in range(chunks))
-        self._coord = tf.train.Coordinator()
-        self._reader = ChunkReader(schedule, self._coord, _BATCHES_IN_QUEUE * chunks, positions)
-        self._batch = self._reader.dequeue_batch(chunks)
-        self._reader.start_threads(self.sess, _READER_THREADS)
-        cleanup.callback(self._stop_reading)
-
-    def _restore(self, run: PreparedRun) -> tuple[int, LossTrend]:
-        """Returns the data position, and the trend of the loss."""
-        source = run.start_from if self._cluster.is_chief else None
-        stored: Mapping[str, Any] = {}
-        if source is not None and run.first_step:
-            log.info(f"Resuming from {source.path} at step {run.first_step}")
-            stored = source.tensors
-            if not set(self._optimisation.state) <= set(stored):
-                log.info(f"It holds no {run.options.optimizer} state: the optimiser starts afresh.")
-        elif source is not None:
-            log.info(f"Starting from the weights of {source.path}")
-            stored = source.weights
-        elif run.architecture.params.has_frames and self._cluster.is_chief:
-            stored = frame_statistics(run.dataset.training)
-        initialise(self.sess, self.variables, stored)
-        if AVERAGE in self.variables:
-            initialise_average(self.sess, self.model, self.variables[AVERAGE], stored.get(AVERAGE))
-        return self.counters.resumed_position(stored), self.counters.resumed_trend(stored)
-
-    def weights_for_generation(self) -> dict[str, np.ndarray]:
-        if AVERAGE in self.variables:
-            return self.model.architecture.unflatten(self.sess.run(self.variables[AVERAGE]))
-        return self.sess.run(self.model.named_variables)
-
-    def _stop_reading(self) -> None:
-        self._coord.request_stop()
-        for thread in self._reader.threads:
-            thread.join(timeout=5)  # One stuck on a dead disk is a daemon, and is left behind.
-
-    def _next_chunks(self, session: Any) -> tuple[list[Chunk], float]:
-        try:
-            fill = self.sess.run(self._reader.fill)
-            batch = session.run(self._batch)
-        except (tf.errors.OutOfRangeError, tf.errors.CancelledError):
-            self._coord.raise_requested_exception()
-            raise
-        return self._reader.chunks_of(batch), float(fill)
-
-    def held_out_loss(self) -> float | None:
-        return self.validation.loss(self.towers, self._cluster) if self.validation else None
-
-    def is_sound(self) -> bool:
-        """A step's loss is from before its update, so try the weights themselves."""
-        if not all(np.isfinite(value).all() for value in self.sess.run(self.variables).values()):
-            return False
-        glimpse = [c.part(0, min(c.length, _GLIMPSE)) for c in self._last_chunks[:1]]
-        with suppress(WaveNetError):  # With no memory to tell, better to save.
-            trials = (glimpse, self._last_chunks)
-            return any(self.towers.own_loss(chunks) <= self.watch.limit for chunks in trials)
-        return True
-
-    def step(self, number: int, trace: StepTrace | None = None) -> StepResult:
-        """If this raises, the weights and the position are as they were."""
-        session = trace or self.sess
+    def step(self, trace: StepTrace | None = None, with_norms: bool = False) -> StepResult:
+        """If this raises, the weights and the progress are as they were."""
+        graph, progress = self.graph, self.progress
         started = time.perf_counter()
-        chunks, queue_fill = self._next_chunks(session)
-        has_data = time.perf_counter()
-        totals = self.towers.gradients(chunks, trace)
-        has_gradient = time.perf_counter()
+        queue_fill = graph.reader.fill
+        self._data_seconds = 0.0
 
-        loss, gradient = totals.loss / totals.samples, totals.gradient / totals.samples
-        squared_norms = self._optimisation.squared_norms(gradient)
-        norm = math.sqrt(sum(squared_norms.values()))
-        applied, l2_term = math.isfinite(loss + norm), math.nan
-        rate = learning_rate(self._options, number, self.trend)
-        if applied:
-            l2_term = self._optimisation.apply(session, gradient, norm, rate, number)
-            self.trend = self.trend.after(loss)
-        self._last_chunks = chunks
-        self.position += len(chunks) * self._cluster.size
+        (samples,) = self._sum_over_workers(lambda: [self._accumulate(trace)], values=1)
+        rate = learning_rate(self._options, progress.steps, progress.trend)
+        feed = graph.optimizer.feed(progress.steps, rate)
+        if self._cluster.size > 1:
+            feed[graph.averages.sums] = self._cluster.sum(self.sess.run(graph.averages.sums))
+        accumulated = time.perf_counter()
+
+        wanted_norms = graph.optimizer.gradient_norms if with_norms else []
+        fetches = [graph.optimizer.scalars, wanted_norms, graph.optimizer.update]
+        update, norms, _ = (trace or self.sess).run(fetches, feed)
+        loss = float(update.loss)
+        self.progress = Progress(
+            steps=progress.steps + 1,
+            position=progress.position + self._own_chunks * self._cluster.size,
+            trend=progress.trend if update.is_skipped else progress.trend.after(loss),
+        )
+        names = graph.model.architecture.flat_shapes if with_norms else {}
         return StepResult(
-            *(loss, l2_term, totals.samples, squared_norms, applied, rate, queue_fill),
-            data_seconds=has_data - started,
-            piece_seconds=has_gradient - has_data,
+            step=progress.steps,
+            loss=loss,
+            l2_term=math.nan if update.is_skipped else float(update.l2_term),
+            gradient_norm=float(update.gradient_norm),
+            gradient_norms={name: float(norm) for name, norm in zip(names, norms)},
+            is_skipped=bool(update.is_skipped),
+            learning_rate=rate,
+            samples=int(samples),
+            queue_fill=queue_fill,
+            data_seconds=self._data_seconds,
+            piece_seconds=accumulated - started - self._data_seconds,
             seconds=time.perf_counter() - started,
         )
+
+    def score(self, examples: Sequence[Example]) -> Score:
+        """The loss on all workers' examples together."""
+        nats, weight = self._sum_over_workers(
+            lambda: self.lanes.score(examples, self._should_stop), values=2
+        )
+        return Score(nats, weight)
+
+    def weights_for_generation(self) -> dict[str, np.ndarray]:
+        model, average = self.graph.model, self.graph.optimizer.average
+        if average is None:
+            return self.sess.run(model.named_variables)
+        return model.architecture.unflatten(self.sess.run(average))
+
+    def _own_positions(self, first: int) -> Iterator[range]:
+        """A step is a run of positions, of which each worker takes its own stretch."""
+        own, cluster = self._own_chunks, self._cluster
+        for start in itertools.count(first + cluster.rank * own, cluster.size * own):
+            yield range(start, start + own)
+
+    def _accumulate(self, trace: StepTrace | None) -> int:
+        """Have the towers dequeue and add up one step's pieces. Returns the number of targets."""
+
+        def accumulate(work: Work) -> None:
+            choice = self.graph.choices[work.tower]
+            feed = {choice.lane: work.lane, choice.streams: len(work.piece.length)}
+            session = trace if trace is not None and work.is_first else self.sess
+            try:
+                session.run(self.graph.towers[work.tower].accumulate, feed)
+            except (tf.errors.OutOfRangeError, tf.errors.CancelledError):
+                self.graph.reader.coord.raise_requested_exception()  # It closed the queues.
+                raise
+
+        def attempt() -> list[Example]:
+            started = time.perf_counter()
+            if self._plan_of_the_queues != self.lanes.plan:  # Memory ran out.
+                self.start_reader()
+            queued = self.graph.reader.next_step()
+            self._data_seconds += time.perf_counter() - started
+            self.lanes.run(queued.pieces, accumulate, self._should_stop)
+            return queued.examples
+
+        self.last_examples = self.lanes.within_memory(attempt)
+        return sum(example.length for example in self.last_examples)
+
+    def _sum_over_workers(self, compute: Callable[[], Sequence[float]], values: int) -> list[float]:
+        """If any worker was told to stop meanwhile, all of them raise `Stopped`."""
+        try:
+            own = [*compute(), 0]
+        except Stopped:
+            own = [0.0] * values + [1]
+        *sums, stops = self._cluster.sum(np.array(own, np.float64)).tolist()
+        if stops:
+            raise Stopped
+        return sums

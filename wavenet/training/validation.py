@@ -7,7 +7,11 @@ import logging
 from wavenet.corpus.recordings import Corpus
 from wavenet.corpus.schedule import Schedule
 from wavenet.parallel.cluster import Cluster
-from wavenet.parallel.towers import Towers
+from wavenet.parallel.lanes import Score
+from wavenet.runtime.arithmetic import ceil_div
+from wavenet.runtime.progress import explained_if_slow
+from wavenet.tasks import task_of
+from wavenet.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
@@ -18,24 +22,30 @@ _CHUNKS_AT_ONCE = 32
 class Validation:
     """Scores the same chunks every time: all, or a fixed draw of about `most_samples`."""
 
-    def __init__(self, corpus: Corpus, context: int, most_samples: int) -> None:
-        self._schedule = Schedule(corpus, context, _CHUNK_SIZE, seed=0)
+    def __init__(self, corpus: Corpus, most_samples: int, cluster: Cluster) -> None:
+        self._corpus = corpus
+        self._cluster = cluster
+        self._schedule = Schedule(corpus, _CHUNK_SIZE, seed=0)
         self._chunks = self._schedule.epoch_length
         if 0 < most_samples < corpus.samples:
-            self._chunks = -(-self._chunks * most_samples // corpus.samples)
+            self._chunks = ceil_div(self._chunks * most_samples, corpus.samples)
             log.info(
                 f"Scoring a fixed {self._chunks / self._schedule.epoch_length:.1%} of the "
                 "held-out audio (see --validation_samples)"
             )
+        # Two losses compare only if this is the same.
         self.fingerprint = self._schedule.fingerprint() + self._chunks
 
-    def loss(self, towers: Towers, cluster: Cluster) -> float:
-        nats, samples = 0.0, 0
+    def loss(self, trainer: Trainer) -> float:
+        """Nats a sample, under the trainer's present weights."""
+        corpus, cluster = self._corpus, self._cluster
+        task, context = task_of(corpus.params), corpus.params.receptive_field
         at_once = _CHUNKS_AT_ONCE * cluster.size
-        for start in range(0, self._chunks, at_once):
-            positions = range(
-                start + cluster.rank, min(start + at_once, self._chunks), cluster.size
-            )
-            totals = towers.losses([self._schedule.chunk(position) for position in positions])
-            nats, samples = nats + totals.loss, samples + totals.samples
-        return nats / samples
+        total = Score(nats=0.0, weight=0.0)
+        with explained_if_slow("scoring the held-out audio"):
+            for start in range(0, self._chunks, at_once):
+                stop = min(start + at_once, self._chunks)
+                chunks = map(self._schedule.chunk, range(start + cluster.rank, stop, cluster.size))
+                score = trainer.score([task.read_example(corpus, c, context) for c in chunks])
+                total = Score(total.nats + score.nats, total.weight + score.weight)
+        return total.mean

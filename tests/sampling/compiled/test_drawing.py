@@ -5,17 +5,17 @@ import pytest
 from scipy import stats
 
 from tests import oracle
-from wavenet.sampling.compiled.drawing import draw_sample, head_of
+from wavenet.sampling.compiled.drawing import draw_sample, pack_head
 from wavenet.spec.params import ModelParams
 
 OUTPUTS = {"logistic": [0.3, 1.0, -1.0, 0.5, -2.5, -2.0], "gaussian": [0.4, -1.0]}
 
 
 def draws(output, temperature=1.0, top_p=1.0):
-    params = ModelParams(output=output, mixture_components=2, signal_gain=4.0)
-    head, row = head_of(params), np.float32(OUTPUTS[output])
-    uniforms, odds = np.random.RandomState(0).uniform(size=20_000), np.empty(head.choices)
-    drawn = np.array([draw_sample(head, row, temperature, top_p, u, odds)[0] for u in uniforms])
+    params = ModelParams(output=output, mixture_components=2, signal_gain=4.0, scalar_input=True)
+    head, row = pack_head(params), np.float32(OUTPUTS[output])
+    uniforms, masses = np.random.RandomState(0).uniform(size=20_000), np.empty(head.choices)
+    drawn = np.array([draw_sample(head, row, temperature, top_p, u, masses)[0] for u in uniforms])
     return drawn, oracle.share_under(params, np.tile(row, (len(drawn), 1)), drawn)
 
 

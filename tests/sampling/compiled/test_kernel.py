@@ -10,7 +10,7 @@ import pytest
 from tests.helpers import ROOT, execute
 from tests.models import SMALL, random_audio, random_weights
 from wavenet import Sampler
-from wavenet.sampling.compiled.layout import PRECISIONS
+from wavenet.sampling.options import PRECISIONS
 
 pytestmark = pytest.mark.slow
 

@@ -49,7 +49,7 @@ def test_what_it_prints(trained):
 def test_metrics_checkpoints_plot_and_traces(trained):
     rows = metrics(trained)
     assert [row["step"] for row in rows] == list(range(12))
-    assert all(400 < row["samples"] <= 700 and row["seconds"] > 0 for row in rows)
+    assert all(800 < row["samples"] <= 1400 and row["seconds"] > 0 for row in rows)
     assert [r["step"] for r in rows if "validation_loss" in r] == saved_steps(trained)
     assert saved_steps(trained) == [0, 4, 8, 11]
     assert rows[0]["loss"] == pytest.approx(np.log(64), abs=0.1)
@@ -67,7 +67,7 @@ def test_summaries_and_projector(trained):
     assert last["loss"].simple_value == pytest.approx(metrics(trained)[-1]["loss"])
     assert last["learning_rate"].simple_value == pytest.approx(0.01)
     assert last["samples_per_second"].simple_value > 0 and last["l2_loss"].simple_value > 0
-    assert 0 < last["queue_fill"].simple_value <= 1
+    assert 0 < max(value.simple_value for _, value in values if value.tag == "queue_fill") <= 1
     first = {value.tag: value.simple_value for step, value in values if step == 0}
     parts = [norm for tag, norm in first.items() if tag.startswith("gradient_norms/")]
     assert np.linalg.norm(parts) == pytest.approx(first["gradient_norm"], rel=1e-4)

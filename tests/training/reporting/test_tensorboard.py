@@ -66,6 +66,15 @@ def test_graph_colours_by_compute_time_with_histograms_on(page, address):
     assert errors == []
 
 
+def test_edges_run_from_the_reader_through_each_tower_to_the_optimizer(page, address):
+    page.goto(f"{address}#graphs&run=run")
+    page.locator("g.node[data-name='average_gradients']").first.wait_for()
+    edges = set(page.locator("g.edge").evaluate_all("all => all.map(e => e.dataset.edge)"))
+    for tower in ("tower_0", "tower_1"):
+        assert {f"reader--{tower}", f"{tower}--average_gradients"} <= edges
+    assert "average_gradients--optimizer" in edges
+
+
 def test_projector_has_the_speakers(page, address):
     with page.expect_response(re.compile("projector/metadata.*name=speakers")) as labels:
         page.goto(f"{address}#projector")

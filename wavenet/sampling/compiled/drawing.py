@@ -1,4 +1,4 @@
-"""Drawing a sample from each kind of output head. `heads.py` has their losses."""
+"""Drawing a sample from each kind of output head. `graph/heads.py` has their losses."""
 
 from __future__ import annotations
 
@@ -9,71 +9,76 @@ import numpy as np
 
 from wavenet.audio import mu_law
 from wavenet.runtime.compiling import entry_point, helper
-from wavenet.spec.params import LOWEST_LOG_SCALE, STEP_OF_16_BITS, ModelParams
+from wavenet.spec.heads import LOWEST_LOG_SCALE, STEP_OF_16_BITS, Draw
+from wavenet.spec.params import ModelParams
 
-_SOFTMAX, _LOGISTIC, _GAUSSIAN = range(3)
+_CODE = int(Draw.CODE)
+_LOGISTIC_MIXTURE = int(Draw.LOGISTIC_MIXTURE)
+_GAUSSIAN = int(Draw.GAUSSIAN)
 
 
-class Head(NamedTuple):
-    kind: int
+class PackedHead(NamedTuple):
+    """A `Head` as plain numbers."""
+
+    draw: int
     gain: float
     amplitudes: np.ndarray  # Of each code of a softmax.
     feedback: np.ndarray  # The input that each code becomes.
     choices: int  # Codes, or components.
 
 
-def head_of(params: ModelParams) -> Head:
+def pack_head(params: ModelParams) -> PackedHead:
     codes = np.arange(params.quantization_channels)
     amplitudes = mu_law.decode(codes, len(codes)).astype(np.float32)
-    kind, choices = {
-        "softmax": (_SOFTMAX, len(codes)),
-        "logistic": (_LOGISTIC, params.mixture_components),
-        "gaussian": (_GAUSSIAN, 1),
-    }[params.output]
-    feedback = amplitudes if params.scalar_input else codes.astype(np.float32)
-    return Head(kind, float(params.signal_gain), amplitudes, feedback, choices)
+    return PackedHead(
+        draw=int(params.head.draw),
+        gain=params.signal_gain,
+        amplitudes=amplitudes,
+        feedback=amplitudes if params.scalar_input else codes.astype(np.float32),
+        choices=params.head.choices(params),
+    )
 
 
 @helper
-def _keep_nucleus(odds: np.ndarray, wanted: float) -> float:
-    """Zero all but the likeliest codes whose odds add up to `wanted`, and return their sum."""
-    # The cut is one of the odds, and at least `low`. Searching for it needs no sorted copy.
+def _keep_nucleus(masses: np.ndarray, wanted: float) -> float:
+    """Zero all but the likeliest codes whose masses add up to `wanted`, and return their sum."""
+    # The cut is one of the masses, and at least `low`. Searching for it needs no sorted copy.
     low, high = 0.0, math.inf
-    for turn in range(len(odds)):
+    for turn in range(len(masses)):
         # A large prime stride visits every code, in an order unlike a smooth distribution's.
-        cut = odds[turn * 1_000_003 % len(odds)]
+        cut = masses[turn * 1_000_003 % len(masses)]
         if low < cut < high:
             mass = 0.0
-            for value in odds:
+            for value in masses:
                 mass += value if value >= cut else 0.0
             low, high = (cut, high) if mass >= wanted else (low, cut)
     total = 0.0
-    for code in range(len(odds)):
-        odds[code] = odds[code] if odds[code] >= low else 0.0
-        total += odds[code]
+    for code in range(len(masses)):
+        masses[code] = masses[code] if masses[code] >= low else 0.0
+        total += masses[code]
     return total
 
 
 @helper
 def _draw_code(
-    logits: np.ndarray, temperature: float, top_p: float, uniform: float, odds: np.ndarray
+    logits: np.ndarray, temperature: float, top_p: float, uniform: float, masses: np.ndarray
 ) -> int:
-    """Invert the distribution at `uniform`. `odds` is scratch space, one value a code."""
+    """Invert the distribution at `uniform`. `masses` is scratch space, one value a code."""
     best = 0
-    for code in range(len(odds)):
+    for code in range(len(masses)):
         if logits[code] > logits[best]:
             best = code
     if temperature == 0:
         return best
     total = 0.0
-    for code in range(len(odds)):
-        odds[code] = math.exp((logits[code] - logits[best]) / temperature)
-        total += odds[code]
+    for code in range(len(masses)):
+        masses[code] = math.exp((logits[code] - logits[best]) / temperature)
+        total += masses[code]
     if top_p < 1:
-        total = _keep_nucleus(odds, top_p * total)
+        total = _keep_nucleus(masses, top_p * total)
     remaining = uniform * total
-    for code in range(len(odds)):
-        remaining -= odds[code]
+    for code in range(len(masses)):
+        remaining -= masses[code]
         if remaining < 0:
             return code
     return best
@@ -92,27 +97,30 @@ def _normal_quantile(share: float) -> float:
 
 @entry_point
 def draw_sample(
-    head: Head,
+    head: PackedHead,
     outputs: np.ndarray,
     temperature: float,
     top_p: float,
     uniform: float,
-    odds: np.ndarray,
+    masses: np.ndarray,
 ) -> tuple[float, float]:
-    """The amplitude, and the network's next input. `odds` is scratch space for `head.choices`.
+    """The amplitude, and the network's next input. `masses` is scratch space for `head.choices`.
 
     A continuous head scales its spread by the temperature, and keeps the central `top_p` of it.
     """
-    if head.kind == _SOFTMAX:
-        code = _draw_code(outputs, temperature, top_p, uniform, odds)
+    if head.draw == _CODE:
+        code = _draw_code(outputs, temperature, top_p, uniform, masses)
         return float(head.amplitudes[code]), float(head.feedback[code])
     # The number's leading bits choose a component, and the rest a place within it.
     share = 0.5 + top_p * (uniform * 2**24 % 1 + 2.0**-30 - 0.5)
-    if head.kind == _LOGISTIC:
-        mean_at = head.choices + _draw_code(outputs, temperature, 1.0, uniform, odds)
+    if head.draw == _LOGISTIC_MIXTURE:
+        mean_at = head.choices + _draw_code(outputs, temperature, 1.0, uniform, masses)
         noise = math.log(share / (1 - share))
+    elif head.draw == _GAUSSIAN:
+        mean_at = 0
+        noise = _normal_quantile(share)
     else:
-        mean_at, noise = 0, _normal_quantile(share)
+        raise NotImplementedError("this head has no draw")
     log_scale = outputs[mean_at + head.choices] - math.log(head.gain)
     scale = math.exp(min(max(log_scale, LOWEST_LOG_SCALE), 20.0))
     value = outputs[mean_at] / head.gain + temperature * scale * noise

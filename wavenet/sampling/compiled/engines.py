@@ -1,80 +1,70 @@
-"""Engines run the network for a `Sampler`. These use the compiled kernel."""
+"""`Streams` that run on the compiled kernel: on one core, with a second's help, or on all."""
 
 from __future__ import annotations
 
 import time
-from abc import ABC, abstractmethod
 from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import Any, Callable, Iterator, NamedTuple, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
-from wavenet.features.frames import Track
 from wavenet.runtime.machine import usable_cores
 from wavenet.sampling.compiled import kernel, second_core
 from wavenet.sampling.compiled.layout import PackedModel
-
-
-class Conditioning(NamedTuple):
-    """Of one stream."""
-
-    vector: np.ndarray | None
-    track: Track | None
-
-
-class Streams(ABC):
-    """Waveforms in progress, each of which has so far heard silence. Arrays are [stream, time]."""
-
-    @abstractmethod
-    def hear(self, inputs: np.ndarray) -> None: ...
-
-    @abstractmethod
-    def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
-        """Draw an amplitude for each random number, and hear it."""
+from wavenet.sampling.streams import Conditioning, Streams
 
 
 class CompiledStreams(Streams):
     def __init__(self, model: PackedModel, conditions: Sequence[Conditioning]) -> None:
-        self._network, self._params = model.network, model.params
-        self._state = model.new_state([condition.vector for condition in conditions])
+        self._network = model.network
+        self._params = model.params
+        self._state = model.new_state([each.speaker_vector for each in conditions])
         self._steady_bias = self._state.gate_bias.copy()
-        network = model.frame_network
-        self._frames = [network.run(c.track) for c in conditions if network and c.track]
-        self._factors = np.ones(len(conditions))
+        self._temperature_factors = np.ones(len(conditions))
+        self._frames = [
+            model.frame_network.by_frame(each.track)
+            for each in conditions
+            if model.frame_network and each.track
+        ]
 
     def _stretches(self, samples: int) -> Iterator[slice]:
         """The kernel knows no frames: it runs from one to the next, with each as a bias."""
         start, hop = 0, self._params.hop_length
         while start < samples:
             into_frame = int(self._state.time[0]) % hop
-            for s, frames in enumerate(self._frames if into_frame == 0 else ()):
-                bias, self._factors[s] = next(frames)
-                np.add(self._steady_bias[s], bias, out=self._state.gate_bias[s])
+            if into_frame == 0:
+                self._enter_next_frame()
             stop = min(start + hop - into_frame, samples) if self._frames else samples
             yield slice(start, stop)
             start = stop
+
+    def _enter_next_frame(self) -> None:
+        for stream, frames in enumerate(self._frames):
+            bias, self._temperature_factors[stream] = next(frames)
+            np.add(self._steady_bias[stream], bias, out=self._state.gate_bias[stream])
 
     def _advance(
         self, inputs: np.ndarray, width: int, uniforms: np.ndarray, temperature: float, top_p: float
     ) -> tuple[np.ndarray, np.ndarray]:
         inputs, uniforms = np.array(inputs, np.float32), np.array(uniforms, np.float64)
         logits = np.empty((*inputs.shape, width), np.float32)
-        drawn, temperatures = np.empty(uniforms.shape, np.float32), temperature * self._factors
+        drawn = np.empty(uniforms.shape, np.float32)
+        temperatures = temperature * self._temperature_factors
         kernel.advance(
             self._network, self._state, inputs, logits, uniforms, temperatures, top_p, drawn
         )
         return logits, drawn
 
-    def _hear(self, inputs: np.ndarray, width: int) -> list[np.ndarray]:
+    def _feed(self, inputs: np.ndarray, width: int) -> list[np.ndarray]:
         parts = self._stretches(inputs.shape[1])
         return [self._advance(inputs[:, p], width, inputs[:, :0], 0.0, 1.0)[0] for p in parts]
 
-    def hear(self, inputs: np.ndarray) -> None:
-        self._hear(inputs, 0)
+    def feed(self, inputs: np.ndarray) -> None:
+        self._feed(inputs, 0)
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
-        """Hear `inputs`, and return the outputs with which each was expected."""
-        return np.hstack(self._hear(inputs, self._params.output_channels))
+        """Feed `inputs`, and return the outputs with which each was expected."""
+        return np.hstack(self._feed(inputs, self._params.output_channels))
 
     def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
         nothing = np.zeros((len(uniforms), 0), np.float32)
@@ -104,9 +94,9 @@ class AssistedStream(CompiledStreams):
     ) -> np.ndarray:
         self._slices += 1
         times = self._seconds_a_sample
-        assisted = (times[True] <= times[False]) != (
-            self._slices % self._SLICES_BETWEEN_TRIALS == 0
-        )
+        has_helped = times[True] <= times[False]
+        tries_the_other_way = self._slices % self._SLICES_BETWEEN_TRIALS == 0
+        assisted = has_helped != tries_the_other_way
         started = time.perf_counter()
         try:
             if assisted:
@@ -134,8 +124,8 @@ class ThreadedStreams(Streams):
         with ThreadPoolExecutor(len(self._groups)) as pool:
             return list(pool.map(work, self._groups, self._rows))
 
-    def hear(self, inputs: np.ndarray) -> None:
-        self._each(lambda group, rows: group.hear(inputs[rows]))
+    def feed(self, inputs: np.ndarray) -> None:
+        self._each(lambda group, rows: group.feed(inputs[rows]))
 
     def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
         return np.vstack(self._each(lambda group, r: group.draw(uniforms[r], temperature, top_p)))

@@ -74,8 +74,10 @@ def _remember_and_gather(state: State, ring: int, size: int, dilation: int) -> N
 @helper
 def _dilated_stack(net: Network, state: State) -> None:
     streams, residual = state.residual.shape
-    width, gated = state.taps.shape[1] // residual, state.gates.shape[1] // 2
-    half, ring = splat(0.5), 0
+    width = state.taps.shape[1] // residual
+    gated = state.gates.shape[1] // 2
+    half = splat(0.5)
+    ring = 0  # Where the layer's ring buffer starts.
     for layer in range(len(net.dilations)):
         size = (width - 1) * net.dilations[layer] + 1
         _remember_and_gather(state, ring, size, net.dilations[layer])
@@ -139,25 +141,26 @@ def advance(
     top_p: float,
     drawn: np.ndarray,
 ) -> None:
-    """Hear the `given` inputs, then draw an amplitude into `drawn` for each of `uniforms`.
+    """Advance over the `given` inputs, then draw an amplitude into `drawn` for each of `uniforms`.
 
     These are [stream, time]. Unless it is empty, `logits` gets the prediction of each given input.
     """
-    heard, window = given.shape[1], state.inputs.shape[1]
-    for t in range(heard + uniforms.shape[1]):
+    fed = given.shape[1]
+    window = state.inputs.shape[1]
+    for t in range(fed + uniforms.shape[1]):
         _first_layer(net, state)
         _dilated_stack(net, state)
-        if t >= heard or logits.size:
+        if t >= fed or logits.size:
             _postprocess(net, state)
         for s in range(len(given)):
-            if t < heard:
+            if t < fed:
                 newest = given[s, t]
                 for code in range(logits.shape[2]):
                     logits[s, t, code] = state.logits[s, code]
             else:
-                uniform = uniforms[s, t - heard]
-                drawn[s, t - heard], newest = draw_sample(
-                    net.head, state.logits[s], temperatures[s], top_p, uniform, state.odds
+                uniform = uniforms[s, t - fed]
+                drawn[s, t - fed], newest = draw_sample(
+                    net.head, state.logits[s], temperatures[s], top_p, uniform, state.masses
                 )
             for tap in range(window - 1):
                 state.inputs[s, tap] = state.inputs[s, tap + 1]

@@ -7,13 +7,13 @@ from typing import Mapping, NamedTuple, Sequence
 import numpy as np
 
 from wavenet.audio import mu_law
-from wavenet.sampling.compiled.drawing import Head, head_of
+from wavenet.runtime.arithmetic import round_up
+from wavenet.sampling.compiled.drawing import PackedHead, pack_head
 from wavenet.sampling.compiled.simd import LANES
 from wavenet.sampling.frame_network import FrameNetwork
 from wavenet.spec.architecture import Architecture
 from wavenet.spec.params import ModelParams
 
-PRECISIONS = ("float32", "fast")
 LARGEST_WEIGHT = 127
 
 
@@ -26,7 +26,7 @@ class Matrices(NamedTuple):
 
 class Network(NamedTuple):
     scalar_input: bool
-    head: Head
+    head: PackedHead
     first: np.ndarray  # [tap, code, channel]
     dilations: np.ndarray
     gates: Matrices  # Filter and gate side by side.
@@ -54,7 +54,7 @@ class State(NamedTuple):
     skip: np.ndarray
     hidden: np.ndarray
     logits: np.ndarray
-    odds: np.ndarray
+    masses: np.ndarray
     rounded: np.ndarray  # The input of an integer product, as pairs of int16.
     steps: np.ndarray  # What a 1 in `rounded` stands for.
     signals: np.ndarray  # To and from a second core, each in a cache line of its own.
@@ -77,7 +77,7 @@ def _zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
 
 def _padded(array: np.ndarray, axes: int = 1) -> np.ndarray:
     """With its last `axes` axes padded to whole vectors."""
-    shape = [*array.shape[:-axes], *(size + -size % LANES for size in array.shape[-axes:])]
+    shape = [*array.shape[:-axes], *(round_up(size, LANES) for size in array.shape[-axes:])]
     padded = _zeros(*shape, dtype=np.int8 if array.dtype == np.int8 else np.float32)
     padded[tuple(map(slice, array.shape))] = array
     return padded
@@ -121,7 +121,7 @@ class PackedModel:
         skip = matrices("skip")
         self.network = Network(
             scalar_input=params.scalar_input,
-            head=head_of(params),
+            head=pack_head(params),
             first=_padded(tree["causal_layer"]["filter"] * np.float32(params.signal_gain)),
             dilations=np.array(params.dilations, np.int64),
             gates=pack(matrices("filter", "gate")),
@@ -143,9 +143,9 @@ class PackedModel:
             by_layer = matrices("lc_filter", "lc_gate")[:, 0, : params.lc_hidden_channels]
             self.frame_network = FrameNetwork(params, tree["local_condition"], by_layer)
 
-    def new_state(self, conditions: Sequence[np.ndarray | None]) -> State:
-        """One stream for each global condition, about to hear silence."""
-        params, net, streams = self.params, self.network, len(conditions)
+    def new_state(self, speaker_vectors: Sequence[np.ndarray | None]) -> State:
+        """One stream for each speaker, with silence as its next input."""
+        params, net, streams = self.params, self.network, len(speaker_vectors)
         layers, residual = net.dense_bias.shape
         gates, skip = self._gate_bias.shape[1], net.skip_bias.shape[1]
         ring_rows = (params.filter_width - 1) * sum(params.dilations) + layers
@@ -153,9 +153,9 @@ class PackedModel:
         longest_output = max(skip, net.post2_bias.shape[1])
         gate_bias = _zeros(streams, layers, gates)
         gate_bias[:] = self._gate_bias
-        for stream, condition in enumerate(conditions):
-            if condition is not None:
-                gate_bias[stream] += condition @ self._projections
+        for stream, vector in enumerate(speaker_vectors):
+            if vector is not None:
+                gate_bias[stream] += vector @ self._projections
         return State(
             time=np.zeros(1, np.int64),
             inputs=network_inputs(np.zeros((streams, params.input_width)), params),
@@ -168,7 +168,7 @@ class PackedModel:
             skip=_zeros(streams, skip),
             hidden=_zeros(streams, skip),
             logits=_zeros(streams, net.post2_bias.shape[1]),
-            odds=np.zeros(net.head.choices),
+            masses=np.zeros(net.head.choices),
             rounded=_zeros(streams, longest_input // 2, dtype=np.int32),
             steps=np.ones(streams, np.float32),
             signals=_zeros(2 + longest_output // LANES, 8, dtype=np.int64),

@@ -70,10 +70,8 @@ def assist(net: Network, state: State) -> None:
             continue
         job = observe(state.signals, (_JOB, 0))
         _, x, weights, bias = stage_arrays(net, state, job % STAGES)
-        operand, panels = (
-            prepared_operand(weights.values, x, state.rounded),
-            weights.values.shape[1],
-        )
+        operand = prepared_operand(weights.values, x, state.rounded)
+        panels = weights.values.shape[1]
         for panel in range((panels - 1) // 2 * 2, -1, -2):
             # The stream may move on in mid-panel and change the operand, but ignores the result.
             if observe(state.signals, (_JOB, 0)) != job:

@@ -1,13 +1,15 @@
-"""The lines that a run prints as it starts."""
+"""The lines that a run prints as it starts and ends."""
 
 from __future__ import annotations
 
 import logging
+import shlex
 
 from wavenet.corpus import report
 from wavenet.errors import count
 from wavenet.parallel.devices import Devices
 from wavenet.runtime.tf_compat import tf
+from wavenet.storage.run_directory import PiecePlan
 from wavenet.training.preparation import PreparedRun
 
 log = logging.getLogger(__name__)
@@ -15,7 +17,7 @@ log = logging.getLogger(__name__)
 _MOST_SKIPPED_NAMED = 20
 
 
-def announce(run: PreparedRun, devices: Devices) -> None:
+def announce_run(run: PreparedRun, devices: Devices) -> None:
     params, speakers = run.architecture.params, run.dataset.speakers
     log.info(f"TensorFlow {tf.__version__}, training on {devices.describe()}")
     log.info(f"Parameters from {run.params_source}")
@@ -34,3 +36,25 @@ def announce(run: PreparedRun, devices: Devices) -> None:
     if speakers is not None:
         log.info(f"Detected --gc_cardinality={speakers.cardinality}")
         log.info(f"Speakers: {speakers.describe(most=10)}")
+
+
+def announce_plan(plan: PiecePlan, threads: int) -> None:
+    log.info(f"Pieces of up to {plan.size:,} samples")
+    if plan.slots < threads:
+        log.info(
+            f"To resume exactly, the run keeps to {count(plan.slots, 'piece')} at once, where "
+            f"{threads} would fit. Another --piece_size makes it plan anew."
+        )
+
+
+def announce_end(run: PreparedRun, steps: int) -> None:
+    folder = shlex.quote(str(run.directory.path))
+    if steps < run.options.num_steps:
+        log.info(f"Stopped after {steps:,} steps. Resume with: wavenet train --logdir {folder}")
+        return
+    command = f"wavenet generate {folder}"
+    if run.dataset.speakers is not None:
+        command += f" --speaker {shlex.quote(next(iter(run.dataset.speakers.ids)))}"
+    if run.architecture.params.local_condition != "none":
+        command += " --condition FILE"
+    log.info(f"Finished {steps:,} steps. Listen with: {command}")

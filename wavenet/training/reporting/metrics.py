@@ -27,6 +27,11 @@ def _rows(path: Path) -> Iterator[dict[str, Any]]:
                 yield {**row, "step": int(row["step"])}
 
 
+def _line(row: dict[str, float]) -> bytes:
+    finite = {key: value if math.isfinite(value) else None for key, value in row.items()}
+    return json.dumps(finite).encode() + b"\n"
+
+
 def loss_figure(path: Path, inches: tuple[float, float] = (8, 4.5)) -> Figure:
     from matplotlib.figure import Figure  # Slow to import, and not needed at start-up.
 
@@ -51,16 +56,23 @@ class MetricsLog:
     def __init__(self, folder: Path, first_step: int) -> None:
         """Drops the lines from `first_step` on: those steps were lost, and will be redone."""
         self._path = folder / METRICS_FILE
+        self._last_row: dict[str, float] = {}
+        self._last_row_at = 0
         self._path.touch()
         with replacing(self._path) as file:
             for row in _rows(self._path):
                 if row["step"] < first_step:
                     file.write(json.dumps(row).encode() + b"\n")
 
-    def append(self, row: dict[str, float]) -> None:
-        finite = {key: value if math.isfinite(value) else None for key, value in row.items()}
-        with open(self._path, "a") as file:
-            file.write(json.dumps(finite) + "\n")
+    def append(self, **row: float) -> None:
+        with open(self._path, "ab") as file:
+            self._last_row, self._last_row_at = row, file.tell()
+            file.write(_line(row))
+
+    def add_to_last_row(self, **values: float) -> None:
+        with open(self._path, "r+b") as file:
+            file.seek(self._last_row_at)
+            file.write(_line({**self._last_row, **values}))  # Longer, so it covers the old line.
 
     def plot(self) -> None:
         with replacing(self._path.with_name("loss.png")) as file:

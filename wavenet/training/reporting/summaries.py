@@ -21,7 +21,7 @@ _PROJECTOR_CONFIG = """embeddings {
 """
 
 
-class Board:
+class Summaries:
     def __init__(self, folder: Path, graph: Any, first_step: int) -> None:
         self._folder = folder
         self._writer = tf.summary.FileWriter(str(folder), max_queue=1_000, flush_secs=10)
@@ -35,7 +35,7 @@ class Board:
     def flush(self) -> None:
         self._writer.flush()
 
-    def add_summary(self, serialized: bytes, step: int) -> None:
+    def add(self, serialized: bytes, step: int) -> None:
         self._writer.add_summary(serialized, step)
 
     def add_scalars(self, scalars: Mapping[str, float], step: int) -> None:

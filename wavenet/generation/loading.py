@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import os
-from typing import Any, Mapping
-
+from wavenet.errors import WaveNetError
 from wavenet.sampling.sampler import Sampler
+from wavenet.spec.options import PathLike
+from wavenet.spec.params_file import GivenParams
 from wavenet.storage.stored_model import read_model
+from wavenet.tasks import sampler_of
 
 
 def load(
-    checkpoint: str | os.PathLike,
-    params: str | os.PathLike | Mapping[str, Any] | None = None,
+    checkpoint: PathLike,
+    params: GivenParams | None = None,
     precision: str = "float32",
     averaged: bool = True,
 ) -> Sampler:
@@ -21,4 +22,8 @@ def load(
     no `wavenet_params.json` beside it needs one. `precision` is "float32" or "fast".
     With `averaged`, the moving average of the weights is used if the run kept one.
     """
-    return Sampler.of(read_model(checkpoint, params, averaged), precision)
+    try:
+        return sampler_of(read_model(checkpoint, params, averaged), precision)
+    except WaveNetError as error:
+        error.argument_names = {"wavenet_params": "params"}
+        raise

@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 from wavenet.audio.decode import DecodeError
 from wavenet.audio.wav import MOST_SAMPLES
 from wavenet.errors import InputError, printable
+from wavenet.generation.options import DEFAULT_SAMPLES, GenerateOptions
+from wavenet.generation.writing import Destination
 from wavenet.sampling.conditions import find_conditions
-from wavenet.sampling.output import Destination
 
 if TYPE_CHECKING:
     from wavenet.sampling.sampler import Sampler
 
 log = logging.getLogger(__name__)
-
-DEFAULT_SAMPLES = 16_000
 
 
 class Output(NamedTuple):
@@ -29,23 +28,27 @@ class Output(NamedTuple):
     condition: Path | None
 
 
-def _speakers(given: dict[str, Any], sampler: Sampler) -> list[Any]:
-    speakers = [
+def _speakers(options: GenerateOptions, sampler: Sampler) -> list[Any]:
+    speakers: list[Any] = [
         part
-        for text in given.get("speaker", [])
+        for text in options.speaker
         for part in ([text] if text in sampler.speakers else text.split(","))
-    ] or [given.get("gc_id")]
-    outputs = given.get("num_outputs", len(speakers))
+    ] or [options.gc_id]
+    outputs = options.num_outputs or len(speakers)
     if outputs < len(speakers):
         raise InputError(f"--num_outputs {outputs} is too few for {len(speakers)} speakers.")
     return [speakers[i % len(speakers)] for i in range(outputs)]
 
 
-def _samples(given: dict[str, Any], sampler: Sampler, condition: Path | None, primed: int) -> int:
+def _samples(
+    options: GenerateOptions, sampler: Sampler, condition: Path | None, primed: int
+) -> int:
     """With a condition, --samples and --seconds can only shorten it."""
-    samples = given.get("samples", MOST_SAMPLES if condition else DEFAULT_SAMPLES)
-    if "seconds" in given:
-        samples = round(min(given["seconds"] * sampler.sample_rate, 2**62))
+    samples = MOST_SAMPLES if condition else DEFAULT_SAMPLES
+    if options.samples is not None:
+        samples = options.samples
+    if options.seconds is not None:
+        samples = round(min(options.seconds * sampler.sample_rate, 2**62))
     if condition is not None:
         covered = len(sampler.frames(condition)) * sampler.params.hop_length
         samples = min(samples, max(covered - primed, 0))
@@ -61,10 +64,10 @@ def _numbered(first: Path, count: int) -> list[Path]:
 
 
 def _sources_in_folder(
-    given: dict[str, Any], sampler: Sampler, summary_folder: Path, primed: int
+    options: GenerateOptions, sampler: Sampler, summary_folder: Path, primed: int
 ) -> list[tuple[Path, Path | None, int]]:
     """Every file is read once now, so that a bad one is not found an hour later."""
-    folder, target = Path(given["condition"]), Path(given.get("wav_out_path", summary_folder))
+    folder, target = Path(str(options.condition)), Path(options.wav_out_path or summary_folder)
     if target.suffix.lower() == ".wav" or target.is_file():
         raise InputError(f"--condition is a folder, so --wav_out_path must be one, not {target}.")
     sources: list[tuple[Path, Path | None, int]] = []
@@ -76,7 +79,7 @@ def _sources_in_folder(
         try:
             if not path.is_file():
                 raise DecodeError(path, "it is not a regular file")
-            sources.append((target / name, path, _samples(given, sampler, path, primed)))
+            sources.append((target / name, path, _samples(options, sampler, path, primed)))
         except DecodeError as error:
             log.warning(f"skipped {printable(str(path))}: {error.reason}")
     if not sources:
@@ -92,24 +95,24 @@ def _require_inputs_spared(outputs: list[Output]) -> None:
 
 
 def plan_outputs(
-    given: dict[str, Any],
+    options: GenerateOptions,
     sampler: Sampler,
     summary_folder: Path,
     primed: int,
     stdout: BinaryIO | None,
 ) -> list[Output]:
-    condition = Path(given["condition"]) if "condition" in given else None
+    condition = Path(options.condition) if options.condition else None
     if condition is not None and condition.is_dir():
-        sources = _sources_in_folder(given, sampler, summary_folder, primed)
+        sources = _sources_in_folder(options, sampler, summary_folder, primed)
     else:
-        target = given.get("wav_out_path", f"{summary_folder}{os.sep}")
+        target = options.wav_out_path or f"{summary_folder}{os.sep}"
         path = Path(target, "generated.wav") if target.endswith(os.sep) else Path(target)
-        sources = [(path, condition, _samples(given, sampler, condition, primed))]
-    speakers = _speakers(given, sampler)
+        sources = [(path, condition, _samples(options, sampler, condition, primed))]
+    speakers = _speakers(options, sampler)
     outputs: list[Output] = []
     for first, source, samples in sources:
         for path, speaker in zip(_numbered(first, len(speakers)), speakers):
-            seed = None if given["seed"] is None else given["seed"] + len(outputs)
+            seed = None if options.seed is None else options.seed + len(outputs)
             outputs.append(Output(stdout or path, samples, speaker, seed, source))
     if stdout is not None and len(outputs) > 1:
         raise InputError("--wav_out_path - carries one output. For several, name a file.")

@@ -1,0 +1,85 @@
+"""Traffic, launches and set-up time on stand-in GPUs beside the first release, and even loads."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import RELEASE, ROOT, checkout, scratch, train, write_noise
+from tests import stand_in_gpu
+from wavenet.corpus.chunks import read_chunk
+from wavenet.corpus.dataset import load_dataset
+from wavenet.corpus.options import DataOptions
+from wavenet.corpus.schedule import Schedule
+from wavenet.parallel.pieces import cut
+from wavenet.spec.params import ModelParams
+from wavenet.storage.run_directory import PiecePlan
+
+_QUIET = ("--clip_seconds", 0)
+
+
+def counts_of_a_step(source: Path, *flags: object) -> stand_in_gpu.Counts:
+    for steps in (2, 6):
+        Path(f"counts{steps}").write_bytes(b"")
+        os.environ["FAKE_COUNTS"] = f"counts{steps}"
+        train(*flags, *_QUIET, "--num_steps", steps, source=source)
+    return stand_in_gpu.counts_per_step("counts2", "counts6", steps=4)
+
+
+def on_stand_in_gpus(name: str, source: Path, data_dir: Path) -> None:
+    step = counts_of_a_step(
+        source, "--data_dir", data_dir, "--wavenet_params", "small", "--num_gpus", 4
+    )
+    print(
+        f"{name}, small, 4 cards: {step.copies_between:.0f} copies between cards and "
+        f"{step.bytes_to_host:,.0f} bytes to the host in a step"
+    )
+    # The update is the same in both, so the difference is one more piece.
+    one_piece = ("--data_dir", write_noise(Path("noise/a.wav"), 50_000), "--piece_size", 50_000)
+    one, two = (counts_of_a_step(source, *one_piece, "--batch_size", batch) for batch in (1, 2))
+    print(
+        f"{name}, default: {two.stream_operations - one.stream_operations:,.0f} stream operations "
+        f"in a piece, and {one.stream_operations:,.0f} in a step of one piece"
+    )
+    for towers in (1, 2, 8):
+        flags = ("--data_dir", data_dir, "--num_gpus", towers, "--num_steps", 1, *_QUIET)
+        watched, (first,) = train(*flags, source=source)
+        print(
+            f"{name}, default, {towers} towers: the first step takes {first['seconds']:.1f} s, and "
+            f"ends {watched.step_times[0]:.1f} s after the command"
+        )
+
+
+def balance(data_dir: Path, batch: int, towers: int = 8, steps: int = 50) -> list[float]:
+    """For each step, the mean load over the greatest, with context and padding."""
+    params = ModelParams()
+    corpus = load_dataset(DataOptions(data_dir), params, None).training
+    schedule = Schedule(corpus, sample_size=100_000, seed=0)
+    plan = PiecePlan(262_144, towers, batched=True)
+    ratios = []
+    for first in range(0, steps * towers * batch, towers * batch):
+        chunks = map(schedule.chunk, range(first, first + towers * batch))
+        examples = [read_chunk(corpus, chunk, params.receptive_field) for chunk in chunks]
+        loads = [sum(piece.inputs.size for piece in slot) for slot in cut(examples, plan, params)]
+        ratios.append(float(np.mean(loads) / max(loads)))
+    return ratios
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data_dir", type=lambda text: Path(text).resolve())
+    data_dir = parser.parse_args().data_dir
+    with scratch() as folder:
+        for batch in (1, 4):
+            ratios = balance(data_dir, batch)
+            print(f"8 towers, batch {batch}: {np.mean(ratios):.3f}, at worst {min(ratios):.3f}")
+        os.environ["LD_LIBRARY_PATH"] = str(stand_in_gpu.build(folder))
+        on_stand_in_gpus("now", ROOT, data_dir)
+        on_stand_in_gpus(RELEASE, checkout(RELEASE), data_dir)
+
+
+if __name__ == "__main__":
+    main()

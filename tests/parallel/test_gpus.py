@@ -1,0 +1,121 @@
+"""The real command on stand-in GPUs."""
+
+import json
+import os
+import platform
+import shutil
+
+import pytest
+
+from tests import stand_in_gpu
+from tests.helpers import (
+    TINY,
+    TINY_VOCODER,
+    generate,
+    metrics,
+    only_error,
+    record,
+    saved_steps,
+    tone,
+    train,
+    write_audio,
+    write_json,
+)
+
+pytestmark = pytest.mark.slow
+
+QUEUE_AND_TRANSFER_OPS = {"PaddingFIFOQueueV2", "QueueDequeueManyV2", "Const", "NoOp"}
+
+
+@pytest.fixture(scope="module")
+def libraries(tmp_path_factory):
+    if not shutil.which("gcc") or (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        pytest.skip("the stand-in GPU needs gcc, and Linux on x86-64")
+    return stand_in_gpu.build(tmp_path_factory.mktemp("stand_in_gpu"))
+
+
+@pytest.fixture
+def gpus(libraries):
+    """The environment for a command, with these settings of the stand-in."""
+
+    def environment(**settings):
+        return {**os.environ, "LD_LIBRARY_PATH": str(libraries), **settings}
+
+    return environment
+
+
+@pytest.fixture
+def speech(tmp_path):
+    for speaker in (1, 2, 3):
+        write_audio(tmp_path / "audio" / f"p{speaker}_1.wav", tone(200, 40_000 + 7_000 * speaker))
+    return ["--data_dir", "audio", "--gc_channels", 8, "--clip_seconds", 0]
+
+
+def traced_ops(run):
+    """The kinds of op in the last traced step, by device."""
+    events = json.loads((run / "timeline.trace").read_text())["traceEvents"]
+    device_of = {e["pid"]: e["args"]["name"] for e in events if e["name"] == "process_name"}
+    ops = {}
+    for event in events:
+        if event.get("cat") == "Op":
+            device = device_of[event["pid"]].split("device:")[-1].split()[0]
+            ops.setdefault(device, set()).add(event["name"])
+    return ops
+
+
+@pytest.mark.parametrize("params, cards", [("small", 4), (TINY_VOCODER, 2)], ids=["small", "mel"])
+def test_a_step_stays_on_the_cards(gpus, speech, tmp_path, params, cards):
+    params = params if params == "small" else write_json(tmp_path / "p.json", params)
+    flags = [*speech, "--wavenet_params", params, "--num_gpus", cards, "--sample_size", 16_000]
+    flags += ["--store_metadata", "--clip_norm", 1, "--ema_decay", 0.9, "--batch_size", 2]
+    for steps in (3, 7):
+        counted = gpus(FAKE_COUNTS=f"counts{steps}")
+        result = train(*flags, "--logdir", steps, "--num_steps", steps, env=counted)
+    assert result.stderr == "" and "timed only the launches" in result.stdout
+
+    step = stand_in_gpu.counts_per_step("counts3", "counts7", steps=4)
+    assert step.blas_calls > 10 * cards
+    assert 0 < step.copies_between <= 4 * cards
+    assert 0 < step.bytes_to_host <= 64 * 1024
+
+    ops = traced_ops(tmp_path / "7")
+    assert "ResourceApplyAdam" in ops["GPU:0"]
+    assert all("MatMul" in ops[f"GPU:{card}"] for card in range(cards))
+    on_the_cpu = {op for op in ops["CPU:0"] if not op.startswith("_") and op != "unknown"}
+    assert "QueueDequeueManyV2" in on_the_cpu and on_the_cpu <= QUEUE_AND_TRANSFER_OPS
+
+
+def test_a_failed_allocation_shrinks_the_pieces_until_the_next_resume(gpus, speech, tmp_path):
+    wide = write_json(tmp_path / "p.json", {**TINY, "quantization_channels": 4096})
+    flags = [*speech, "--wavenet_params", wide, "--logdir", "run"]
+    result = train(*flags, "--num_steps", 2, env=gpus(FAKE_STOLEN_MB="15500"))
+    assert "ran out of memory" in result.stderr and len(metrics(tmp_path / "run")) == 2
+    shrunk = record(tmp_path / "run")["pieces"]["size"]
+    assert train(*flags, "--num_steps", 3, env=gpus()).stderr == ""
+    assert record(tmp_path / "run")["pieces"]["size"] > 2 * shrunk
+
+
+def test_a_failed_start_of_cublas_names_its_cause_and_loses_nothing(gpus, trained, tmp_path):
+    run = shutil.copytree(trained, tmp_path / "run")
+    flags = ["--logdir", run, "--num_gpus", 2, "--num_steps", 13]
+    error = only_error(train(*flags, env=gpus(FAKE_FAIL_BLAS="1"), code=1).stderr)
+    assert "No blas support" in error and "its memory is full" in error
+    assert saved_steps(run) == saved_steps(trained)
+
+
+def test_a_driver_without_a_usable_gpu_is_explained(gpus, libraries, tiny, tmp_path):
+    hidden = gpus(FAKE_GPUS="0", CUDA_VISIBLE_DEVICES="")
+    result = train(*tiny, "--num_steps", 1, env=hidden)
+    assert "no usable GPU: CUDA_VISIBLE_DEVICES='' hides every card" in result.stderr
+    assert "no GPU is in use" in result.stdout
+
+    shutil.copytree(libraries, "partial", symlinks=True, ignore=shutil.ignore_patterns("*cudnn*"))
+    partial = gpus(LD_LIBRARY_PATH=str(tmp_path / "partial"))
+    error = only_error(train(*tiny, "--device", "gpu", env=partial, code=2).stderr)
+    assert "cannot load libcudnn.so.9" in error
+
+
+def test_the_reference_sampler_opens_one_card(gpus, exported):
+    flags = ["--gc_id", 0, "--samples", 3, "--fast_generation", "false"]
+    stderr = generate(exported, *flags, env=gpus(FAKE_CTX="1")).stderr
+    assert set(stderr.splitlines()) == {"FAKE context opened on GPU 0"}

@@ -1,0 +1,27 @@
+import re
+from importlib import import_module
+
+import pytest
+
+from tests.helpers import ROOT
+
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+@pytest.mark.parametrize("command", ["train", "generate", "evaluate", "export", "inspect"])
+def test_every_flag_is_on_some_page(command):
+    named = set(re.findall(r"--\w+", " ".join(page.read_text() for page in PAGES)))
+    assert set(import_module(f"wavenet.cli.{command}").build_parser().flags) - named == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_and_named_source_file_exists(page):
+    text = page.read_text()
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+    for name in re.findall(r"`(\w+/[\w/]+\.py)`", text):
+        assert (ROOT / name).exists() or (ROOT / "wavenet" / name).exists(), name

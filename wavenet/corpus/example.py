@@ -1,0 +1,84 @@
+"""`Example`: the one record in which training data travels, from a file to a tower."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Sequence
+
+import numpy as np
+
+from wavenet.features.frames import Frames
+from wavenet.spec.params import ModelParams
+
+
+class Example(NamedTuple):
+    """Arrays or tensors. In a piece, each field has one more axis in front, for the streams.
+
+    The inputs begin a receptive field before the first target, and end just before the last.
+    """
+
+    inputs: Any  # [receptive field + time - 1]
+    targets: Any  # [time], which may end in padding.
+    length: Any  # Of the real targets.
+    speaker: Any  # A row of the speaker table, or 0 if there is none.
+    frames: Any  # [frames, channels]: `Frames.values`. No rows without local conditioning.
+    frame_offset: Any  # `Frames.offset`
+
+
+# Integers are 64-bit: on a GPU, TensorFlow would keep 32-bit ones on the host.
+DTYPES = Example(
+    inputs=np.float32,
+    targets=np.float32,
+    length=np.int64,
+    speaker=np.int64,
+    frames=np.float32,
+    frame_offset=np.int64,
+)
+
+
+def example_shapes(params: ModelParams) -> Example:
+    """The shape of each field, with None where it varies."""
+    return Example(
+        inputs=[None],
+        targets=[None],
+        length=[],
+        speaker=[],
+        frames=[None, params.frame_inputs],
+        frame_offset=[],
+    )
+
+
+def part_of(example: Example, start: int, stop: int, params: ModelParams) -> Example:
+    """Targets `start` to `stop`, with their own context and frames."""
+    context = len(example.inputs) - len(example.targets) + 1
+    part = example._replace(
+        inputs=example.inputs[start : stop + context - 1],
+        targets=example.targets[start:stop],
+        length=stop - start,
+    )
+    if not len(example.frames):
+        return part
+    whole = Frames(example.frames, example.frame_offset, params.hop_length, params.frame_neighbours)
+    frames = whole.between(start, stop + context)
+    return part._replace(frames=frames.values, frame_offset=frames.offset)
+
+
+def stacked(examples: Sequence[Example], time: int) -> Example:
+    """A piece, with the examples as its streams, and their targets padded to `time`."""
+    first = examples[0]
+    context = len(first.inputs) - len(first.targets) + 1
+    most_frames = max(len(example.frames) for example in examples)
+    return Example(
+        inputs=_padded_stack([example.inputs for example in examples], time + context - 1),
+        targets=_padded_stack([example.targets for example in examples], time),
+        length=np.array([example.length for example in examples], DTYPES.length),
+        speaker=np.array([example.speaker for example in examples], DTYPES.speaker),
+        frames=_padded_stack([example.frames for example in examples], most_frames),
+        frame_offset=np.array([example.frame_offset for example in examples], DTYPES.frame_offset),
+    )
+
+
+def _padded_stack(arrays: Sequence[np.ndarray], length: int) -> np.ndarray:
+    stack = np.zeros((len(arrays), length, *arrays[0].shape[1:]), np.float32)
+    for row, array in zip(stack, arrays):
+        row[: len(array)] = array
+    return stack

@@ -1,0 +1,50 @@
+"""The options that say which audio is read, and how."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Mapping
+
+from wavenet.spec.options import PathLike, option, refuse_together
+from wavenet.spec.values import boolean, fraction, non_negative, path
+
+
+@dataclass(frozen=True)
+class CorpusOptions:
+    data_dir: PathLike = option(
+        "./VCTK-Corpus", path, "searched recursively", classic=True, per_machine=True
+    )
+    silence_threshold: float | None = option(
+        None,
+        non_negative,
+        "frame RMS under which leading and trailing audio is cut; 0.001 or less cuts nothing "
+        "(default: relative to each file)",
+        classic=True,
+    )
+    normalize_peak: bool = option(False, boolean, "scale each file to a peak of 0.95")
+    labels: PathLike | None = option(
+        None, path, "a table of files and speakers (default: names or folders)", per_machine=True
+    )
+    features_dir: PathLike | None = option(
+        None, path, "the .npy frames (default: beside their audio)", per_machine=True
+    )
+    cache_dir: PathLike | None = option(
+        None, path, "for decoded audio (default: the user's cache folder)", per_machine=True
+    )
+
+    @property
+    def cache_path(self) -> Path | None:
+        return Path(self.cache_dir) if self.cache_dir else None
+
+
+@dataclass(frozen=True)
+class DataOptions(CorpusOptions):
+    """A corpus, and what is held out."""
+
+    validation_dir: PathLike | None = option(None, path, "held-out recordings", per_machine=True)
+    validation_split: float = option(0.0, fraction, "hold out this share of the recordings instead")
+
+
+def require_one_held_out_set(given: Mapping[str, Any]) -> None:
+    refuse_together(given, "validation_dir", "validation_split", why="choose one held-out set.")

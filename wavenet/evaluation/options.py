@@ -1,0 +1,35 @@
+"""The options of `wavenet evaluate`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from wavenet.corpus.options import CorpusOptions
+from wavenet.sampling.options import SamplerOptions
+from wavenet.spec.options import DEBUG, declared, option
+from wavenet.spec.values import positive, text_value, whole
+
+STDOUT = "-"
+
+
+@dataclass(frozen=True)
+class EvaluateOptions(SamplerOptions, CorpusOptions):
+    seconds: float = option(30.0, positive, "how much of each file a vocoder copies")
+    seed: int = option(0, whole(0), "for the generated audio")
+    json: str | None = option(
+        None,
+        text_value,
+        "write the scores for scripts; without a file, to stdout",
+        metavar="FILE.json",
+        suffixes=(".json",),
+        alone=STDOUT,
+    )
+    report: str | None = option(
+        None,
+        text_value,
+        "write one offline page with curves, spectrograms and audio; without a file, report.html",
+        metavar="FILE.html",
+        suffixes=(".html", ".htm"),
+        alone="report.html",
+    )
+    debug: bool = declared(DEBUG)

@@ -1,0 +1,58 @@
+"""Operations on activations of [time x streams, channels], whose streams are interleaved.
+
+A shift in time is then a contiguous run of rows, and every convolution is one matrix product.
+"""
+
+from __future__ import annotations
+
+from wavenet.runtime.tf_compat import Tensor, tf
+
+
+def interleave(value: Tensor) -> Tensor:
+    """[streams, time] to [time x streams]."""
+    return tf.reshape(tf.transpose(value), [-1])
+
+
+def deinterleave(value: Tensor, streams: Tensor) -> Tensor:
+    """[time x streams] to [streams, time]."""
+    return tf.transpose(tf.reshape(value, [-1, streams]))
+
+
+def times_of(value: Tensor) -> Tensor:
+    """0, 1, 2, ... along the time of [streams, time]. In int64, which stays on a GPU."""
+    return tf.cast(tf.range(tf.shape(value)[1]), tf.int64)
+
+
+def drop_rows(value: Tensor, head: Tensor, tail: Tensor) -> Tensor:
+    """`value[head:-tail]`, as a split: no copy forwards, and a gradient 20 times as cheap."""
+    if isinstance(head, int) and isinstance(tail, int) and head == tail == 0:
+        return value
+    return tf.split(value, [head, -1, tail])[1]
+
+
+def shifted_rows(value: Tensor, taps: int, stride: Tensor) -> list[Tensor]:
+    """Equally long views of `value`, `stride` rows apart, oldest first."""
+    return [drop_rows(value, tap * stride, (taps - 1 - tap) * stride) for tap in range(taps)]
+
+
+def spread(value: Tensor, rows: Tensor) -> Tensor:
+    """`value[rows]`. The reshape sums its sparse gradient once, instead of once for each use."""
+    return tf.gather(tf.reshape(value, [-1, int(value.shape[-1])]), rows)
+
+
+def affine(value: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """A convolution as one product: `value` holds each row's taps side by side.
+
+    A `bias` of [streams, channels] gives each of the interleaved streams its own.
+    """
+    channels = int(weight.shape[-1])
+    if len(weight.shape) > 2:
+        weight = tf.reshape(weight, [-1, channels])
+    product = tf.matmul(value, weight)
+    if bias is None:
+        return product
+    if len(bias.shape) == 1:
+        return tf.nn.bias_add(product, bias)
+    bias = tf.reshape(bias, [-1])
+    by_time = tf.reshape(product, [-1, tf.size(bias)])
+    return tf.reshape(tf.nn.bias_add(by_time, bias), [-1, channels])

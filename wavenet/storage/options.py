@@ -1,0 +1,19 @@
+"""The options of whatever reads a trained model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from wavenet.spec.options import option
+from wavenet.spec.params_file import GivenParams
+from wavenet.spec.values import boolean, text_value
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    wavenet_params: GivenParams | None = option(
+        None, text_value, "for a checkpoint that has none beside it", classic=True
+    )
+    averaged: bool = option(
+        True, boolean, "use the moving average of the weights, if the run kept one"
+    )

@@ -1,0 +1,77 @@
+"""Tasks: what a model predicts. The parameter `"target"` stores which one it is.
+
+The reader, the towers, the loop and `wavenet.load` ask the task, and know nothing more about it.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Mapping
+
+import numpy as np
+
+from wavenet.corpus.chunks import Chunk, read_chunk
+from wavenet.corpus.example import Example
+from wavenet.corpus.recordings import Corpus
+from wavenet.spec.architecture import Architecture
+from wavenet.spec.params import ModelParams
+from wavenet.spec.speakers import Speakers
+from wavenet.storage.stored_model import StoredModel
+
+if TYPE_CHECKING:
+    from wavenet.graph.weights import Weights
+    from wavenet.model import SummedLoss, WaveNetModel
+    from wavenet.sampling.sampler import Sampler
+
+
+class Task(ABC):
+    @abstractmethod
+    def read_example(self, corpus: Corpus, chunk: Chunk, context: int) -> Example:
+        """The inputs and targets of a chunk."""
+
+    @abstractmethod
+    def summed_loss(self, model: WaveNetModel, piece: Example, weights: Weights) -> SummedLoss:
+        """A sum and its weight, so that the pieces of a step add up to the step."""
+
+    @abstractmethod
+    def sampler(
+        self,
+        architecture: Architecture,
+        weights: Mapping[str, np.ndarray],
+        speakers: Speakers | None,
+        precision: str = "float32",
+    ) -> Sampler:
+        """What generates from these weights."""
+
+
+class AudioTask(Task):
+    """Predicting the next sample of a waveform, or of its excitation."""
+
+    def read_example(self, corpus: Corpus, chunk: Chunk, context: int) -> Example:
+        return read_chunk(corpus, chunk, context)
+
+    def summed_loss(self, model: WaveNetModel, piece: Example, weights: Weights) -> SummedLoss:
+        return model.summed_loss(piece, weights)
+
+    def sampler(
+        self,
+        architecture: Architecture,
+        weights: Mapping[str, np.ndarray],
+        speakers: Speakers | None,
+        precision: str = "float32",
+    ) -> Sampler:
+        from wavenet.sampling.sampler import Sampler  # A run starts without waiting for numba.
+
+        return Sampler(architecture, weights, speakers, precision)
+
+
+TASKS: dict[str, Task] = {"audio": AudioTask()}
+
+
+def task_of(params: ModelParams) -> Task:
+    return TASKS[params.target]
+
+
+def sampler_of(model: StoredModel, precision: str) -> Sampler:
+    task = task_of(model.architecture.params)
+    return task.sampler(model.architecture, model.weights, model.speakers, precision)

@@ -1,0 +1,80 @@
+"""The graph of a training step: reader -> towers -> average_gradients -> optimizer."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from wavenet.audio_reader import AudioReader
+from wavenet.model import WaveNetModel
+from wavenet.parallel.devices import Devices
+from wavenet.parallel.towers import Averages, FlatWeights, TrainingTower, average_gradients
+from wavenet.runtime.arithmetic import ceil_div
+from wavenet.runtime.tf_compat import Tensor, tf
+from wavenet.storage.run_directory import PiecePlan
+from wavenet.tasks import task_of
+from wavenet.training.optimisation import Optimizer
+from wavenet.training.preparation import PreparedRun
+
+STEPS_READ_AHEAD = 2
+
+
+class PieceChoice(NamedTuple):
+    """The placeholders that tell a tower what to dequeue."""
+
+    lane: Tensor
+    streams: Tensor
+
+
+class TrainingGraph(NamedTuple):
+    model: WaveNetModel
+    reader: AudioReader
+    choices: list[PieceChoice]  # One for each tower.
+    towers: list[TrainingTower]
+    averages: Averages
+    optimizer: Optimizer
+
+    @property
+    def variables(self) -> dict[str, Tensor]:
+        """The weights and the optimiser's state, by their names in a checkpoint."""
+        return {**self.model.named_variables, **self.optimizer.variables}
+
+
+def build_training_graph(
+    run: PreparedRun, devices: Devices, plan: PiecePlan, coord: Any
+) -> TrainingGraph:
+    options, params = run.options, run.architecture.params
+    # The model is first: its initial values depend on the seed and on the ops made before them.
+    tf.set_random_seed(options.seed)
+    with tf.device(devices.names[0]):
+        model = WaveNetModel.from_architecture(run.architecture, histograms=options.histograms)
+        weights = FlatWeights(model)
+
+    lanes = ceil_div(plan.slots, devices.towers)
+    reader = AudioReader(
+        run.dataset,
+        coord,
+        sample_rate=params.sample_rate,
+        gc_enabled=run.dataset.speakers is not None,
+        receptive_field=model.receptive_field,
+        sample_size=options.sample_size,
+        queue_size=STEPS_READ_AHEAD,
+        seed=options.seed,
+        slots=lanes * devices.towers,
+        read_example=task_of(params).read_example,
+    )
+
+    choices, towers = [], []
+    for index, device in enumerate(devices.names):
+        with tf.name_scope("reader/"), tf.device("/cpu:0"):
+            lane = tf.placeholder(tf.int32, [], "lane")
+            streams = tf.placeholder(tf.int32, [], "streams")
+            slot = index if lanes == 1 else lane * devices.towers + index
+        piece = reader.dequeue_piece(streams if plan.batched else 1, slot)
+        with tf.device(device), tf.name_scope(f"tower_{index}"):
+            towers.append(TrainingTower(weights, piece, lane, lanes))
+        choices.append(PieceChoice(lane, streams))
+
+    with tf.device(devices.names[0]):
+        averages = average_gradients(towers, weights)
+        optimizer = Optimizer(model, averages.gradients, averages.loss, options)
+    return TrainingGraph(model, reader, choices, towers, averages, optimizer)

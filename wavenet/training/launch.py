@@ -1,0 +1,162 @@
+"""`wavenet.train`: from options to a claimed run directory, a cluster, devices and the loop."""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from wavenet.corpus.options import require_one_held_out_set
+from wavenet.errors import InputError
+from wavenet.parallel.cluster import Cluster, join_cluster, read_membership
+from wavenet.runtime import machine
+from wavenet.runtime.console import log_printed
+from wavenet.runtime.files import dated_folder, make_folder
+from wavenet.runtime.interrupts import Interrupts, borrowed_signals
+from wavenet.runtime.tf_startup import set_up_tensorflow
+from wavenet.spec.options import checked_keywords, options_of, refuse_together, takes_keywords_of
+from wavenet.storage.checkpoint_files import finish_interrupted_save
+from wavenet.storage.run_directory import RunDirectory
+from wavenet.training.agreement import agree
+from wavenet.training.options import LaunchOptions, TrainKeywords
+from wavenet.training.preparation import FinishedRun, PreparedRun, prepare_run
+from wavenet.training.result import Outcome, TrainResult
+
+log = logging.getLogger(__name__)
+
+_ELSEWHERE = "Choose another with --logdir or --logdir_root."
+
+
+@takes_keywords_of(TrainKeywords)
+def train(**options: Any) -> TrainResult:
+    """Train a model, or resume the run in `logdir`. The keywords are the flags of `wavenet train`.
+
+    One that is left out, or None, takes the stored run's value, the parameter file's or the
+    default. After Ctrl-C, the checkpoint is saved, and then KeyboardInterrupt is raised.
+    """
+    started = time.monotonic()
+    given = checked_keywords(TrainKeywords, options)
+    _refuse_contradictions(given)
+    launch = LaunchOptions(**{n: given.pop(n) for n in options_of(LaunchOptions) if n in given})
+    _apply_gpu_aliases(launch, given)
+    with log_printed(), borrowed_signals() as interrupts, ExitStack() as cleanup:
+        machine.reuse_freed_memory()
+        cleanup.callback(machine.release_freed_memory)
+        set_up_tensorflow(launch.debug)
+        return _launch(launch, given, interrupts, started, cleanup)
+
+
+def _launch(
+    launch: LaunchOptions,
+    given: dict[str, Any],
+    interrupts: Interrupts,
+    started: float,
+    cleanup: ExitStack,
+) -> TrainResult:
+    membership = read_membership(os.environ)
+    writes = membership is None or membership.rank == 0
+    directory = _run_directory(launch, writes, cleanup)
+    # Nothing is written to a new folder until the input is known to be good.
+    is_new = not (directory.path.is_file() or any(directory.path.glob("*")))
+    if writes and not is_new:
+        _claim(directory, cleanup)
+    run = prepare_run(directory, given, launch.wavenet_params)
+
+    cluster = join_cluster(membership, float(run.options.cluster_timeout))
+    cleanup.callback(cluster.leave)
+    run = agree(cluster, run)
+    if isinstance(run, FinishedRun):
+        log.info(
+            f"The run in {directory.path} has already finished {run.steps:,} steps. "
+            "Raise --num_steps to train on."
+        )
+        return TrainResult.of(directory, Outcome.FINISHED, run.steps)
+    deadline = started + (float(run.options.time_limit) or math.inf)
+    return _train(run, cluster, interrupts, deadline, cleanup, must_claim=writes and is_new)
+
+
+def _train(
+    run: PreparedRun,
+    cluster: Cluster,
+    interrupts: Interrupts,
+    deadline: float,
+    cleanup: ExitStack,
+    must_claim: bool,
+) -> TrainResult:
+    # These import TensorFlow, which bad input should not have to wait for.
+    from wavenet.parallel.devices import choose_devices
+    from wavenet.runtime.tf_errors import tensorflow_errors_explained
+    from wavenet.training.loop import train_loop
+    from wavenet.training.reporting.announcement import announce_end, announce_run
+
+    devices = choose_devices(run.options.device, run.options.num_towers)
+    if must_claim:
+        _claim(run.directory, cleanup)
+        if run.directory.read_record() is not None:
+            raise InputError(f"another trainer has just used {run.directory.path}. Try again.")
+    announce_run(run, devices)
+    with tensorflow_errors_explained():
+        result = train_loop(run, devices, cluster, interrupts, deadline)
+    if result.outcome is Outcome.STOPPED and not interrupts.has_received():
+        log.info("Another worker was told to stop.")
+    if cluster.is_chief:
+        announce_end(run, result.steps)
+    return result
+
+
+def _refuse_contradictions(given: dict[str, Any]) -> None:
+    require_one_held_out_set(given)
+    refuse_together(
+        given,
+        "logdir",
+        "logdir_root",
+        "restore_from",
+        "run_name",
+        why="--logdir names a folder to write to or resume, and the other starts a new run under "
+        "--logdir_root. Leave one out.",
+    )
+    refuse_together(given, "demo", "data_dir", "labels", why="the demo brings its own corpus.")
+
+
+def _apply_gpu_aliases(launch: LaunchOptions, given: dict[str, Any]) -> None:
+    for alias, gpus in (("num_gpus", launch.num_gpus), ("gpu_nums", launch.gpu_nums)):
+        if gpus is None:
+            continue
+        for name, value in (("device", "gpu"), ("num_towers", gpus)):
+            if given.setdefault(name, value) != value:
+                raise InputError(
+                    f"--{alias} {gpus} means --{name} {value}, but another option asks for "
+                    f"{given[name]}. Leave one out."
+                )
+
+
+def _run_directory(launch: LaunchOptions, writes: bool, cleanup: ExitStack) -> RunDirectory:
+    if launch.logdir is not None:
+        return RunDirectory(Path(launch.logdir))
+    parent = Path(launch.logdir_root or "logdir") / "train"
+    name = launch.run_name
+    if name is None and writes:
+        return RunDirectory(cleanup.enter_context(dated_folder(parent, _ELSEWHERE)))
+    if name is None:  # A worker that writes nothing needs no real folder.
+        return RunDirectory(parent / "unused")
+    if Path(name).name != name or name == "..":
+        raise InputError(
+            f"--run_name {name} must be a plain folder name. For a path, use --logdir."
+        )
+    directory = RunDirectory(parent / name)
+    if directory.steps(partial=True):
+        raise InputError(
+            f"{directory.path} already holds a run. Resume it with --logdir, or choose another "
+            "--run_name."
+        )
+    return directory
+
+
+def _claim(directory: RunDirectory, cleanup: ExitStack) -> None:
+    make_folder(directory.path, _ELSEWHERE)
+    cleanup.enter_context(directory.locked())
+    finish_interrupted_save(directory)
