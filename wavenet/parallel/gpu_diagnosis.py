@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from wavenet.errors import listing
-from wavenet.runtime.tf_compat import GPU_ADVICE, cuda_libraries, tf
+from wavenet.runtime.tf_compat import CUDA_LIBRARIES, GPU_ADVICE, tf
 
 _DRIVER = "nvcuda.dll" if os.name == "nt" else "libcuda.so.1"
 _NO_DEVICE = 100  # CUDA_ERROR_NO_DEVICE
@@ -32,7 +32,7 @@ def why_no_gpu() -> str | None:
         if visible is not None:
             return f"CUDA_VISIBLE_DEVICES={visible!r} hides every card. Unset it"
         return "the driver reports no card. Check nvidia-smi; a container needs `--gpus all`"
-    missing = [name for name in cuda_libraries() if not _is_installed(name)]
+    missing = [name for name in CUDA_LIBRARIES if not _is_installed(name)]
     if missing:
         return f"TensorFlow cannot load {listing(missing)}. For GPU support, {GPU_ADVICE}"
     return "TensorFlow rejects the cards, perhaps for their age or the driver's. --debug says why"

@@ -9,7 +9,9 @@ from typing import Any
 
 from wavenet.runtime.tf_compat import tf
 
-_TOWER_OP = re.compile(r"tower_\d+/(?P<backward>gradients/)?(?:tower_\d+/)?(?P<scope>\w+)")
+_TOWER_OP = re.compile(
+    r"tower_\d+/(?P<backward>gradients/)?(?:tower_\d+/)?(?P<scope>[a-z_]*[a-z]|\w+)"
+)
 _UPDATE_SCOPES = ("average_gradients/", "optimizer/")
 _SCOPES_SHOWN = 5
 

@@ -18,20 +18,17 @@ GPU_ADVICE = (
     if IS_TF1
     else 'install an NVIDIA driver, and run `pip install ".[gpu]"` in the checkout'
 )
+# Without these, TensorFlow uses no GPU.
+CUDA_LIBRARIES = (
+    ("libcudart.so.10.0", "libcublas.so.10.0", "libcudnn.so.7")
+    if IS_TF1
+    else ("libcudart.so.12", "libcublas.so.12", "libcudnn.so.9")
+)
 
 
 def gpu_count() -> int:
     """Counts without opening a context on any of them."""
     return len(tf.config.experimental.list_physical_devices("GPU"))
-
-
-def cuda_libraries() -> list[str]:
-    """Those without which TensorFlow uses no GPU, as far as its build tells their versions."""
-    if IS_TF1:
-        return ["libcudart.so.10.0", "libcublas.so.10.0", "libcudnn.so.7"]
-    build = tf.sysconfig.get_build_info()
-    cuda, cudnn = (build[key].split(".")[0] for key in ("cuda_version", "cudnn_version"))
-    return [f"libcudart.so.{cuda}", f"libcublas.so.{cuda}", f"libcudnn.so.{cudnn}"]
 
 
 def all_reduce(values: Tensor, workers: int, instance: Tensor) -> Tensor:

@@ -89,7 +89,10 @@ class Optimizer:
     def _updated(self, weights: Tensor, gradient: Tensor, is_skipped: Tensor) -> Tensor:
         """The weights after this step. It also advances the optimiser's state and the average."""
         options = self._options
-        settings = {"learning_rate": self._learning_rate, "momentum": options.momentum}
+        # What is fed starts on the host. These bring it to the device before the branch needs it.
+        learning_rate = tf.identity(self._learning_rate)
+        forgotten_share = 1 - self._average_decay
+        settings = {"learning_rate": learning_rate, "momentum": options.momentum}
         if options.optimizer == "adam":
             settings.update(beta2=options.adam_beta2, epsilon=options.adam_epsilon)
         optimizer = optimizer_factory[options.optimizer](**settings)
@@ -102,7 +105,7 @@ class Optimizer:
                 after = flat.read_value()
             if self.average is None:
                 return after
-            change = (1 - self._average_decay) * (after - self.average)
+            change = forgotten_share * (after - self.average)
             with tf.control_dependencies([self.average.assign_add(change, read_value=False)]):
                 return tf.identity(after)
 
