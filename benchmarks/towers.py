@@ -38,7 +38,7 @@ def on_stand_in_gpus(name: str, source: Path, data_dir: Path) -> None:
         f"{step.bytes_to_host:,.0f} bytes to the host in a step"
     )
     # The update is the same in both, so the difference is one more piece.
-    one_piece = ("--data_dir", write_noise(Path("noise/a.wav"), 50_000), "--piece_size", 50_000)
+    one_piece = ("--data_dir", write_noise(Path("noise/a.wav"), 50_000), "--piece_size", 65_536)
     one, two = (counts_of_a_step(source, *one_piece, "--batch_size", batch) for batch in (1, 2))
     print(
         f"{name}, default: {two.stream_operations - one.stream_operations:,.0f} stream operations "

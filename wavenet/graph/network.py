@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Callable, List, NamedTuple
 
-from wavenet.graph.rows import affine, drop_rows, shifted_rows, spread
+from wavenet.graph.rows import add_bias, affine, drop_rows, shifted_rows, spread
 from wavenet.graph.weights import Weights
 from wavenet.runtime.tf_compat import Tensor, tf
 from wavenet.spec.params import ModelParams
@@ -53,7 +53,7 @@ def causal_layer(params: ModelParams, weights: Weights, taps: list[Tensor]) -> T
 
 
 class _Layer(NamedTuple):
-    gates: Tensor
+    gates: list[Tensor]  # One for each tap.
     gate_bias: Tensor | None  # [2D], or [streams, 2D] with the speakers folded in.
     frame_gates: Tensor | None
     dense: Tensor
@@ -61,7 +61,8 @@ class _Layer(NamedTuple):
 
 
 def _layers(weights: Weights, speaker_vectors: Tensor | None) -> list[_Layer]:
-    count = int(weights.gates.shape[0])
+    count = int(weights.dense.shape[0])
+    width = int(weights.gates.shape[0]) // count
 
     def each(stack: Tensor | None) -> list[Tensor | None]:
         return [None] * count if stack is None else tf.unstack(stack)
@@ -74,21 +75,30 @@ def _layers(weights: Weights, speaker_vectors: Tensor | None) -> list[_Layer]:
     gates, frame_gates = each(weights.gates), each(weights.frame_gates)
     dense, dense_biases = each(weights.dense), each(weights.dense_biases)
     return [
-        _Layer(gates[i], gate_biases[i], frame_gates[i], dense[i], dense_biases[i])
+        _Layer(
+            gates=gates[i * width : (i + 1) * width],
+            gate_bias=gate_biases[i],
+            frame_gates=frame_gates[i],
+            dense=dense[i],
+            dense_bias=dense_biases[i],
+        )
         for i in range(count)
     ]
 
 
 def gated_unit(taps: list[Tensor], layer: _Layer, frames: FrameCondition | None) -> Tensor:
-    """tanh(filter) x sigmoid(gate), both from one product."""
-    window = tf.concat(taps, axis=1)
+    """tanh(filter) x sigmoid(gate), with one product a tap for both.
+
+    Joining the taps for a single product would cost more in copies than it saves.
+    """
+    terms = [affine(tap, weight) for tap, weight in zip(taps, layer.gates)]
     if frames is None:
-        both = affine(window, layer.gates, layer.gate_bias)
+        both = add_bias(tf.add_n(terms), layer.gate_bias)
     else:
         # Projected once a frame, and only then spread over its samples.
         by_frame = affine(frames.hidden, layer.frame_gates, layer.gate_bias)
-        rows = frames.rows[-tf.shape(window)[0] :]
-        both = tf.add_n([affine(window, layer.gates), spread(by_frame, rows)])
+        rows = frames.rows[-tf.shape(taps[0])[0] :]
+        both = tf.add_n([*terms, spread(by_frame, rows)])
     filter_, gate = tf.split(both, 2, axis=1)
     return tf.tanh(filter_) * tf.sigmoid(gate)
 

@@ -1,6 +1,6 @@
 """Operations on activations of [time x streams, channels], whose streams are interleaved.
 
-A shift in time is then a contiguous run of rows, and every convolution is one matrix product.
+A shift in time is then a contiguous run of rows, and a convolution is a matrix product a tap.
 """
 
 from __future__ import annotations
@@ -41,18 +41,18 @@ def spread(value: Tensor, rows: Tensor) -> Tensor:
 
 
 def affine(value: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """A convolution as one product: `value` holds each row's taps side by side.
-
-    A `bias` of [streams, channels] gives each of the interleaved streams its own.
-    """
-    channels = int(weight.shape[-1])
+    """For a `weight` of [taps, inputs, outputs], `value` holds each row's taps side by side."""
     if len(weight.shape) > 2:
-        weight = tf.reshape(weight, [-1, channels])
-    product = tf.matmul(value, weight)
+        weight = tf.reshape(weight, [-1, int(weight.shape[-1])])
+    return add_bias(tf.matmul(value, weight), bias)
+
+
+def add_bias(value: Tensor, bias: Tensor | None) -> Tensor:
+    """A `bias` of [streams, channels] gives each of the interleaved streams its own."""
     if bias is None:
-        return product
+        return value
     if len(bias.shape) == 1:
-        return tf.nn.bias_add(product, bias)
+        return tf.nn.bias_add(value, bias)
     bias = tf.reshape(bias, [-1])
-    by_time = tf.reshape(product, [-1, tf.size(bias)])
-    return tf.reshape(tf.nn.bias_add(by_time, bias), [-1, channels])
+    by_time = tf.reshape(value, [-1, tf.size(bias)])
+    return tf.reshape(tf.nn.bias_add(by_time, bias), [-1, int(value.shape[-1])])

@@ -15,7 +15,7 @@ class Weights(NamedTuple):
     """A model without biases, speakers or frames has None for theirs."""
 
     causal: Tensor  # [W, Q, R], or [W, 1, R] with scalar input.
-    gates: Tensor  # [L, W x R, 2D]
+    gates: Tensor  # [L x W, R, 2D]
     dense: Tensor  # [L, D, R]
     skip: Tensor  # [L x D, S]: the sum of the layers' skip products is one product.
     hidden: Tensor  # [S, S]
@@ -51,7 +51,7 @@ def stack_weights(variables: Mapping[str, Any]) -> Weights:
         return tf.concat([of_each_layer(filter_key), of_each_layer(gate_key)], axis=-1)
 
     def as_matrices(stack: Tensor) -> Tensor:
-        return tf.reshape(stack, [len(layers), -1, int(stack.shape[-1])])
+        return tf.reshape(stack, [-1, *stack.shape.as_list()[-2:]])
 
     def as_matrix(tensor: Tensor) -> Tensor:
         return tf.reshape(tensor, [-1, int(tensor.shape[-1])])
