@@ -49,12 +49,15 @@ def rate(sampler: wavenet.Sampler, streams: int) -> float:
 
 def speeds(preset: str, rounds: int) -> None:
     """The kernel does the same work for any weights, so these are random."""
-    architecture, random = Architecture(read_params(preset).params), np.random.default_rng(0)
+    architecture = Architecture(read_params(preset).params)
+    random = np.random.default_rng(0)
     weights = {
         name: np.float32(xavier_limit((1, *shape))) * random.uniform(-1, 1, shape).astype("f")
         for name, shape in architecture.shapes.items()
     }
-    theirs, limits, ours = [], [], []
+    theirs = []
+    limits = []
+    ours = []
     for _ in range(rounds):
         theirs += peer("generate", architecture.params, 300)
         limits.append([streaming_limit(size * architecture.parameter_count) for size in (4, 1)])
@@ -91,7 +94,8 @@ def _log_probabilities(
 
 def quality(model: Path, held_out: Path) -> None:
     exact, fast = (wavenet.load(model, precision=p) for p in ("float32", "fast"))
-    sums, samples = np.zeros(3), 0
+    sums = np.zeros(3)
+    samples = 0
     for path in sorted(held_out.rglob("*.wav")):
         audio = read_audio(path, exact.sample_rate)
         speaker = path.parent.name if exact.speakers else None

@@ -67,7 +67,8 @@ def watch(*words: object, source: Path = ROOT) -> Watched:
     environment = {**os.environ, "PYTHONPATH": str(source)}
     process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
     assert process.stdout is not None
-    child, ended = psutil.Process(process.pid), threading.Event()
+    child = psutil.Process(process.pid)
+    ended = threading.Event()
 
     def guard() -> None:
         # Not `ru_maxrss`, which a child inherits from this process.

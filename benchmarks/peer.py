@@ -38,7 +38,8 @@ def train(model: Any, length: int) -> float:
         optimizer.step()
 
     step()
-    steps, started = 0, time.perf_counter()
+    steps = 0
+    started = time.perf_counter()
     while steps < 2 or time.perf_counter() - started < 3:
         step()
         steps += 1

@@ -64,7 +64,8 @@ def word_errors(copies: dict[str, np.ndarray], transcripts: dict[str, str]) -> s
 
 def speed_on_one_core(vocoder: wavenet.Sampler, clips: list[np.ndarray]) -> str:
     """From audio to audio: features and filter included."""
-    cores, factors = os.sched_getaffinity(0), []
+    cores = os.sched_getaffinity(0)
+    factors = []
     os.sched_setaffinity(0, [min(cores)])
     for audio in clips:
         started = time.perf_counter()

@@ -1,12 +1,13 @@
 """Random small models."""
 
+import math
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import numpy as np
 from hypothesis import strategies as st
 
-from wavenet.corpus.example import Example
+from wavenet.corpus.example import Example, audio_example_shapes
 from wavenet.spec.architecture import Architecture
 from wavenet.spec.params import ModelParams
 
@@ -85,7 +86,7 @@ def conditioned_architectures(draw):
 
 
 def random_frames(params, samples, seed=0):
-    shape = (-(-samples // params.hop_length), params.lc_channels)
+    shape = (math.ceil(samples / params.hop_length), params.lc_channels)
     return np.random.RandomState(seed).normal(size=shape).astype("f") if params.has_frames else None
 
 
@@ -143,7 +144,7 @@ def averaged_by_a_tower(model, sess, examples, plan):
     from wavenet.runtime.tf_compat import tf
 
     weights, lane = FlatWeights(model), tf.placeholder(tf.int32, [])
-    piece = piece_placeholders(model.params, None if plan.batched else 1)
+    piece = piece_placeholders(audio_example_shapes(model.params), None if plan.batched else 1)
     tower = TrainingTower(weights, piece, lane, plan.slots)
     averages = average_gradients([tower], weights)
 

@@ -2,17 +2,18 @@
 
 from collections import Counter
 
-from hypothesis import given
+from hypothesis import given, settings
 
 from wavenet import InputError
 
 
-def accepts_some_and_refuses_some(inputs, refusal=InputError):
+def accepts_some_and_refuses_some(inputs, refusal=InputError, examples=50):
     """Runs a check on each input. Code that refused everything, or nothing, would fail."""
 
     def decorate(check):
         outcomes = Counter()
 
+        @settings(max_examples=examples)
         @given(inputs)
         def attempt(value):
             try:
@@ -24,7 +25,7 @@ def accepts_some_and_refuses_some(inputs, refusal=InputError):
 
         def run():
             attempt()
-            assert outcomes["accepted"] >= 3 and outcomes["refused"] >= 3, outcomes
+            assert min(outcomes["accepted"], outcomes["refused"]) >= 3, outcomes
 
         return run
 

@@ -28,7 +28,8 @@ def test_variables_have_classic_names_keys_and_first_values():
     in_layer = "filter gate dense skip gc_filter gc_gate Variable Variable_1 Variable_2 Variable_3"
     at_end = "postprocess1 postprocess2 Variable Variable_1"
     assert names == {
-        *("wavenet/embeddings/gc_embedding", "wavenet/causal_layer/filter"),
+        "wavenet/embeddings/gc_embedding",
+        "wavenet/causal_layer/filter",
         *(f"wavenet/dilated_stack/layer0/{name}" for name in in_layer.split()),
         *(f"wavenet/postprocessing/{name}" for name in at_end.split()),
     }

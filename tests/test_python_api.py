@@ -107,6 +107,21 @@ except KeyboardInterrupt:
     assert_same_tensors(f"run/model.ckpt-{last}", f"calm/model.ckpt-{last}")
 
 
+@pytest.mark.slow
+def test_evaluate_prints_its_scores_before_it_writes_even_under_a_quiet_root_logger(
+    exported, corpus
+):
+    script = f"""
+import logging, wavenet, wavenet.evaluation.report
+logging.basicConfig()
+wavenet.evaluation.report.report_page = None
+wavenet.evaluate({str(exported)!r}, data_dir={str(corpus)!r}, report=True, json=False)
+"""
+    result = python(script, code=1)
+    assert "nats/sample" in result.stdout and "not callable" in result.stderr
+    assert os.listdir() == []
+
+
 def test_the_keywords_are_the_flags():
     for function, options in ((wavenet.train, TrainKeywords), (wavenet.evaluate, EvaluateOptions)):
         assert set(inspect.signature(function).parameters) - {"models"} == set(options_of(options))

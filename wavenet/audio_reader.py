@@ -4,43 +4,44 @@ from __future__ import annotations
 
 import fnmatch
 import itertools
-import logging
+import math
 import os
 import threading
 from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, Callable, Iterable, List, NamedTuple, Sequence
 
 import numpy as np
 
 from wavenet.audio import silence
 from wavenet.corpus import report
-from wavenet.corpus.chunks import Chunk, read_chunk
+from wavenet.corpus.chunks import AUDIO_EXAMPLES, ExampleKind
 from wavenet.corpus.dataset import Dataset, load_dataset
-from wavenet.corpus.example import DTYPES, Example, example_shapes, stacked
+from wavenet.corpus.example import DTYPES, Example, stacked
 from wavenet.corpus.options import DataOptions
-from wavenet.corpus.recordings import Corpus
 from wavenet.corpus.scan import walk_files
 from wavenet.corpus.schedule import Schedule
 from wavenet.errors import WaveNetError
 from wavenet.runtime.prefetch import Prefetcher
+from wavenet.runtime.progress import explained_if_slow
 from wavenet.runtime.tf_compat import Tensor, tf
+from wavenet.spec import checks
 from wavenet.spec.params import ModelParams
 from wavenet.spec.speakers import Speakers
-
-log = logging.getLogger(__name__)
 
 # From a step's examples to the pieces of each slot.
 Cut = Callable[[List[Example]], List[List[Example]]]
 
 _UNBOUNDED = -1
+_count = checks.whole(0, 2**32 - 1)
+_level = checks.real(-math.inf, math.inf, "a number")
 
 
 def find_files(directory: str | os.PathLike, pattern: str = "*.wav") -> list[str]:
     """Paths of the files below `directory` whose names match `pattern` in any letter case."""
     return [
         file.path
-        for file in walk_files(os.fspath(directory))
+        for file in walk_files(checks.path(directory, "directory"))
         if fnmatch.fnmatch(os.path.basename(file.path).lower(), pattern.lower())
     ]
 
@@ -84,40 +85,41 @@ class AudioReader:
         seed: int = 0,
         *,
         slots: int | None = None,
-        read_example: Callable[[Corpus, Chunk, int], Example] = read_chunk,
+        examples: ExampleKind = AUDIO_EXAMPLES,
     ) -> None:
         self.audio_dir = audio_dir
         self.coord = coord
         self.sample_rate = sample_rate
         self.gc_enabled = gc_enabled
-        self.receptive_field = receptive_field
-        self.sample_size = sample_size
-        self.silence_threshold = silence_threshold
+        self.receptive_field = _count(receptive_field, "receptive_field")
+        self.sample_size = checks.optional(_count)(sample_size, "sample_size")
+        self.silence_threshold = checks.optional(_level)(silence_threshold, "silence_threshold")
         self.threads: list[threading.Thread] = []
 
         dataset = audio_dir if isinstance(audio_dir, Dataset) else self._load(audio_dir)
         self.gc_category_cardinality = dataset.speakers.cardinality if dataset.speakers else None
-        self.schedule = Schedule(dataset.training, sample_size, seed)
+        self.schedule = Schedule(dataset.training, self.sample_size, _count(seed, "seed"))
         self._corpus = dataset.training
-        self._read_example = read_example
-        self._queue_size = queue_size
+        self._read_example = examples.read
+        self._queue_size = checks.whole(1, 2**31 - 1)(queue_size, "queue_size")
         self._prefetcher: Prefetcher[Sequence[int], QueuedStep] | None = None
         self._feeders: list[threading.Thread] = []
         self._batches: dict[tuple[int, int], Example] = {}
         self._calls: Counter[tuple[str, int]] = Counter()
 
         with tf.name_scope("reader") as self._scope, tf.device("/cpu:0"):
-            shapes = example_shapes(self._corpus.params)
+            shapes = examples.shapes(self._corpus.params)
             # With slots, `queue_size` counts whole steps: a tower must never wait for a piece
             # that is stuck behind another tower's full queue.
-            capacity = _UNBOUNDED if slots else queue_size
+            capacity = _UNBOUNDED if slots else self._queue_size
             self._queues = [
                 tf.PaddingFIFOQueue(capacity, list(DTYPES), list(shapes)) for _ in range(slots or 1)
             ]
             self.queue = self._queues[0]
-            self._piece = piece_placeholders(self._corpus.params)
+            self._piece = piece_placeholders(shapes)
             self._enqueue = [queue.enqueue_many(list(self._piece)) for queue in self._queues]
-            self._empty = [queue.dequeue_many(queue.size()) for queue in self._queues]
+            self._sizes = [queue.size() for queue in self._queues]
+            self._drop_one = [queue.dequeue() for queue in self._queues]
             self._close = [queue.close(cancel_pending_enqueues=True) for queue in self._queues]
 
     def dequeue(self, num_elements: int) -> Tensor:
@@ -167,14 +169,17 @@ class AudioReader:
             self._prefetcher.stop()
             for thread in self._feeders:
                 thread.join()
-            sess.run(self._empty)
+            for size, drop_one in zip(sess.run(self._sizes), self._drop_one):
+                for _ in range(size):  # One at a time, as memory has just run out.
+                    sess.run(drop_one)
         self._prefetcher = self._new_prefetcher(sess, steps, cut, ahead=self._queue_size)
         self._start_feeders(sess, n_threads)
 
     def next_step(self) -> QueuedStep:
         """Waits until all of the next step's pieces are in their queues."""
         assert self._prefetcher is not None
-        step = None if self.coord.should_stop() else self._prefetcher.take()
+        with nullcontext() if self.fill else explained_if_slow("waiting for audio to be read"):
+            step = None if self.coord.should_stop() else self._prefetcher.take()
         if step is None:
             self.coord.raise_requested_exception()
             raise WaveNetError("the reader was stopped.")
@@ -186,15 +191,14 @@ class AudioReader:
         return self._prefetcher.fill if self._prefetcher else 0.0
 
     def _load(self, folder: str | os.PathLike) -> Dataset:
-        options = DataOptions(os.fspath(folder), self.silence_threshold or 0.0)
+        options = DataOptions(checks.path(folder, "audio_dir"), self.silence_threshold or 0.0)
         params = ModelParams(sample_rate=self.sample_rate)
         try:
             dataset = load_dataset(options, params, Speakers() if self.gc_enabled else None)
         except WaveNetError as error:
             error.argument_names = {"data_dir": "audio_dir", "cache_dir": "WAVENET_CACHE_DIR"}
             raise
-        for line in report.skipped_lines(dataset):
-            log.warning(line)
+        report.warn_of_files(dataset.training)
         return dataset
 
     def _shared_batch(self, part: str, num_elements: int) -> Example:
@@ -243,10 +247,10 @@ class AudioReader:
             self.threads.append(thread)
 
 
-def piece_placeholders(params: ModelParams, streams: int | None = None) -> Example:
+def piece_placeholders(shapes: Example, streams: int | None = None) -> Example:
     """Somewhere to feed a piece."""
     placeholders = [
         tf.placeholder(dtype, [streams, *shape], name)
-        for name, dtype, shape in zip(Example._fields, DTYPES, example_shapes(params))
+        for name, dtype, shape in zip(Example._fields, DTYPES, shapes)
     ]
     return Example(*placeholders)

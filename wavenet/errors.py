@@ -50,13 +50,13 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def listing(items: Sequence[str], most: int = 5) -> str:
-    """The likes of "a, b and 3 more"."""
+    """A phrase such as "a, b and 3 more"."""
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(items[:most]) + rest
 
 
 def count(number: int, noun: str) -> str:
-    """The likes of "1 file" and "2,000 files"."""
+    """A phrase such as "1 file" and "2,000 files"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

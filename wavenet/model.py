@@ -12,6 +12,7 @@ from wavenet.graph.mu_law import float_codes, mu_law_decode
 from wavenet.graph.rows import deinterleave, interleave, times_of
 from wavenet.graph.weights import Weights, stack_weights
 from wavenet.runtime.tf_compat import Tensor, tf
+from wavenet.spec import checks
 from wavenet.spec.architecture import (
     EMBEDDING,
     FRAME_LOG_DEVIATION,
@@ -22,7 +23,9 @@ from wavenet.spec.architecture import (
     is_bias,
     xavier_limit,
 )
-from wavenet.spec.params import PARAMETER_NAMES, ModelParams, receptive_field, whole
+from wavenet.spec.params import PARAMETER_NAMES, ModelParams, receptive_field
+
+_optional_size = checks.optional(checks.whole(0, 2**31 - 1))
 
 
 class FrameTensors(NamedTuple):
@@ -182,7 +185,8 @@ class WaveNetModel:
         frames: FrameTensors | None = None,
     ) -> Tensor:
         """Nats for each target of `audio`, [streams, time]; zero past each stream's length."""
-        inputs, targets = audio[:, :-1], audio[:, self.receptive_field :]
+        inputs = audio[:, :-1]
+        targets = audio[:, self.receptive_field :]
         weights = stack_weights(self.variables)
         losses = self._losses(weights, inputs, targets, condition, streams, frames)
         return losses if lengths is None else losses * _real_targets(losses, lengths)
@@ -218,7 +222,8 @@ class WaveNetModel:
                 speaker_vectors=self._speaker_vectors(weights, global_condition, streams),
                 streams=streams,
             )
-            self.init_ops, self.push_ops = step.init_ops, step.push_ops
+            self.init_ops = step.init_ops
+            self.push_ops = step.push_ops
             return _probabilities(step.logits[-1])
 
     def next_logits(
@@ -329,10 +334,6 @@ class WaveNetModel:
         after = [frames[:, -1:]] * self.params.frame_neighbours
         padded = tf.concat([*before, frames, *after], axis=1)
         return FrameTensors(padded, offsets=tf.zeros([self.batch_size], tf.int32))
-
-
-def _optional_size(value: int | None, name: str) -> int | None:
-    return None if value is None else whole(0, 2**31 - 1)(value, name)
 
 
 def _real_targets(losses: Tensor, lengths: Tensor) -> Tensor:

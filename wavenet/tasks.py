@@ -1,6 +1,6 @@
 """Tasks: what a model predicts. The parameter `"target"` stores which one it is.
 
-The reader, the towers, the loop and `wavenet.load` ask the task, and know nothing more about it.
+The reader asks the task for examples, the towers for a loss, and `wavenet.load` for a sampler.
 """
 
 from __future__ import annotations
@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Mapping
 
 import numpy as np
 
-from wavenet.corpus.chunks import Chunk, read_chunk
+from wavenet.corpus.chunks import AUDIO_EXAMPLES, ExampleKind
 from wavenet.corpus.example import Example
-from wavenet.corpus.recordings import Corpus
 from wavenet.spec.architecture import Architecture
 from wavenet.spec.params import ModelParams
 from wavenet.spec.speakers import Speakers
@@ -25,9 +24,7 @@ if TYPE_CHECKING:
 
 
 class Task(ABC):
-    @abstractmethod
-    def read_example(self, corpus: Corpus, chunk: Chunk, context: int) -> Example:
-        """The inputs and targets of a chunk."""
+    examples: ExampleKind
 
     @abstractmethod
     def summed_loss(self, model: WaveNetModel, piece: Example, weights: Weights) -> SummedLoss:
@@ -47,8 +44,7 @@ class Task(ABC):
 class AudioTask(Task):
     """Predicting the next sample of a waveform, or of its excitation."""
 
-    def read_example(self, corpus: Corpus, chunk: Chunk, context: int) -> Example:
-        return read_chunk(corpus, chunk, context)
+    examples = AUDIO_EXAMPLES
 
     def summed_loss(self, model: WaveNetModel, piece: Example, weights: Weights) -> SummedLoss:
         return model.summed_loss(piece, weights)

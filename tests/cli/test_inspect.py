@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.helpers import inspect, tone, write_audio
+from tests.helpers import command_line, execute, generate, inspect, tone, write_audio
 
 
 def test_report(tmp_path):
@@ -23,3 +23,31 @@ def test_report(tmp_path):
 def test_vctk(real_data):
     stdout = inspect(real_data / "audio" / "vctk").stdout
     assert "40 files" in stdout and "p228 (id 228): 10 files" in stdout
+
+
+def test_other_files_are_counted_and_one_speaker_is_no_surprise(tmp_path, with_ffmpeg):
+    write_audio(tmp_path / "c" / "a.sph", tone(200, 9000), format="NIST")
+    for name in ("b.mp4", "c.webm"):
+        execute(["ffmpeg", "-i", "c/a.sph", f"c/{name}"])
+    for name in ("a.txt", "b.TXT", "d.xyz"):
+        (tmp_path / "c" / name).touch()
+    result = inspect("c")
+    assert ": 3 files" in result.stdout and result.stderr == ""
+    assert "Passed over: 2 .txt files, 1 .xyz file" in result.stdout
+
+
+def test_it_runs_with_its_streams_closed(corpus):
+    execute(["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", *command_line("inspect", corpus)])
+
+
+def test_escape_codes_in_names_are_printed_as_text(tmp_path, exported):
+    name = "\x1b]0;title\x07"
+    write_audio(tmp_path / name / "a.wav", tone(200, 900))
+    results = [
+        inspect(name),
+        generate(exported, "--gc_id=1", "--samples=9", "--wav_out_path", f"{name}.wav"),
+        generate(f"{name}.npz", code=2),
+    ]
+    for printed in (result.stdout + result.stderr for result in results):
+        assert "\x1b" not in printed and "\\x1b]0;title" in printed
+    assert "speaking as bob (id 1)" in results[1].stdout

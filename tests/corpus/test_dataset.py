@@ -1,6 +1,5 @@
-import shutil
-
 import pytest
+import soundfile
 
 from tests.helpers import RATE, tone, write_audio, write_corpus
 from wavenet import InputError
@@ -103,10 +102,12 @@ def test_split_leaves_neither_side_empty(tmp_path, fraction):
 def test_validation_folder_shares_the_ids_and_warns(tmp_path, caplog):
     write_corpus(tmp_path / "audio")
     write(tmp_path / "held", ["bob/new.wav", "zed/stranger.wav"])
-    shutil.copy(tmp_path / "audio/bob/take0.wav", tmp_path / "held/bob/copy.wav")
+    write_audio(
+        tmp_path / "held/bob/copy.flac", soundfile.read("audio/bob/take0.wav", dtype="int16")[0]
+    )
     dataset = load(validation_dir="held")
-    assert labels(dataset, dataset.validation) == {"bob/copy.wav": "bob", "bob/new.wav": "bob"}
-    assert "also holds 1 held-out recording (bob/copy.wav)" in caplog.text
+    assert labels(dataset, dataset.validation) == {"bob/copy.flac": "bob", "bob/new.wav": "bob"}
+    assert "also holds 1 held-out recording (bob/copy.flac)" in caplog.text
     assert "not scoring zed/stranger.wav" in caplog.text
     assert len(load(validation_dir="held/bob").validation.recordings) == 2
 
@@ -121,3 +122,27 @@ def test_a_chapter_with_a_speakers_name_is_not_that_speaker(tmp_path):
 def test_rows_without_labels_draw_a_warning(corpus, caplog):
     dataset = load_dataset(DataOptions(str(corpus)), ModelParams(sample_rate=RATE), Speakers({}, 2))
     assert dataset.speakers.ids == {"ann": 2, "bob": 3} and "no labels for its 2" in caplog.text
+
+
+def test_a_pattern_takes_speakers_from_paths(tmp_path):
+    write(tmp_path / "audio", ["19-198-0.flac", "x/19-227-0.flac", "26-495-0.flac"])
+    write(tmp_path / "held", ["26-1-1.flac"])
+    dataset = load(speaker_pattern=r"^(\d+)-", validation_dir="held")
+    assert list(labels(dataset).values()) == ["19", "26", "19"]
+    assert labels(dataset, dataset.validation) == {"26-1-1.flac": "26"}
+    with pytest.raises(InputError, match=r"no speaker in 1 path: 26-495-0\.flac"):
+        load(speaker_pattern="(19)-")
+
+
+def test_a_column_that_cannot_be_speakers_and_labels_spelt_two_ways_draw_warnings(tmp_path, caplog):
+    write(tmp_path / "audio", [f"{name}.wav" for name in "abcd"])
+    (tmp_path / "l.csv").write_text("a|Hello\nb|hello\nc|Three\nd|Four\n")
+    load(labels="l.csv")
+    assert "nearly every file has a label of its own" in caplog.text
+    assert '"Hello" and "hello"' in caplog.text
+
+
+def test_a_split_far_from_its_share_says_so(tmp_path, caplog):
+    write(tmp_path / "audio", ["a.wav", "b.wav", "c.wav"])
+    load(validation_split=0.1)
+    assert "--validation_split 0.1 holds out 33% of the audio" in caplog.text

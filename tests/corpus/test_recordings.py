@@ -8,6 +8,7 @@ from tests.helpers import RATE, tone, write_audio
 from wavenet import WaveNetError
 from wavenet.corpus.cache import DecodedCache
 from wavenet.corpus.recordings import load_corpus
+from wavenet.corpus.report import caveat_lines
 
 
 def load(rate=RATE, **options):
@@ -92,12 +93,32 @@ def test_mess_is_skipped_or_passed_over(tmp_path, source):
     os.mkfifo(root / "pipe.wav")
     corpus = load()
     assert [r.name for r in corpus.recordings] == ["a.wav", "é 声/short.FLAC"]
-    assert [file.name for file in corpus.skipped] == [
-        *("broken.mp3", "dangling.wav", "pipe.wav", "quiet.wav", "song.m4a")
-    ]
+    skipped = [file.name for file in corpus.skipped]
+    assert skipped == ["broken.mp3", "dangling.wav", "pipe.wav", "quiet.wav", "song.m4a"]
 
 
 @pytest.mark.parametrize("peak", [1.5, 32768])
 def test_floats_beyond_full_scale_are_scaled_down_instead_of_clipped(tmp_path, peak):
     write_audio(tmp_path / "audio" / "a.wav", tone(200, 3000, peak), subtype="FLOAT")
     np.testing.assert_allclose(samples(load()), tone(200, 3000, 1), atol=1e-6)
+
+
+def test_a_constant_offset_does_not_pass_for_sound(tmp_path):
+    speech = np.pad(tone(200, 8192, 0.3), 2 * RATE)
+    for name, audio in (("clean", speech), ("offset", speech + 0.01), ("stuck", 0 * speech + 0.5)):
+        write_audio(tmp_path / "audio" / f"{name}.wav", audio)
+    corpus = load()
+    clean, offset = corpus.recordings
+    assert (offset.start, offset.length) == (clean.start, clean.length) and clean.trimmed > 3 * RATE
+    assert "offset in 1 file: offset.wav" in caveat_lines(corpus)[0]
+    assert list(map(str, corpus.skipped)) == [
+        "stuck.wav: it is silent, but for a constant offset of 0.5"
+    ]
+
+
+def test_an_entry_of_the_first_cache_format_is_replaced(tmp_path, source):
+    load()
+    (entry,) = entries(tmp_path)
+    former = entry.parent.rename(entry.parent.with_name("decoded-v1"))
+    np.testing.assert_array_equal(samples(load()), tone(200, 30000))
+    assert list(entries(tmp_path)) == [entry] and not any(former.iterdir())

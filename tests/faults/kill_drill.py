@@ -35,12 +35,12 @@ def drill(folder, kills):
     for take in range(2 * kills):
         noise = np.random.RandomState(take).normal(0, 0.1, (200_000 + take, 2))
         write_audio(folder / "audio" / "ab"[take % 2] / f"{take}.flac", noise, 44_100)
-    flags = [
-        *("--data_dir", folder / "audio", "--gc_channels", 4, "--batch_size", 2),
-        *("--wavenet_params", write_json(folder / "p.json", TINY_VOCODER), "--sample_size", 500),
-        *("--checkpoint_every", 2, "--max_checkpoints", 2, "--clip_seconds", 0),
-        *("--ema_decay", 0.9, "--warmup_steps", 5, "--lr_drops", "99:0.5"),
-    ]
+    recipe = (
+        "--gc_channels 4 --batch_size 2 --sample_size 500 --checkpoint_every 2 --max_checkpoints 2 "
+        "--clip_seconds 0 --ema_decay 0.9 --warmup_steps 5 --lr_drops 99:0.5"
+    )
+    params = write_json(folder / "p.json", TINY_VOCODER)
+    flags = ["--data_dir", folder / "audio", "--wavenet_params", params, *recipe.split()]
     ours = [*flags, "--logdir", run, "--cache_dir", cache]
     later = ["save", "start", "save", "step", "publish"]
     moments = ["decode"] * (kills // 4) + [later[i % 5] for i in range(kills - kills // 4)]

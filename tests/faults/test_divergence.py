@@ -26,7 +26,7 @@ set_up_tensorflow()
 from wavenet.cli.main import run
 from wavenet.training.trainer import Trainer
 
-real = Trainer._sum_over_workers
+real = Trainer._over_workers
 
 def spoil_one_sum(trainer, *arguments, **keywords):
     sums = real(trainer, *arguments, **keywords)
@@ -36,7 +36,7 @@ def spoil_one_sum(trainer, *arguments, **keywords):
         trainer.sess.run(accumulator[3].assign(float("inf")))
     return sums
 
-Trainer._sum_over_workers = spoil_one_sum
+Trainer._over_workers = spoil_one_sum
 run("train")
 """
 

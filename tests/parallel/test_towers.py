@@ -21,6 +21,7 @@ from tests.helpers import (
 from tests.models import SMALL, example_of, model_in_session, random_audio, random_weights
 from wavenet import WaveNetError
 from wavenet.audio_reader import piece_placeholders
+from wavenet.corpus.example import audio_example_shapes
 from wavenet.parallel.devices import Devices
 from wavenet.parallel.lanes import Lanes
 from wavenet.parallel.pieces import piece_bytes
@@ -89,7 +90,7 @@ def test_running_out_with_the_smallest_piece_names_what_to_lower():
                 raise tf.errors.ResourceExhaustedError(None, None, "OOM")
 
     with model_in_session(SMALL, random_weights(SMALL)) as (model, _):
-        tower = Tower(FlatWeights(model), piece_placeholders(SMALL.params))
+        tower = Tower(FlatWeights(model), piece_placeholders(audio_example_shapes(SMALL.params)))
         lanes = Lanes(Exhausted(), [tower], SMALL.params, PiecePlan(1000), threads=2)
         with pytest.raises(WaveNetError, match=r"even with pieces of \d\d samples.*dilations"):
             lanes.score([example_of(random_audio(900), model.receptive_field)])

@@ -3,7 +3,6 @@
 The release's own code writes `tests/releases/COMMIT/`. Every later commit is tested against it.
 """
 
-import json
 import os
 import shutil
 import sys
@@ -19,6 +18,8 @@ from tests.helpers import (
     execute,
     metrics,
     tensors,
+    tone,
+    write_audio,
     write_corpus,
     write_json,
 )
@@ -49,6 +50,11 @@ RUNS = {
     ),
     "rmsprop_gaussian_npy": (_OWN_FRAMES, "--optimizer rmsprop --gc_channels 2 --momentum 0.5"),
 }
+# A command whose table, parameter file and MP3 the first release all misread.
+MISREAD = (
+    "--data_dir misread --labels misread/labels.csv --wavenet_params misread/params.json "
+    "--gc_channels 2 --sample_size 700 --clip_seconds 0 --max_checkpoints 1"
+)
 
 _PREDICT = """
 import sys, numpy, soundfile, wavenet
@@ -120,10 +126,29 @@ def pin(commit, scratch):
             losses=[row["loss"] for row in metrics(resumed)],
             **tensors(resumed / f"model.ckpt-{RESUMED_STEPS - 1}"),
         )
-        # Event files carry a host's name, and the record an absolute path.
-        unwanted = shutil.ignore_patterns("events.*", ".lock", "*.png")
-        record = shutil.copytree(run, target / name, ignore=unwanted) / "run.json"
-        record.write_text(record.read_text().replace(json.dumps(str(target / "audio")), '"audio"'))
+        _keep(run, target)
+
+    _write_misread_inputs(target / "misread")
+    run = scratch / "misread_run"
+    python("-m", "wavenet", "train", *MISREAD.split(), "--logdir", run, "--num_steps", STORED_STEPS)
+    _keep(run, target)
+
+
+def _keep(run, target):
+    """Without event files, which carry a host's name, and with relative paths."""
+    unwanted = shutil.ignore_patterns("events.*", ".lock", "*.png")
+    record = shutil.copytree(run, target / run.name, ignore=unwanted) / "run.json"
+    record.write_text(record.read_text().replace(f"{target}{os.sep}", ""))
+
+
+def _write_misread_inputs(folder):
+    write_audio(folder / "a.wav", tone(200, 900))
+    mp3 = write_audio(folder / "b.mp3", tone(300, 8000))
+    mp3.write_bytes(2 * mp3.read_bytes())
+    table = "id,town,speaker\na,Co\u0301rdoba,ann\nb,Leeds,bob\n"
+    (folder / "labels.csv").write_bytes(table.encode())
+    shape = {key: value for key, value in TINY.items() if key != "quantization_channels"}
+    write_json(folder / "params.json", {**shape, "quantization_steps": 128})
 
 
 if __name__ == "__main__":

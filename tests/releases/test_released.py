@@ -12,8 +12,8 @@ import pytest
 import soundfile
 
 import wavenet
-from tests.helpers import metrics, tensors, train
-from tests.releases.pin import RESUMED_STEPS, RUNS, STORED_STEPS
+from tests.helpers import metrics, record, tensors, train
+from tests.releases.pin import MISREAD, RESUMED_STEPS, RUNS, STORED_STEPS
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.json"))
 NEVER_DOCUMENTED = {"AudioReader.chunks_of", "AudioReader.dequeue_batch"}
@@ -63,6 +63,18 @@ def test_runs_resume_to_the_losses_and_weights_that_the_release_reached(release,
         np.testing.assert_allclose(actual[key], value, rtol=1e-4, atol=1e-5, err_msg=key)
 
 
+@pytest.mark.slow
+def test_a_run_that_misread_its_inputs_resumes_with_what_it_stored(release, tmp_path, with_ffmpeg):
+    shutil.copytree(release / "misread", "misread")
+    run = shutil.copytree(release / "misread_run", tmp_path / "run")
+    before = record(run)
+    result = train(*MISREAD.split(), "--logdir", "run", "--num_steps", RESUMED_STEPS)
+    assert "starting a new epoch" in result.stdout and "New speakers" not in result.stdout
+    assert "has 256, which stays" in result.stderr and "column 2" in result.stderr
+    assert record(run)["speakers"] == before["speakers"]
+    assert len(wavenet.load(run).generate(5, speaker="C\xf3rdoba")) == 5
+
+
 def test_every_module_path_imports(surface):
     for name in surface["modules"]:
         module = importlib.import_module(name)
@@ -90,3 +102,12 @@ def test_every_flag_is_still_taken(surface):
         usage = importlib.import_module(f"wavenet.cli.{command}").build_parser().format_help()
         listed = {line.split()[0] for line in usage.splitlines() if line.startswith("  --")}
         assert set(flags) <= listed and "--wavenet_params" in flags, command
+
+
+def test_every_abbreviation_means_the_flag_that_it_did(surface):
+    for command, flags in surface["flags"].items():
+        parser = importlib.import_module(f"wavenet.cli.{command}").build_parser()
+        for flag in flags:
+            for typed in (flag[:length] for length in range(3, len(flag))):
+                if [other for other in [*flags, "--help"] if other.startswith(typed)] == [flag]:
+                    assert parser.full_name(typed) == flag

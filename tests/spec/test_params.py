@@ -72,6 +72,14 @@ def test_unknown_key_warns_with_the_nearest(caplog):
     assert "Did you mean skip_channels?" in caplog.text
 
 
+def test_the_former_name_of_the_levels_is_read_and_a_repeated_key_is_named(tmp_path, caplog):
+    assert parse_params({"quantization_steps": 128}, "p.json").quantization_channels == 128
+    assert not caplog.text
+    (tmp_path / "p.json").write_text('{"sample_rate": 8000, "sample_rate": 9000}')
+    assert read_params("p.json").params.sample_rate == 9000
+    assert 'sets "sample_rate" twice' in caplog.text
+
+
 @pytest.mark.parametrize(
     "text, message",
     [

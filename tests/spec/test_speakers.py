@@ -21,7 +21,20 @@ def test_absurd_id_is_refused():
 
 def test_text_is_a_label_first_and_an_integer_is_an_id():
     speakers = Speakers({"1": 0, "19": 1}, 2)
-    assert [speakers.find(s) for s in ("1", 1, "19", "0")] == [0, 1, 1, 0]
+    assert [speakers.find(speaker) for speaker in ("1", 1, "19")] == [0, 1, 1]
+    assert Speakers({"ann": 0, "bob": 1}, 2).find("1") == 1
+
+
+def test_among_numeric_labels_a_number_is_never_taken_for_a_row():
+    with pytest.raises(InputError, match="not trained on the speaker 0"):
+        Speakers({"1": 0, "19": 1}, 2).find("0")
+
+
+@pytest.mark.parametrize("stored, typed", [("Jos\xe9", "Jose\u0301"), ("Jose\u0301", "Jos\xe9")])
+def test_labels_match_in_either_unicode_form(stored, typed):
+    speakers = Speakers({"ann": 0, stored: 1}, 2)
+    assert speakers.find(typed) == 1 and speakers.extended([typed], False) == speakers
+    assert Speakers().extended([stored, typed], False).ids == {"Jos\xe9": 0}
 
 
 @pytest.mark.parametrize("speaker", [None, "p226", 226, -1, "x"])

@@ -77,7 +77,7 @@ def test_what_it_refuses_and_warns_of(tmp_path):
         ("", "needs frames"),
         ("--condition transposed.npy", "[80, 10], but the model needs [frames, 80]"),
         ("--condition decibels.npy", "not decibels"),
-        ("--condition x --wav_out_path x", "is beside its --condition"),
+        ("--condition x --wav_out_path x", "is a --condition"),
         ("--condition x/a.wav --wav_out_path x/a.wav", "is a --condition"),
         ("--condition x --wav_out_path a.wav", "must be one"),
     ):

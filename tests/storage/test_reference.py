@@ -65,11 +65,8 @@ def test_generates_with_a_classic_command_line(reference, tmp_path):
 @pytest.mark.slow
 def test_trains_on_from_its_weights(reference, real_data, tmp_path):
     folder, _, _ = reference
-    train(
-        *("--restore_from", folder, "--data_dir", real_data / "audio" / "vctk"),
-        *("--run_name", "on", "--num_steps", 3, "--sample_size", 4000, "--batch_size", 4),
-        *("--clip_seconds", 0),
-    )
+    flags = "--run_name on --num_steps 3 --sample_size 4000 --batch_size 4 --clip_seconds 0"
+    train("--restore_from", folder, "--data_dir", real_data / "audio" / "vctk", *flags.split())
     run = tmp_path / "logdir" / "train" / "on"
     assert metrics(run)[0]["step"] == 0 and metrics(run)[0]["loss"] < 5.2  # Untrained: 5.55.
     before, after = tensors(folder / "model.ckpt-199"), tensors(run / "model.ckpt-2")
@@ -83,11 +80,9 @@ def test_resumes_in_a_classic_logdir_and_keeps_its_checkpoint(real_data, tmp_pat
     run.mkdir()
     for path in (real_data / "reference" / "speakers").iterdir():
         shutil.copyfile(path, run / path.name)
-    result = train(
-        *("--logdir", run, "--data_dir", real_data / "audio" / "vctk", "--num_steps", 203),
-        *("--sample_size", 1000, "--checkpoint_every", 1, "--max_checkpoints", 1),
-        *("--clip_seconds", 0),
-    )
+    flags = "--num_steps 203 --sample_size 1000 --checkpoint_every 1 --max_checkpoints 1"
+    vctk = real_data / "audio" / "vctk"
+    result = train("--logdir", run, "--data_dir", vctk, "--clip_seconds=0", *flags.split())
     assert "the optimiser starts afresh" in result.stdout
     assert [row["step"] for row in metrics(run)] == [200, 201, 202]
     assert saved_steps(run) == [199, 202]

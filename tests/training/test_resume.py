@@ -73,6 +73,32 @@ def test_signals_lose_nothing(tiny, tmp_path):
     assert losses(run) == losses(tmp_path / "calm")
 
 
+@pytest.mark.parametrize(
+    "prefix, code", [([], 128 + signal.SIGHUP), (["nohup"], 128 + signal.SIGUSR1)]
+)
+def test_a_hangup_or_a_schedulers_warning_saves_but_nohup_still_holds(tiny, tmp_path, prefix, code):
+    words = [*prefix, *command_line("train", *tiny, "--logdir=run", "--checkpoint_every=9999")]
+    with started(words) as process:
+        read_until(process, "step 1 ")
+        process.send_signal(signal.SIGHUP)
+        if prefix:
+            read_until(process, f"step {len(metrics(tmp_path / 'run')) + 20} ")
+            process.send_signal(signal.SIGUSR1)
+        process.communicate(timeout=60)
+    assert process.returncode == code
+    assert saved_steps(tmp_path / "run")[-1] == metrics(tmp_path / "run")[-1]["step"] > 0
+
+
+def test_ctrl_c_does_not_wait_for_the_sampler_to_compile(tiny, tmp_path):
+    words = command_line("train", *tiny, "--logdir=run", "--num_steps=1", "--clip_seconds=0.1")
+    with started(words, env={**os.environ, "NUMBA_CACHE_DIR": "empty"}) as process:
+        read_until(process, "Compiling the sampler")
+        process.send_signal(signal.SIGINT)
+        assert (process.communicate(timeout=60)[1], process.returncode) == ("", 130)
+    assert saved_steps(tmp_path / "run") == [0]
+    assert not any(value.tag.startswith("generated") for _, value in summaries(tmp_path / "run"))
+
+
 def test_a_second_trainer_is_refused_and_a_closed_pipe_does_not_stop_the_save(tiny, tmp_path):
     with started(command_line("train", *tiny, "--logdir", "run")) as process:
         read_until(process, "step 3 ")

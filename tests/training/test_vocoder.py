@@ -94,12 +94,12 @@ def test_a_model_of_a_users_f0_track_follows_a_melody_that_it_has_not_seen(tmp_p
         "lc_filter_width": 1,
         "hop_length": hop,
     }
-    train(
-        *("--data_dir", "audio", "--features_dir", "f0", "--logdir", "run", "--clip_seconds", 0),
-        *("--wavenet_params", write_json(tmp_path / "p.json", params), "--num_steps", 1500),
-        *("--batch_size", 2, "--sample_size", 1600, "--learning_rate", 0.01, "--clip_norm", 1),
-        *("--lr_schedule", "cosine", "--warmup_steps", 50, "--checkpoint_every", 5000),
+    flags = (
+        "--data_dir audio --features_dir f0 --logdir run --clip_seconds 0 --num_steps 1500 "
+        "--batch_size 2 --sample_size 1600 --learning_rate 0.01 --clip_norm 1 "
+        "--lr_schedule cosine --warmup_steps 50 --checkpoint_every 5000"
     )
+    train(*flags.split(), "--wavenet_params", write_json(tmp_path / "p.json", params))
     melody = np.array([-7, -3, 0, 5, 4, -5, 7, 2])
     np.save("melody.npy", np.repeat(melody, 50))
     generate("run", "--condition", "melody.npy", "--wav_out_path", "out.wav", "--seed", 0)

@@ -1,23 +1,36 @@
-"""Audio files to mono float32 at the model's rate, block by block in bounded memory."""
+"""Audio files to mono float32 at the model's rate, block by block in bounded memory.
+
+The rule: a file gives all of its audio, or its `DecodeReport` says why not, or it raises.
+"""
 
 from __future__ import annotations
 
+import io
+import logging
 import os
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator
+from typing import BinaryIO, Callable, Iterator, NamedTuple
 
 import numpy as np
 import soundfile
 import soxr
 
-from wavenet.audio import ffmpeg
+from wavenet.audio import containers, ffmpeg
 from wavenet.audio.downmix import mono_blocks
-from wavenet.errors import InputError
+from wavenet.errors import InputError, printable
 from wavenet.runtime.files import require_file
 
+log = logging.getLogger(__name__)
+
+LARGEST_SAMPLE = 2.0**32  # Some tools store integer samples as floats.
 _BLOCK_VALUES = 2**17
-_LARGEST_SAMPLE = 2.0**32  # Some tools store integer samples as floats.
-_SOURCE_RATES = (100, 3_072_000)
+_LOWEST_RATE = 100
+_HIGHEST_RATE = 3_072_000
+_NEGLIGIBLE_SECONDS = 0.02  # Of a difference in length.
+_UNKNOWN_LENGTH = 2**62
 
 
 class DecodeError(InputError):
@@ -26,63 +39,184 @@ class DecodeError(InputError):
         self.reason = reason
 
 
+@dataclass
+class DecodeReport:
+    """Filled in as a file is decoded."""
+
+    warning: str = ""  # What the user should know of this file.
+    wants_ffmpeg: bool = False  # It would have given more.
+
+
 class _ForwardOnly(soundfile.SoundFile):
     def seekable(self) -> bool:
         # Else soundfile seeks after each read, which fails in a FLAC file of unknown length.
         return False
 
 
-def _checked_blocks(source: soundfile.SoundFile, frames: int, path: Path) -> Iterator[np.ndarray]:
-    # Read until it runs dry: a header's length may be missing or wrong.
-    while True:
-        block = source.read(frames, dtype="float32", always_2d=True)
-        if not len(block):
+def decode_blocks(
+    path: Path, sample_rate: int, report: DecodeReport | None = None
+) -> Iterator[np.ndarray]:
+    """Without a `report` to fill, any warning is logged at the end."""
+    own_report = report or DecodeReport()
+    try:
+        parts = containers.parts_of(path)
+    except OSError as error:
+        raise DecodeError(path, str(error.strerror)) from error
+    if len(parts) > 1:
+        own_report.warning = f"it is {len(parts)} files joined end to end, which were all read"
+    for part in parts:
+        with _as_file(path, part) as file:
+            yield from _Decoding(file, path, sample_rate, own_report).blocks()
+    if report is None and own_report.warning:
+        log.warning(f"{printable(str(path))}: {own_report.warning}.")
+
+
+@contextmanager
+def _as_file(path: Path, part: containers.Part) -> Iterator[Path]:
+    if part == (0, path.stat().st_size):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "part")
+        with open(path, "rb") as source, open(copy, "wb") as target:
+            source.seek(part.start)
+            for position in range(part.start, part.stop, 2**20):
+                target.write(source.read(min(2**20, part.stop - position)))
+        yield copy
+
+
+class _Decoding:
+    """One whole `file`, which errors call `name`."""
+
+    def __init__(self, file: Path, name: Path, sample_rate: int, report: DecodeReport) -> None:
+        self._file = file
+        self._name = name
+        self._sample_rate = sample_rate
+        self._report = report
+        self._seconds_read = 0.0
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        try:
+            yield from self._with_libsndfile_if_whole()
             return
-        if not np.isfinite(block).all():
-            raise DecodeError(path, "it holds NaN or infinite samples")
-        if np.abs(block).max() > _LARGEST_SAMPLE:
-            raise DecodeError(path, "its samples are implausibly large")
-        yield block
+        except soundfile.LibsndfileError as error:
+            reason = error.error_string.replace("Error : ", "").rstrip(".") or "the decoder failed"
+        except TypeError:  # soundfile's answer to a name that ends in .raw
+            reason = "it has no header"
+        if self._seconds_read:
+            raise DecodeError(self._name, f"it is cut short or damaged ({reason})")
+        if not ffmpeg.is_installed():
+            raise DecodeError(self._name, f"{reason}; installing ffmpeg may help")
+        yield from self._with_ffmpeg(reason)
 
+    def _with_libsndfile_if_whole(self) -> Iterator[np.ndarray]:
+        with _open_sound(self._file) as sound:
+            unsized = containers.unsized_samples(self._file, sound)
+            if unsized is not None:
+                with open(self._file, "rb") as file:
+                    read = _raw_reader(file, unsized, sound)
+                    yield from self._mono_at_our_rate(read, sound.samplerate, sound.channels)
+                return
 
-def _decoded(file: str | bytes | int, sample_rate: int, path: Path) -> Iterator[np.ndarray]:
-    with _ForwardOnly(file) as source:
-        rate = source.samplerate
-        if not _SOURCE_RATES[0] <= rate <= _SOURCE_RATES[1]:
-            raise DecodeError(path, f"its sample rate of {rate} Hz is implausible")
-        frames = max(_BLOCK_VALUES // max(source.channels, sample_rate // rate), 1)
-        blocks = mono_blocks(_checked_blocks(source, frames, path))
-        if rate == sample_rate:
+            is_length_known = sound.frames < _UNKNOWN_LENGTH
+            claimed = sound.frames / sound.samplerate if is_length_known else 0.0
+            held = containers.seconds_held(self._file, sound)
+            stops_early = is_length_known and held > claimed + _NEGLIGIBLE_SECONDS
+            if (stops_early or not sound.frames) and ffmpeg.is_installed():
+                yield from self._with_ffmpeg("its header has no true length", held)
+            else:
+                self._report.wants_ffmpeg |= stops_early
+                yield from self._mono_at_our_rate(_reader(sound), sound.samplerate, sound.channels)
+            if sound.format == "OGG" and containers.is_damaged_ogg(self._file):
+                self._report.warning = (
+                    f"it is cut short or damaged, and gave {self._seconds_read:,.2f} s"
+                )
+            # An MP3's claim is an estimate, which can also be too long.
+            self._warn_if_under(held if sound.format == "MP3" else max(held, claimed))
+
+    def _warn_if_under(self, expected_seconds: float) -> None:
+        if self._seconds_read < expected_seconds - _NEGLIGIBLE_SECONDS:
+            advice = "; installing ffmpeg may help" if self._report.wants_ffmpeg else ""
+            self._report.warning = (
+                f"only {self._seconds_read:,.2f} s could be read, but it seems to hold "
+                f"{expected_seconds:,.2f} s{advice}"
+            )
+
+    def _with_ffmpeg(self, why: str, seconds_held: float = 0.0) -> Iterator[np.ndarray]:
+        try:
+            with ffmpeg.converted(self._file) as output:
+                yield from self._mono_at_our_rate(output.read, output.sample_rate, output.channels)
+        except ffmpeg.FfmpegFailed as error:
+            raise DecodeError(self._name, f"{why}, and ffmpeg fails on it too") from error
+        if output.complaint and seconds_held <= 0:  # Where the length is known, that tells better.
+            self._report.warning = (
+                f"{self._seconds_read:,.2f} s were read, but it is damaged and may have held more "
+                f"({printable(output.complaint)})"
+            )
+
+    def _mono_at_our_rate(
+        self, read: Callable[[int], np.ndarray], rate: int, channels: int
+    ) -> Iterator[np.ndarray]:
+        if not _LOWEST_RATE <= rate <= _HIGHEST_RATE:
+            raise DecodeError(self._name, f"its sample rate of {rate} Hz is implausible")
+        frames = max(_BLOCK_VALUES // max(channels, self._sample_rate // rate), 1)
+        blocks = mono_blocks(self._checked_blocks(read, frames, rate))
+        if rate == self._sample_rate:
             yield from blocks
             return
-        resampler = soxr.ResampleStream(rate, sample_rate, 1)
+        resampler = soxr.ResampleStream(rate, self._sample_rate, 1)
         yield from map(resampler.resample_chunk, blocks)
         yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
-
-def decode_blocks(path: Path, sample_rate: int) -> Iterator[np.ndarray]:
-    has_begun = False
-    try:
-        name = os.path.abspath(path)  # To libsndfile, a bare "-" is the standard input.
-        # As bytes, a name that is not valid Unicode still opens.
-        for block in _decoded(name if os.name == "nt" else os.fsencode(name), sample_rate, path):
-            has_begun = True
+    def _checked_blocks(
+        self, read: Callable[[int], np.ndarray], frames: int, rate: int
+    ) -> Iterator[np.ndarray]:
+        while True:
+            block = read(frames)
+            if not len(block):
+                return
+            if not np.isfinite(block).all():
+                raise DecodeError(self._name, "it holds NaN or infinite samples")
+            if np.abs(block).max() > LARGEST_SAMPLE:
+                raise DecodeError(self._name, "its samples are implausibly large")
+            self._seconds_read += len(block) / rate
             yield block
-        return
-    except soundfile.LibsndfileError as error:
-        reason = error.error_string.replace("Error : ", "").rstrip(".") or "the decoder failed"
-    except TypeError:  # soundfile's answer to a name that ends in .raw
-        reason = "it has no header"
-    if has_begun:
-        raise DecodeError(path, f"it is cut short or damaged ({reason})")
-    if not ffmpeg.is_installed():
-        raise DecodeError(path, f"{reason}; installing ffmpeg may help")
-    try:
-        with ffmpeg.converted(path) as pipe:
-            # A copy, as libsndfile closes what it is given, even when it fails.
-            yield from _decoded(os.dup(pipe), sample_rate, path)
-    except (soundfile.LibsndfileError, ffmpeg.FfmpegFailed) as error:
-        raise DecodeError(path, f"{reason}, and ffmpeg fails on it too") from error
+
+
+def _open_sound(path: Path) -> soundfile.SoundFile:
+    name = os.path.abspath(path)  # To libsndfile, a bare "-" is the standard input.
+    # As bytes, a name that is not valid Unicode still opens.
+    return _ForwardOnly(name if os.name == "nt" else os.fsencode(name))
+
+
+def _reader(sound: soundfile.SoundFile) -> Callable[[int], np.ndarray]:
+    """Never asks for more than the header claims: FLAC's decoder fails on what follows."""
+    remaining = sound.frames
+
+    def read(frames: int) -> np.ndarray:
+        nonlocal remaining
+        block = sound.read(min(frames, remaining), dtype="float32", always_2d=True)
+        remaining -= len(block)
+        return block
+
+    return read
+
+
+def _raw_reader(
+    file: BinaryIO, samples: containers.Part, like: soundfile.SoundFile
+) -> Callable[[int], np.ndarray]:
+    """Reads these bytes as samples in the encoding of `like`."""
+    bytes_a_frame = containers.BYTES_A_SAMPLE[like.subtype] * like.channels
+    endian = "BIG" if file.read(4) == b"RIFX" else "LITTLE"
+    file.seek(samples.start)
+
+    def read(frames: int) -> np.ndarray:
+        data = io.BytesIO(file.read(min(frames * bytes_a_frame, samples.stop - file.tell())))
+        encoding = (like.samplerate, like.channels, like.subtype, endian, "RAW")
+        with soundfile.SoundFile(data, "r", *encoding) as block:
+            return block.read(dtype="float32", always_2d=True)
+
+    return read
 
 
 def fitting_gain(peak: float) -> float:
@@ -90,23 +224,41 @@ def fitting_gain(peak: float) -> float:
     return 1 / max(peak, 1)
 
 
-def require_mono(audio: np.ndarray, name: str) -> np.ndarray:
-    """Audio that a Python caller gave."""
-    audio = np.asarray(audio)
-    if audio.ndim == 2 and audio.shape[1] == 1:
-        audio = audio[:, 0]
-    if audio.ndim != 1 or audio.dtype.kind != "f" or not np.isfinite(audio).all():
-        raise InputError(
-            f"{name} must be one channel of finite floats, about -1 to 1, "
-            f"but it is {audio.dtype} of shape {list(audio.shape)}, or holds NaN."
-        )
-    return audio
+class AudioFile(NamedTuple):
+    """A file that has been read through once, and can be read again in flat memory."""
+
+    path: Path
+    sample_rate: int
+    length: int
+    gain: float
+
+    @classmethod
+    def measure(cls, path: Path, sample_rate: int) -> AudioFile:
+        report = DecodeReport()
+        length = 0
+        peak = 0.0
+        for block in decode_blocks(require_file(path), sample_rate, report):
+            length += len(block)
+            peak = max(peak, float(np.abs(block).max(initial=0)))
+        if not length:
+            raise DecodeError(path, report.warning or "it holds no samples")
+        if report.warning:
+            log.warning(f"{printable(str(path))}: {report.warning}.")
+        return cls(path, sample_rate, length, fitting_gain(peak))
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        for block in decode_blocks(self.path, self.sample_rate, DecodeReport()):
+            yield block * np.float32(self.gain)
+
+    def read_from(self, start: int) -> np.ndarray:
+        kept = []
+        position = 0
+        for block in self.blocks():
+            if position + len(block) > start:
+                kept.append(block[max(start - position, 0) :])
+            position += len(block)
+        return np.concatenate([np.zeros(0, np.float32), *kept])
 
 
 def read_audio(path: Path, sample_rate: int) -> np.ndarray:
-    audio = np.concatenate(
-        [np.zeros(0, np.float32), *decode_blocks(require_file(path), sample_rate)]
-    )
-    if not len(audio):
-        raise DecodeError(path, "it holds no samples")
-    return audio * np.float32(fitting_gain(float(np.abs(audio).max())))
+    return AudioFile.measure(path, sample_rate).read_from(0)

@@ -1,16 +1,21 @@
-"""ffmpeg, for what libsndfile cannot read."""
+"""ffmpeg, for what libsndfile cannot read, or would not read to its end."""
 
 from __future__ import annotations
 
 import os
 import shutil
+import struct
 import subprocess
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import IO, Iterator
+
+import numpy as np
 
 # Plain containers only: a playlist, whatever its name, would make ffmpeg open other things.
-_FORMATS = "aac,ac3,aiff,amr,ape,asf,au,caf,flac,matroska,mov,mp3,ogg,tta,w64,wav,wv"
+_FORMATS = "aac,ac3,aiff,amr,ape,asf,au,caf,flac,matroska,mov,mp3,nistsphere,ogg,tta,w64,wav,wv"
+_AU_HEADER = struct.Struct(">4s5I")
 
 
 class FfmpegFailed(Exception):
@@ -21,21 +26,46 @@ def is_installed() -> bool:
     return shutil.which("ffmpeg") is not None
 
 
+class Converted:
+    """ffmpeg's output, a float32 AU stream."""
+
+    def __init__(self, pipe: IO[bytes]) -> None:
+        header = pipe.read(_AU_HEADER.size)
+        if len(header) < _AU_HEADER.size:
+            raise FfmpegFailed
+        _, data_offset, _, _, self.sample_rate, self.channels = _AU_HEADER.unpack(header)
+        pipe.read(data_offset - _AU_HEADER.size)
+        self._pipe = pipe
+        self.complaint = ""  # ffmpeg's first error, once it has ended.
+
+    def read(self, frames: int) -> np.ndarray:
+        """[up to `frames`, channels]"""
+        bytes_a_frame = 4 * self.channels
+        data = self._pipe.read(frames * bytes_a_frame)
+        values = np.frombuffer(data, ">f4", len(data) // bytes_a_frame * self.channels)
+        return values.astype(np.float32).reshape(-1, self.channels)
+
+
 @contextmanager
-def converted(path: Path) -> Iterator[int]:
-    """The descriptor of a pipe that carries the first audio stream as a float32 AU file."""
-    command = [
-        *("ffmpeg", "-nostdin", "-v", "quiet", "-xerror"),
-        *("-protocol_whitelist", "file", "-format_whitelist", _FORMATS),
-        *("-i", f"file:{os.path.abspath(path)}"),  # So that no name is taken for a flag or a URL.
-        *("-map", "0:a:0", "-map_metadata", "-1", "-c:a", "pcm_f32be", "-f", "au", "pipe:1"),
-    ]
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
-        assert process.stdout is not None
-        try:
-            yield process.stdout.fileno()
-        except BaseException:
-            process.kill()
-            raise
-    if process.returncode:
-        raise FfmpegFailed
+def converted(path: Path) -> Iterator[Converted]:
+    """The file's first audio stream. ffmpeg carries on past damage, and complains of it."""
+    command = ["ffmpeg", "-nostdin", "-v", "error"]
+    command += ["-protocol_whitelist", "file", "-format_whitelist", _FORMATS]
+    command += ["-i", f"file:{os.path.abspath(path)}"]  # So that no name is a flag or a URL.
+    command += ["-map", "0:a:0", "-map_metadata", "-1", "-c:a", "pcm_f32be", "-f", "au", "pipe:1"]
+    with tempfile.TemporaryFile() as errors:
+        with subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors
+        ) as process:
+            assert process.stdout is not None
+            try:
+                output = Converted(process.stdout)
+                yield output
+            except BaseException:
+                process.kill()
+                raise
+        if process.returncode:
+            raise FfmpegFailed
+        errors.seek(0)
+        first_line = errors.readline(500).decode(errors="replace")
+        output.complaint = first_line.rpartition("] ")[2].strip()

@@ -29,7 +29,8 @@ class Filters(NamedTuple):
 @lru_cache(maxsize=8)
 def _autocorrelation_of_each_band(settings: MelSettings, order: int) -> np.ndarray:
     """[bands, lags]: of a spectrum that is linear in power between the bands' centres."""
-    centres, hertz = band_edges(settings)[1:-1], settings.bin_frequencies
+    centres = band_edges(settings)[1:-1]
+    hertz = settings.bin_frequencies
     shapes = np.stack([np.interp(hertz, centres, unit) for unit in np.eye(settings.bands)])
     power = 1 / (np.sum(hann_window(settings) ** 2) * filterbank(settings).sum(axis=0) ** 2)
     return np.fft.irfft(shapes * power[:, None], settings.fft)[:, : order + 1].copy()
@@ -37,19 +38,23 @@ def _autocorrelation_of_each_band(settings: MelSettings, order: int) -> np.ndarr
 
 @entry_point
 def _levinson(correlations: np.ndarray, coefficients: np.ndarray, gains: np.ndarray) -> None:
+    """Solves for each row's predictor, one lag at a time. Lag k is at `order - k`."""
     order = coefficients.shape[1]
     for row in range(len(gains)):
-        r, a = correlations[row], coefficients[row]  # a[order - k] is for the lag k.
-        error = r[0] * (1 + _NOISE_FLOOR)
-        for m in range(1, order + 1):
-            reflection = r[m]
-            for k in range(1, m):
-                reflection -= a[order - k] * r[m - k]
+        correlation = correlations[row]
+        predictor = coefficients[row]
+        error = correlation[0] * (1 + _NOISE_FLOOR)
+        for lag in range(1, order + 1):
+            reflection = correlation[lag]
+            for k in range(1, lag):
+                reflection -= predictor[order - k] * correlation[lag - k]
             reflection /= error
-            for k in range(1, m // 2 + 1):
-                near, far = a[order - k], a[order - m + k]
-                a[order - k], a[order - m + k] = near - reflection * far, far - reflection * near
-            a[order - m] = reflection
+            for k in range(1, lag // 2 + 1):
+                at_k = predictor[order - k]
+                mirrored = predictor[order - lag + k]
+                predictor[order - k] = at_k - reflection * mirrored
+                predictor[order - lag + k] = mirrored - reflection * at_k
+            predictor[order - lag] = reflection
             error *= 1 - reflection**2
         gains[row] = HEADROOM * error**0.5
 
@@ -57,10 +62,12 @@ def _levinson(correlations: np.ndarray, coefficients: np.ndarray, gains: np.ndar
 def filters_from_mels(mels: np.ndarray, settings: MelSettings, order: int) -> Filters:
     """For the samples of `mels[1:-1]`. The outer frames are there to interpolate towards."""
     mels, frames = mels.astype(np.float64), len(mels) - 2
-    at = 0.5 + (np.arange(frames * FILTERS_A_FRAME) + 0.5) / FILTERS_A_FRAME
-    earlier, share = at.astype(int), (at % 1)[:, None]
+    centres = 0.5 + (np.arange(frames * FILTERS_A_FRAME) + 0.5) / FILTERS_A_FRAME
+    earlier = centres.astype(int)
+    share = (centres % 1)[:, None]
     powers = np.exp(2 * ((1 - share) * mels[earlier] + share * mels[earlier + 1]))
-    coefficients, gains = np.zeros((len(at), order)), np.zeros(len(at))
+    coefficients = np.zeros((len(centres), order))
+    gains = np.zeros(len(centres))
     _levinson(product(powers, _autocorrelation_of_each_band(settings, order)), coefficients, gains)
     rows = np.arange(frames * settings.hop) * FILTERS_A_FRAME // settings.hop
     return Filters(coefficients, gains, rows)
@@ -75,7 +82,8 @@ def emphasis_filters(strength: float, samples: int) -> Filters:
 def _run(filters: Filters, audio: np.ndarray, excitation: np.ndarray, synthesise: bool) -> None:
     order = filters.coefficients.shape[1]
     for t in range(len(excitation)):
-        row, predicted = filters.rows[t], 0.0
+        row = filters.rows[t]
+        predicted = 0.0
         for k in range(order):
             predicted += filters.coefficients[row, k] * audio[t + k]
         if synthesise:

@@ -55,7 +55,8 @@ def band_edges(settings: MelSettings) -> np.ndarray:
 @lru_cache(maxsize=8)
 def filterbank(settings: MelSettings) -> np.ndarray:
     """[bins, bands]: triangles of equal area."""
-    edges, hertz = band_edges(settings), settings.bin_frequencies
+    edges = band_edges(settings)
+    hertz = settings.bin_frequencies
     triangles = [
         np.interp(hertz, edges[i : i + 3], [0, 2 / (edges[i + 2] - edges[i]), 0])
         for i in range(settings.bands)

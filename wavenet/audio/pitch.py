@@ -17,6 +17,8 @@ LOWEST, HIGHEST = 70.0, 500.0
 _CANDIDATES = np.geomspace(LOWEST, HIGHEST, 400)
 _ENVELOPE_HERTZ = 150  # Ripple is what remains after smoothing over about this much.
 _RESOLVED_UP_TO = 1500
+_OVERSAMPLING = 16
+_NOISE_FLOOR = 0.03  # Relative to a harmonic.
 
 
 class Pitch(NamedTuple):
@@ -30,17 +32,25 @@ def _unit(rows: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=8)
 def _templates(settings: MelSettings) -> tuple[np.ndarray, np.ndarray]:
-    """From log-mels to their ripple, and from that to its similarity to each candidate's."""
+    """Two matrices: from log-mels to their ripple, and from that to each candidate's score."""
     centres = band_edges(settings)[1:-1]
-    smooth = np.exp(-0.5 * ((centres[:, None] - centres) / _ENVELOPE_HERTZ) ** 2)
+    smoothing = np.exp(-0.5 * ((centres[:, None] - centres) / _ENVELOPE_HERTZ) ** 2)
+    # The wider a band, the less it can tell two harmonics apart.
     weights = np.cos(np.pi / 2 * np.minimum(centres / _RESOLVED_UP_TO, 1)) ** 0.5
-    ripple = (np.eye(len(centres)) - smooth / smooth.sum(axis=0)) * weights
-    lobe = np.abs(np.fft.rfft(hann_window(settings), 16 * settings.fft))
-    hertz, pitches = settings.bin_frequencies, _CANDIDATES[:, None]
-    distance = np.abs(hertz - pitches * np.maximum(np.rint(hertz / pitches), 1))
-    combs = np.interp(distance, np.fft.rfftfreq(16 * settings.fft, 1 / settings.sample_rate), lobe)
-    mels = np.log(product(combs + 0.03 * lobe[0], filterbank(settings)) + 1e-9)
-    return ripple, _unit(product(mels, ripple)).T.copy()
+    ripple = (np.eye(len(centres)) - smoothing / smoothing.sum(axis=0)) * weights
+    return ripple, _unit(product(_mels_of_the_candidates(settings), ripple)).T.copy()
+
+
+def _mels_of_the_candidates(settings: MelSettings) -> np.ndarray:
+    """[candidates, bands]: each harmonic shows as the window's own spectrum, over a noise floor."""
+    fine_size = _OVERSAMPLING * settings.fft
+    lobe = np.abs(np.fft.rfft(hann_window(settings), fine_size))
+    lobe_hertz = np.fft.rfftfreq(fine_size, 1 / settings.sample_rate)
+    hertz = settings.bin_frequencies
+    pitches = _CANDIDATES[:, None]
+    nearest_harmonic = pitches * np.maximum(np.rint(hertz / pitches), 1)
+    spectra = np.interp(np.abs(hertz - nearest_harmonic), lobe_hertz, lobe)
+    return np.log(product(spectra + _NOISE_FLOOR * lobe[0], filterbank(settings)) + 1e-9)
 
 
 def pitch_from_mels(mels: np.ndarray, settings: MelSettings) -> Pitch:

@@ -1,9 +1,11 @@
 """Finding leading and trailing silence from a recording's energy, one value a hop.
 
-The frames' RMS is small enough to keep, so a new threshold needs no second look at the samples.
+The frames' levels are small enough to keep, so a new threshold needs no second look at the samples.
 """
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,18 +16,53 @@ INAUDIBLE = 1e-4  # -80 dB: above the dither of 16-bit silence, under any real r
 _RELATIVE_THRESHOLD = 10 ** (-35 / 20)
 
 
+class Levels(NamedTuple):
+    """How loud a recording is. The arrays have one value for each frame."""
+
+    rms: np.ndarray
+    deviation: np.ndarray  # The RMS about the frame's own mean, which leaves out any offset.
+    offset: float  # The mean of all samples.
+
+    @classmethod
+    def of_hops(cls, sums: np.ndarray, energies: np.ndarray, length: int) -> Levels:
+        """From the `hop_sums` of the samples and of their squares."""
+        variance = _frame_means(energies, length) - _frame_means(sums, length) ** 2
+        return cls(
+            rms=frame_rms(energies.astype(np.float32), length).astype("<f4"),
+            deviation=np.sqrt(np.maximum(variance, 0)).astype("<f4"),
+            offset=float(sums.sum() / length),
+        )
+
+
+class Sounding(NamedTuple):
+    """What to keep of a recording. `start` equals `stop` if that is nothing."""
+
+    start: int
+    stop: int
+    loudest: float  # Frame RMS.
+    has_offset: bool  # One large enough to pass for sound.
+
+
+def hop_sums(values: np.ndarray, hop: int = HOP) -> np.ndarray:
+    padded = np.pad(np.asarray(values, np.float64), (0, -len(values) % hop))
+    return padded.reshape(-1, hop).sum(axis=1)
+
+
 def hop_energies(audio: np.ndarray, hop: int = HOP) -> np.ndarray:
-    padded = np.pad(np.asarray(audio, np.float64), (0, -len(audio) % hop))
-    return np.square(padded).reshape(-1, hop).sum(axis=1).astype(np.float32)
+    return hop_sums(np.square(np.asarray(audio, np.float64)), hop).astype(np.float32)
 
 
 def frame_rms(energies: np.ndarray, length: int, frame: int = FRAME, hop: int = HOP) -> np.ndarray:
-    """RMS of frames centred on each hop's start, over the samples that each really covers."""
+    return np.sqrt(_frame_means(energies, length, frame, hop))
+
+
+def _frame_means(sums: np.ndarray, length: int, frame: int = FRAME, hop: int = HOP) -> np.ndarray:
+    """Means of frames centred on each hop's start, over the samples that each really covers."""
     half = max(frame // hop // 2, 1)
-    sums = np.convolve(energies, np.ones(2 * half))[half - 1 : half - 1 + len(energies)]
+    totals = np.convolve(sums, np.ones(2 * half))[half - 1 : half - 1 + len(sums)]
     centres = np.arange(0, length, hop)
     covered = np.minimum(centres + half * hop, length) - np.maximum(centres - half * hop, 0)
-    return np.sqrt(sums / covered)
+    return totals / covered
 
 
 def span_above(rms: np.ndarray, length: int, threshold: float, hop: int = HOP) -> tuple[int, int]:
@@ -35,13 +72,27 @@ def span_above(rms: np.ndarray, length: int, threshold: float, hop: int = HOP) -
     return int(loud[0]) * hop, min(length, (int(loud[-1]) + 1) * hop)
 
 
-def sounding_span(rms: np.ndarray, length: int, threshold: float | None) -> tuple[int, int]:
-    """Start and stop of what to keep. Without a threshold, it follows the loudest frame."""
-    loudest = float(rms[rms.argmax()])  # Quicker than max() on a short array, and there are many.
+def sounding_part(levels: Levels, length: int, threshold: float | None) -> Sounding:
+    """Without a threshold, it follows the loudest frame."""
+    rms = levels.rms
+    loudest = _largest(rms)
     if loudest < INAUDIBLE:
-        return 0, 0
-    if threshold is None:
-        return span_above(rms, length, loudest * _RELATIVE_THRESHOLD)
-    if threshold <= TRIMMING_OFF:
-        return 0, length
-    return span_above(rms, length, threshold)
+        return Sounding(0, 0, loudest, has_offset=False)
+    is_off = threshold is not None and threshold <= TRIMMING_OFF
+    limit = loudest * _RELATIVE_THRESHOLD if threshold is None or is_off else threshold
+    # The offset matters once it brings half of the energy that counts as sound.
+    has_offset = 2 * levels.offset**2 > limit**2
+    if is_off:
+        return Sounding(0, length, loudest, has_offset)
+    if has_offset:
+        rms = levels.deviation
+        loudest = _largest(rms)
+        limit = max(loudest * _RELATIVE_THRESHOLD, INAUDIBLE) if threshold is None else threshold
+    start, stop = span_above(rms, length, limit)
+    return Sounding(start, stop, loudest, has_offset)
+
+
+def _largest(values: np.ndarray) -> float:
+    return float(
+        values[values.argmax()]
+    )  # Quicker than max() on a short array, and there are many.

@@ -1,4 +1,4 @@
-"""Writing mono 16-bit WAV."""
+"""Writing mono WAV that is valid at every moment, to a file or a pipe."""
 
 from __future__ import annotations
 
@@ -8,17 +8,25 @@ from typing import BinaryIO
 
 import numpy as np
 
-MOST_SAMPLES = (2**32 - 1 - 36) // 2  # The header counts bytes in 32 bits.
+BYTES_A_SAMPLE = {"int16": 2, "int24": 3, "float32": 4}
+_MOST_BYTES = 2**32 - 1  # The header counts them in 32 bits.
+_PCM = 1
+_IEEE_FLOAT = 3
 
 
-def _header(sample_rate: int, samples: int) -> bytes:
-    pcm, channels, bytes_a_sample = 1, 1, 2
-    bytes_a_second = bytes_a_sample * sample_rate
-    data_bytes = bytes_a_sample * samples
-    format_ = struct.pack("<HHIIHH", pcm, channels, sample_rate, bytes_a_second, bytes_a_sample, 16)
-    riff = struct.pack("<4sI4s", b"RIFF", 36 + data_bytes, b"WAVE")
-    format_chunk = struct.pack("<4sI", b"fmt ", len(format_)) + format_
-    return riff + format_chunk + struct.pack("<4sI", b"data", data_bytes)
+def most_samples(sample_format: str) -> int:
+    room_for_the_header = 128
+    return (_MOST_BYTES - room_for_the_header) // BYTES_A_SAMPLE[sample_format]
+
+
+def quantised(audio: np.ndarray, bits: int) -> np.ndarray:
+    """int32 values that fit in this many bits."""
+    full_scale = 2 ** (bits - 1)
+    return np.clip(np.rint(audio * full_scale), -full_scale, full_scale - 1).astype("<i4")
+
+
+def _chunk(name: bytes, data: bytes) -> bytes:
+    return name + struct.pack("<I", len(data)) + data + b"\0" * (len(data) % 2)
 
 
 class WavWriter:
@@ -27,24 +35,48 @@ class WavWriter:
     A pipe cannot be rewound, so there the header claims the greatest length, as is usual.
     """
 
-    def __init__(self, file: BinaryIO, sample_rate: int, rewind: bool = True) -> None:
+    def __init__(
+        self,
+        file: BinaryIO,
+        sample_rate: int,
+        rewind: bool = True,
+        sample_format: str = "int16",
+        comment: str = "",
+    ) -> None:
         self.samples = 0
-        self._file, self._sample_rate = file, sample_rate
+        self._file = file
         self._rewind = rewind and file.seekable()
-        self._put(_header(sample_rate, 0 if self._rewind else MOST_SAMPLES))
+        self._sample_format = sample_format
+        self._width = BYTES_A_SAMPLE[sample_format]
+        encoding = _IEEE_FLOAT if sample_format == "float32" else _PCM
+        bytes_a_second = self._width * sample_rate
+        layout = (encoding, 1, sample_rate, bytes_a_second, self._width, 8 * self._width)
+        self._chunks = _chunk(b"fmt ", struct.pack("<HHIIHH", *layout))
+        if comment:
+            self._chunks += _chunk(b"LIST", b"INFO" + _chunk(b"ICMT", comment.encode() + b"\0"))
+        self._put_header(0 if self._rewind else most_samples(sample_format))
+
+    def write(self, audio: np.ndarray) -> None:
+        if self._sample_format == "float32":
+            self._put(audio.astype("<f4").tobytes())
+        else:
+            values = quantised(audio, bits=8 * self._width)
+            self._put(values.view(np.uint8).reshape(-1, 4)[:, : self._width].tobytes())
+        self.samples += len(audio)
+        if self._rewind:
+            self._file.seek(0)
+            self._put_header(self.samples)
+            self._file.seek(0, io.SEEK_END)
+        self._file.flush()
+
+    def _put_header(self, samples: int) -> None:
+        data_bytes = samples * self._width
+        header = b"WAVE" + self._chunks + b"data" + struct.pack("<I", data_bytes)
+        self._put(b"RIFF" + struct.pack("<I", len(header) + data_bytes) + header)
 
     def _put(self, data: bytes) -> None:
         while data:  # An unbuffered pipe may take only a part.
             data = data[self._file.write(data) :]
-
-    def write(self, audio: np.ndarray) -> None:
-        self._put(np.clip(np.rint(audio * 32768), -32768, 32767).astype("<i2").tobytes())
-        self.samples += len(audio)
-        if self._rewind:
-            self._file.seek(0)
-            self._put(_header(self._sample_rate, self.samples))
-            self._file.seek(0, io.SEEK_END)
-        self._file.flush()
 
 
 def wav_bytes(audio: np.ndarray, sample_rate: int) -> bytes:

@@ -73,7 +73,7 @@ class Parser(argparse.ArgumentParser):
     def _normalised(self, word: str, following: list[str]) -> str:
         """The flag's full name, joined to its value wherever argparse would misjudge that."""
         typed, equals, value = word.partition("=")
-        flag = self._full_name("--" + typed[2:].replace("-", "_"))
+        flag = self.full_name("--" + typed[2:].replace("-", "_"))
         if equals or flag == "--help":
             return flag + equals + value
         declaration = self.flags[flag]
@@ -90,14 +90,15 @@ class Parser(argparse.ArgumentParser):
             return f"{flag}={following.pop(0)}"
         return flag
 
-    def _full_name(self, typed: str) -> str:
+    def full_name(self, typed: str) -> str:
         known = ["--help", *self.flags]
         if typed in known:
             return typed
         matches = [flag for flag in known if flag.startswith(typed)]
         # A new flag must not make an abbreviation in an older command line ambiguous.
         classic = [flag for flag in matches if flag == "--help" or self.flags[flag].classic]
-        matches = classic or matches
+        released = [flag for flag in matches if flag in classic or not self.flags[flag].is_recent]
+        matches = classic or released or matches
         if len(matches) > 1:
             self.error(f"{typed} could mean {' or '.join(matches)}")
         if not matches:

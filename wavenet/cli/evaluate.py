@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import logging
-import sys
-from contextlib import redirect_stdout
 from typing import Any
 
 from wavenet.cli.arguments import Parser
 from wavenet.corpus.options import CorpusOptions
 from wavenet.evaluation.evaluate import evaluate
-from wavenet.evaluation.options import STDOUT, EvaluateOptions
-from wavenet.evaluation.tables import as_text
+from wavenet.evaluation.options import EvaluateOptions
 from wavenet.runtime.interrupts import Interrupts
 from wavenet.sampling.options import SamplerOptions
-
-log = logging.getLogger(__name__)
 
 
 def build_parser() -> Parser:
@@ -28,11 +22,4 @@ def build_parser() -> Parser:
 
 
 def main(given: dict[str, Any], _interrupts: Interrupts) -> None:
-    models = given.pop("runs")
-    if given.get("json") != STDOUT:
-        log.info(as_text(evaluate(*models, **given).as_dict()))
-        return
-    del given["json"]
-    with redirect_stdout(sys.stderr):
-        evaluation = evaluate(*models, **given)
-    sys.stdout.write(evaluation.as_json())
+    evaluate(*given.pop("runs"), **given)

@@ -22,5 +22,6 @@ def build_parser() -> Parser:
 
 
 def main(given: dict[str, Any], _interrupts: Interrupts) -> None:
-    checkpoint, output = given.pop("checkpoint"), Path(given.pop("output"))
+    checkpoint = given.pop("checkpoint")
+    output = Path(given.pop("output"))
     export_model(checkpoint, output, ModelOptions(**given))

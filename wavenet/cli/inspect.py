@@ -7,7 +7,7 @@ from typing import Any
 
 from wavenet.cli.arguments import Parser
 from wavenet.corpus.inspection import InspectOptions, inspect_corpus
-from wavenet.corpus.options import require_one_held_out_set
+from wavenet.corpus.options import refuse_contradictory_data
 from wavenet.errors import InputError
 from wavenet.runtime.interrupts import Interrupts
 from wavenet.spec.values import path
@@ -23,7 +23,7 @@ def build_parser() -> Parser:
 
 
 def main(given: dict[str, Any], _interrupts: Interrupts) -> None:
-    require_one_held_out_set(given)
+    refuse_contradictory_data(given)
     folder = given.pop("folder")
     if folder and given.setdefault("data_dir", folder) != folder:
         raise InputError("DIR and --data_dir name different folders. Give one.")

@@ -6,11 +6,12 @@ import gc
 import os
 import sys
 import traceback
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn, Sequence
 
 from wavenet import __version__
-from wavenet.errors import InputError, WaveNetError, suggestion
+from wavenet.errors import InputError, WaveNetError, printable, suggestion
 from wavenet.runtime.console import log_printed
 from wavenet.runtime.interrupts import Interrupts
 from wavenet.runtime.tf_startup import set_up_tensorflow
@@ -50,7 +51,8 @@ def main(words: Sequence[str], interrupts: Interrupts) -> int:
             traceback.print_exc()
         # A library may turn the KeyboardInterrupt that reaches its import into an ImportError.
         if not (interrupts.received and isinstance(error, ImportError)):
-            print(f"error: {_describe(error)}", file=sys.stderr)
+            with suppress(OSError):
+                print(f"error: {printable(_describe(error))}", file=sys.stderr)
             return error.exit_code if isinstance(error, WaveNetError) else 1
     return 128 + interrupts.received if interrupts.received else 0
 
@@ -65,6 +67,13 @@ def _describe(error: Exception) -> str:
     return f"{type(error).__name__}: {first_line} (--debug shows the traceback)"
 
 
+def _replace_closed_streams() -> None:
+    """After `>&-`, Python has no stream, and the next file to be opened would take its number."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+
+
 def _let_go_of_closed_pipes() -> None:
     """Python would report what it cannot flush at exit, and change the exit code."""
     for stream in (sys.stdout, sys.stderr):
@@ -76,6 +85,7 @@ def _let_go_of_closed_pipes() -> None:
 
 def run(*command: str) -> NoReturn:
     """The entry point of a process: this takes over its signals and the package's logger."""
+    _replace_closed_streams()
     interrupts = Interrupts()
     interrupts.listen()
     for stream in (sys.stdout, sys.stderr):

@@ -1,50 +1,214 @@
-"""The cache of decoded audio: one memory-mapped file for each recording and sample rate.
+"""The cache of decoded audio: one file for each recording and sample rate.
 
-An entry is float32 samples, a CRC-32 for each block of them, the float32 RMS of each
-frame, and a footer. It is renamed into place when whole, so runs share a cache without locks.
-Trimming and gain are applied on reading, so changing them decodes nothing.
+An entry is float32 samples, a CRC-32 for each block of them, the two float32 levels of each frame,
+the decoder's warning, and a footer. It is renamed into place when whole, so runs share a cache
+without locks. Trimming and gain are applied on reading, so changing them decodes nothing.
 """
 
 from __future__ import annotations
 
 import hashlib
-import mmap
 import os
 import stat
 import struct
 import threading
 import zlib
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterable, Iterator
+from typing import BinaryIO, Iterable, Iterator, NamedTuple
 
 import numpy as np
 import platformdirs
 
-from wavenet.audio import silence
-from wavenet.audio.decode import DecodeError, decode_blocks
+from wavenet.audio import ffmpeg, silence
+from wavenet.audio.decode import DecodeError, DecodeReport, decode_blocks
+from wavenet.audio.encode import is_generated
 from wavenet.errors import WaveNetError
 from wavenet.runtime.arithmetic import ceil_div
 from wavenet.runtime.files import make_folder, replacing
 
-_FORMAT = "decoded-v1"
+_FORMAT = "decoded-v2"
+_FORMER_FORMAT = "decoded-v1"  # Its entries may be cut short, and nothing in them tells which.
 _BLOCK = 16 * silence.HOP
-# The source's size, mtime and ctime; its digest; the number of samples; their peak.
-_FOOTER = struct.Struct("<3q16sqf")
 _CRC = struct.Struct("<I")
+_FOOTER = struct.Struct("<3q16s16sqffI??")
+
+
+class _Footer(NamedTuple):
+    source_size: int
+    source_mtime: int
+    source_ctime: int
+    source_digest: bytes
+    samples_digest: bytes
+    length: int
+    peak: float
+    offset: float
+    warning_bytes: int
+    wants_ffmpeg: bool
+    is_generated: bool
+
+
+@dataclass(frozen=True)
+class Entry:
+    digest: bytes  # Of the source file's bytes.
+    samples_digest: bytes  # The same for the same audio in any lossless format.
+    length: int
+    peak: float
+    levels: silence.Levels
+    warning: str
+    is_generated: bool
 
 
 def default_cache_dir() -> Path:
     return Path(os.environ.get("WAVENET_CACHE_DIR") or platformdirs.user_cache_dir("tf-wavenet"))
 
 
-@dataclass(frozen=True)
-class Entry:
-    digest: bytes  # Of the source file's bytes.
-    length: int
-    peak: float
-    rms: np.ndarray  # Of the frames by which silence is trimmed.
+class DecodedCache:
+    def __init__(self, cache_dir: Path | None, sample_rate: int) -> None:
+        self.sample_rate = sample_rate
+        self.folder = (cache_dir or default_cache_dir()) / _FORMAT
+
+    def lookup(self, source: str) -> Entry | None:
+        """The entry, unless it is missing, damaged, older than its source, or can be bettered."""
+        stamp = _stamp(source)
+        try:
+            with open(self._entry_path(source), "rb", buffering=0) as file:
+                footer = _read_footer(file)
+                tail_start = 4 * (footer.length + ceil_div(footer.length, _BLOCK))
+                tail_bytes = 8 * ceil_div(footer.length, silence.HOP) + footer.warning_bytes
+                if footer[:3] != stamp or file.tell() != tail_start + tail_bytes + _FOOTER.size:
+                    return None
+                file.seek(tail_start)
+                tail = file.read()
+        except (OSError, struct.error):
+            return None
+        if _CRC.pack(zlib.crc32(tail[: -_CRC.size])) != tail[-_CRC.size :]:
+            return None
+        if footer.wants_ffmpeg and ffmpeg.is_installed():
+            return None
+        return _entry(footer, tail)
+
+    def build(self, source: str, cancelled: threading.Event | None = None) -> Entry:
+        path = Path(self._entry_path(source))
+        make_folder(self.folder, "Choose another with --cache_dir.")
+        try:
+            with replacing(path) as file:
+                entry = self._write_entry(source, file, cancelled)
+        except OSError as error:
+            raise WaveNetError(
+                f"cannot write to the cache in {self.folder}: {error.strerror}. "
+                "Make room, or choose another place with --cache_dir."
+            ) from error
+        with suppress(OSError):
+            (self.folder.with_name(_FORMER_FORMAT) / path.name).unlink()
+        return entry
+
+    def read(self, source: str, digest: bytes, start: int, stop: int) -> np.ndarray:
+        """Samples of the version of `source` that has this digest. Repairs a bad entry."""
+        samples = self._read_verified(source, digest, start, stop)
+        if samples is None:
+            try:
+                self.build(source)
+            except DecodeError as error:
+                raise WaveNetError(
+                    f"{source} is gone from the cache and can no longer be read: {error.reason}. "
+                    "Put it back, or resume to train without it."
+                ) from error
+            samples = self._read_verified(source, digest, start, stop)
+        if samples is None:
+            raise WaveNetError(f"{source} changed during the run. Resume to train on it as it is.")
+        return samples
+
+    def _entry_path(self, source: str) -> str:
+        key = hashlib.sha256(os.fsencode(source)).hexdigest()[:32]
+        return f"{self.folder}{os.sep}{key}-{self.sample_rate}"
+
+    def _write_entry(self, source: str, file: BinaryIO, cancelled: threading.Event | None) -> Entry:
+        size, mtime, ctime = _stamp(source)
+        source_digest = _digest(source)
+        report = DecodeReport()
+        samples_digest = hashlib.sha256()
+        checksums = bytearray()
+        sums = bytearray()
+        energies = bytearray()
+        length = 0
+        peak = 0.0
+        for block in _even_blocks(decode_blocks(Path(source), self.sample_rate, report)):
+            if cancelled is not None and cancelled.is_set():
+                raise CancelledError
+            data = block.tobytes()
+            file.write(data)
+            samples_digest.update(data)
+            checksums += _CRC.pack(zlib.crc32(data))
+            sums += silence.hop_sums(block).tobytes()
+            energies += silence.hop_sums(np.square(block, dtype=np.float64)).tobytes()
+            length += len(block)
+            peak = max(peak, float(np.abs(block).max()))
+        if not length:
+            raise DecodeError(Path(source), report.warning or "it holds no samples")
+
+        levels = silence.Levels.of_hops(np.frombuffer(sums), np.frombuffer(energies), length)
+        warning = report.warning.encode()
+        footer = _Footer(
+            source_size=size,
+            source_mtime=mtime,
+            source_ctime=ctime,
+            source_digest=source_digest,
+            samples_digest=samples_digest.digest()[:16],
+            length=length,
+            peak=peak,
+            offset=float(np.float32(levels.offset)),
+            warning_bytes=len(warning),
+            wants_ffmpeg=report.wants_ffmpeg,
+            is_generated=is_generated(Path(source)),
+        )
+        tail = levels.rms.tobytes() + levels.deviation.tobytes() + warning + _FOOTER.pack(*footer)
+        file.write(checksums + tail + _CRC.pack(zlib.crc32(tail)))
+        return _entry(footer, tail)
+
+    def _read_verified(
+        self, source: str, digest: bytes, start: int, stop: int
+    ) -> np.ndarray | None:
+        first_block = start // _BLOCK
+        stop_block = ceil_div(stop, _BLOCK)
+        first_sample = first_block * _BLOCK
+        try:
+            with open(self._entry_path(source), "rb") as file:
+                footer = _read_footer(file)
+                if footer.source_digest != digest or footer.length < stop:
+                    return None
+                file.seek(4 * first_sample)
+                data = file.read(4 * (min(stop_block * _BLOCK, footer.length) - first_sample))
+                file.seek(4 * (footer.length + first_block))
+                checksums = file.read(4 * (stop_block - first_block))
+        except (OSError, OverflowError, ValueError, struct.error):
+            return None
+        blocks = (data[at : at + 4 * _BLOCK] for at in range(0, len(data), 4 * _BLOCK))
+        if b"".join(_CRC.pack(zlib.crc32(block)) for block in blocks) != checksums:
+            return None
+        return np.frombuffer(data, "<f4")[start - first_sample : stop - first_sample]
+
+
+def _read_footer(file: BinaryIO) -> _Footer:
+    file.seek(-_FOOTER.size - _CRC.size, os.SEEK_END)
+    return _Footer(*_FOOTER.unpack(file.read(_FOOTER.size)))
+
+
+def _entry(footer: _Footer, tail: bytes) -> Entry:
+    """`tail` starts with the levels."""
+    hops = ceil_div(footer.length, silence.HOP)
+    levels = np.frombuffer(tail, "<f4", 2 * hops)
+    return Entry(
+        digest=footer.source_digest,
+        samples_digest=footer.samples_digest,
+        length=footer.length,
+        peak=footer.peak,
+        levels=silence.Levels(rms=levels[:hops], deviation=levels[hops:], offset=footer.offset),
+        warning=tail[8 * hops : 8 * hops + footer.warning_bytes].decode(),
+        is_generated=footer.is_generated,
+    )
 
 
 def _stamp(path: str) -> tuple[int, int, int]:
@@ -69,6 +233,7 @@ def _digest(path: str) -> bytes:
 
 
 def _even_blocks(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """The same samples, in blocks of `_BLOCK` but for the last."""
     held = np.zeros(0, "<f4")
     for block in blocks:
         held = np.concatenate([held, block])
@@ -77,96 +242,3 @@ def _even_blocks(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         held = held[whole:]
     if len(held):
         yield held
-
-
-class DecodedCache:
-    def __init__(self, cache_dir: Path | None, sample_rate: int) -> None:
-        self.sample_rate = sample_rate
-        self.folder = (cache_dir or default_cache_dir()) / _FORMAT
-
-    def _entry_path(self, source: str) -> str:
-        key = hashlib.sha256(os.fsencode(source)).hexdigest()[:32]
-        return f"{self.folder}{os.sep}{key}-{self.sample_rate}"
-
-    def lookup(self, source: str) -> Entry | None:
-        """The entry, unless it is missing, damaged, or older than its source."""
-        stamp = _stamp(source)
-        try:
-            with open(self._entry_path(source), "rb", buffering=0) as file:
-                end = file.seek(-_FOOTER.size - _CRC.size, os.SEEK_END)
-                footer = file.read()
-                *stored_stamp, digest, length, peak = _FOOTER.unpack_from(footer)
-                hops, blocks = ceil_div(length, silence.HOP), ceil_div(length, _BLOCK)
-                if tuple(stored_stamp) != stamp or end != 4 * (length + blocks + hops):
-                    return None
-                file.seek(end - 4 * hops)
-                rms = file.read(4 * hops)
-        except OSError:
-            return None
-        if _CRC.pack(zlib.crc32(rms + footer[: _FOOTER.size])) != footer[_FOOTER.size :]:
-            return None
-        return Entry(digest, length, peak, np.frombuffer(rms, "<f4"))
-
-    def build(self, source: str, cancelled: threading.Event | None = None) -> Entry:
-        stamp, digest = _stamp(source), _digest(source)
-        make_folder(self.folder, "Choose another with --cache_dir.")
-        length, peak, checksums, energies = 0, 0.0, bytearray(), bytearray()
-        try:
-            with replacing(Path(self._entry_path(source))) as file:
-                for block in _even_blocks(decode_blocks(Path(source), self.sample_rate)):
-                    if cancelled is not None and cancelled.is_set():
-                        raise CancelledError
-                    data = block.tobytes()
-                    file.write(data)
-                    checksums += _CRC.pack(zlib.crc32(data))
-                    energies += silence.hop_energies(block).tobytes()
-                    length, peak = length + len(block), max(peak, float(np.abs(block).max()))
-                if not length:
-                    raise DecodeError(Path(source), "it holds no samples")
-                rms = silence.frame_rms(np.frombuffer(energies, "<f4"), length).astype("<f4")
-                tail = rms.tobytes() + _FOOTER.pack(*stamp, digest, length, peak)
-                file.write(checksums + tail + _CRC.pack(zlib.crc32(tail)))
-        except OSError as error:
-            raise WaveNetError(
-                f"cannot write to the cache in {self.folder}: {error.strerror}. "
-                "Make room, or choose another place with --cache_dir."
-            ) from error
-        return Entry(digest, length, peak, rms)
-
-    def read(self, source: str, digest: bytes, start: int, stop: int) -> np.ndarray:
-        """Samples of the version of `source` that has this digest. Repairs a bad entry."""
-        samples = self._read_verified(source, digest, start, stop)
-        if samples is None:
-            try:
-                self.build(source)
-            except DecodeError as error:
-                raise WaveNetError(
-                    f"{source} is gone from the cache and can no longer be read: {error.reason}. "
-                    "Put it back, or resume to train without it."
-                ) from error
-            samples = self._read_verified(source, digest, start, stop)
-        if samples is None:
-            raise WaveNetError(f"{source} changed during the run. Resume to train on it as it is.")
-        return samples
-
-    def _read_verified(
-        self, source: str, digest: bytes, start: int, stop: int
-    ) -> np.ndarray | None:
-        first, last = start // _BLOCK, ceil_div(stop, _BLOCK)
-        try:
-            # Mapped only for this read, so that resident memory does not grow with the corpus.
-            with open(self._entry_path(source), "rb") as file:
-                view = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            with view:
-                *_, stored_digest, length, _ = _FOOTER.unpack(
-                    view[-_FOOTER.size - _CRC.size : -_CRC.size]
-                )
-                data = view[4 * first * _BLOCK : 4 * min(last * _BLOCK, length)]
-                checksums = view[4 * (length + first) : 4 * (length + last)]
-        except (OSError, ValueError, struct.error):
-            return None
-        blocks = (data[i : i + 4 * _BLOCK] for i in range(0, len(data), 4 * _BLOCK))
-        actual = b"".join(_CRC.pack(zlib.crc32(block)) for block in blocks)
-        if stored_digest != digest or length < stop or actual != checksums:
-            return None
-        return np.frombuffer(data, "<f4")[start - first * _BLOCK : stop - first * _BLOCK]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 import numpy as np
 
 from wavenet.audio.mel import log_mels_of_span
-from wavenet.corpus.example import Example
+from wavenet.corpus.example import Example, audio_example_shapes
 from wavenet.corpus.recordings import Corpus, FrameFile, Recording
 from wavenet.errors import InputError, WaveNetError
 from wavenet.features.checks import checked_shape, open_frames, require_finite, wanted_shape
@@ -26,7 +26,8 @@ class Chunk(NamedTuple):
 
 def read_chunk(corpus: Corpus, chunk: Chunk, context: int) -> Example:
     """The chunk's samples as targets, after `context` samples of the audio before, or silence."""
-    params, recording = corpus.params, chunk.recording
+    params = corpus.params
+    recording = chunk.recording
     track = track_of(corpus, recording)
     first = max(chunk.start - context, 0)
     signal = corpus.read(recording, first - params.filter_order, chunk.stop)
@@ -38,11 +39,14 @@ def read_chunk(corpus: Corpus, chunk: Chunk, context: int) -> Example:
     leading_silence = first - (chunk.start - context)
     signal = np.pad(signal, (leading_silence, 0))
 
-    frames, frame_offset = np.zeros((0, params.frame_inputs), np.float32), 0
+    frames = np.zeros((0, params.frame_inputs), np.float32)
+    frame_offset = 0
     if track is not None:
-        start, stop = recording.start + chunk.start - context, recording.start + chunk.stop
+        start = recording.start + chunk.start - context
+        stop = recording.start + chunk.stop
         own = track.frames(start, stop, begins_at=recording.start)
-        frames, frame_offset = own.values, own.offset
+        frames = own.values
+        frame_offset = own.offset
     return Example(
         inputs=signal[:-1],
         targets=signal[context:],
@@ -51,6 +55,16 @@ def read_chunk(corpus: Corpus, chunk: Chunk, context: int) -> Example:
         frames=frames,
         frame_offset=frame_offset,
     )
+
+
+class ExampleKind(NamedTuple):
+    """What a task's examples are. Pieces cut and pad the first axis of each field alone."""
+
+    shapes: Callable[[ModelParams], Example]
+    read: Callable[[Corpus, Chunk, int], Example]
+
+
+AUDIO_EXAMPLES = ExampleKind(shapes=audio_example_shapes, read=read_chunk)
 
 
 def track_of(corpus: Corpus, recording: Recording) -> Track | None:

@@ -35,7 +35,7 @@ DTYPES = Example(
 )
 
 
-def example_shapes(params: ModelParams) -> Example:
+def audio_example_shapes(params: ModelParams) -> Example:
     """The shape of each field, with None where it varies."""
     return Example(
         inputs=[None],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import dataclass, replace
 
 from wavenet.corpus import report
@@ -14,6 +15,8 @@ from wavenet.spec.params_file import choose_params
 from wavenet.spec.speakers import Speakers
 from wavenet.spec.values import text_value
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class InspectOptions(DataOptions):
@@ -25,7 +28,9 @@ class InspectOptions(DataOptions):
 def inspect_corpus(options: InspectOptions) -> list[str]:
     """The lines of the report."""
     chosen = choose_params(options.wavenet_params)
-    dataset = load_dataset(replace(options, validation_dir=None), chosen.params, Speakers())
+    wants_speakers = bool(options.labels or options.speaker_pattern)
+    training_only = replace(options, validation_dir=None)
+    dataset = load_dataset(training_only, chosen.params, Speakers(), wants_speakers)
     speakers = report.speaker_lines(dataset)
     if options.validation_dir:  # Unlabelled: only a model with speakers needs to know them.
         dataset = load_dataset(options, chosen.params, None)
@@ -37,4 +42,6 @@ def inspect_corpus(options: InspectOptions) -> list[str]:
         if corpus is not None:
             entropy = code_entropy(corpus, chosen.params.quantization_channels)
             lines.append(f"Entropy of the {name} codes: {entropy:.3f} nats")
-    return lines + report.skipped_lines(dataset)
+    for line in report.caveat_lines(dataset.training, dataset.validation):
+        log.warning(line)
+    return lines + report.skipped_lines(dataset.training, dataset.validation)

@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Any, Mapping
 
 from wavenet.spec.options import PathLike, option, refuse_together
-from wavenet.spec.values import boolean, fraction, non_negative, path
+from wavenet.spec.values import (
+    boolean,
+    fraction,
+    non_negative,
+    path,
+    pattern_with_a_group,
+    two_columns,
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,20 @@ class CorpusOptions:
     normalize_peak: bool = option(False, boolean, "scale each file to a peak of 0.95")
     labels: PathLike | None = option(
         None, path, "a table of files and speakers (default: names or folders)", per_machine=True
+    )
+    label_columns: str | None = option(
+        None,
+        two_columns,
+        "the table's columns, by header or by number from 1 (default: found by their headers)",
+        metavar="FILE,SPEAKER",
+        is_recent=True,
+    )
+    speaker_pattern: str | None = option(
+        None,
+        pattern_with_a_group,
+        r"its first group finds the speaker in each file's path, such as '^(\d+)-'",
+        metavar="REGEX",
+        is_recent=True,
     )
     features_dir: PathLike | None = option(
         None, path, "the .npy frames (default: beside their audio)", per_machine=True
@@ -46,5 +67,6 @@ class DataOptions(CorpusOptions):
     validation_split: float = option(0.0, fraction, "hold out this share of the recordings instead")
 
 
-def require_one_held_out_set(given: Mapping[str, Any]) -> None:
+def refuse_contradictory_data(given: Mapping[str, Any]) -> None:
     refuse_together(given, "validation_dir", "validation_split", why="choose one held-out set.")
+    refuse_together(given, "labels", "speaker_pattern", why="choose one source of speakers.")

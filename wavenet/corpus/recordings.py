@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Callable, NamedTuple, Sequence, Union
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from wavenet.corpus.scan import SourceFile, find_audio
 from wavenet.errors import InputError, count, printable
 from wavenet.runtime.files import remove_leftovers
 from wavenet.runtime.machine import usable_cores
-from wavenet.runtime.progress import progress_bar
+from wavenet.runtime.progress import explained_if_slow, progress_bar
 from wavenet.spec.params import ModelParams
 
 _NORMALIZED_PEAK = 0.95
@@ -33,13 +34,17 @@ class FrameFile(NamedTuple):
 class Recording(NamedTuple):
     name: str
     path: str
-    digest: bytes
+    digest: bytes  # Of the file's bytes.
     start: int  # In the decoded file, after the leading silence.
     length: int
-    trimmed: int
+    trimmed: int  # At both ends together.
     gain: float
     speaker: int = 0
     frame_file: FrameFile | None = None
+    samples_digest: bytes = b""
+    warning: str = ""  # The decoder's.
+    has_offset: bool = False
+    is_generated: bool = False
 
     @property
     def file_length(self) -> int:
@@ -48,11 +53,15 @@ class Recording(NamedTuple):
 
 class Skipped(NamedTuple):
     name: str
+    path: str
     reason: str
     loudest: float | None = None  # Frame RMS, if the file could be decoded.
 
     def __str__(self) -> str:
         return f"{printable(self.name)}: {self.reason}"
+
+
+Examined = Union[Recording, Skipped]
 
 
 @dataclass(frozen=True)
@@ -61,11 +70,20 @@ class Corpus:
     cache: DecodedCache
     recordings: list[Recording]
     skipped: list[Skipped]
-    params: ModelParams = field(default_factory=ModelParams)  # They say what a chunk holds.
+    params: ModelParams = field(default_factory=ModelParams)  # They say what an example holds.
+    passed_over: Counter[str] = field(default_factory=Counter)
+    unlabelled: list[Recording] = field(default_factory=list)  # By no speaker that is known.
 
     @property
     def samples(self) -> int:
         return sum(recording.length for recording in self.recordings)
+
+    @property
+    def files(self) -> list[str]:
+        """The paths of all that was read for it, used or not."""
+        recordings = self.recordings + self.unlabelled
+        frames = [each.frame_file.path for each in recordings if each.frame_file]
+        return [each.path for each in recordings] + [each.path for each in self.skipped] + frames
 
     def read(self, recording: Recording, start: int, stop: int) -> np.ndarray:
         """Trimmed audio from `start` to `stop`. Before its beginning there is silence."""
@@ -75,7 +93,8 @@ class Corpus:
 
     def read_untrimmed(self, recording: Recording, start: int, stop: int) -> np.ndarray:
         """The file's own samples, with silence around them."""
-        first, last = max(start, 0), min(stop, recording.file_length)
+        first = max(start, 0)
+        last = min(stop, recording.file_length)
         audio = self.cache.read(recording.path, recording.digest, first, last)
         return np.pad(audio * np.float32(recording.gain), (first - start, stop - last))
 
@@ -87,51 +106,86 @@ def load_corpus(
     normalize_peak: bool = False,
     flag: str = "--data_dir",
 ) -> Corpus:
-    cancelled = threading.Event()
+    def trim(file: SourceFile, entry: Entry) -> Examined:
+        return _trim(file, entry, silence_threshold, normalize_peak)
 
-    def examine(file: SourceFile, may_decode: bool) -> Recording | Skipped | None:
-        try:
-            entry = cache.build(file.path, cancelled) if may_decode else cache.lookup(file.path)
-        except DecodeError as error:
-            return Skipped(file.name, error.reason)
-        return None if entry is None else _trim(file, entry, silence_threshold, normalize_peak)
-
-    files = find_audio(root, flag)
-    results = [examine(file, may_decode=False) for file in files]
-    missing = [i for i, result in enumerate(results) if result is None]
-    if missing:
-        remove_leftovers(cache.folder, older_than=_A_DAY)  # Newer ones may be a live run's.
-        bar = progress_bar(total=len(missing), desc="Decoding", unit="file", leave=False)
-        with ThreadPoolExecutor(usable_cores()) as pool, bar:
-            decoded = pool.map(
-                lambda i: None if cancelled.is_set() else examine(files[i], True), missing
-            )
-            try:
-                for i, result in zip(missing, decoded):
-                    results[i] = result
-                    bar.update()
-            finally:
-                cancelled.set()
+    with explained_if_slow(f"reading the audio in {printable(str(root))}"):
+        found = find_audio(root, flag)
+        results = _examine_all(found.files, cache, trim)
     recordings = [result for result in results if isinstance(result, Recording)]
     skipped = [result for result in results if isinstance(result, Skipped)]
     if not recordings:
         raise InputError(_why_nothing_is_left(root, skipped, silence_threshold))
-    return Corpus(root, cache, recordings, skipped)
+    # A folder of nothing but our own output was named on purpose.
+    if not all(recording.is_generated for recording in recordings):
+        reason = "we generated it. To use such files, name a folder that holds no others"
+        skipped += [
+            Skipped(each.name, each.path, reason) for each in recordings if each.is_generated
+        ]
+        recordings = [each for each in recordings if not each.is_generated]
+    return Corpus(root, cache, recordings, skipped, passed_over=found.passed_over)
+
+
+def _examine_all(
+    files: Sequence[SourceFile], cache: DecodedCache, trim: Callable[[SourceFile, Entry], Examined]
+) -> list[Examined | None]:
+    """From the cache where it can, and otherwise by decoding on all cores."""
+    cancelled = threading.Event()
+
+    def examine(file: SourceFile, may_decode: bool) -> Examined | None:
+        if cancelled.is_set():
+            return None
+        try:
+            entry = cache.build(file.path, cancelled) if may_decode else cache.lookup(file.path)
+        except DecodeError as error:
+            return Skipped(file.name, file.path, error.reason)
+        return None if entry is None else trim(file, entry)
+
+    results = [examine(file, may_decode=False) for file in files]
+    missing = [index for index, result in enumerate(results) if result is None]
+    if not missing:
+        return results
+    remove_leftovers(cache.folder, older_than=_A_DAY)  # Newer ones may be a live run's.
+    bar = progress_bar(total=len(missing), desc="Decoding", unit="file", leave=False)
+    with ThreadPoolExecutor(usable_cores()) as pool, bar:
+        try:
+            decoded = pool.map(lambda index: examine(files[index], may_decode=True), missing)
+            for index, result in zip(missing, decoded):
+                results[index] = result
+                bar.update()
+        finally:
+            cancelled.set()
+    return results
 
 
 def _trim(
     file: SourceFile, entry: Entry, threshold: float | None, normalize_peak: bool
-) -> Recording | Skipped:
-    start, stop = silence.sounding_span(entry.rms, entry.length, threshold)
-    if start == stop:
-        loudest = float(entry.rms.max())
-        if loudest < silence.INAUDIBLE:
-            return Skipped(file.name, "it is silent", loudest)
-        reason = f"it stays under --silence_threshold {threshold:g} (it reaches {loudest:.2g})"
-        return Skipped(file.name, reason, loudest)
-    gain = _NORMALIZED_PEAK / entry.peak if normalize_peak else fitting_gain(entry.peak)
-    length = stop - start
-    return Recording(file.name, file.path, entry.digest, start, length, entry.length - length, gain)
+) -> Examined:
+    part = silence.sounding_part(entry.levels, entry.length, threshold)
+    if part.start == part.stop:
+        if part.loudest > silence.INAUDIBLE:
+            reason = (
+                f"it stays under --silence_threshold {threshold:g} (it reaches {part.loudest:.2g})"
+            )
+        elif part.has_offset:
+            reason = f"it is silent, but for a constant offset of {entry.levels.offset:.2g}"
+        else:
+            reason = "it is silent"
+        return Skipped(file.name, file.path, reason, part.loudest)
+    length = part.stop - part.start
+    return Recording(
+        name=file.name,
+        path=file.path,
+        digest=entry.digest,
+        start=part.start,
+        length=length,
+        trimmed=entry.length - length,
+        gain=_NORMALIZED_PEAK / entry.peak if normalize_peak else fitting_gain(entry.peak),
+        samples_digest=entry.samples_digest,
+        warning=entry.warning,
+        has_offset=part.has_offset,
+        is_generated=entry.is_generated,
+    )
 
 
 def _why_nothing_is_left(root: Path, skipped: list[Skipped], threshold: float | None) -> str:
@@ -139,7 +193,7 @@ def _why_nothing_is_left(root: Path, skipped: list[Skipped], threshold: float | 
     levels = [file.loudest for file in skipped if file.loudest is not None]
     if not levels:
         return f"{found}, but none can be read ({skipped[0]}). Convert them to WAV or FLAC."
-    if max(levels) < silence.INAUDIBLE:
+    if threshold is None or max(levels) <= silence.INAUDIBLE:
         return f"{found}, but all that can be read are silent. Check how they were recorded."
     return (
         f"{found}, but --silence_threshold {threshold:g} leaves none (the loudest reaches "

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import logging
 from collections import defaultdict
 
 from wavenet.corpus.dataset import Dataset
 from wavenet.corpus.recordings import Corpus
-from wavenet.errors import count, printable
+from wavenet.corpus.scan import describe_passed_over
+from wavenet.errors import count, listing, printable
+
+log = logging.getLogger(__name__)
+
+_MOST_NAMED = 20
 
 
 def duration(samples: int, sample_rate: int) -> str:
@@ -25,14 +31,39 @@ def describe(corpus: Corpus) -> str:
 
 def summary_lines(dataset: Dataset) -> list[str]:
     lines = [f"Corpus {dataset.training.root}: {describe(dataset.training)}"]
+    passed_over = dataset.training.passed_over
     if dataset.validation is not None:
         lines.append(f"Held out: {describe(dataset.validation)}")
+        passed_over = passed_over + dataset.validation.passed_over
+    if +passed_over:
+        lines.append(f"Passed over: {describe_passed_over(passed_over)}")
     return lines
 
 
-def skipped_lines(dataset: Dataset) -> list[str]:
-    held_out = dataset.validation.skipped if dataset.validation else []
-    return [f"skipped {file}" for file in dataset.training.skipped + held_out]
+def skipped_lines(*corpora: Corpus | None) -> list[str]:
+    return [f"skipped {file}" for corpus in corpora if corpus for file in corpus.skipped]
+
+
+def caveat_lines(*corpora: Corpus | None) -> list[str]:
+    """Lines about files that are used, but may not be what the user expects."""
+    recordings = [recording for corpus in corpora if corpus for recording in corpus.recordings]
+    lines = [f"{printable(each.name)}: {each.warning}." for each in recordings if each.warning]
+    offset = [printable(each.name) for each in recordings if each.has_offset]
+    if offset:
+        lines.append(
+            f"there is a constant (DC) offset in {count(len(offset), 'file')}: {listing(offset)}. "
+            "Trimming looks past it, but a model would learn it. A high-pass filter removes it."
+        )
+    return lines
+
+
+def warn_of_files(*corpora: Corpus | None) -> None:
+    """Name the files that are skipped, or used with a caveat. Of a long list, only the start."""
+    for lines in (skipped_lines(*corpora), caveat_lines(*corpora)):
+        for line in lines[:_MOST_NAMED]:
+            log.warning(line)
+        if len(lines) > _MOST_NAMED:
+            log.warning(f"and {len(lines) - _MOST_NAMED:,} more: see `wavenet inspect`.")
 
 
 def speaker_lines(dataset: Dataset) -> list[str]:

@@ -42,7 +42,8 @@ class Schedule:
         epoch, offset = divmod(position, self.epoch_length)
         number = int(_shuffled(self.epoch_length, self._seed, epoch)[offset])
         index = int(np.searchsorted(self._chunks_up_to, number, side="right"))
-        recording, parts = self._recordings[index], int(self._chunk_counts[index])
+        recording = self._recordings[index]
+        parts = int(self._chunk_counts[index])
         part = number - (int(self._chunks_up_to[index]) - parts)
         # Equal parts: a tiny tail would get an optimiser step to itself.
         start = recording.length * part // parts

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import zlib
 from dataclasses import dataclass
 from typing import Any, Iterator, Mapping, Sequence
@@ -14,6 +13,7 @@ from wavenet.corpus.dataset import load_held_out
 from wavenet.corpus.labels import derive_labels
 from wavenet.corpus.options import CorpusOptions
 from wavenet.corpus.recordings import Corpus, Recording
+from wavenet.corpus.report import warn_of_files
 from wavenet.errors import InputError
 from wavenet.evaluation.options import EvaluateOptions
 from wavenet.evaluation.scores import Clip, FileScore, RunScore
@@ -25,8 +25,6 @@ from wavenet.sampling.sampler import Sampler
 from wavenet.spec.options import options_of
 from wavenet.storage.stored_model import StoredModel
 from wavenet.tasks import sampler_of
-
-log = logging.getLogger(__name__)
 
 _COPIES_SHOWN = 8
 _SECONDS_OF_A_COPY_SHOWN = 10
@@ -52,11 +50,12 @@ class Candidate:
         record = model.run.read_record() if model.run else None
         trained = record.options if record else {}
         inherited = ["silence_threshold", "normalize_peak"]
+        if "labels" not in given:
+            inherited.append("speaker_pattern")
         values = {key: trained[key] for key in inherited if key in trained}
         values.update({key: given[key] for key in options_of(CorpusOptions) if key in given})
         corpus = load_held_out(CorpusOptions(**values), model.architecture.params, model.speakers)
-        for file in corpus.skipped:
-            log.warning(f"skipped {file}")
+        warn_of_files(corpus)
         return cls(name, model, corpus)
 
     def score(self, options: EvaluateOptions) -> RunScore:
@@ -133,12 +132,14 @@ class Candidate:
         self, sampler: Sampler, options: EvaluateOptions
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The start of each untrimmed file, and what the vocoder makes of its frames."""
-        corpus, params = self.corpus, self.corpus.params
+        corpus = self.corpus
+        params = self.corpus.params
         at_once = _STREAMS_A_CORE * usable_cores()
         most_samples = max(round(min(options.seconds * params.sample_rate, 2**62)), 1)
         for first in range(0, len(corpus.recordings), at_once):
             batch = corpus.recordings[first : first + at_once]
-            originals, frames = [], []
+            originals = []
+            frames = []
             for recording in batch:
                 samples = min(recording.file_length, most_samples)
                 track = track_of(corpus, recording)
@@ -156,7 +157,7 @@ class Candidate:
 
 
 def _loss_of(corpus: Corpus) -> str:
-    """What a loss on this corpus is the price of, in words."""
+    """What a loss on this corpus measures, in words."""
     params = corpus.params
     head = f"a softmax of {params.quantization_channels}"
     if params.head.is_continuous:

@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 import logging
-import os
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
+from wavenet.corpus.options import refuse_contradictory_data
 from wavenet.errors import InputError
-from wavenet.evaluation.options import EvaluateOptions
+from wavenet.evaluation.options import STDOUT, EvaluateOptions
 from wavenet.evaluation.scores import Evaluation
+from wavenet.evaluation.tables import as_text
+from wavenet.runtime import machine
 from wavenet.runtime.console import log_printed
-from wavenet.runtime.files import make_folder, write_text
+from wavenet.runtime.progress import explained_if_slow
 from wavenet.runtime.tf_startup import set_up_tensorflow
+from wavenet.spec import checks
 from wavenet.spec.options import PathLike, checked_keywords, refusing_unknown_keywords
 from wavenet.spec.params_file import GivenParams
+from wavenet.storage.output_gate import OutputGate, drafted
 from wavenet.storage.stored_model import read_model
+
+if TYPE_CHECKING:
+    from wavenet.evaluation.candidate import Candidate
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +36,8 @@ def evaluate(
     silence_threshold: float | None = None,
     normalize_peak: bool | None = None,
     labels: PathLike | None = None,
+    label_columns: str | None = None,
+    speaker_pattern: str | None = None,
     features_dir: PathLike | None = None,
     cache_dir: PathLike | None = None,
     wavenet_params: GivenParams | None = None,
@@ -34,13 +46,14 @@ def evaluate(
     temperature: float | None = None,
     seconds: float | None = None,
     seed: int | None = None,
-    json: PathLike | None = None,
-    report: PathLike | None = None,
+    json: PathLike | bool | None = None,
+    report: PathLike | bool | None = None,
     debug: bool | None = None,
 ) -> Evaluation:
     """Score models on the audio in `data_dir`. The keywords are the flags of `wavenet evaluate`.
 
-    One that is None takes the flag's default. `json` and `report` name files to write.
+    One that is None takes the flag's default. `json` and `report` name files to write, and
+    True is the flag without a file.
     """
     keywords = {name: value for name, value in locals().items() if name != "models"}
     given = checked_keywords(EvaluateOptions, keywords)
@@ -51,34 +64,59 @@ def evaluate(
         raise InputError(
             "give the audio to score as --data_dir, best some that was not trained on."
         )
-    for name in ("json", "report"):
-        if name in given:
-            _require_writable(Path(given[name]), name)
+    refuse_contradictory_data(given)
 
-    with log_printed():
+    stdout = sys.stdout
+    with log_printed(), redirect_stdout(sys.stderr if options.json == STDOUT else stdout):
+        machine.reuse_freed_memory()
         set_up_tensorflow(options.debug)
-        from wavenet.evaluation.candidate import Candidate  # --help needs no numba.
-
-        candidates = []
-        for model_path in models:  # All are checked before any is scored.
-            model = read_model(model_path, options.wavenet_params, options.averaged)
-            log.info(model.describe())
-            candidates.append(Candidate.prepare(os.fspath(model_path), model, given))
+        candidates = _candidates(models, options, given)
+        _admit_outputs(options, candidates)
         runs = [candidate.score(options) for candidate in candidates]
+
+        # The scores come out first, so that no failure to write a file can lose them.
         evaluation = Evaluation.of(runs)
-
-        if options.json:
-            write_text(Path(options.json), evaluation.as_json())
-            log.info(f"Wrote {options.json}")
+        if options.json == STDOUT:
+            stdout.write(evaluation.as_json())
+        else:
+            log.info(as_text(evaluation.as_dict()))
+            if options.json:
+                _write(Path(options.json), evaluation.as_json())
         if options.report:
-            from wavenet.evaluation.report import report_page  # Imports matplotlib.
+            with explained_if_slow("drawing the report"):
+                from wavenet.evaluation.report import report_page  # Imports matplotlib.
 
-            write_text(Path(options.report), report_page(runs))
-            log.info(f"Wrote {options.report}")
+                _write(Path(options.report), report_page(runs))
     return evaluation
 
 
-def _require_writable(path: Path, option_name: str) -> None:
-    make_folder(path.parent, f"Choose another --{option_name}.")
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give --{option_name} the name of a file.")
+def _candidates(
+    models: Sequence[PathLike], options: EvaluateOptions, given: Mapping[str, Any]
+) -> list[Candidate]:
+    """All are checked before any is scored."""
+    from wavenet.evaluation.candidate import Candidate  # --help needs no numba.
+
+    candidates = []
+    for given_model in models:
+        name = checks.path(given_model, "each model")
+        model = read_model(name, options.wavenet_params, options.averaged)
+        log.info(model.describe())
+        candidates.append(Candidate.prepare(name, model, given))
+    return candidates
+
+
+def _admit_outputs(options: EvaluateOptions, candidates: Sequence[Candidate]) -> None:
+    gate = OutputGate()
+    gate.protect("the --labels", [options.labels])
+    for candidate in candidates:
+        gate.protect("part of a model", candidate.model.files)
+        gate.protect("in --data_dir", candidate.corpus.files)
+    for flag, name in (("--json", options.json), ("--report", options.report)):
+        if name and name != STDOUT:
+            gate.admit(Path(name), flag)
+
+
+def _write(path: Path, text: str) -> None:
+    with drafted(path) as draft:
+        draft.write_bytes(text.encode())
+    log.info(f"Wrote {path}")

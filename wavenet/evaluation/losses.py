@@ -30,7 +30,8 @@ def summed_losses(stored: StoredModel, corpus: Corpus) -> list[float]:
         sess = cleanup.enter_context(tf.Session(config=devices.session_config()))
         plan = devices.plan_pieces(sess, params, piece_size=0)
         model = WaveNetModel.from_architecture(stored.architecture)
-        piece = piece_placeholders(params, streams=None if plan.batched else 1)
+        shapes = task_of(params).examples.shapes(params)
+        piece = piece_placeholders(shapes, streams=None if plan.batched else 1)
         tower = Tower(FlatWeights(model), piece)
         assign(sess, model.named_variables, stored.weights)
         threads = devices.threads_per_tower(params, plan.size)
@@ -40,9 +41,10 @@ def summed_losses(stored: StoredModel, corpus: Corpus) -> list[float]:
 
 
 def _summed_loss(lanes: Lanes, corpus: Corpus, recording: Recording) -> float:
-    task, context = task_of(corpus.params), corpus.params.receptive_field
+    task = task_of(corpus.params)
+    context = corpus.params.receptive_field
     nats = 0.0
     for start in range(0, recording.length, _SAMPLES_AT_ONCE):
         chunk = Chunk(recording, start, min(start + _SAMPLES_AT_ONCE, recording.length))
-        nats += lanes.score([task.read_example(corpus, chunk, context)]).nats
+        nats += lanes.score([task.examples.read(corpus, chunk, context)]).nats
     return nats

@@ -48,7 +48,10 @@ class RunScore:
 
 @dataclass(frozen=True)
 class Scores:
-    """Of some audio. A score that cannot be measured is None; the last three need a vocoder."""
+    """A model's scores on some audio. One that cannot be measured is None.
+
+    The last three are measured only for a vocoder.
+    """
 
     samples: int
     nats_per_sample: float | None
@@ -70,7 +73,7 @@ class ModelScores(Scores):
 
     name: str
     checkpoint: Path
-    loss_of: str  # What the loss is the price of. Two losses compare only if this is the same.
+    loss_of: str  # What the loss measures. Two losses compare only if this is the same.
     speakers: dict[str, Scores]
     files: dict[str, Scores]
 

@@ -22,27 +22,29 @@ class Table(NamedTuple):
     rows: list[list[str]]  # The header is first.
 
 
-def _rows(groups: list[Mapping[str, Any]], comparable: bool) -> list[list[str]]:
-    return [
-        [
-            title + ("" if comparable or key not in _LOSSES else " *"),
-            *("-" if group.get(key) is None else f"{group[key]:.3f}" for group in groups),
-        ]
-        for key, title in _MEASURES.items()
-        if any(key in group for group in groups)
-    ]
+def _rows(scores_by_run: list[Mapping[str, Any]], comparable: bool) -> list[list[str]]:
+    """A row for each measure that any run has: its title, and each run's value."""
+    rows = []
+    for key, title in _MEASURES.items():
+        if any(key in scores for scores in scores_by_run):
+            mark = " *" if key in _LOSSES and not comparable else ""
+            values = [scores.get(key) for scores in scores_by_run]
+            rows.append([title + mark] + ["-" if v is None else f"{v:.3f}" for v in values])
+    return rows
 
 
 def tables(summary: Mapping[str, Any]) -> list[Table]:
-    runs, comparable = summary["runs"], summary["losses_comparable"]
+    runs = summary["runs"]
+    comparable = summary["losses_comparable"]
     names = [printable(run["name"]) for run in runs]
-    found = [Table("Overall", 1, [["", *names], *_rows(runs, comparable)])]
+    found = [Table("Overall", labels=1, rows=[["", *names], *_rows(runs, comparable)])]
     for title, key in (("By speaker", "speakers"), ("By file", "files")):
         rows = [["", "", *names]]
         for label in dict.fromkeys(label for run in runs for label in run[key]):
-            measures = _rows([run[key].get(label, {}) for run in runs], comparable)
-            rows += [["" if i else printable(label), *row] for i, row in enumerate(measures)]
-        found.append(Table(title, 2, rows))
+            first, *others = _rows([run[key].get(label, {}) for run in runs], comparable)
+            rows.append([printable(label), *first])
+            rows += [["", *row] for row in others]
+        found.append(Table(title, labels=2, rows=rows))
     return found
 
 

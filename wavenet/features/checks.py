@@ -46,7 +46,8 @@ def checked_shape(
     frames: np.ndarray, params: ModelParams, name: str, samples: int | None = None
 ) -> np.ndarray:
     """As [frames, channels]. With `samples`, there must be a frame for each hop of them."""
-    width, hop = params.lc_channels, params.hop_length
+    width = params.lc_channels
+    hop = params.hop_length
     wanted = wanted_shape(params, samples)
     found = f"{printable(name)} has the shape {list(frames.shape)}, but the model needs {wanted}"
     if frames.dtype.kind not in "fiub":
@@ -98,7 +99,8 @@ def warn_if_unusual(
     """Frames in other units would give noise, and no error."""
     width = params.lc_channels
     frames = np.asarray(frames[:: len(frames) // _FRAMES_AT_ONCE + 1, :width], np.float64)
-    mean, deviation = weights[FRAME_MEAN][:width], np.exp(weights[FRAME_LOG_DEVIATION][:width])
+    mean = weights[FRAME_MEAN][:width]
+    deviation = np.exp(weights[FRAME_LOG_DEVIATION][:width])
     scores = (frames - mean) / deviation
     if np.abs(scores.mean(axis=0)).mean() > 2 or np.sqrt(np.mean(scores**2)) > 4:
         log.warning(

@@ -79,7 +79,8 @@ class Track(NamedTuple):
 
     def frames(self, start: int, stop: int, begins_at: int = 0) -> Frames:
         """For samples `start` to `stop`, of which those before `begins_at` are silence."""
-        hop, neighbours = self.params.hop_length, self.params.frame_neighbours
+        hop = self.params.hop_length
+        neighbours = self.params.frame_neighbours
         first = max(start, begins_at) // hop
         last = max(stop - 1, begins_at) // hop
         values = network_frames(self.rows(first - neighbours, last + 1 + neighbours), self.params)

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import logging
+import os
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, BinaryIO, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from wavenet.audio.decode import read_audio
-from wavenet.errors import InputError
-from wavenet.generation.options import MOST_OUTPUTS, GenerateOptions
-from wavenet.generation.outputs import Output, plan_outputs
-from wavenet.generation.writing import write_audio
+from wavenet.audio.decode import AudioFile
+from wavenet.errors import InputError, listing
+from wavenet.generation.options import MOST_OUTPUTS, STDOUT, GenerateOptions
+from wavenet.generation.outputs import Output, admit_outputs, plan_outputs
+from wavenet.generation.summary import SUMMARY_SECONDS, SummaryClips
+from wavenet.generation.writing import write_outputs
 from wavenet.runtime.files import dated_folder
 from wavenet.runtime.interrupts import Interrupts
 from wavenet.runtime.machine import usable_cores
-from wavenet.storage.stored_model import read_model
+from wavenet.spec.params import ModelParams
+from wavenet.storage.output_gate import OutputGate
+from wavenet.storage.stored_model import StoredModel, read_model
 from wavenet.tasks import sampler_of
 
 if TYPE_CHECKING:
@@ -27,38 +32,77 @@ log = logging.getLogger(__name__)
 _STREAMS_A_CORE = 4
 
 
+class _Prime(NamedTuple):
+    """The end of `--wav_seed`: all of it that can affect what follows."""
+
+    audio: np.ndarray
+    skipped_frames: int  # The hops before it.
+
+
 def generate_files(
     checkpoint: str, options: GenerateOptions, interrupts: Interrupts, stdout: BinaryIO | None
 ) -> None:
     """With `stdout`, the audio goes there."""
-    sampler = _load_sampler(checkpoint, options)
-    rate = sampler.sample_rate
-    summaries = Path(options.logdir or "logdir").absolute() / "generate"
-    with dated_folder(summaries, "Choose another --logdir.") as summary_folder:
-        prime = read_audio(Path(options.wav_seed), rate) if options.wav_seed else np.zeros(0)
-        outputs = plan_outputs(options, sampler, summary_folder, len(prime), stdout)
-        outputs.sort(key=lambda output: -output.samples)  # A batch takes as long as its longest.
-        at_once = _STREAMS_A_CORE * usable_cores() if options.condition else MOST_OUTPUTS
-        for first in range(0, len(outputs), at_once):
-            batch = outputs[first : first + at_once]
-            write_audio(
-                _blocks(sampler, batch, prime, options),
-                lengths=[output.samples for output in batch],
-                prime=prime,
-                sample_rate=rate,
-                destinations=[output.destination for output in batch],
-                summary_folder=None if first else summary_folder,
-                interrupts=interrupts,
-            )
-            if interrupts.has_received():
-                return
-
-
-def _load_sampler(checkpoint: str, options: GenerateOptions) -> Sampler:
     model = read_model(checkpoint, options.wavenet_params, options.averaged)
-    log.info(model.describe())
+    sampler = _sampler(model, options)
+    speakers = _speakers(model, options)
+    log.info(model.describe() + _describe_speakers(model, speakers))
+    seed = None
+    if options.wav_seed:
+        seed = AudioFile.measure(Path(options.wav_seed), sampler.sample_rate)
+
+    with ExitStack() as cleanup:
+
+        def new_summary_folder() -> Path:
+            parent = Path(options.logdir or "logdir").absolute() / "generate"
+            return cleanup.enter_context(dated_folder(parent, "Choose another --logdir."))
+
+        summary_folder = None if options.wav_out_path else new_summary_folder()
+        target = options.wav_out_path or f"{summary_folder}{os.sep}"
+        outputs = plan_outputs(options, sampler, target, speakers, seed.length if seed else 0)
+        gate = OutputGate()
+        gate.protect("part of the model", model.files)
+        gate.protect("the --wav_seed", [options.wav_seed])
+        admit_outputs(outputs, gate)
+
+        clips = _generate(sampler, outputs, seed, options, interrupts, stdout)
+        if target != STDOUT or options.logdir:
+            try:
+                clips.write(summary_folder or new_summary_folder())
+            except (InputError, OSError) as error:  # The audio is made, and matters more.
+                log.warning(
+                    f"wrote no summary for TensorBoard: {getattr(error, 'with_flags', error)}"
+                )
+
+
+def _generate(
+    sampler: Sampler,
+    outputs: list[Output],
+    seed: AudioFile | None,
+    options: GenerateOptions,
+    interrupts: Interrupts,
+    stdout: BinaryIO | None,
+) -> SummaryClips:
+    outputs = sorted(outputs, key=lambda each: -each.samples)  # A batch lasts as its longest does.
+    at_once = _STREAMS_A_CORE * usable_cores() if options.condition else MOST_OUTPUTS
+    prime = _prime(seed, sampler.params)
+    lengths = [output.samples for output in outputs[:at_once]]
+    clips = SummaryClips(prime.audio, lengths, sampler.sample_rate)
+    for first in range(0, len(outputs), at_once):
+        batch = outputs[first : first + at_once]
+        blocks = _blocks(sampler, batch, prime, options)
+        if first == 0:
+            blocks = clips.collecting(blocks)
+        write_outputs(batch, seed, blocks, options.save_every, interrupts, stdout)
+        if interrupts.has_received():
+            break
+    return clips
+
+
+def _sampler(model: StoredModel, options: GenerateOptions) -> Sampler:
     for name in ("gc_channels", "gc_cardinality"):
-        given, actual = getattr(options, name), getattr(model.architecture, name)
+        given = getattr(options, name)
+        actual = getattr(model.architecture, name)
         if given not in (None, actual):
             raise InputError(
                 f"--{name} {given} does not fit {model.path}, which has "
@@ -71,18 +115,52 @@ def _load_sampler(checkpoint: str, options: GenerateOptions) -> Sampler:
     return GraphSampler.of(model)
 
 
+def _speakers(model: StoredModel, options: GenerateOptions) -> list[Any]:
+    """One for each output of a source. A comma separates speakers, unless it is in a label."""
+    named: list[Any] = []
+    for text in options.speaker:
+        is_label = model.speakers is not None and model.speakers.row_of(text) is not None
+        named += [text] if is_label else text.split(",")
+    named = named or [options.gc_id]
+    outputs = options.num_outputs or len(named)
+    if outputs < len(named):
+        raise InputError(f"--num_outputs {outputs} is too few for {len(named)} speakers.")
+    return [named[index % len(named)] for index in range(outputs)]
+
+
+def _describe_speakers(model: StoredModel, speakers: list[Any]) -> str:
+    if model.speakers is None:
+        return ""
+    rows = dict.fromkeys(model.speakers.find(speaker) for speaker in speakers)
+    return f"; speaking as {listing([model.speakers.name_of(row) for row in rows], most=16)}"
+
+
+def _prime(seed: AudioFile | None, params: ModelParams) -> _Prime:
+    if seed is None:
+        return _Prime(np.zeros(0, np.float32), skipped_frames=0)
+    # The network's memory, the filter's, and the frames that both of them look at.
+    needed = params.receptive_field + params.filter_order
+    needed += (params.frame_neighbours + 2) * params.hop_length
+    kept = max(needed, SUMMARY_SECONDS * params.sample_rate)
+    skipped_frames = max(seed.length - kept, 0) // params.hop_length
+    return _Prime(seed.read_from(skipped_frames * params.hop_length), skipped_frames)
+
+
 def _blocks(
-    sampler: Sampler, batch: Sequence[Output], prime: np.ndarray, options: GenerateOptions
+    sampler: Sampler, batch: Sequence[Output], prime: _Prime, options: GenerateOptions
 ) -> Iterator[np.ndarray]:
+    conditions: list[Any] = [output.condition for output in batch]
+    if options.condition and prime.skipped_frames:
+        conditions = [sampler.frames(path)[prime.skipped_frames :] for path in conditions]
     # Short enough for the audio to start, and for Ctrl-C to be answered, at once.
     block_size = max(1024 // len(batch), 256) if options.fast_generation else 16
     return sampler.stream_batch(
         None if options.condition else batch[0].samples,
         speakers=[output.speaker for output in batch],
         seeds=[output.seed for output in batch],
-        conditions=[output.condition for output in batch],
+        conditions=conditions,
         temperature=options.temperature,
         top_p=options.top_p,
-        prime=prime,
+        prime=prime.audio,
         block_size=min(options.save_every or block_size, block_size),
     )

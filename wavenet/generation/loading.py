@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Mapping
+
 from wavenet.errors import WaveNetError
 from wavenet.sampling.sampler import Sampler
+from wavenet.spec import checks
 from wavenet.spec.options import PathLike
 from wavenet.spec.params_file import GivenParams
 from wavenet.storage.stored_model import read_model
@@ -22,6 +25,10 @@ def load(
     no `wavenet_params.json` beside it needs one. `precision` is "float32" or "fast".
     With `averaged`, the moving average of the weights is used if the run kept one.
     """
+    checkpoint = checks.path(checkpoint, "checkpoint")
+    if params is not None and not isinstance(params, Mapping):
+        params = checks.path(params, "params")
+    averaged = checks.boolean(averaged, "averaged")
     try:
         return sampler_of(read_model(checkpoint, params, averaged), precision)
     except WaveNetError as error:

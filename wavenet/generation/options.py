@@ -6,10 +6,11 @@ import os
 from dataclasses import dataclass
 from typing import Sequence
 
+from wavenet.audio.wav import BYTES_A_SAMPLE
 from wavenet.errors import InputError
 from wavenet.sampling.options import SamplerOptions
 from wavenet.spec.options import option
-from wavenet.spec.values import boolean, non_negative, path, share, text_value, whole
+from wavenet.spec.values import boolean, non_negative, one_of, path, share, text_value, whole
 
 DEFAULT_SAMPLES = 16_000
 MOST_OUTPUTS = 512  # Each is an open file.
@@ -51,10 +52,17 @@ class OutputOptions:
     wav_out_path: str | None = option(
         None,
         _output_path,
-        "a file, a folder for a folder of conditions, or - for stdout "
+        "a .wav, .flac, .ogg or .mp3 file, a folder for a folder of conditions, or - for stdout "
         "(default: generated.wav in the summary's folder)",
         metavar="PATH",
         classic=True,
+    )
+    sample_format: str = option(
+        "int16",
+        one_of(*BYTES_A_SAMPLE),
+        "int16, int24 (WAV and FLAC) or float32 (WAV)",
+        metavar="NAME",
+        is_recent=True,
     )
     save_every: int | None = option(
         None, whole(0), "bring the file up to date at least this often", classic=True

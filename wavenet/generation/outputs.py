@@ -5,116 +5,132 @@ from __future__ import annotations
 import logging
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wavenet.audio.decode import DecodeError
-from wavenet.audio.wav import MOST_SAMPLES
+from wavenet.audio.encode import Encoding, is_generated
+from wavenet.audio.names import is_audio_name
 from wavenet.errors import InputError, printable
-from wavenet.generation.options import DEFAULT_SAMPLES, GenerateOptions
-from wavenet.generation.writing import Destination
+from wavenet.generation.options import DEFAULT_SAMPLES, STDOUT, GenerateOptions
 from wavenet.sampling.conditions import find_conditions
+from wavenet.storage.output_gate import OutputGate, is_stream
 
 if TYPE_CHECKING:
     from wavenet.sampling.sampler import Sampler
 
 log = logging.getLogger(__name__)
 
+DEFAULT_NAME = "generated.wav"
+
 
 class Output(NamedTuple):
-    destination: Destination
+    path: Path | None  # None is the standard output.
+    encoding: Encoding
+    is_named_by_us: bool  # Such a file is marked as ours, and replaces only one that is.
     samples: int  # New ones, after any seed.
     speaker: Any
     seed: int | None
     condition: Path | None
 
 
-def _speakers(options: GenerateOptions, sampler: Sampler) -> list[Any]:
-    speakers: list[Any] = [
-        part
-        for text in options.speaker
-        for part in ([text] if text in sampler.speakers else text.split(","))
-    ] or [options.gc_id]
-    outputs = options.num_outputs or len(speakers)
-    if outputs < len(speakers):
-        raise InputError(f"--num_outputs {outputs} is too few for {len(speakers)} speakers.")
-    return [speakers[i % len(speakers)] for i in range(outputs)]
+class _Source(NamedTuple):
+    """What is generated once for each speaker."""
+
+    path: Path
+    is_named_by_us: bool
+    samples: int
+    condition: Path | None
+
+
+def plan_outputs(
+    options: GenerateOptions, sampler: Sampler, target: str, speakers: list[Any], primed: int
+) -> list[Output]:
+    """`target` is `--wav_out_path`, or its default. `primed` is the length of the seed."""
+    condition = Path(options.condition) if options.condition else None
+    if condition is not None and condition.is_dir():
+        sources = _sources_in_folder(options, sampler, condition, Path(target), primed)
+    else:
+        is_folder = target.endswith(os.sep)
+        path = Path(target, DEFAULT_NAME) if is_folder else Path(target)
+        samples = _samples(options, sampler, condition, primed)
+        # A summary's folder is new, and is known as ours without a mark.
+        sources = [_Source(path, is_folder and bool(options.wav_out_path), samples, condition)]
+
+    encoding = Encoding.for_name(sources[0].path.name, options.sample_format, sampler.sample_rate)
+    outputs: list[Output] = []
+    for source in sources:
+        if primed + source.samples > encoding.most_samples:
+            raise InputError(
+                f"a {encoding.container} file holds at most {encoding.most_samples:,} samples. "
+                "Ask for fewer."
+            )
+        for path, speaker in zip(_numbered(source.path, len(speakers)), speakers):
+            output = Output(
+                path=None if target == STDOUT else path,
+                encoding=encoding,
+                is_named_by_us=source.is_named_by_us or len(speakers) > 1,
+                samples=source.samples,
+                speaker=speaker,
+                seed=None if options.seed is None else options.seed + len(outputs),
+                condition=source.condition,
+            )
+            outputs.append(output)
+    if len(outputs) > 1 and (target == STDOUT or is_stream(Path(target))):
+        raise InputError(f"--wav_out_path {target} carries one output. For several, name a file.")
+    return outputs
+
+
+def admit_outputs(outputs: list[Output], gate: OutputGate) -> None:
+    gate.protect("a --condition", (output.condition for output in outputs))
+    for output in outputs:
+        if output.path is not None:
+            gate.admit(
+                output.path, "--wav_out_path", is_generated if output.is_named_by_us else None
+            )
 
 
 def _samples(
     options: GenerateOptions, sampler: Sampler, condition: Path | None, primed: int
 ) -> int:
     """With a condition, --samples and --seconds can only shorten it."""
-    samples = MOST_SAMPLES if condition else DEFAULT_SAMPLES
-    if options.samples is not None:
-        samples = options.samples
+    asked = options.samples
     if options.seconds is not None:
-        samples = round(min(options.seconds * sampler.sample_rate, 2**62))
-    if condition is not None:
-        covered = len(sampler.frames(condition)) * sampler.params.hop_length
-        samples = min(samples, max(covered - primed, 0))
-    if primed + samples > MOST_SAMPLES:
-        raise InputError(f"a WAV file holds at most {MOST_SAMPLES:,} samples. Ask for fewer.")
-    return samples
+        asked = round(min(options.seconds * sampler.sample_rate, 2**62))
+    if condition is None:
+        return DEFAULT_SAMPLES if asked is None else asked
+    covered = len(sampler.frames(condition)) * sampler.params.hop_length
+    if primed > covered:
+        raise InputError(
+            f"the frames of {printable(str(condition))} cover {covered:,} samples, but --wav_seed "
+            f"alone has {primed:,}. Give a longer --condition, which starts with the seed's frames."
+        )
+    return covered - primed if asked is None else min(asked, covered - primed)
 
 
-def _numbered(first: Path, count: int) -> list[Path]:
+def _numbered(path: Path, count: int) -> list[Path]:
+    """out.wav, or out-0.wav, out-1.wav and so on."""
+    if count == 1:
+        return [path]
     digits = len(str(count - 1))
-    others = [first.parent / f"{first.stem}-{i:0{digits}}{first.suffix}" for i in range(count)]
-    return [first] if count == 1 else others
+    return [path.parent / f"{path.stem}-{index:0{digits}}{path.suffix}" for index in range(count)]
 
 
 def _sources_in_folder(
-    options: GenerateOptions, sampler: Sampler, summary_folder: Path, primed: int
-) -> list[tuple[Path, Path | None, int]]:
+    options: GenerateOptions, sampler: Sampler, folder: Path, target: Path, primed: int
+) -> list[_Source]:
     """Every file is read once now, so that a bad one is not found an hour later."""
-    folder, target = Path(str(options.condition)), Path(options.wav_out_path or summary_folder)
-    if target.suffix.lower() == ".wav" or target.is_file():
+    if is_audio_name(target.name) or target.is_file():
         raise InputError(f"--condition is a folder, so --wav_out_path must be one, not {target}.")
-    sources: list[tuple[Path, Path | None, int]] = []
+    sources = []
     for name, path in find_conditions(folder, sampler.params).items():
-        if (target / name).exists() and target.samefile(folder):
-            raise InputError(
-                f"{target / name} is beside its --condition. Choose another --wav_out_path."
-            )
         try:
             if not path.is_file():
                 raise DecodeError(path, "it is not a regular file")
-            sources.append((target / name, path, _samples(options, sampler, path, primed)))
+            samples = _samples(options, sampler, path, primed)
         except DecodeError as error:
             log.warning(f"skipped {printable(str(path))}: {error.reason}")
+        else:
+            sources.append(_Source(target / name, True, samples, path))
     if not sources:
         raise InputError(f"no file in {folder} can be read. Convert them to WAV or FLAC.")
     return sources
-
-
-def _require_inputs_spared(outputs: list[Output]) -> None:
-    inputs = {os.path.realpath(output.condition) for output in outputs if output.condition}
-    for path in (output.destination for output in outputs):
-        if isinstance(path, Path) and os.path.realpath(path) in inputs:
-            raise InputError(f"{path} is a --condition. Choose another --wav_out_path, to keep it.")
-
-
-def plan_outputs(
-    options: GenerateOptions,
-    sampler: Sampler,
-    summary_folder: Path,
-    primed: int,
-    stdout: BinaryIO | None,
-) -> list[Output]:
-    condition = Path(options.condition) if options.condition else None
-    if condition is not None and condition.is_dir():
-        sources = _sources_in_folder(options, sampler, summary_folder, primed)
-    else:
-        target = options.wav_out_path or f"{summary_folder}{os.sep}"
-        path = Path(target, "generated.wav") if target.endswith(os.sep) else Path(target)
-        sources = [(path, condition, _samples(options, sampler, condition, primed))]
-    speakers = _speakers(options, sampler)
-    outputs: list[Output] = []
-    for first, source, samples in sources:
-        for path, speaker in zip(_numbered(first, len(speakers)), speakers):
-            seed = None if options.seed is None else options.seed + len(outputs)
-            outputs.append(Output(stdout or path, samples, speaker, seed, source))
-    if stdout is not None and len(outputs) > 1:
-        raise InputError("--wav_out_path - carries one output. For several, name a file.")
-    _require_inputs_spared(outputs)
-    return outputs

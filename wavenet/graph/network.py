@@ -72,8 +72,10 @@ def _layers(weights: Weights, speaker_vectors: Tensor | None) -> list[_Layer]:
     else:
         own = None if weights.gate_biases is None else tf.reshape(weights.gate_biases, [-1])
         gate_biases = tf.split(affine(speaker_vectors, weights.speaker_gates, own), count, axis=1)
-    gates, frame_gates = each(weights.gates), each(weights.frame_gates)
-    dense, dense_biases = each(weights.dense), each(weights.dense_biases)
+    gates = each(weights.gates)
+    frame_gates = each(weights.frame_gates)
+    dense = each(weights.dense)
+    dense_biases = each(weights.dense_biases)
     return [
         _Layer(
             gates=gates[i * width : (i + 1) * width],

@@ -42,7 +42,8 @@ class Weights(NamedTuple):
 
 def stack_weights(variables: Mapping[str, Any]) -> Weights:
     """From the nested `WaveNetModel.variables`."""
-    layers, last = variables["dilated_stack"], variables["postprocessing"]
+    layers = variables["dilated_stack"]
+    last = variables["postprocessing"]
 
     def of_each_layer(key: str) -> Tensor:
         return tf.stack([layer[key] for layer in layers])

@@ -42,10 +42,12 @@ def read_membership(environment: Mapping[str, str]) -> Membership | None:
         if not config.get("cluster"):
             return None
         jobs = {name: list(tasks) for name, tasks in config["cluster"].items()}
-        job, index = config["task"]["type"], config["task"]["index"]
+        job = config["task"]["type"]
+        index = config["task"]["index"]
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise invalid(f"cannot be read ({error!r})") from error
-    chiefs, workers = jobs.pop("chief", []), jobs.pop("worker", [])
+    chiefs = jobs.pop("chief", [])
+    workers = jobs.pop("worker", [])
     if jobs or len(chiefs) > 1:
         raise invalid("may list only workers and one chief: all-reduce needs no other job")
     own_job = {"chief": chiefs, "worker": workers}.get(str(job), [])
@@ -90,13 +92,14 @@ class Cluster:
         return self.sum(values if self.is_chief else np.full_like(values, -0.0))
 
     def gather(self, value: Any) -> list[Any]:
-        """Each worker's value, by way of JSON."""
-        data = np.frombuffer(json.dumps(value).encode(), np.uint8)
-        lengths = self.sum(np.eye(self.size)[self.rank] * len(data)).astype(int)
-        ends = np.cumsum(lengths)
-        joined = np.zeros(ends[-1], np.float32)
-        joined[ends[self.rank] - len(data) : ends[self.rank]] = data
-        parts = np.split(self.sum(joined).astype(np.uint8), ends[:-1])
+        """Each worker's value. Workers can only add, so each fills its own stretch of zeros."""
+        own_bytes = np.frombuffer(json.dumps(value).encode(), np.uint8)
+        lengths = np.zeros(self.size)
+        lengths[self.rank] = len(own_bytes)
+        ends = np.cumsum(self.sum(lengths)).astype(int)
+        everyones = np.zeros(ends[-1], np.float32)
+        everyones[ends[self.rank] - len(own_bytes) : ends[self.rank]] = own_bytes
+        parts = np.split(self.sum(everyones).astype(np.uint8), ends[:-1])
         return [json.loads(part.tobytes()) for part in parts]
 
 

@@ -18,7 +18,7 @@ from wavenet.storage.run_directory import PiecePlan
 log = logging.getLogger(__name__)
 
 _SHARE_FOR_PIECES = 0.6  # Of the memory available; the rest covers the estimate's error.
-_BYTES_A_QUEUED_SAMPLE = 16  # As an input and a target, in an example and in its piece.
+_BYTES_A_QUEUED_SAMPLE = 24  # As an input and a target: in an example, a piece and a queue.
 
 
 @dataclass(frozen=True)

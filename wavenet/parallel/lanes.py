@@ -93,12 +93,11 @@ class Lanes:
                 results.append(compute(Work(piece, tower, lane, is_first=lane == index == 0)))
             return results
 
-        self._sess.run(self._prepare)
-        pending = [
-            self._pools[slot % len(self._pools)].submit(run_slot, slot)
-            for slot in range(len(slots))
-        ]
+        pending = []
         try:
+            self._sess.run(self._prepare)
+            for slot in range(len(slots)):
+                pending.append(self._pools[slot % len(self._pools)].submit(run_slot, slot))
             return [result for future in pending for result in future.result()]
         except (tf.errors.ResourceExhaustedError, MemoryError) as error:
             largest = max(int(piece.length.sum()) for pieces in slots for piece in pieces)

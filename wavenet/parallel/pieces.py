@@ -106,7 +106,8 @@ def _fill(
 ) -> list[list[_Span]] | None:
     """Fills one slot after another up to a load of `capacity`. None if the slots run out."""
     shares: list[list[_Span]] = [[] for _ in range(slots)]
-    slot, room = 0, capacity
+    slot = 0
+    room = capacity
     for span in spans:
         while _load(span.length, size, context) > room:
             whole_pieces, rest = divmod(room, size + context)
@@ -114,7 +115,8 @@ def _fill(
             if fitting >= shortest:
                 shares[slot].append(span._replace(stop=span.start + fitting))
                 span = span._replace(start=span.start + fitting)
-            slot, room = slot + 1, capacity
+            slot = slot + 1
+            room = capacity
             if slot == slots:
                 return None
         shares[slot].append(span)
@@ -128,8 +130,9 @@ def _split(span: _Span, size: int) -> list[_Span]:
     typical = ceil_div(span.length, parts)
     unit = _unit(typical) if round_up(typical, _unit(typical)) <= size else 1
     units = ceil_div(span.length, unit)
-    edges = [min(span.start + unit * (units * k // parts), span.stop) for k in range(parts + 1)]
-    return [span._replace(start=start, stop=stop) for start, stop in zip(edges, edges[1:])]
+    starts = [span.start + unit * (units * part // parts) for part in range(parts)]
+    stops = [*starts[1:], span.stop]
+    return [span._replace(start=start, stop=stop) for start, stop in zip(starts, stops)]
 
 
 def _side_by_side(

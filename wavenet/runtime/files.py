@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import itertools
 import json
+import logging
 import os
 import time
 import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, Iterator
+from typing import Any, BinaryIO, Iterable, Iterator
 
 import webencodings
 
-from wavenet.errors import InputError
+from wavenet.errors import InputError, printable
+from wavenet.runtime.filesystem import sync
+
+log = logging.getLogger(__name__)
 
 
 def require_file(path: Path) -> Path:
     """A regular file, that is: opening a named pipe would hang."""
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise InputError(f"there is no file {path}. Check the path.")
     return path
 
@@ -41,8 +46,16 @@ def read_text(path: Path, most_mebibytes: int = 64) -> str:
 
 def read_json_object(path: Path, most_mebibytes: int = 64) -> dict[str, Any]:
     text = read_text(path, most_mebibytes)
+
+    def as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        values = dict(pairs)
+        for key, earlier in pairs:
+            if earlier is not values[key] and earlier != values[key]:
+                log.warning(f'{path} sets "{printable(key)}" twice. The last value is used.')
+        return values
+
     try:
-        value = json.loads(text)
+        value = json.loads(text, object_pairs_hook=as_object)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}. Correct it there.") from error
     if not isinstance(value, dict):
@@ -50,21 +63,15 @@ def read_json_object(path: Path, most_mebibytes: int = 64) -> dict[str, Any]:
     return value
 
 
-def sync(path: Path) -> None:
-    """Flush a file, or a folder's list of names, to the disk."""
-    if os.name == "nt" and path.is_dir():
-        return  # Windows cannot open a folder.
-    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def temporary_beside(path: Path) -> Path:
+    """A hidden name in the same folder, and so on the same file system."""
+    return path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex[:8]}.tmp")
 
 
 @contextmanager
 def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
     """Write beside `path`, then rename over it. A `durable` file also survives a power cut."""
-    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    temporary = temporary_beside(path)
     try:
         with open(temporary, "wb") as file:
             yield file
@@ -89,6 +96,16 @@ def remove_leftovers(folder: Path, older_than: float = 0) -> None:
 def write_text(path: Path, text: str, durable: bool = False) -> None:
     with replacing(path, durable) as file:
         file.write(text.encode("utf-8"))
+
+
+def move_aside(paths: Iterable[Path], parent: Path) -> Path:
+    """Move files to a new, numbered folder in `parent`, and return that."""
+    folders = (parent / str(number) for number in itertools.count(1))
+    folder = next(folder for folder in folders if not folder.exists())
+    folder.mkdir(parents=True)
+    for path in paths:
+        os.replace(path, folder / path.name)
+    return folder
 
 
 def make_folder(path: Path, fix: str) -> None:

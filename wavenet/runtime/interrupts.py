@@ -6,12 +6,13 @@ import os
 import signal
 import threading
 import time
-from contextlib import contextmanager
-from typing import Any, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Callable, Iterator
 
 # Wrappers such as `timeout` deliver one signal twice: to the process, and to its group.
 _ECHO_SECONDS = 0.25
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# A closed terminal, and the warnings that schedulers give of a job's end. Windows has none.
+_OTHER_STOP_SIGNALS = ("SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU")
 
 
 class Interrupts:
@@ -25,7 +26,10 @@ class Interrupts:
 
     def listen(self) -> dict[int, Any]:
         """Take over the signals. Returns the handlers that they had."""
-        return {number: signal.signal(number, self) for number in _STOP_SIGNALS}
+        others = [getattr(signal, name) for name in _OTHER_STOP_SIGNALS if hasattr(signal, name)]
+        # Only where they would kill us: `nohup` ignores one, and a program may have a use for one.
+        fatal = [number for number in others if signal.getsignal(number) == signal.SIG_DFL]
+        return {each: signal.signal(each, self) for each in (signal.SIGINT, signal.SIGTERM, *fatal)}
 
     def has_received(self) -> bool:
         return self.received is not None
@@ -38,6 +42,17 @@ class Interrupts:
             yield
         finally:
             self._held = False
+
+    def attempt(self, work: Callable[[], None]) -> None:
+        """Do something dispensable, which a signal ends at once even while signals are held."""
+        was_held = self._held
+        with suppress(KeyboardInterrupt):
+            try:
+                self._held = False
+                if self.received is None:
+                    work()
+            finally:
+                self._held = was_held
 
     def __call__(self, number: int, _frame: object) -> None:
         if self.received is None:

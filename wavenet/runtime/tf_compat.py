@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Iterator
@@ -13,11 +14,12 @@ tf = import_tensorflow()
 IS_TF1 = tf.__version__.startswith("1.")
 Tensor = Any  # TensorFlow ships no type hints.
 
-GPU_ADVICE = (
-    "TensorFlow 1.15 needs an NVIDIA driver, CUDA 10.0 and cuDNN 7"
-    if IS_TF1
-    else 'install an NVIDIA driver, and run `pip install ".[gpu]"` in the checkout'
-)
+if IS_TF1:
+    GPU_ADVICE = "TensorFlow 1.15 needs an NVIDIA driver, CUDA 10.0 and cuDNN 7"
+elif sys.platform == "linux":
+    GPU_ADVICE = 'install an NVIDIA driver, and run `pip install ".[gpu]"` in the checkout'
+else:
+    GPU_ADVICE = "use Linux, or WSL 2 on Windows: TensorFlow has no CUDA build for this system"
 # Without these, TensorFlow uses no GPU.
 CUDA_LIBRARIES = (
     ("libcudart.so.10.0", "libcublas.so.10.0", "libcudnn.so.7")

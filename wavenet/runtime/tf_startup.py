@@ -16,7 +16,6 @@ from wavenet.runtime.progress import explained_if_slow
 
 log = logging.getLogger(__name__)
 
-_ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 _LOG_LEVEL = "TF_CPP_MIN_LOG_LEVEL"
 
 _is_set_up = False
@@ -25,18 +24,17 @@ _is_set_up = False
 def set_up_tensorflow(debug: bool = False) -> None:
     """Arrange for a quiet import and fast kernels. This does not import TensorFlow."""
     global _is_set_up
-    wants_onednn = platform.machine().lower() in ("x86_64", "amd64") and _ONEDNN not in os.environ
     if "tensorflow" in sys.modules:
-        if wants_onednn:
+        if not _is_set_up:
             log.warning(
-                "TensorFlow was loaded before its fast CPU kernels could be chosen, so this may "
-                f"be slower than the command, and round differently. Set {_ONEDNN}=1 before "
-                "anything imports TensorFlow."
+                "TensorFlow was loaded before its kernels, threads and allocator could be set up, "
+                "so this may be slower than the command, and may not resume bit for bit. Call "
+                "wavenet.train or wavenet.evaluate before anything imports TensorFlow."
             )
         return
-    if wants_onednn:
+    if platform.machine().lower() in ("x86_64", "amd64"):
         # Off by default on AMD, where its matrix products are a quarter faster too.
-        os.environ[_ONEDNN] = "1"
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     if debug:
         os.environ[_LOG_LEVEL] = "0"
     os.environ.setdefault(_LOG_LEVEL, "3")

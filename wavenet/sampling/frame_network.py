@@ -44,7 +44,8 @@ class FrameNetwork:
 
     def by_frame(self, track: Track) -> Iterator[tuple[np.ndarray, float]]:
         """For each frame, endlessly: what it adds to the gates, and its temperature factor."""
-        start, samples = 0, _FRAMES_AT_ONCE * self._params.hop_length
+        start = 0
+        samples = _FRAMES_AT_ONCE * self._params.hop_length
         while True:
             frames = track.frames(start, start + samples)
             yield from zip(self._gate_biases(frames), temperature_factors(frames, self._params))

@@ -8,6 +8,7 @@ import numpy as np
 
 from wavenet.features.frames import Frames
 from wavenet.model import WaveNetModel
+from wavenet.runtime.progress import explained_if_slow
 from wavenet.runtime.tf_compat import gpu_count, tf
 from wavenet.sampling.compiled.drawing import draw_sample, pack_head
 from wavenet.sampling.frame_network import temperature_factors
@@ -37,8 +38,10 @@ class _GraphStreams(Streams):
         self._time += inputs.shape[1]
 
     def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
-        params, head = self._params, pack_head(self._params)
-        drawn, inputs = np.empty((2, *uniforms.shape), np.float32)
+        params = self._params
+        head = pack_head(self._params)
+        drawn = np.empty(uniforms.shape, np.float32)
+        inputs = np.empty_like(drawn)
         masses = np.empty(head.choices)
         for t in range(uniforms.shape[1]):
             for stream, (vector, track) in enumerate(self._conditions):
@@ -63,7 +66,7 @@ class GraphSampler(Sampler):
     ) -> None:
         super().__init__(architecture, weights, speakers, precision)
         channels = architecture.gc_channels
-        with tf.Graph().as_default():
+        with explained_if_slow("building the graph"), tf.Graph().as_default():
             # The Sampler looks speakers up, so the graph takes their vectors.
             model = WaveNetModel.from_architecture(Architecture(self.params, channels))
             self._window = tf.placeholder(tf.float32, [None])

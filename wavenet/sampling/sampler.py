@@ -2,30 +2,33 @@
 
 from __future__ import annotations
 
-import math
-import numbers
-import os
-from typing import Any, Iterator, Mapping, Sequence, Union
+import logging
+from typing import Iterator, Mapping, Sequence, Union
 
 import numpy as np
 
-from wavenet.audio.decode import require_mono
 from wavenet.errors import InputError
 from wavenet.features.checks import checked_shape, wanted_shape, warn_if_unusual
 from wavenet.features.excitation import Synthesis, excitation_of
 from wavenet.features.frames import Track
+from wavenet.sampling import arguments
 from wavenet.sampling.compiled.engines import CompiledStreams, start_streams
 from wavenet.sampling.compiled.layout import PackedModel, network_inputs
 from wavenet.sampling.conditions import Condition, name_of, read_frames
 from wavenet.sampling.options import PRECISIONS
 from wavenet.sampling.streams import Conditioning, Streams
+from wavenet.spec import checks
 from wavenet.spec.architecture import EMBEDDING, FRAME_LOG_DEVIATION, FRAME_MEAN, Architecture
 from wavenet.spec.speakers import Speakers
 from wavenet.storage.stored_model import StoredModel
 
 Speaker = Union[str, int, Sequence[float], np.ndarray, None]
 
+log = logging.getLogger(__name__)
+
 BLOCK_SIZE = 1024
+_LARGEST_BLOCK = 2**24
+_FEWEST_SAMPLES_TO_JUDGE_BY = 200
 
 
 class Sampler:
@@ -44,14 +47,8 @@ class Sampler:
         speakers: Speakers | None = None,
         precision: str = "float32",
     ) -> None:
-        if precision not in PRECISIONS:
-            raise InputError(f"precision must be {' or '.join(PRECISIONS)}, not {precision!r}.")
-        for name, weight in weights.items():
-            if not np.isfinite(weight).all():
-                raise InputError(
-                    f"the model's {name} holds NaN or infinity: its training diverged. "
-                    "Use an earlier checkpoint."
-                )
+        precision = checks.one_of(PRECISIONS)(precision, "precision")
+        weights = arguments.model_weights(architecture, weights)
         self.params = architecture.params
         self.sample_rate = self.params.sample_rate
         self._architecture = architecture
@@ -131,6 +128,7 @@ class Sampler:
         block_size: int = BLOCK_SIZE,
     ) -> np.ndarray:
         """[streams, samples]: the blocks of `stream_batch`, joined."""
+        checks.optional(checks.whole(0, arguments.MOST_SAMPLES_IN_AN_ARRAY))(samples, "samples")
         blocks = self.stream_batch(
             samples,
             speakers=speakers,
@@ -160,29 +158,25 @@ class Sampler:
         Each stream is exactly what `generate` gives alone, followed by zeros if its frames end
         before the others'. Arguments are checked at once.
         """
-        speakers, seeds, conditions = _one_for_each_stream(speakers, seeds, conditions)
-        for seed in seeds:
-            _require_whole("seed", 0 if seed is None else seed, 0)
-        _require_whole("block_size", block_size, 1)
-        if not 0 <= temperature < math.inf:
-            raise InputError(f"temperature must be 0 or more, not {temperature}.")
-        if not 0 < top_p <= 1:
-            raise InputError(f"top_p must be above 0 and at most 1, not {top_p}.")
-        given = list(map(self._conditioning, speakers, conditions))
-        past = require_mono(np.zeros(0) if prime is None else prime, "prime")
+        each_stream = arguments.for_each_stream(speakers, seeds, conditions)
+        block_size = min(arguments.block_size(block_size, "block_size"), _LARGEST_BLOCK)
+        temperature = arguments.temperature(temperature, "temperature")
+        top_p = arguments.top_p(top_p, "top_p")
+        given = [self._conditioning(each.speaker, each.condition) for each in each_stream]
+        past = arguments.mono_audio(np.zeros(0) if prime is None else prime, "prime")
         lengths = [self._length(samples, each.track, len(past)) for each in given]
-        streams, randoms = self._start(given), [np.random.default_rng(seed) for seed in seeds]
+        streams = self._start(given)
+        randoms = [np.random.default_rng(each.seed) for each in each_stream]
         filters = [Synthesis(self.params, each.track, past) for each in given]
 
         def blocks() -> Iterator[np.ndarray]:
-            # Without frames to keep in step with, only the end of `prime` matters.
-            recent = 0 if self.params.has_frames else -self.params.receptive_field
-            streams.feed(np.stack([self._inputs(past, each.track)[recent:] for each in given]))
+            streams.feed(np.stack([self._priming_inputs(past, each.track) for each in given]))
+            monotony = _MonotonyWatch(len(given))
             for start in range(0, max(lengths) or 1, block_size):
-                uniforms = np.stack(
-                    [r.random(min(block_size, max(lengths) - start)) for r in randoms]
-                )
-                block = streams.draw(uniforms, float(temperature), float(top_p))
+                size = min(block_size, max(lengths) - start)
+                uniforms = np.stack([random.random(size) for random in randoms])
+                block = streams.draw(uniforms, temperature, top_p)
+                monotony.observe(block, is_last=start + size == max(lengths))
                 for row, synthesis, length in zip(block, filters, lengths):
                     row[:] = synthesis.audio_of(row)
                     row[max(length - start, 0) :] = 0
@@ -194,7 +188,8 @@ class Sampler:
         self, audio: np.ndarray, *, speaker: Speaker = None, condition: Condition | None = None
     ) -> np.ndarray:
         """The kernel's outputs along `audio`. Row t predicts sample t + 1, or its excitation."""
-        given, audio = self._conditioning(speaker, condition), require_mono(audio, "audio")
+        given = self._conditioning(speaker, condition)
+        audio = arguments.mono_audio(audio, "audio")
         if given.track is not None:
             frames = given.track.read(0, given.track.length)
             checked_shape(frames, self.params, "the condition", len(audio))
@@ -212,9 +207,15 @@ class Sampler:
         after_silence = np.pad(audio, (self.params.filter_order, 0))
         return network_inputs(excitation_of(after_silence, self.params, track, 0), self.params)
 
+    def _priming_inputs(self, audio: np.ndarray, track: Track | None) -> np.ndarray:
+        if track is not None:  # All of it, to keep in step with the frames.
+            return self._inputs(audio, track)
+        remembered = self.params.receptive_field
+        return self._inputs(audio[-remembered - self.params.filter_order :], None)[-remembered:]
+
     def _length(self, samples: int | None, track: Track | None, primed: int) -> int:
         if samples is not None or track is None:
-            _require_whole("samples", samples, 0)
+            samples = arguments.sample_count(samples, "samples")
         if track is None:
             return samples or 0
         covered = track.length * self.params.hop_length
@@ -247,23 +248,24 @@ class Sampler:
             if speaker is not None:
                 raise InputError("this model was trained without speakers. Choose none.")
             return None
-        if np.shape(speaker) != (channels,):  # type: ignore[arg-type]
-            raise InputError(
-                f"this model is conditioned on a vector of {channels} values, and has no speaker "
-                "table. In Python, pass one: wavenet.load(...).generate(n, speaker=vector)."
+        return arguments.speaker_vector(speaker, channels)
+
+
+class _MonotonyWatch:
+    """Warns if a stream is one value from start to end, as a collapsed model's is."""
+
+    def __init__(self, streams: int) -> None:
+        self._lowest = np.full(streams, np.inf)
+        self._highest = np.full(streams, -np.inf)
+        self._samples = 0
+
+    def observe(self, block: np.ndarray, is_last: bool) -> None:
+        self._lowest = np.minimum(self._lowest, block.min(axis=1, initial=np.inf))
+        self._highest = np.maximum(self._highest, block.max(axis=1, initial=-np.inf))
+        self._samples += block.shape[1]
+        is_constant = (self._lowest == self._highest).any()
+        if is_last and is_constant and self._samples >= _FEWEST_SAMPLES_TO_JUDGE_BY:
+            log.warning(
+                "the model's output is one repeated value. If the temperature is not very low, "
+                "its training has collapsed: use an earlier checkpoint, or a lower learning rate."
             )
-        return np.asarray(speaker, np.float32)
-
-
-def _one_for_each_stream(*lists: Sequence[Any] | None) -> list[Sequence[Any]]:
-    given = [values for values in lists if values is not None]
-    lengths = {0 if isinstance(v, (str, int, os.PathLike)) else len(v) for v in given}
-    if len(lengths) != 1 or 0 in lengths:
-        raise InputError("give lists of speakers, seeds or conditions, with one for each stream.")
-    absent = [None] * lengths.pop()
-    return [absent if values is None else values for values in lists]
-
-
-def _require_whole(name: str, value: object, lowest: int) -> None:
-    if not isinstance(value, numbers.Integral) or int(value) < lowest:
-        raise InputError(f"{name} must be a whole number, {lowest} or more, not {value!r}.")

@@ -69,7 +69,8 @@ class Architecture:
         return tree
 
     def _frame_network_shapes(self) -> dict[str, Shape]:
-        inputs, hidden = self.params.frame_inputs, self.params.lc_hidden_channels
+        inputs = self.params.frame_inputs
+        hidden = self.params.lc_hidden_channels
         return {
             "mean": (inputs,),
             "log_deviation": (inputs,),
@@ -79,7 +80,8 @@ class Architecture:
 
     def _layer_shapes(self) -> dict[str, Shape]:
         params = self.params
-        residual, dilation = params.residual_channels, params.dilation_channels
+        residual = params.residual_channels
+        dilation = params.dilation_channels
         shapes: dict[str, Shape] = {
             "filter": (params.filter_width, residual, dilation),
             "gate": (params.filter_width, residual, dilation),
@@ -96,7 +98,8 @@ class Architecture:
         return shapes
 
     def _postprocessing_shapes(self) -> dict[str, Shape]:
-        skip, outputs = self.params.skip_channels, self.params.output_channels
+        skip = self.params.skip_channels
+        outputs = self.params.output_channels
         return {
             "postprocess1": (1, skip, skip),
             "postprocess2": (1, skip, outputs),
@@ -162,12 +165,12 @@ def xavier_limit(shape: Shape) -> float:
 
 def fit_architecture(params: ModelParams, stored: Mapping[str, Shape]) -> Architecture:
     """The architecture of stored weights. Raises ValueError, saying how, if `params` misfit."""
-    projection = stored.get(f"{SCOPE}/dilated_stack/layer0/gc_filter")
+    projection = stored.get(f"{SCOPE}/dilated_stack/layer0/gc_filter", ())
     table = stored.get(EMBEDDING)
     architecture = Architecture(
         params,
-        gc_channels=projection[1] if projection else None,
-        gc_cardinality=table[0] if table else None,
+        gc_channels=projection[-2] if len(projection) == 3 else None,
+        gc_cardinality=table[0] if table and projection else None,
     )
     layers = 0
     while f"{SCOPE}/dilated_stack/layer{layers}/filter" in stored:

@@ -21,7 +21,8 @@ from typing import (
 )
 
 from wavenet.errors import InputError, suggestion
-from wavenet.spec.values import boolean
+from wavenet.spec import checks
+from wavenet.spec.values import boolean, path
 
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -40,6 +41,7 @@ class Option(NamedTuple):
     help: str
     metavar: str | None = None
     classic: bool = False  # The classic tool had it, so its abbreviations take precedence.
+    is_recent: bool = False  # Added since the first release, whose abbreviations come next.
     per_machine: bool = False  # The workers of a cluster may differ in it.
     repeats: bool = False  # The flag can be given several times.
     alone: str | None = None  # Its value when the next word has none of these `suffixes`.
@@ -65,6 +67,8 @@ def options_of(options_class: Any) -> dict[str, Option]:
 
 def converted(value: object, declaration: Option, name: str) -> Any:
     """A value from Python or from JSON, held to the rules of its flag."""
+    if declaration.convert is path:
+        checks.path(value, name)
     text = os.fsdecode(value) if isinstance(value, (bytes, os.PathLike)) else str(value)
     try:
         return declaration.convert(text)
@@ -76,10 +80,12 @@ def checked_keywords(options_class: Any, keywords: Mapping[str, Any]) -> dict[st
     """The options that a Python caller gave. One that is None counts as not given."""
     declarations = options_of(options_class)
     _require_known(keywords, declarations)
-    given = {}
+    given: dict[str, Any] = {}
     for name, value in keywords.items():
         if name == "wavenet_params" and isinstance(value, Mapping):
             given[name] = dict(value)
+        elif isinstance(value, bool) and declarations[name].alone is not None:
+            given[name] = declarations[name].alone if value else None
         elif value is not None:
             given[name] = converted(value, declarations[name], name)
     return given

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import json
+import itertools
 import logging
-import numbers
 from dataclasses import dataclass, field, fields
-from typing import Any, Callable, Iterable, Mapping, Sequence
-
-import numpy as np
+from typing import Any, Iterable, Mapping, Sequence
 
 from wavenet.errors import InputError, printable, suggestion
+from wavenet.spec.checks import Check, boolean, one_of, real, refusal, whole
 from wavenet.spec.heads import HEADS, Head
 
 log = logging.getLogger(__name__)
@@ -22,70 +20,20 @@ _MOST_CHANNELS = 16_384
 _LARGEST_STATE = 500_000_000  # Activations that generation remembers for each stream.
 _LONGEST_RECEPTIVE_FIELD = 2_000_000
 
-# Takes a value and what to call it in an error. Returns the value in its plain Python type.
-Check = Callable[[Any, str], Any]
-
-
-def shown(value: object) -> str:
-    """A value as a parameter file would spell it, shortened for a message."""
-    text = json.dumps(value, default=repr, skipkeys=True)
-    return text if len(text) <= 80 else text[:77] + "..."
-
-
-def _refusal(name: str, wanted: str, value: object) -> InputError:
-    return InputError(f"{name} must be {wanted}, not {shown(value)}.")
-
-
-def _is_within(value: Any, low: float, high: float) -> bool:
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    return is_number and low <= value <= high
-
-
-def whole(low: int, high: int) -> Check:
-    def check(value: Any, name: str) -> int:
-        if not _is_within(value, low, high) or value != int(value):
-            raise _refusal(name, f"a whole number from {low} to {high:,}", value)
-        return int(value)
-
-    return check
-
-
-def _real(low: float, high: float) -> Check:
-    def check(value: Any, name: str) -> float:
-        if not _is_within(value, low, high):
-            raise _refusal(name, f"a number from {low} to {high:,}", value)
-        return float(value)
-
-    return check
-
-
-def _one_of(choices: Iterable[str]) -> Check:
-    def check(value: Any, name: str) -> str:
-        if not isinstance(value, str) or value not in choices:
-            raise _refusal(name, f"one of {shown(list(choices))}", value)
-        return value
-
-    return check
-
-
-def _boolean(value: Any, name: str) -> bool:
-    if not isinstance(value, (numbers.Real, np.bool_)) or value not in (True, False):
-        raise _refusal(name, "true or false, without quotes", value)
-    return bool(value)
-
 
 def _dilations(value: Any, name: str) -> tuple[int, ...]:
     is_listed = isinstance(value, Iterable) and not isinstance(value, (str, bytes, Mapping))
-    dilations = list(value) if is_listed else []
+    is_listed = is_listed and getattr(value, "ndim", 1) > 0
+    dilations = list(itertools.islice(value, _MOST_LAYERS + 1)) if is_listed else []
     if not 1 <= len(dilations) <= _MOST_LAYERS:
-        raise _refusal(name, f"a list of 1 to {_MOST_LAYERS:,} numbers, such as [1, 2, 4]", value)
+        raise refusal(name, f"a list of 1 to {_MOST_LAYERS:,} numbers, such as [1, 2, 4]", value)
     check = whole(1, _LONGEST_RECEPTIVE_FIELD)
     return tuple(check(dilation, f"each of {name}") for dilation in dilations)
 
 
 def _flags(value: Any, name: str) -> dict[str, Any]:
     if not isinstance(value, Mapping):
-        raise _refusal(name, 'an object of flags, such as {"batch_size": 4}', value)
+        raise refusal(name, 'an object of flags, such as {"batch_size": 4}', value)
     return dict(value)
 
 
@@ -114,16 +62,16 @@ class ModelParams:
     dilation_channels: int = _parameter(32, whole(1, _MOST_CHANNELS))
     quantization_channels: int = _parameter(256, whole(2, 65_536))
     skip_channels: int = _parameter(512, whole(1, _MOST_CHANNELS))
-    use_biases: bool = _parameter(True, _boolean)
-    scalar_input: bool = _parameter(False, _boolean)
+    use_biases: bool = _parameter(True, boolean)
+    scalar_input: bool = _parameter(False, boolean)
     initial_filter_width: int = _parameter(32, whole(1, 16_384))
 
-    output: str = _parameter("softmax", _one_of(HEADS))
+    output: str = _parameter("softmax", one_of(HEADS))
     mixture_components: int = _parameter(10, whole(1, 256))
-    signal_gain: float = _parameter(1.0, _real(0.01, 1_000))
-    pre_emphasis: float = _parameter(0.0, _real(0, 0.999))
+    signal_gain: float = _parameter(1.0, real(0.01, 1_000))
+    pre_emphasis: float = _parameter(0.0, real(0, 0.999))
 
-    local_condition: str = _parameter("none", _one_of(("none", "mel", "npy")))
+    local_condition: str = _parameter("none", one_of(("none", "mel", "npy")))
     lc_channels: int = _parameter(80, whole(1, 4_096))
     lc_hidden_channels: int = _parameter(128, whole(1, 4_096))
     lc_filter_width: int = _parameter(5, whole(1, 63))
@@ -131,21 +79,22 @@ class ModelParams:
 
     window_length: int = _parameter(800, whole(4, 16_384))
     fft_size: int = _parameter(1024, whole(4, 16_384))
-    mel_fmin: float = _parameter(0.0, _real(0, 384_000))
-    mel_fmax: float = _parameter(0.0, _real(0, 384_000))  # 0 is half the sample rate.
+    mel_fmin: float = _parameter(0.0, real(0, 384_000))
+    mel_fmax: float = _parameter(0.0, real(0, 384_000))  # 0 is half the sample rate.
     lpc_order: int = _parameter(0, whole(0, 128))
-    mel_pitch: bool = _parameter(False, _boolean)
-    voiced_temperature: float = _parameter(1.0, _real(0, 2))
+    mel_pitch: bool = _parameter(False, boolean)
+    voiced_temperature: float = _parameter(1.0, real(0, 2))
 
     # New defaults for the training flags.
     training: dict[str, Any] = field(
         default_factory=dict, compare=False, metadata={"check": _flags}
     )
-    target: str = _parameter("audio", _one_of(("audio",)))  # The kind of task: see `tasks.py`.
+    target: str = _parameter("audio", one_of(("audio",)))  # The kind of task: see `tasks.py`.
 
     def __post_init__(self) -> None:
         for parameter in fields(self):
-            check, name = parameter.metadata["check"], parameter.name
+            check = parameter.metadata["check"]
+            name = parameter.name
             object.__setattr__(self, name, check(getattr(self, name), f'"{name}"'))
         problem = _size_problem(self) or _signal_problem(self) or _frame_problem(self)
         if problem:
@@ -241,6 +190,9 @@ def _frame_problem(params: ModelParams) -> str | None:
 
 
 PARAMETER_NAMES = tuple(parameter.name for parameter in fields(ModelParams))
+FORMER_NAMES = {
+    "quantization_steps": "quantization_channels"
+}  # From the classic tool's early days.
 
 
 def parse_params(values: Mapping[str, Any], source: str) -> ModelParams:
@@ -249,6 +201,10 @@ def parse_params(values: Mapping[str, Any], source: str) -> ModelParams:
     for key, value in values.items():
         if key in PARAMETER_NAMES:
             known[key] = value
+        elif key in FORMER_NAMES and FORMER_NAMES[key] not in values:
+            known[FORMER_NAMES[key]] = value
+        elif key in FORMER_NAMES:
+            log.warning(f'{source}: ignoring "{key}", as "{FORMER_NAMES[key]}" is given too.')
         else:
             hint = suggestion(str(key), PARAMETER_NAMES)
             log.warning(f'{source}: ignoring the unknown key "{printable(str(key))}".{hint}')

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import logging
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Mapping, Union
 
 from wavenet.errors import InputError
 from wavenet.runtime.files import read_json_object
-from wavenet.spec.params import ModelParams, parse_params, shown
+from wavenet.spec.checks import shown
+from wavenet.spec.params import FORMER_NAMES, ModelParams, parse_params
+
+log = logging.getLogger(__name__)
 
 GivenParams = Union[str, "os.PathLike[str]", Mapping[str, Any]]  # A file, a preset or the keys.
 
@@ -28,16 +32,20 @@ class ChosenParams:
 
     params: ModelParams
     source: str
+    file: Path | None = None
+    # Set under a former name, which earlier releases ignored. A run of theirs has the default.
+    once_ignored: tuple[str, ...] = ()
 
 
 def read_params(given: GivenParams) -> ChosenParams:
     """Read a parameter file, a preset by name, or a mapping."""
     if isinstance(given, Mapping):
-        return ChosenParams(parse_params(given, "the given parameters"), "the given parameters")
+        return _parsed(given, "the given parameters", file=None)
     name = source = os.fspath(given)
     path = Path(name)
     if name in preset_names() and not path.is_file():
-        path, source = _PRESETS / f"{name}.json", f"the packaged {name} preset"
+        path = _PRESETS / f"{name}.json"
+        source = f"the packaged {name} preset"
         if name == "default":
             return ChosenParams(ModelParams(), source)
     elif not path.exists():
@@ -45,7 +53,12 @@ def read_params(given: GivenParams) -> ChosenParams:
             f"there is no parameter file or preset called {name}. Give the path of a JSON file, "
             f"or one of: {', '.join(preset_names())}."
         )
-    return ChosenParams(parse_params(read_json_object(path, _MOST_MEBIBYTES), source), source)
+    return _parsed(read_json_object(path, _MOST_MEBIBYTES), source, path)
+
+
+def _parsed(values: Mapping[str, Any], source: str, file: Path | None) -> ChosenParams:
+    renamed = tuple(new for old, new in FORMER_NAMES.items() if old in values and new not in values)
+    return ChosenParams(parse_params(values, source), source, file, once_ignored=renamed)
 
 
 def choose_params(
@@ -56,9 +69,7 @@ def choose_params(
     """The first of: given, stored, beside the checkpoint, in the working directory, default."""
     if given is not None:
         chosen = read_params(given)
-        if stored is not None:
-            _require_same(chosen, stored)
-        return chosen
+        return chosen if stored is None else _agreeing_with(chosen, stored)
     if stored is not None:
         return stored
     for folder in (checkpoint_folder, Path.cwd()):
@@ -67,15 +78,23 @@ def choose_params(
     return read_params("default")
 
 
-def _require_same(chosen: ChosenParams, stored: ChosenParams) -> None:
-    old = asdict(stored.params)
-    differences = [
-        f"{key} is {shown(value)}, not {shown(old[key])}"
-        for key, value in asdict(chosen.params).items()
-        if value != old[key] and key != "training"
-    ]
+def _agreeing_with(chosen: ChosenParams, stored: ChosenParams) -> ChosenParams:
+    differences = []
+    for key, value in asdict(chosen.params).items():
+        stored_value = getattr(stored.params, key)
+        if value == stored_value or key == "training":
+            continue
+        if key in chosen.once_ignored and stored_value == getattr(ModelParams, key):
+            log.warning(
+                f"{chosen.source} sets {key} to {value} under its former name, but "
+                f"{stored.source} has {stored_value}, which stays."
+            )
+            chosen = replace(chosen, params=replace(chosen.params, **{key: stored_value}))
+        else:
+            differences.append(f"{key} is {shown(value)}, not {shown(stored_value)}")
     if differences:
         raise InputError(
             f"{chosen.source} contradicts {stored.source}: {'; '.join(differences)}. "
             "Leave out --wavenet_params to use the stored parameters."
         )
+    return chosen

@@ -84,3 +84,20 @@ def parse_drops(text: str) -> list[Drop]:
 def drops(text: str) -> str:
     parse_drops(text)
     return text
+
+
+def pattern_with_a_group(text: str) -> str:
+    try:
+        has_group = re.compile(text).groups > 0
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ArgumentTypeError(f"is not a regular expression ({error})") from None
+    if not has_group:
+        raise ArgumentTypeError(r"needs a group in brackets, such as ^(\d+)-")
+    return text
+
+
+def two_columns(text: str) -> str:
+    names = {name.strip() for name in text.split(",")}
+    if text.count(",") != 1 or len(names - {""}) != 2:
+        raise ArgumentTypeError(f"must be two columns, such as path,client_id or 1,3, not {text!r}")
+    return text

@@ -11,6 +11,7 @@ from typing import Any, Iterator, Mapping
 import numpy as np
 
 from wavenet.errors import InputError, WaveNetError, listing
+from wavenet.runtime.progress import explained_if_slow
 from wavenet.runtime.tf_compat import Tensor, tf
 from wavenet.runtime.tf_errors import cause_of
 from wavenet.spec.architecture import SCOPE, size_of
@@ -46,7 +47,7 @@ def _literally(prefix: Path) -> Iterator[Path]:
 def read_tensors(prefix: Path) -> dict[str, np.ndarray]:
     """Reading every tensor also verifies every checksum."""
     try:
-        with _literally(prefix) as path:
+        with explained_if_slow("reading the checkpoint"), _literally(prefix) as path:
             reader = tf.train.NewCheckpointReader(str(path))
             shapes = reader.get_variable_to_shape_map()
             fits = sum(size_of(shape) for shape in shapes.values()) <= _MOST_VALUES

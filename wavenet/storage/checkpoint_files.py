@@ -6,7 +6,6 @@ part that stands alone, with no index left in staging, is damage rather than an 
 
 from __future__ import annotations
 
-import itertools
 import logging
 import os
 import re
@@ -15,7 +14,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Container, Iterator, Sequence
 
-from wavenet.runtime.files import remove_leftovers, sync, write_text
+from wavenet.runtime.files import move_aside, remove_leftovers, write_text
+from wavenet.runtime.filesystem import sync
 from wavenet.storage.run_directory import STATE_FILE, RunDirectory
 
 log = logging.getLogger(__name__)
@@ -76,11 +76,7 @@ def set_damage_aside(run: RunDirectory, steps: Sequence[int]) -> None:
         log.warning(f"{state} is garbled. It only lists the checkpoints, and is written anew.")
         paths.append(state)
     if paths:
-        folders = (run.path / "damaged" / str(number) for number in itertools.count(1))
-        folder = next(folder for folder in folders if not folder.exists())
-        folder.mkdir(parents=True)
-        for path in paths:
-            os.replace(path, folder / path.name)
+        folder = move_aside(paths, run.path / "damaged")
         log.warning(f"moved the damaged files to {folder}.")
         if run.steps():
             _write_state(run)

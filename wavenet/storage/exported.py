@@ -13,9 +13,10 @@ from typing import Mapping, NamedTuple
 import numpy as np
 
 from wavenet.errors import InputError
-from wavenet.runtime.files import make_folder, replacing, require_file
+from wavenet.runtime.files import require_file
 from wavenet.spec.params import ModelParams, parse_params
 from wavenet.spec.speakers import Speakers
+from wavenet.storage.output_gate import drafted
 
 SUFFIX = ".npz"
 FORMAT_VERSION = 1
@@ -51,8 +52,7 @@ def write_exported(path: Path, model: Exported) -> None:
         "speakers": model.speaker_ids,
     }
     arrays = {_METADATA: np.frombuffer(json.dumps(metadata).encode(), np.uint8), **model.weights}
-    make_folder(path.parent, "Choose another place for the model.")
-    with replacing(path, durable=True) as file:
+    with drafted(path) as draft, open(draft, "wb") as file:
         np.savez(file, **arrays)  # type: ignore[arg-type]
 
 

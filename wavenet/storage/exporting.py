@@ -8,6 +8,7 @@ from pathlib import Path
 from wavenet.errors import InputError
 from wavenet.storage.exported import SUFFIX, Exported, write_exported
 from wavenet.storage.options import ModelOptions
+from wavenet.storage.output_gate import OutputGate
 from wavenet.storage.stored_model import read_model
 
 log = logging.getLogger(__name__)
@@ -18,6 +19,9 @@ def export_model(checkpoint: str, output: Path, options: ModelOptions) -> None:
         raise InputError(f"{output} must name a file that ends in {SUFFIX}, such as model{SUFFIX}.")
     model = read_model(checkpoint, options.wavenet_params, options.averaged)
     log.info(model.describe())
+    gate = OutputGate()
+    gate.protect("part of the model", model.files)
+    gate.admit(output, "MODEL.npz")
     speaker_ids = model.speakers.ids if model.speakers else {}
     write_exported(output, Exported(model.architecture.params, speaker_ids, model.weights))
     log.info(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")

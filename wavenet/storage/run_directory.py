@@ -5,25 +5,43 @@ from __future__ import annotations
 import json
 import os
 import re
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Iterator
 
-import filelock
-
 from wavenet.errors import InputError
 from wavenet.runtime.files import read_json_object, write_text
+from wavenet.runtime.filesystem import AlreadyLocked, exclusive_lock
 from wavenet.spec.params import ModelParams, parse_params
-from wavenet.spec.params_file import ChosenParams
+from wavenet.spec.params_file import PARAMS_FILE, ChosenParams
 from wavenet.spec.speakers import Speakers
 
 RECORD_FILE = "run.json"
 STATE_FILE = "checkpoint"
+METRICS_FILE = "metrics.jsonl"
+PLOT_FILE = "loss.png"
+TIMELINE_FILE = "timeline.trace"
+SPEAKER_VECTORS_FILE = "speaker_vectors.tsv"
+SPEAKER_LABELS_FILE = "speaker_labels.tsv"
+PROJECTOR_FILE = "projector_config.pbtxt"
+# What a run writes over as it goes.
+REWRITTEN_FILES = (
+    RECORD_FILE,
+    STATE_FILE,
+    METRICS_FILE,
+    PLOT_FILE,
+    TIMELINE_FILE,
+    SPEAKER_VECTORS_FILE,
+    SPEAKER_LABELS_FILE,
+    PROJECTOR_FILE,
+)
 FORMAT_VERSION = 1
+_LOCK_FILE = ".lock"
 _MOST_SLOTS = 65_536
 _PREFIX = "model.ckpt"
 _PART = r"\.(?:index|meta|data-[0-9]+-of-[0-9]+)"
+_RUN_FILE = re.compile(rf"{re.escape(_PREFIX)}-[0-9]+({_PART})?|events\.out\.tfevents\..*")
 
 
 @dataclass(frozen=True)
@@ -131,18 +149,24 @@ class RunDirectory:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The operating system drops the lock when its holder dies."""
-        lock = filelock.FileLock(str(self.path / ".lock"))
-        try:
-            lock.acquire(timeout=0)
-        except filelock.Timeout as error:
-            raise InputError(
-                f"another trainer is using {self.path}. Stop it, or choose another --logdir."
-            ) from error
-        try:
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(exclusive_lock(self.path / _LOCK_FILE))
+            except AlreadyLocked as error:
+                raise InputError(
+                    f"another trainer is using {self.path}. Stop it, or choose another --logdir."
+                ) from error
             yield
-        finally:
-            lock.release()
+
+    def holds(self, name: str) -> bool:
+        """Whether this folder is a run, and a file of this name is, or may become, part of it."""
+        if not _is_run_file(name):
+            return False
+        return (self.path / _LOCK_FILE).exists() or bool(self.steps(partial=True))
+
+    def files(self) -> list[Path]:
+        """Those that it `holds`, if it is a run."""
+        return [path for path in self.path.glob("*") if _is_run_file(path.name)]
 
     def prefix(self, step: int) -> Path:
         return self.path / f"{_PREFIX}-{step}"
@@ -169,6 +193,11 @@ class RunDirectory:
         own = re.compile(f"{re.escape(self.prefix(step).name)}({_PART})?")
         paths = [path for path in self.path.glob(f"{_PREFIX}-*") if own.fullmatch(path.name)]
         return sorted(paths, key=lambda path: path.suffix != ".index")
+
+
+def _is_run_file(name: str) -> bool:
+    name = name.lower()  # Some file systems do not tell the cases apart.
+    return name in (*REWRITTEN_FILES, PARAMS_FILE, _LOCK_FILE) or bool(_RUN_FILE.fullmatch(name))
 
 
 def step_of(prefix: Path) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from wavenet.spec.params_file import ChosenParams, GivenParams, choose_params
 from wavenet.spec.speakers import Speakers
 from wavenet.storage import exported
 from wavenet.storage.run_directory import RunDirectory, find_checkpoint
+from wavenet.storage.weight_names import warn_of_unused, with_classic_names
 
 _PACKAGED = Path(__file__).parents[1] / "pretrained"
 
@@ -25,6 +27,7 @@ class StoredModel:
     tensors: Mapping[str, np.ndarray]  # The weights, and any optimiser state and position.
     architecture: Architecture
     params_source: str
+    params_file: Path | None
     speakers: Speakers | None
     averaged: bool  # Whether `weights` are the moving average.
 
@@ -38,6 +41,16 @@ class StoredModel:
     def run(self) -> RunDirectory | None:
         """The folder of a checkpoint. An exported model has none."""
         return None if _is_export(self.path) else RunDirectory(self.path.parent)
+
+    @property
+    def files(self) -> list[Path]:
+        """All that it was read from, and the rest of its run."""
+        files = [self.path, self.params_file] if self.params_file else [self.path]
+        if self.run is not None:
+            files += self.run.files()
+            for part in ("index", "data-*"):  # Its name may not be like a run's.
+                files += self.run.path.glob(f"{glob.escape(self.path.name)}.{part}")
+        return files
 
     def describe(self) -> str:
         average = " (the moving average)" if self.averaged else ""
@@ -77,7 +90,8 @@ def read_model(
         if found == run.path:
             prefix, tensors = checkpoint.read_newest(run)
         else:
-            prefix, tensors = found, checkpoint.read_tensors(found)
+            prefix = found
+            tensors = checkpoint.read_tensors(found)
     except checkpoint.DamagedCheckpoint:
         if find_checkpoint(path) == found:
             raise
@@ -93,6 +107,7 @@ def _fitted(
     ids: dict[str, int],
     averaged: bool,
 ) -> StoredModel:
+    tensors = with_classic_names(tensors)
     try:
         architecture = fit_architecture(chosen.params, {k: np.shape(v) for k, v in tensors.items()})
     except ValueError as error:
@@ -102,6 +117,7 @@ def _fitted(
         ) from error
     if AVERAGE in tensors and np.shape(tensors[AVERAGE]) != (architecture.parameter_count,):
         raise InputError(f"{path} has an average that does not fit its weights. Use another.")
+    warn_of_unused(path, tensors, architecture)
     rows = architecture.gc_cardinality
     speakers = None
     if rows:
@@ -112,6 +128,7 @@ def _fitted(
         tensors=tensors,
         architecture=architecture,
         params_source=chosen.source,
+        params_file=chosen.file,
         speakers=speakers,
         averaged=averaged and AVERAGE in tensors,
     )

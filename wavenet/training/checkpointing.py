@@ -9,13 +9,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from typing import Iterator
 
+import numpy as np
+
 from wavenet.errors import WaveNetError
 from wavenet.runtime.files import write_text
 from wavenet.runtime.progress import explained_if_slow
 from wavenet.runtime.tf_compat import Tensor, tf
 from wavenet.spec.params import ModelParams
 from wavenet.spec.params_file import PARAMS_FILE
-from wavenet.storage.checkpoint import CheckpointWriter, assign
+from wavenet.storage.checkpoint import CheckpointWriter, DamagedCheckpoint, assign, read_tensors
 from wavenet.storage.checkpoint_files import prune, set_damage_aside
 from wavenet.storage.run_directory import Best
 from wavenet.training.divergence import Diverged, DivergenceWatch
@@ -28,10 +30,14 @@ log = logging.getLogger(__name__)
 
 
 class Checkpointer:
-    """Saves nothing, as befits every worker but the chief."""
+    """This one saves nothing: in a cluster, only the chief writes."""
 
-    def save(self, held_out_loss: float | None = None, is_last: bool = False) -> None:
-        """Checkpoint the last whole step. Absurd weights are not saved: at the end, an error."""
+    def save(self, held_out_loss: float | None = None, is_last: bool = False) -> bool:
+        """Checkpoint the last whole step, and return whether a new checkpoint was written.
+
+        Absurd weights are not saved. If they are the run's last, that raises `Diverged`.
+        """
+        return False
 
     @contextmanager
     def saving_on_failure(self) -> Iterator[None]:
@@ -69,19 +75,21 @@ class ChiefCheckpointer(Checkpointer):
         newer = [step for step in run.directory.steps(partial=True) if step >= run.first_step]
         set_damage_aside(run.directory, newer)
         self._write_params_for_other_tools()
+        if validation is not None:
+            self._score_the_best_again(validation)
         self._write_record()
 
-    def save(self, held_out_loss: float | None = None, is_last: bool = False) -> None:
+    def save(self, held_out_loss: float | None = None, is_last: bool = False) -> bool:
         steps = self._trainer.progress.steps
         if steps == self._saved_steps:
-            return
+            return False
         step = steps - 1
         with explained_if_slow("saving a checkpoint"):
             if not self._watch.weights_are_sound():
                 log.warning(f"not saving step {step}: its weights give an absurd loss.")
                 if is_last:
                     raise Diverged("the loss exploded in the last steps")
-                return
+                return False
             self._write_checkpoint(step)
         self._saved_steps = steps
 
@@ -94,6 +102,7 @@ class ChiefCheckpointer(Checkpointer):
         self._write_record()
         self._prune()
         log.info(f"Saved {self._directory.prefix(step)}{remark}")
+        return True
 
     def _write_checkpoint(self, step: int) -> None:
         trainer = self._trainer
@@ -111,11 +120,37 @@ class ChiefCheckpointer(Checkpointer):
     def _note_held_out_loss(self, step: int, loss: float) -> bool:
         """Returns whether it is the best so far."""
         assert self._validation is not None
-        best, fingerprint = self._record.best, self._validation.fingerprint
+        best = self._record.best
+        fingerprint = self._validation.fingerprint
         to_beat = best.loss if best is not None and best.fingerprint == fingerprint else math.inf
         if loss < to_beat:
             self._record = replace(self._record, best=Best(step, loss, fingerprint))
         return loss < to_beat
+
+    def _score_the_best_again(self, validation: Validation) -> None:
+        """If the held-out audio has changed. Else any next checkpoint would displace it."""
+        best = self._record.best
+        if best is None or best.fingerprint == validation.fingerprint:
+            return
+        prefix = self._directory.prefix(best.step)
+        try:
+            stored = read_tensors(prefix)
+        except DamagedCheckpoint as error:
+            log.warning(f"the best checkpoint, {prefix}, is damaged ({error.cause}).")
+            return
+        sess = self._trainer.sess
+        variables = self._trainer.graph.model.named_variables
+        present = sess.run(variables)
+        earlier = {name: np.array(value) for name, value in present.items()}
+        for name, value in earlier.items():
+            value[: len(stored[name])] = stored[name]  # Speakers may have joined since.
+        assign(sess, variables, earlier)
+        loss = validation.loss_on_this_worker(self._trainer)
+        assign(sess, variables, present)
+        self._record = replace(self._record, best=Best(best.step, loss, validation.fingerprint))
+        log.info(
+            f"The held-out audio has changed: on it, the best, {prefix.name}, scores {loss:.4f}"
+        )
 
     def _prune(self) -> None:
         steps = self._directory.steps(partial=True)

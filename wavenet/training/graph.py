@@ -15,7 +15,9 @@ from wavenet.tasks import task_of
 from wavenet.training.optimisation import Optimizer
 from wavenet.training.preparation import PreparedRun
 
+READER_THREADS = 2
 STEPS_READ_AHEAD = 2
+STEPS_IN_MEMORY = READER_THREADS + STEPS_READ_AHEAD + 1  # Being read, waiting and running.
 
 
 class PieceChoice(NamedTuple):
@@ -42,7 +44,8 @@ class TrainingGraph(NamedTuple):
 def build_training_graph(
     run: PreparedRun, devices: Devices, plan: PiecePlan, coord: Any
 ) -> TrainingGraph:
-    options, params = run.options, run.architecture.params
+    options = run.options
+    params = run.architecture.params
     # The model is first: its initial values depend on the seed and on the ops made before them.
     tf.set_random_seed(options.seed)
     with tf.device(devices.names[0]):
@@ -60,10 +63,11 @@ def build_training_graph(
         queue_size=STEPS_READ_AHEAD,
         seed=options.seed,
         slots=lanes * devices.towers,
-        read_example=task_of(params).read_example,
+        examples=task_of(params).examples,
     )
 
-    choices, towers = [], []
+    choices = []
+    towers = []
     for index, device in enumerate(devices.names):
         with tf.name_scope("reader/"), tf.device("/cpu:0"):
             lane = tf.placeholder(tf.int32, [], "lane")

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from wavenet.corpus.options import require_one_held_out_set
+from wavenet.corpus.options import refuse_contradictory_data
 from wavenet.errors import InputError
 from wavenet.parallel.cluster import Cluster, join_cluster, read_membership
 from wavenet.runtime import machine
@@ -22,6 +22,7 @@ from wavenet.spec.options import checked_keywords, options_of, refuse_together, 
 from wavenet.storage.checkpoint_files import finish_interrupted_save
 from wavenet.storage.run_directory import RunDirectory
 from wavenet.training.agreement import agree
+from wavenet.training.foreign_files import make_room
 from wavenet.training.options import LaunchOptions, TrainKeywords
 from wavenet.training.preparation import FinishedRun, PreparedRun, prepare_run
 from wavenet.training.result import Outcome, TrainResult
@@ -41,7 +42,9 @@ def train(**options: Any) -> TrainResult:
     started = time.monotonic()
     given = checked_keywords(TrainKeywords, options)
     _refuse_contradictions(given)
-    launch = LaunchOptions(**{n: given.pop(n) for n in options_of(LaunchOptions) if n in given})
+    launch_names = given.keys() & options_of(LaunchOptions).keys()
+    launch = LaunchOptions(**{name: given[name] for name in launch_names})
+    given = {name: value for name, value in given.items() if name not in launch_names}
     _apply_gpu_aliases(launch, given)
     with log_printed(), borrowed_signals() as interrupts, ExitStack() as cleanup:
         machine.reuse_freed_memory()
@@ -98,6 +101,8 @@ def _train(
         _claim(run.directory, cleanup)
         if run.directory.read_record() is not None:
             raise InputError(f"another trainer has just used {run.directory.path}. Try again.")
+    if cluster.is_chief:
+        make_room(run)
     announce_run(run, devices)
     with tensorflow_errors_explained():
         result = train_loop(run, devices, cluster, interrupts, deadline)
@@ -109,7 +114,7 @@ def _train(
 
 
 def _refuse_contradictions(given: dict[str, Any]) -> None:
-    require_one_held_out_set(given)
+    refuse_contradictory_data(given)
     refuse_together(
         given,
         "logdir",
@@ -119,7 +124,14 @@ def _refuse_contradictions(given: dict[str, Any]) -> None:
         why="--logdir names a folder to write to or resume, and the other starts a new run under "
         "--logdir_root. Leave one out.",
     )
-    refuse_together(given, "demo", "data_dir", "labels", why="the demo brings its own corpus.")
+    refuse_together(
+        given,
+        "demo",
+        "data_dir",
+        "labels",
+        "speaker_pattern",
+        why="the demo brings its own corpus.",
+    )
 
 
 def _apply_gpu_aliases(launch: LaunchOptions, given: dict[str, Any]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from contextlib import ExitStack, closing, nullcontext
+from functools import partial
 from typing import Any
 
 from wavenet.audio_reader import AudioReader
@@ -15,7 +16,7 @@ from wavenet.runtime.progress import explained_if_slow
 from wavenet.runtime.tf_compat import tf
 from wavenet.training.checkpointing import Checkpointer, ChiefCheckpointer
 from wavenet.training.divergence import DivergenceWatch
-from wavenet.training.graph import STEPS_READ_AHEAD, build_training_graph
+from wavenet.training.graph import STEPS_IN_MEMORY, build_training_graph
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.reporting.announcement import announce_plan
 from wavenet.training.reporting.recorder import ChiefRecorder, Recorder
@@ -29,7 +30,8 @@ def train_loop(
     run: PreparedRun, devices: Devices, cluster: Cluster, interrupts: Interrupts, deadline: float
 ) -> TrainResult:
     """Train until the last step, a signal, or the `deadline` in `time.monotonic()`."""
-    options, params = run.options, run.architecture.params
+    options = run.options
+    params = run.architecture.params
     with tf.Graph().as_default(), ExitStack() as cleanup:
         # Open the session, and build the graph for what its devices can hold.
         with explained_if_slow("building the graph"):
@@ -39,7 +41,7 @@ def train_loop(
             graph = build_training_graph(run, devices, plan, coord)
             threads = devices.threads_per_tower(params, plan.size)
             lanes = cleanup.enter_context(closing(Lanes(sess, graph.towers, params, plan, threads)))
-        queued_chunks = STEPS_READ_AHEAD * options.batch_size * devices.towers
+        queued_chunks = STEPS_IN_MEMORY * options.batch_size * devices.towers
         devices.require_room(params, graph.reader.schedule.longest_chunk, queued_chunks)
         announce_plan(plan, threads * devices.towers)
 
@@ -60,7 +62,8 @@ def train_loop(
             checkpointer: Checkpointer = ChiefCheckpointer(run, trainer, watch, validation)
             recorder: Recorder = ChiefRecorder(run, trainer)
         else:
-            checkpointer, recorder = Checkpointer(), Recorder(run)
+            checkpointer = Checkpointer()
+            recorder = Recorder(run)
 
         # Step, record, validate, save.
         outcome = Outcome.FINISHED
@@ -77,10 +80,10 @@ def train_loop(
                     is_last = step + 1 == options.num_steps or outcome is Outcome.OUT_OF_TIME
                     if is_last or step % options.checkpoint_every == 0:
                         held_out_loss = validation.loss(trainer) if validation else None
-                        recorder.record_checkpoint(step, held_out_loss)
-                        checkpointer.save(held_out_loss, is_last)
-                    if not interrupts.has_received():
-                        recorder.record_plot_and_clips(step, force=is_last)
+                        recorder.record_held_out_loss(step, held_out_loss)
+                        if checkpointer.save(held_out_loss, is_last):
+                            recorder.record_checkpoint()
+                    interrupts.attempt(partial(recorder.record_plot_and_clips, step, force=is_last))
                     if is_last:
                         break
             except Stopped:

@@ -23,12 +23,14 @@ _DEMO_DEFAULTS = {
     "checkpoint_every": 250,
     "validation_split": 0.1,
 }
-# Giving a flag takes back the stored value of its alternative.
-_ALTERNATIVE_OF = {
-    "validation_dir": "validation_split",
-    "validation_split": "validation_dir",
-    "data_dir": "demo",
-    "demo": "data_dir",
+# Giving a flag takes back the stored value of its alternatives.
+_ALTERNATIVES_OF = {
+    "validation_dir": ["validation_split"],
+    "validation_split": ["validation_dir"],
+    "data_dir": ["demo"],
+    "demo": ["data_dir"],
+    "labels": ["speaker_pattern"],
+    "speaker_pattern": ["labels", "label_columns"],
 }
 
 
@@ -65,9 +67,9 @@ def merge_options(
     demo_defaults = _DEMO_DEFAULTS if given.get("demo") else {}
     before = {**defaults, **file_defaults, **demo_defaults, **(stored or {})}
     values = {**before, **given}
-    for name, alternative in _ALTERNATIVE_OF.items():
-        if given.get(name) and alternative not in given:
-            values[alternative] = defaults[alternative]
+    for name, alternatives in _ALTERNATIVES_OF.items():
+        if given.get(name):
+            values.update({other: defaults[other] for other in alternatives if other not in given})
     if stored is not None:
         for name, value in values.items():
             if value != before[name]:

@@ -36,6 +36,7 @@ class PreparedRun:
     options: TrainOptions
     architecture: Architecture
     params_source: str
+    params_file: Path | None
     dataset: Dataset
     first_step: int = 0
     start_from: StoredModel | None = None  # Resumed past step 0; at step 0, only its weights count.
@@ -104,7 +105,7 @@ def _prepare_resume(request: _Request) -> PreparedRun | FinishedRun:
 
 
 def _params_of(model: StoredModel) -> ChosenParams:
-    return ChosenParams(model.architecture.params, model.params_source)
+    return ChosenParams(model.architecture.params, model.params_source, model.params_file)
 
 
 def _options(request: _Request, chosen: ChosenParams) -> TrainOptions:
@@ -128,8 +129,11 @@ def _starting_from(model: StoredModel, request: _Request, options: TrainOptions)
 def _with_data(
     request: _Request, chosen: ChosenParams, options: TrainOptions, known: Speakers | None
 ) -> PreparedRun:
-    if options.labels and known is None:
-        raise InputError("--labels needs a model with speakers. Add --gc_channels, such as 16.")
+    for name in ("labels", "label_columns", "speaker_pattern"):
+        if getattr(options, name) and known is None:
+            raise InputError(
+                f"--{name} needs a model with speakers. Add --gc_channels, such as 16."
+            )
     Architecture(chosen.params, options.gc_channels).require_sane_size()
     if options.demo:
         options = replace(options, data_dir=str(demo_corpus(options.cache_path)))
@@ -145,6 +149,7 @@ def _with_data(
         options=options,
         architecture=architecture,
         params_source=chosen.source,
+        params_file=chosen.file,
         dataset=dataset,
     )
 
@@ -169,7 +174,8 @@ def _carried_over(
 
 def _read_trainable(source: str | Path, request: _Request, averaged: bool) -> StoredModel:
     model = read_model(source, request.params, averaged)
-    channels, wanted = model.architecture.gc_channels, request.wanted("gc_channels")
+    channels = model.architecture.gc_channels
+    wanted = request.wanted("gc_channels")
     if wanted not in (None, channels):
         trained = f"with {channels}" if channels else "without speakers"
         raise InputError(

@@ -20,7 +20,7 @@ class TrainResult:
     logdir: Path
     outcome: Outcome
     steps: int  # In total, with those before a resume.
-    checkpoint: Path | None  # The newest one's prefix. Only a cluster's chief has any.
+    checkpoint: Path | None  # The prefix of the newest one in `logdir`.
     best_checkpoint: Path | None  # The one with the lowest held-out loss.
     loss: float | None  # Of the last step that this call made.
     validation_loss: float | None  # The last that this call measured.

@@ -56,11 +56,13 @@ def restore(sess: Any, graph: TrainingGraph, run: PreparedRun, cluster: Cluster)
         average[: len(known)] = known
         assign(sess, graph.variables, {AVERAGE: average})
     position = _resumed_position(stored, graph.reader.schedule)
-    trend = [float(value) for value in stored.get(_TREND, ())]
+    trend = LossTrend._make(stored[_TREND].tolist()) if _TREND in stored else LossTrend()
     if cluster.size > 1:
-        position, trend = cluster.gather([position, trend])[0]
+        of_the_chief = cluster.gather({"position": position, "trend": trend._asdict()})[0]
+        position = of_the_chief["position"]
+        trend = LossTrend(**of_the_chief["trend"])
         _take_from_chief(sess, graph.variables, cluster)
-    return Progress(run.first_step, position, LossTrend(*trend))
+    return Progress(steps=run.first_step, position=position, trend=trend)
 
 
 def _starting_values(graph: TrainingGraph, run: PreparedRun) -> Mapping[str, np.ndarray]:
@@ -108,7 +110,8 @@ def _take_from_chief(sess: Any, variables: Mapping[str, Tensor], cluster: Cluste
     flat = cluster.from_chief(np.concatenate([np.ravel(values[name]) for name in names]))
     start = 0
     for name in names:
-        size, shape = np.size(values[name]), np.shape(values[name])
+        size = np.size(values[name])
+        shape = np.shape(values[name])
         values[name] = flat[start : start + size].reshape(shape)
         start += size
     assign(sess, variables, values)

@@ -6,7 +6,7 @@ import itertools
 import math
 import time
 from dataclasses import dataclass
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
@@ -17,12 +17,10 @@ from wavenet.parallel.pieces import cut
 from wavenet.parallel.tracing import StepTrace
 from wavenet.runtime.tf_compat import tf
 from wavenet.storage.run_directory import PiecePlan
-from wavenet.training.graph import TrainingGraph
+from wavenet.training.graph import READER_THREADS, TrainingGraph
 from wavenet.training.learning_rate import learning_rate
 from wavenet.training.options import TrainOptions
 from wavenet.training.state import Progress
-
-_READER_THREADS = 2
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,12 @@ class StepResult:
     data_seconds: float
     piece_seconds: float
     seconds: float
+
+
+class _Totals(NamedTuple):
+    samples: float = 0
+    nats: float = 0
+    stops: float = 0
 
 
 class Trainer:
@@ -73,17 +77,18 @@ class Trainer:
             self.sess,
             self._own_positions(self.progress.position),
             cut=lambda examples: cut(examples, plan, self.graph.model.params),
-            n_threads=_READER_THREADS,
+            n_threads=READER_THREADS,
         )
 
     def step(self, trace: StepTrace | None = None, with_norms: bool = False) -> StepResult:
         """If this raises, the weights and the progress are as they were."""
-        graph, progress = self.graph, self.progress
+        graph = self.graph
+        progress = self.progress
         started = time.perf_counter()
         queue_fill = graph.reader.fill
         self._data_seconds = 0.0
 
-        (samples,) = self._sum_over_workers(lambda: [self._accumulate(trace)], values=1)
+        samples = self._over_workers(lambda: _Totals(samples=self._accumulate(trace))).samples
         rate = learning_rate(self._options, progress.steps, progress.trend)
         feed = graph.optimizer.feed(progress.steps, rate)
         if self._cluster.size > 1:
@@ -117,20 +122,25 @@ class Trainer:
 
     def score(self, examples: Sequence[Example]) -> Score:
         """The loss on all workers' examples together."""
-        nats, weight = self._sum_over_workers(
-            lambda: self.lanes.score(examples, self._should_stop), values=2
-        )
-        return Score(nats, weight)
+
+        def own_totals() -> _Totals:
+            score = self.lanes.score(examples, self._should_stop)
+            return _Totals(nats=score.nats, samples=score.weight)
+
+        totals = self._over_workers(own_totals)
+        return Score(nats=totals.nats, weight=totals.samples)
 
     def weights_for_generation(self) -> dict[str, np.ndarray]:
-        model, average = self.graph.model, self.graph.optimizer.average
+        model = self.graph.model
+        average = self.graph.optimizer.average
         if average is None:
             return self.sess.run(model.named_variables)
         return model.architecture.unflatten(self.sess.run(average))
 
     def _own_positions(self, first: int) -> Iterator[range]:
         """A step is a run of positions, of which each worker takes its own stretch."""
-        own, cluster = self._own_chunks, self._cluster
+        own = self._own_chunks
+        cluster = self._cluster
         for start in itertools.count(first + cluster.rank * own, cluster.size * own):
             yield range(start, start + own)
 
@@ -159,13 +169,13 @@ class Trainer:
         self.last_examples = self.lanes.within_memory(attempt)
         return sum(example.length for example in self.last_examples)
 
-    def _sum_over_workers(self, compute: Callable[[], Sequence[float]], values: int) -> list[float]:
-        """If any worker was told to stop meanwhile, all of them raise `Stopped`."""
+    def _over_workers(self, compute: Callable[[], _Totals]) -> _Totals:
+        """The sum of what each worker computes. If any was told to stop, all raise `Stopped`."""
         try:
-            own = [*compute(), 0]
+            own = compute()
         except Stopped:
-            own = [0.0] * values + [1]
-        *sums, stops = self._cluster.sum(np.array(own, np.float64)).tolist()
-        if stops:
+            own = _Totals(stops=1)
+        totals = _Totals._make(self._cluster.sum(np.array(own, np.float64)).tolist())
+        if totals.stops:
             raise Stopped
-        return sums
+        return totals

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import logging
+from typing import Callable
 
+from wavenet.corpus.example import Example
 from wavenet.corpus.recordings import Corpus
 from wavenet.corpus.schedule import Schedule
 from wavenet.parallel.cluster import Cluster
@@ -37,15 +39,22 @@ class Validation:
         self.fingerprint = self._schedule.fingerprint() + self._chunks
 
     def loss(self, trainer: Trainer) -> float:
-        """Nats a sample, under the trainer's present weights."""
-        corpus, cluster = self._corpus, self._cluster
-        task, context = task_of(corpus.params), corpus.params.receptive_field
+        """Nats a sample, under the trainer's present weights. All workers share the scoring."""
+        return self._mean(trainer.score, self._cluster)
+
+    def loss_on_this_worker(self, trainer: Trainer) -> float:
+        return self._mean(trainer.lanes.score, Cluster())
+
+    def _mean(self, score: Callable[[list[Example]], Score], cluster: Cluster) -> float:
+        corpus = self._corpus
+        task = task_of(corpus.params)
+        context = corpus.params.receptive_field
         at_once = _CHUNKS_AT_ONCE * cluster.size
         total = Score(nats=0.0, weight=0.0)
         with explained_if_slow("scoring the held-out audio"):
             for start in range(0, self._chunks, at_once):
                 stop = min(start + at_once, self._chunks)
                 chunks = map(self._schedule.chunk, range(start + cluster.rank, stop, cluster.size))
-                score = trainer.score([task.read_example(corpus, c, context) for c in chunks])
-                total = Score(total.nats + score.nats, total.weight + score.weight)
+                part = score([task.examples.read(corpus, chunk, context) for chunk in chunks])
+                total = Score(total.nats + part.nats, total.weight + part.weight)
         return total.mean

@@ -86,10 +86,8 @@ def test_held_out_loss_is_right_and_the_best_checkpoint_outlives_pruning(tiny, t
     soundfile.write("noise.wav", noise, 8000)
     (tmp_path / "run").mkdir()
     (tmp_path / "run" / "wavenet_params.json").write_text('{"mine": true}')
-    train(
-        *(*tiny, "--logdir", "run", "--validation_dir", "noise.wav", "--learning_rate", 0.01),
-        *("--num_steps", 41, "--checkpoint_every", 10, "--max_checkpoints", 2),
-    )
+    flags = "--logdir run --validation_dir noise.wav --learning_rate 0.01 --num_steps 41"
+    train(*tiny, *flags.split(), "--checkpoint_every=10", "--max_checkpoints=2")
     run = tmp_path / "run"
     assert saved_steps(run) == [0, 30, 40] and record(run)["best"]["step"] == 0
     assert (run / "wavenet_params.json").read_text() == '{"mine": true}'
@@ -98,6 +96,18 @@ def test_held_out_loss_is_right_and_the_best_checkpoint_outlives_pruning(tiny, t
         wavenet.load(run / "best").params, tensors(run / "model.ckpt-0"), audio
     )
     assert metrics(run)[0]["validation_loss"] == pytest.approx(expected.mean(), abs=1e-4)
+
+    # On other held-out audio, the old best is scored again, and a worse step does not oust it.
+    before = record(run)["best"]
+    soundfile.write("noise.wav", np.append(noise, 2 * noise), 8000)
+    stdout = train("--logdir", run, "--num_steps", 42, "--max_checkpoints", 1).stdout
+    after = record(run)["best"]
+    assert "held-out audio has changed" in stdout and "best so far" not in stdout
+    assert saved_steps(run) == [0, 41] and after["step"] == 0
+    audio = np.append(0, soundfile.read("noise.wav")[0])
+    expected = oracle.losses(wavenet.load(run).params, tensors(run / "model.ckpt-0"), audio)
+    assert after["loss"] == pytest.approx(expected.mean(), abs=1e-4) and after != before
+    assert metrics(run)[41]["loss"] < metrics(run)[0]["loss"] - 0.3
 
 
 @pytest.mark.slow

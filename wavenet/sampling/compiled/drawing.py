@@ -43,7 +43,8 @@ def pack_head(params: ModelParams) -> PackedHead:
 def _keep_nucleus(masses: np.ndarray, wanted: float) -> float:
     """Zero all but the likeliest codes whose masses add up to `wanted`, and return their sum."""
     # The cut is one of the masses, and at least `low`. Searching for it needs no sorted copy.
-    low, high = 0.0, math.inf
+    low = 0.0
+    high = math.inf
     for turn in range(len(masses)):
         # A large prime stride visits every code, in an order unlike a smooth distribution's.
         cut = masses[turn * 1_000_003 % len(masses)]
@@ -51,7 +52,10 @@ def _keep_nucleus(masses: np.ndarray, wanted: float) -> float:
             mass = 0.0
             for value in masses:
                 mass += value if value >= cut else 0.0
-            low, high = (cut, high) if mass >= wanted else (low, cut)
+            if mass >= wanted:
+                low = cut
+            else:
+                high = cut
     total = 0.0
     for code in range(len(masses)):
         masses[code] = masses[code] if masses[code] >= low else 0.0
@@ -112,7 +116,8 @@ def draw_sample(
         code = _draw_code(outputs, temperature, top_p, uniform, masses)
         return float(head.amplitudes[code]), float(head.feedback[code])
     # The number's leading bits choose a component, and the rest a place within it.
-    share = 0.5 + top_p * (uniform * 2**24 % 1 + 2.0**-30 - 0.5)
+    within = uniform * 2**24 % 1 + 2.0**-30  # Half a step up, so that it is never 0.
+    share = 0.5 + top_p * (within - 0.5)
     if head.draw == _LOGISTIC_MIXTURE:
         mean_at = head.choices + _draw_code(outputs, temperature, 1.0, uniform, masses)
         noise = math.log(share / (1 - share))

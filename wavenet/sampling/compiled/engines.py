@@ -9,6 +9,7 @@ from typing import Any, Callable, Iterator, Sequence
 import numpy as np
 
 from wavenet.runtime.machine import usable_cores
+from wavenet.runtime.progress import explained_if_slow
 from wavenet.sampling.compiled import kernel, second_core
 from wavenet.sampling.compiled.layout import PackedModel
 from wavenet.sampling.streams import Conditioning, Streams
@@ -29,7 +30,8 @@ class CompiledStreams(Streams):
 
     def _stretches(self, samples: int) -> Iterator[slice]:
         """The kernel knows no frames: it runs from one to the next, with each as a bias."""
-        start, hop = 0, self._params.hop_length
+        start = 0
+        hop = self._params.hop_length
         while start < samples:
             into_frame = int(self._state.time[0]) % hop
             if into_frame == 0:
@@ -46,7 +48,8 @@ class CompiledStreams(Streams):
     def _advance(
         self, inputs: np.ndarray, width: int, uniforms: np.ndarray, temperature: float, top_p: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        inputs, uniforms = np.array(inputs, np.float32), np.array(uniforms, np.float64)
+        inputs = np.array(inputs, np.float32)
+        uniforms = np.array(uniforms, np.float64)
         logits = np.empty((*inputs.shape, width), np.float32)
         drawn = np.empty(uniforms.shape, np.float32)
         temperatures = temperature * self._temperature_factors
@@ -132,6 +135,8 @@ class ThreadedStreams(Streams):
 
 
 def start_streams(model: PackedModel, conditions: Sequence[Conditioning]) -> Streams:
+    with explained_if_slow("compiling the sampler, which happens once after an install"):
+        CompiledStreams(model, conditions[:1]).feed(np.zeros((1, 1), np.float32))
     cores = usable_cores()
     if cores > 1 and len(conditions) > 1:
         return ThreadedStreams(model, conditions, cores)

@@ -1,4 +1,7 @@
-"""The compiled network: one sample at a time, for a group of streams."""
+"""The compiled network: one sample at a time, for a group of streams.
+
+In the loops, s is a stream, c a channel and t a time.
+"""
 
 from __future__ import annotations
 
@@ -17,13 +20,19 @@ from wavenet.sampling.compiled.simd import LANES, load, maximum, minimum, multip
 
 def _tanh_fraction(depth: int) -> tuple[tuple[float, ...], ...]:
     """Lambert's x / (1 + x^2 / (3 + x^2 / (5 + ...))) as two polynomials in x^2, highest first."""
-    above, below = np.ones(1), np.full(1, 2.0 * depth + 1)
+    numerator = np.ones(1)
+    denominator = np.full(1, 2.0 * depth + 1)
     for k in reversed(range(depth)):
-        above, below = below, polynomial.polyadd((2 * k + 1) * below, np.append(0, above))
-    return tuple(tuple(float(c / below[0]) for c in part[::-1]) for part in (above, below))
+        numerator, denominator = (
+            denominator,
+            polynomial.polyadd((2 * k + 1) * denominator, np.append(0, numerator)),
+        )
+    return tuple(
+        tuple(float(c / denominator[0]) for c in part[::-1]) for part in (numerator, denominator)
+    )
 
 
-_TANH_ABOVE, _TANH_BELOW = _tanh_fraction(14)
+_TANH_NUMERATOR, _TANH_DENOMINATOR = _tanh_fraction(14)
 _TANH_SATURATES = 9.0
 
 
@@ -32,11 +41,12 @@ def _tanh(x: Any) -> Any:
     """Within float32 rounding of the true value. The C library's is not vectorised."""
     x = minimum(maximum(x, splat(-_TANH_SATURATES)), splat(_TANH_SATURATES))
     square = x * x
-    above, below = splat(_TANH_ABOVE[0]), splat(_TANH_BELOW[0])
-    for i in range(1, len(_TANH_ABOVE)):
-        above = multiply_add(above, square, splat(_TANH_ABOVE[i]))
-        below = multiply_add(below, square, splat(_TANH_BELOW[i]))
-    return x * above / below
+    numerator = splat(_TANH_NUMERATOR[0])
+    denominator = splat(_TANH_DENOMINATOR[0])
+    for i in range(1, len(_TANH_NUMERATOR)):
+        numerator = multiply_add(numerator, square, splat(_TANH_NUMERATOR[i]))
+        denominator = multiply_add(denominator, square, splat(_TANH_DENOMINATOR[i]))
+    return x * numerator / denominator
 
 
 @helper
@@ -49,14 +59,17 @@ def _first_layer(net: Network, state: State) -> None:
                 if net.scalar_input:
                     total = multiply_add(load(net.first, (tap, 0, c)), splat(value), total)
                 else:
-                    total = total + load(net.first, (tap, int(value), c))
+                    # Whatever the input, nothing outside the table is read.
+                    code = min(max(int(value), 0), net.first.shape[1] - 1)
+                    total = total + load(net.first, (tap, code, c))
             store(state.residual, (s, c), total)
 
 
 @helper
 def _remember_and_gather(state: State, ring: int, size: int, dilation: int) -> None:
     """Put a layer's input into its ring, and line up the inputs that its taps see."""
-    channels, time = state.residual.shape[1], state.time[0]
+    channels = state.residual.shape[1]
+    time = state.time[0]
     newest = time % size
     for s in range(len(state.residual)):
         for c in range(0, channels, LANES):
@@ -118,7 +131,9 @@ def _affine(
         add_shared_product(state, out, x, weights, stage)
     else:
         add_product(out, x, 0, weights, 0, state.rounded, state.steps)
-    for s in range(len(out) if stage < STAGES - 1 else 0):
+    if stage == STAGES - 1:
+        return
+    for s in range(len(out)):
         for c in range(0, out.shape[1], LANES):
             store(out, (s, c), maximum(load(out, (s, c)), splat(0.0)))
 

@@ -85,13 +85,15 @@ def _padded(array: np.ndarray, axes: int = 1) -> np.ndarray:
 
 def _float32_panels(matrices: np.ndarray) -> Matrices:
     """From [matrix, block, row, column], where a matrix's blocks lie one above the other."""
-    count, columns = len(matrices), matrices.shape[-1]
+    count = len(matrices)
+    columns = matrices.shape[-1]
     panels = matrices.reshape(count, -1, columns // LANES, LANES).swapaxes(1, 2)
     return Matrices(_padded(panels), _padded(np.ones((count, columns))))
 
 
 def _int8_panels(matrices: np.ndarray) -> Matrices:
-    count, columns = len(matrices), matrices.shape[-1]
+    count = len(matrices)
+    columns = matrices.shape[-1]
     matrices = matrices.reshape(count, -1, columns)
     scales = np.maximum(np.abs(matrices).max(axis=1), 1e-30) / LARGEST_WEIGHT
     values = np.rint(matrices / scales[:, None]).astype(np.int8)
@@ -107,7 +109,8 @@ class PackedModel:
     ) -> None:
         self.params = params = architecture.params
         tree = architecture.nested(lambda name, _shape: weights[name])
-        layers, last = tree["dilated_stack"], tree["postprocessing"]
+        layers = tree["dilated_stack"]
+        last = tree["postprocessing"]
 
         def matrices(*keys: str) -> np.ndarray:
             stacks = [_padded(np.stack([layer[key] for layer in layers]), 2) for key in keys]
@@ -145,9 +148,12 @@ class PackedModel:
 
     def new_state(self, speaker_vectors: Sequence[np.ndarray | None]) -> State:
         """One stream for each speaker, with silence as its next input."""
-        params, net, streams = self.params, self.network, len(speaker_vectors)
+        params = self.params
+        net = self.network
+        streams = len(speaker_vectors)
         layers, residual = net.dense_bias.shape
-        gates, skip = self._gate_bias.shape[1], net.skip_bias.shape[1]
+        gates = self._gate_bias.shape[1]
+        skip = net.skip_bias.shape[1]
         ring_rows = (params.filter_width - 1) * sum(params.dilations) + layers
         longest_input = max(params.filter_width * residual, layers * gates // 2, skip)
         longest_output = max(skip, net.post2_bias.shape[1])

@@ -1,7 +1,7 @@
 """Products of each stream's vector with a matrix that is stored in panels.
 
 Every column is summed row by row in either loop, so a stream's result does not depend on which
-others it runs beside.
+others it runs beside. In the loops, s is a stream, m a matrix, p and q panels, and k a row.
 """
 
 from __future__ import annotations
@@ -42,7 +42,8 @@ def _rounded(values: Any, x: Any, start: Any, rounded: Any, steps: Any) -> Any:
             value = load(x, (s, c))
             peaks = maximum(peaks, maximum(value, value * splat(-1.0)))
         peak = largest_lane(peaks)
-        steps[s], factor = peak / limit, splat(limit / peak)
+        steps[s] = peak / limit
+        factor = splat(limit / peak)
         for c in range(0, length, LANES):
             store(rounded, (s, c // 2), load(x, (s, start + c)) * factor)
     return rounded, 0
@@ -99,15 +100,20 @@ def _by_fours(
     out: np.ndarray, streams: int, x: np.ndarray, start: int, weights: Matrices, m: int, steps: Any
 ) -> None:
     """Four streams share each read of a panel, and later fours find it in the cache."""
-    values, last = weights.values, streams - 1
+    values = weights.values
+    last = streams - 1
     _, panels, rows, _ = values.shape
     for p in range(panels):
         scales = load(weights.scales, (m, p * LANES))
         for s in range(0, streams, 4):
-            x0, x1, x2, x3 = x[s], x[min(s + 1, last)], x[min(s + 2, last)], x[min(s + 3, last)]
+            x0 = x[s]
+            x1 = x[min(s + 1, last)]
+            x2 = x[min(s + 2, last)]
+            x3 = x[min(s + 3, last)]
             a = b = c = d = empty_sum(values)
             for k in range(rows):
-                row, i = load(values, (m, p, k, 0)), np.uint64(start + k)
+                row = load(values, (m, p, k, 0))
+                i = np.uint64(start + k)
                 a = multiply_add(row, splat(x0[i]), a)
                 b = multiply_add(row, splat(x1[i]), b)
                 c = multiply_add(row, splat(x2[i]), c)

@@ -52,7 +52,8 @@ def add_shared_product(
     state: State, out: np.ndarray, x: np.ndarray, weights: Matrices, stage: int
 ) -> None:
     operand, start = as_operand(weights.values, x, 0, state.rounded, state.steps)
-    job, panels = state.time[0] * STAGES + stage, weights.values.shape[1]
+    job = state.time[0] * STAGES + stage
+    panels = weights.values.shape[1]
     publish(state.signals, (_JOB, 0), job)
     for panel in range(0, panels, 2):
         if observe(state.signals, (_READY + panel, 0)) == job:

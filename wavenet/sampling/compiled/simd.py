@@ -39,7 +39,7 @@ pairs = Vector("pairs", _PAIRS)  # Two 16-bit integers in each lane.
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, layout: ir.Type) -> Any:
-    """Of `array[index]`, the first two arguments. Nothing is checked or wrapped."""
+    """The address of `array[index]`, the first two arguments. Nothing is checked or wrapped."""
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, args[0])
     index = [

@@ -14,11 +14,10 @@ from wavenet.training.preparation import PreparedRun
 
 log = logging.getLogger(__name__)
 
-_MOST_SKIPPED_NAMED = 20
-
 
 def announce_run(run: PreparedRun, devices: Devices) -> None:
-    params, speakers = run.architecture.params, run.dataset.speakers
+    params = run.architecture.params
+    speakers = run.dataset.speakers
     log.info(f"TensorFlow {tf.__version__}, training on {devices.describe()}")
     log.info(f"Parameters from {run.params_source}")
     log.info(
@@ -28,11 +27,7 @@ def announce_run(run: PreparedRun, devices: Devices) -> None:
     )
     for line in report.summary_lines(run.dataset):
         log.info(line)
-    skipped = report.skipped_lines(run.dataset)
-    for line in skipped[:_MOST_SKIPPED_NAMED]:
-        log.warning(line)
-    if len(skipped) > _MOST_SKIPPED_NAMED:
-        log.warning(f"skipped {len(skipped) - _MOST_SKIPPED_NAMED} more: see `wavenet inspect`.")
+    report.warn_of_files(run.dataset.training, run.dataset.validation)
     if speakers is not None:
         log.info(f"Detected --gc_cardinality={speakers.cardinality}")
         log.info(f"Speakers: {speakers.describe(most=10)}")

@@ -42,7 +42,8 @@ class Clips:
     def _frames(self) -> np.ndarray | None:
         """Always from the start of the same recording, held out if any is."""
         corpus = self._dataset.validation or self._dataset.training
-        recording, hop = corpus.recordings[0], corpus.params.hop_length
+        recording = corpus.recordings[0]
+        hop = corpus.params.hop_length
         track = track_of(corpus, recording)
         if track is None:
             return None

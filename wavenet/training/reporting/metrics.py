@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, Iterator
 import numpy as np
 
 from wavenet.runtime.files import replacing
+from wavenet.storage.run_directory import METRICS_FILE, PLOT_FILE
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-METRICS_FILE = "metrics.jsonl"
 _MOST_PLOTTED_POINTS = 1_000
 
 
@@ -66,7 +66,8 @@ class MetricsLog:
 
     def append(self, **row: float) -> None:
         with open(self._path, "ab") as file:
-            self._last_row, self._last_row_at = row, file.tell()
+            self._last_row = row
+            self._last_row_at = file.tell()
             file.write(_line(row))
 
     def add_to_last_row(self, **values: float) -> None:
@@ -75,5 +76,5 @@ class MetricsLog:
             file.write(_line({**self._last_row, **values}))  # Longer, so it covers the old line.
 
     def plot(self) -> None:
-        with replacing(self._path.with_name("loss.png")) as file:
+        with replacing(self._path.with_name(PLOT_FILE)) as file:
             loss_figure(self._path).savefig(file, format="png")

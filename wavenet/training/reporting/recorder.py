@@ -28,7 +28,7 @@ _FEWEST_SECONDS_BETWEEN_EXTRAS = 30
 
 
 class Recorder:
-    """Prints each step and writes nothing, as befits every worker but the chief."""
+    """Prints each step and writes nothing: in a cluster, only the chief does."""
 
     def __init__(self, run: PreparedRun) -> None:
         self.loss: float | None = None
@@ -56,8 +56,11 @@ class Recorder:
         self._bar.set_postfix_str(f"{loss}, {speed}", refresh=False)
         self._bar.update()
 
-    def record_checkpoint(self, step: int, held_out_loss: float | None) -> None:
+    def record_held_out_loss(self, step: int, held_out_loss: float | None) -> None:
         self.held_out_loss = held_out_loss
+
+    def record_checkpoint(self) -> None:
+        """Bring TensorBoard's files up to date with a checkpoint."""
 
     def record_plot_and_clips(self, step: int, force: bool) -> None:
         """As often as their share of the time allows, or at once with `force`."""
@@ -125,11 +128,13 @@ class ChiefRecorder(Recorder):
         if trace is not None:
             self._record_trace(result, trace)
 
-    def record_checkpoint(self, step: int, held_out_loss: float | None) -> None:
-        super().record_checkpoint(step, held_out_loss)
+    def record_held_out_loss(self, step: int, held_out_loss: float | None) -> None:
+        super().record_held_out_loss(step, held_out_loss)
         if held_out_loss is not None:
             self._metrics.add_to_last_row(validation_loss=held_out_loss)
             self._summaries.add_scalars({"validation_loss": held_out_loss}, step)
+
+    def record_checkpoint(self) -> None:
         self._record_speakers()
         self._summaries.flush()
 

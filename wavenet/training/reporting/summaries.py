@@ -12,12 +12,18 @@ from wavenet.runtime.files import write_text
 from wavenet.runtime.tf_compat import chrome_trace, tf
 from wavenet.spec.architecture import SCOPE
 from wavenet.spec.speakers import Speakers
+from wavenet.storage.run_directory import (
+    PROJECTOR_FILE,
+    SPEAKER_LABELS_FILE,
+    SPEAKER_VECTORS_FILE,
+    TIMELINE_FILE,
+)
 
-_PROJECTOR_CONFIG = """embeddings {
+_PROJECTOR_CONFIG = f"""embeddings {{
   tensor_name: "speakers"
-  tensor_path: "speaker_vectors.tsv"
-  metadata_path: "speaker_labels.tsv"
-}
+  tensor_path: "{SPEAKER_VECTORS_FILE}"
+  metadata_path: "{SPEAKER_LABELS_FILE}"
+}}
 """
 
 
@@ -50,12 +56,12 @@ class Summaries:
             nodes = [n for n in device.node_stats if not n.node_name.startswith(f"{SCOPE}/")]
             shown.step_stats.dev_stats.add(device=device.device, node_stats=nodes)
         self._writer.add_run_metadata(shown, f"step_{step:04d}", step)
-        write_text(self._folder / "timeline.trace", chrome_trace(metadata.step_stats))
+        write_text(self._folder / TIMELINE_FILE, chrome_trace(metadata.step_stats))
 
     def set_speakers(self, speakers: Speakers, table: np.ndarray) -> None:
         """Only labelled rows: a table for p225 to p228 has 225 more that were never trained."""
         vectors = ["\t".join(map(str, table[row])) for row in speakers.ids.values()]
         labels = [f"{printable(label)}\t{row}" for label, row in speakers.ids.items()]
-        write_text(self._folder / "speaker_vectors.tsv", "\n".join([*vectors, ""]))
-        write_text(self._folder / "speaker_labels.tsv", "\n".join(["speaker\tid", *labels, ""]))
-        write_text(self._folder / "projector_config.pbtxt", _PROJECTOR_CONFIG)
+        write_text(self._folder / SPEAKER_VECTORS_FILE, "\n".join([*vectors, ""]))
+        write_text(self._folder / SPEAKER_LABELS_FILE, "\n".join(["speaker\tid", *labels, ""]))
+        write_text(self._folder / PROJECTOR_FILE, _PROJECTOR_CONFIG)

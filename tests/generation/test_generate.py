@@ -31,11 +31,11 @@ def test_default_output_and_summary(trained, tmp_path):
 @pytest.mark.parametrize("fast", ["true", "false"])
 def test_output_is_the_whole_seed_and_then_its_continuation(trained, tmp_path, fast):
     seed = read(write_audio(tmp_path / "seed.wav", np.append(np.zeros(5000), tone(300, 500))))
-    generate(
-        *("--fast_generation", fast, trained / "model.ckpt-8.index", "--gc_id", 0, "--seed", 1),
-        *("--wav_seed", "seed.wav", "--samples", 100, "--wav_out_path", "new/folder/out.wav"),
-        *("--temperature", 0.5, "--save_every", 7),
+    flags = (
+        "--gc_id 0 --seed 1 --wav_seed seed.wav --samples 100 --wav_out_path new/folder/out.wav "
+        "--temperature 0.5 --save_every 7"
     )
+    generate("--fast_generation", fast, trained / "model.ckpt-8.index", *flags.split())
     audio = read("new/folder/out.wav")
     np.testing.assert_array_equal(audio[:5500], seed)
     sampler = wavenet.load(trained / "model.ckpt-8")
@@ -60,10 +60,11 @@ def test_ctrl_c_keeps_what_was_generated(trained, tmp_path):
 
 @pytest.mark.tf1
 def test_several_outputs_take_speakers_in_turn_and_count_seeds_up(exported, tmp_path):
-    generate(
-        *(exported, "--speaker", "bob", "--speaker", "ann", "--num_outputs", 3, "--seed", 7),
-        *("--samples", 600, "--wav_out_path", "out/a.wav", "--precision", "fast", "--top_p", 0.9),
+    flags = (
+        "--speaker bob --speaker ann --num_outputs 3 --seed 7 --samples 600 "
+        "--wav_out_path out/a.wav --precision fast --top_p 0.9"
     )
+    generate(exported, *flags.split())
     sampler = wavenet.load(exported, precision="fast")
     assert len(list((tmp_path / "out").iterdir())) == 3
     for i, speaker in enumerate(["bob", "ann", "bob"]):

@@ -1,0 +1,166 @@
+"""A file gives all of its audio, or is named in a warning."""
+
+import os
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from tests.helpers import execute, inspect, write_audio
+from wavenet.audio.decode import DecodeError, DecodeReport, decode_blocks, read_audio
+from wavenet.audio.names import AUDIO_SUFFIXES
+
+RATE = 16_000
+SECONDS = 4
+ID3V1 = b"TAG" + b"A title".ljust(125, b"\0")
+ID3V2 = b"ID3\3\0\0\0\0\x20\0" + (b"\xff\xfb\x90\0" * 1024)  # A picture can look like frames.
+APE = b"x" * 40 + b"APETAGEX" + struct.pack("<4I8x", 2000, 72, 1, 0)
+
+# By extension: ffmpeg's muxer, and its other flags. Those with no entry it cannot write.
+ENCODERS = {
+    "wav": "wav",
+    "rf64": "wav -rf64 always",
+    "w64": "w64",
+    "aiff": "aiff",
+    "aifc": "aiff -c:a pcm_f32be",
+    "au": "au",
+    "caf": "caf",
+    "flac": "flac",
+    "ogg": "ogg -c:a libvorbis",
+    "oga": "ogg -c:a flac",
+    "opus": "opus",
+    "mp3": "mp3 -q:a 2",
+    "aac": "adts",
+    "ac3": "ac3 -ar 32000",
+    "m4a": "ipod -movflags frag_keyframe+empty_moov",
+    "mp4": "mp4 -movflags frag_keyframe+empty_moov",
+    "mov": "mov -movflags frag_keyframe+empty_moov",
+    "3gp": "3gp -c:a aac -movflags frag_keyframe+empty_moov",
+    "wma": "asf -c:a wmav2",
+    "mka": "matroska",
+    "webm": "webm",
+    "wv": "wv",
+}
+SPELLINGS_AND_OTHERS = {"wave", "aif", "snd", "m4b", "mkv", "sph", "amr", "ape"}
+
+
+def decoded(path):
+    """The seconds that it gives, and the warning."""
+    report = DecodeReport()
+    return sum(map(len, decode_blocks(Path(path), RATE, report))) / RATE, report.warning
+
+
+def seconds_by_ffmpeg(path):
+    words = ["ffmpeg", "-v", "quiet", "-i", path, "-ar", RATE, "-f", "s16le", "-"]
+    return len(execute(words, text=False).stdout) / 2 / RATE
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """Loud and then quiet, so that a guess from the first frame's bitrate is far too short."""
+    audio = np.random.RandomState(0).normal(0, 0.2, SECONDS * RATE)
+    audio[RATE // 2 :] = 0.1 * np.sin(np.arange(len(audio) - RATE // 2) / 9)
+    return write_audio(tmp_path_factory.mktemp("source") / "source.wav", audio, RATE)
+
+
+def encoded(source, extension, piped=False):
+    muxer, *flags = ENCODERS[extension].split()
+    words = ["ffmpeg", "-y", "-v", "error", "-i", source, *flags, "-f", muxer]
+    if piped:
+        return execute([*words, "-"], text=False).stdout
+    execute([*words, "encoded"])
+    return Path("encoded").read_bytes()
+
+
+def test_every_extension_is_covered_here():
+    assert {suffix[1:] for suffix in AUDIO_SUFFIXES} == set(ENCODERS) | SPELLINGS_AND_OTHERS
+
+
+@pytest.mark.parametrize("extension", ENCODERS)
+def test_plain_piped_tagged_and_joined_files_give_all_that_ffmpeg_does(
+    source, extension, with_ffmpeg
+):
+    plain, piped = encoded(source, extension), encoded(source, extension, piped=True)
+    path = Path(f"a.{extension}")
+    path.write_bytes(plain)
+    seconds = seconds_by_ffmpeg(path)
+    assert seconds == pytest.approx(SECONDS, abs=0.2)
+    variants = {
+        "plain": (plain, 1),
+        "piped": (piped, 1),
+        "ID3v1": (plain + ID3V1, 1),
+        "ID3v2": (ID3V2 + plain, 1),
+        "piped, with three tags": (ID3V2 + piped + APE + ID3V1, 1),
+        "joined": (plain + plain, 2),
+        "joined, with tags between": (plain + ID3V1 + ID3V2 + piped + plain, 3),
+    }
+    for name, (data, copies) in variants.items():
+        path.write_bytes(data)
+        actual, warning = decoded(path)
+        assert actual == pytest.approx(copies * seconds, abs=0.2 * copies), (name, warning)
+        assert copies > 1 or not warning, name
+
+
+def test_sphere_and_amr(source, with_ffmpeg):
+    soundfile.write("a.sph", soundfile.read(source)[0], RATE, format="NIST")
+    Path("a.amr").write_bytes(b"#!AMR\n" + (b"\x3c" + bytes(31)) * 50 * SECONDS)
+    for path in map(Path, ("a.sph", "a.amr")):
+        assert decoded(path) == (pytest.approx(seconds_by_ffmpeg(path), abs=0.01), "")
+        path.write_bytes(path.read_bytes() * 2)
+        assert decoded(path)[0] == pytest.approx(2 * SECONDS, abs=0.02)
+
+
+def with_data_size(path, size):
+    data = path.read_bytes()
+    Path("a.wav").write_bytes(
+        data[:4] + struct.pack("<I", 36 + size) + data[8:40] + struct.pack("<I", size) + data[44:]
+    )
+    return "a.wav"
+
+
+def test_a_wav_whose_recorder_left_no_size_or_a_stale_one(source, without_ffmpeg):
+    unsized = Path(with_data_size(source, 0))
+    np.testing.assert_array_equal(read_audio(unsized, RATE), read_audio(source, RATE))
+    seconds, warning = decoded(with_data_size(source, 2 * RATE))
+    assert seconds == 1 and "only 1.00 s could be read, but it seems to hold 4.00 s" in warning
+
+
+def test_metadata_after_the_samples_is_not_taken_for_audio(source):
+    Path("a.wav").write_bytes(
+        source.read_bytes() + b"id3 " + struct.pack("<I", 99_999) + bytes(99_999)
+    )
+    assert decoded("a.wav") == (SECONDS, "")
+
+
+@pytest.mark.slow
+def test_a_wav_over_4_gib_whose_size_has_wrapped(tmp_path, without_ffmpeg):
+    path = write_audio(tmp_path / "a.wav", np.ones(1000) / 2, RATE, subtype="DOUBLE")
+    os.truncate(path, path.stat().st_size + 2**32)
+    assert decoded(path) == (pytest.approx((1000 + 2**32 / 8) / RATE, abs=1e-6), "")
+
+
+def test_without_ffmpeg_a_shortened_file_is_named_each_time_and_redone_with_it(source, with_ffmpeg):
+    Path("audio").mkdir()
+    Path("audio/v.mp3").write_bytes(encoded(source, "mp3", piped=True))
+    Path("audio/tagged.flac").write_bytes(encoded(source, "flac") + ID3V1)
+    flags = ["audio", "--silence_threshold=0"]
+    for _ in ("decoded", "cached"):
+        result = inspect(*flags, env={**os.environ, "PATH": ""})
+        assert result.stderr.startswith("warning: v.mp3: only ") and "ffmpeg may" in result.stderr
+        assert "2 files" in result.stdout
+    result = inspect(*flags)
+    assert result.stderr == "" and "2 files, 0.00 hours (8." in result.stdout
+
+
+@pytest.mark.parametrize("extension", ["ogg", "mp3", "mka", "flac"])
+def test_damage_in_the_middle_is_never_passed_over(source, extension, with_ffmpeg):
+    data = encoded(source, extension)
+    start, stop = len(data) * 5 // 10, len(data) * 8 // 10
+    Path("a.wav").write_bytes(data[:start] + bytes(stop - start) + data[stop:])
+    try:
+        seconds, warning = decoded("a.wav")
+    except DecodeError as error:
+        seconds, warning = 0, error.reason
+    assert seconds < SECONDS - 0.2 and warning
