@@ -116,7 +116,8 @@ def test_a_driver_without_a_usable_gpu_is_explained(gpus, libraries, tiny, tmp_p
     assert "cannot load libcudnn.so.9" in error
 
 
-def test_the_reference_sampler_opens_one_card(gpus, exported):
+def test_the_reference_sampler_opens_one_card_and_explains_a_full_one(gpus, exported):
     flags = ["--gc_id", 0, "--samples", 3, "--fast_generation", "false"]
-    stderr = generate(exported, *flags, env=gpus(FAKE_CTX="1")).stderr
-    assert set(stderr.splitlines()) == {"FAKE context opened on GPU 0"}
+    full = gpus(FAKE_CTX="1", FAKE_FAIL_BLAS="1")
+    *opened, error = generate(exported, *flags, env=full, code=1).stderr.splitlines()
+    assert set(opened) == {"FAKE context opened on GPU 0"} and "its memory is full" in error

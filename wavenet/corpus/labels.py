@@ -6,6 +6,7 @@ import logging
 import os
 import posixpath
 import re
+import unicodedata
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple, Sequence
@@ -22,6 +23,7 @@ _NUMBERED_PART = re.compile(r"(?<![A-Za-z])p([0-9]+)_[0-9]+")
 # The classic tool also found an id inside a word, as in sp3_01.wav.
 _NUMBERED_ANYWHERE = re.compile(r"p([0-9]+)_[0-9]+")
 _FEWEST_FILES_TO_JUDGE_BY = 4
+_PLACEHOLDERS = ("#n/a", "n/a", "na", "nan", "null", "none", "#ref!", "#value!", "-", "?")
 
 
 class Labels(NamedTuple):
@@ -114,13 +116,17 @@ def _warn_of_a_wrong_column(labels: Sequence[str]) -> None:
         )
     spellings = defaultdict(list)
     for label in sorted(distinct):
-        spellings[" ".join(label.casefold().split())].append(f'"{printable(label)}"')
+        letters = re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", label).casefold())
+        spellings[letters].append(f'"{printable(label)}"')
     near_twins = [" and ".join(group) for group in spellings.values() if len(group) > 1]
     if near_twins:
         log.warning(
-            f"labels that differ only in case or spacing are different speakers: "
+            f"labels that differ only in case, spacing or punctuation are different speakers: "
             f"{listing(near_twins)}. If they are one, spell them alike."
         )
+    placeholders = sorted(label for label in distinct if label.lower() in _PLACEHOLDERS)
+    if placeholders:
+        log.warning(f'"{placeholders[0]}" looks like a missing value, but counts as a speaker.')
 
 
 def _number_label(name: str, pattern: re.Pattern[str]) -> str | None:

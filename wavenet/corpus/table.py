@@ -63,10 +63,9 @@ class LabelFile:
         self._path = path
         wanted = [name.strip() for name in columns.split(",")] if columns else None
         table = _read_table(path, wanted)
-        if wanted:
-            chosen = _named_columns(table, wanted, path)
-        else:
-            chosen = _column_of_known_labels(table, known, path) or _usual_columns(table, path)
+        chosen = (
+            _named_columns(table, wanted, path) if wanted else _found_columns(table, known, path)
+        )
         self._rows: dict[str, list[_Row]] = {}
         for row in table.rows:
             if len(row.cells) > max(chosen) and row.cells[chosen.speaker]:
@@ -125,8 +124,10 @@ def _header_key(cell: str) -> str:
 def _read_table(path: Path, wanted: Sequence[str] | None) -> _Table:
     """By the delimiter, and with or without quotes, that gives a header or the most even rows."""
     text = read_text(path)
-    tables = []
+    tables: list[_Table] = []
     for delimiter in _DELIMITERS:
+        if delimiter == " " and any(table.rows for table in tables):
+            break
         # Transcripts are often written with bare quotes, which would swallow the next rows.
         for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE) if delimiter in text else ():
             with suppress(csv.Error):
@@ -219,35 +220,42 @@ def _usual_columns(table: _Table, path: Path) -> _Columns:
             f"It starts with {_shown(rows[0])}. {_NAME_THE_COLUMNS}."
         )
     first, second = filled
+    if _first_of(_FILE_HEADERS, keys[first : first + 1]):
+        log.warning(
+            f'taking the column "{printable(rows[0].cells[second])}" of {path} for the speakers. '
+            "To confirm that, name it in --label_columns."
+        )
     last_row = rows[-1].cells
     is_reversed = is_audio_name(last_row[second]) and not is_audio_name(last_row[first])
     return _Columns(second, first) if is_reversed else _Columns(first, second)
 
 
-def _column_of_known_labels(table: _Table, known: Speakers | None, path: Path) -> _Columns | None:
-    """Earlier releases took the column called "label", or else the second. Their runs go on so."""
-    if known is None or not known.ids:
-        return None
+def _found_columns(table: _Table, known: Speakers | None, path: Path) -> _Columns:
+    """The usual ones, unless a stored run took another.
 
-    def holds_known_labels(column: int) -> bool:
-        values = {row.cells[column] for row in table.rows if len(row.cells) > column}
-        stored = sum(known.row_of(value) is not None for value in values)
-        return 2 * stored >= min(len(values), len(known.ids)) and stored > 0
-
-    try:
+    Earlier releases took the column called "label", or else the second, whatever it held.
+    """
+    former = table.header.index("label") if "label" in table.header else 1
+    if known is None or not _holds_known_labels(table, former, known):
+        return _usual_columns(table, path)
+    file_column = 0
+    with suppress(InputError):
         usual = _usual_columns(table, path)
-    except InputError:
-        usual = None
-    if usual is not None and holds_known_labels(usual.speaker):
-        return None
-    column = table.header.index("label") if "label" in table.header else 1
-    if not holds_known_labels(column):
-        return None
+        if _holds_known_labels(table, usual.speaker, known):
+            return usual
+        if usual.file != former:
+            file_column = usual.file
     log.warning(
-        f"the model's speakers are the values in column {column + 1} of {path}, so that column "
+        f"the model's speakers are the values in column {former + 1} of {path}, so that column "
         "is used. --label_columns chooses another."
     )
-    return _Columns(file=usual.file if usual and usual.file != column else 0, speaker=column)
+    return _Columns(file_column, former)
+
+
+def _holds_known_labels(table: _Table, column: int, known: Speakers) -> bool:
+    values = {row.cells[column] for row in table.rows if len(row.cells) > column}
+    stored = sum(known.row_of(value) is not None for value in values)
+    return stored > 0 and 2 * stored >= min(len(values), len(known.ids))
 
 
 def _shown(row: _Row) -> str:

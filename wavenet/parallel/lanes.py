@@ -68,7 +68,7 @@ class Lanes:
         self._sess = sess
         self._towers = towers
         self._params = params
-        self._prepare = tf.group([tower.prepare for tower in towers], name="prepare_towers")
+        self._prepare = [tower.prepare for tower in towers]
         self._pools = [ThreadPoolExecutor(threads) for _ in towers]
 
     def close(self) -> None:

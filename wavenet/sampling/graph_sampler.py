@@ -10,6 +10,7 @@ from wavenet.features.frames import Frames
 from wavenet.model import WaveNetModel
 from wavenet.runtime.progress import explained_if_slow
 from wavenet.runtime.tf_compat import gpu_count, tf
+from wavenet.runtime.tf_errors import tensorflow_errors_explained
 from wavenet.sampling.compiled.drawing import draw_sample, pack_head
 from wavenet.sampling.frame_network import temperature_factors
 from wavenet.sampling.sampler import Sampler
@@ -57,6 +58,7 @@ class _GraphStreams(Streams):
 
 
 class GraphSampler(Sampler):
+    @tensorflow_errors_explained()
     def __init__(
         self,
         architecture: Architecture,
@@ -79,6 +81,7 @@ class GraphSampler(Sampler):
         without_table = {name: value for name, value in weights.items() if name != EMBEDDING}
         assign(self._session, model.named_variables, without_table)
 
+    @tensorflow_errors_explained()
     def _predict(
         self, window: np.ndarray, vector: np.ndarray | None, frames: Frames | None
     ) -> np.ndarray:

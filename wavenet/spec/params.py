@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import json
 import logging
 from dataclasses import dataclass, field, fields
 from typing import Any, Iterable, Mapping, Sequence
@@ -34,7 +35,8 @@ def _dilations(value: Any, name: str) -> tuple[int, ...]:
 def _flags(value: Any, name: str) -> dict[str, Any]:
     if not isinstance(value, Mapping):
         raise refusal(name, 'an object of flags, such as {"batch_size": 4}', value)
-    return dict(value)
+    # As a run will store it. Each flag's own check, which comes later, reads text too.
+    return json.loads(json.dumps(dict(value), default=str, skipkeys=True))
 
 
 def _parameter(default: Any, check: Check) -> Any:
