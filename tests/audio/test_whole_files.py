@@ -164,3 +164,30 @@ def test_damage_in_the_middle_is_never_passed_over(source, extension, with_ffmpe
     except DecodeError as error:
         seconds, warning = 0, error.reason
     assert seconds < SECONDS - 0.2 and warning
+
+
+@pytest.mark.parametrize("extension", ["wav", "aiff", "au", "w64", "mp3", "opus"])
+def test_a_file_that_is_cut_short_is_named(source, extension, with_ffmpeg):
+    data = encoded(source, extension)
+    Path("a.wav").write_bytes(data[: len(data) * 3 // 4])
+    seconds, warning = decoded("a.wav")
+    assert 0 < seconds < SECONDS - 0.2 and warning
+
+
+@pytest.mark.parametrize("first, second", [("flac", "wav"), ("mp3", "m4a"), ("mp3", "aac")])
+def test_different_formats_joined_are_read_or_named(source, first, second, with_ffmpeg):
+    Path("a.wav").write_bytes(encoded(source, first) + encoded(source, second))
+    seconds, warning = decoded("a.wav")
+    assert warning and (second == "aac" or seconds == pytest.approx(2 * SECONDS, abs=0.2))
+
+
+def test_a_stale_rf64_size_two_ogg_tracks_and_a_video_without_sound(source, with_ffmpeg):
+    data = bytearray(encoded(source, "rf64"))
+    data[28:44] = struct.pack("<2Q", 2 * RATE, RATE)
+    Path("a.wav").write_bytes(data)
+    assert "only 1.00 s could be read" in decoded("a.wav")[1]
+    execute(["ffmpeg", "-i", source, "-i", source, "-map", "0", "-map", "1", "two.ogg"])
+    assert decoded("two.ogg") == (pytest.approx(SECONDS, abs=0.1), "")
+    execute(["ffmpeg", "-f", "lavfi", "-i", "color=size=16x16:duration=0.1", "mute.mp4"])
+    with pytest.raises(DecodeError, match="no audio track"):
+        decoded("mute.mp4")

@@ -92,6 +92,24 @@ def test_a_recording_that_was_not_named_survives_but_our_own_copies_are_renewed(
     assert set(map(str, contents(tmp_path / "mels"))) == {"a.npy", "a.wav", "out/a.wav"}
 
 
+@pytest.mark.parametrize("suffix", ["wav", "flac", "mp3"])
+def test_an_edit_of_our_output_is_no_longer_ours(exported, with_ffmpeg, capsys, suffix):
+    words = ["generate", str(exported), "--speaker=ann,bob", f"--wav_out_path=n.{suffix}"]
+    assert main(words, Interrupts()) == 0
+    execute(["ffmpeg", "-i", f"n-0.{suffix}", "-af", "volume=0.5", f"edit.{suffix}"])
+    os.replace(f"edit.{suffix}", f"n-0.{suffix}")
+    assert main(words, Interrupts()) == 2 and "we did not make" in capsys.readouterr().err
+
+
+def test_audio_does_not_replace_a_file_of_another_kind(exported, capsys):
+    Path("other.npz").write_bytes(exported.read_bytes())
+    assert (
+        main(["generate", str(exported), "--gc_id=0", "--wav_out_path=other.npz"], Interrupts())
+        == 2
+    )
+    assert Path("other.npz").read_bytes() == exported.read_bytes()
+
+
 @pytest.mark.parametrize("name", ["out.wav", "out.flac"])
 def test_a_failure_leaves_the_earlier_output(exported, name):
     def small_disk():

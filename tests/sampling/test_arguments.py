@@ -91,6 +91,8 @@ def test_arrays_are_copied_where_they_are_checked():
     "call, message",
     [
         (lambda: wavenet.load(None), "checkpoint must be a path"),
+        (lambda: wavenet.load("x" * 5000), "too long"),
+        (lambda: wavenet.load("ljspeech").generate_batch(2**30, seeds=range(9)), "samples must be"),
         (lambda: wavenet.load("ljspeech", params=5), "params must be a path"),
         (lambda: wavenet.load("ljspeech", precision=None), "precision must be one of"),
         (lambda: wavenet.load("ljspeech", averaged="no"), "averaged must be true or false"),
@@ -127,3 +129,8 @@ def test_one_repeated_value_draws_a_warning(caplog):
     weights["wavenet/postprocessing/Variable_1"][7] = 99
     Sampler(SMALL, weights).generate(300, speaker=0)
     assert "one repeated value" in caplog.text
+
+
+def test_audio_on_the_scale_of_integers_draws_a_warning(caplog):
+    wavenet.load("ljspeech").frames(random_audio(900) * 32767)
+    assert "divide them by 32768" in caplog.text

@@ -9,28 +9,35 @@ from typing import BinaryIO, Iterator, NamedTuple
 
 import soundfile
 
+from wavenet.audio import mp3
+from wavenet.audio.tags import before_end_tags, id3v2_length
+
 # How each container starts. None of these is likely to turn up by chance, even in gigabytes.
-_SIGNATURES = [
-    re.compile(pattern, re.DOTALL)
-    for pattern in (
-        rb"RIFF....WAVE",
-        rb"RIFX....WAVE",
-        rb"RF64....WAVE",
-        rb"riff\x2e\x91\xcf\x11\xa5\xd6",  # W64
-        rb"FORM....AIF[FC]",
-        rb"\.snd\0\0......\0\0\0[\x01-\x1b]",
-        rb"caff\0\x01\0\0desc",
-        rb"NIST_1A\n",
-        rb"fLaC[\0\x80]\0\0\x22",
-        rb"OggS\0\x02.{22}(?:OpusHead|\x01vorbis|\x7fFLAC|Speex)",
-        rb"\0\0\0[\x10-\xff]ftyp[ -~]{4}",  # MP4
-        rb"\x1a\x45\xdf\xa3.{1,8}\x42\x86",  # Matroska and WebM
-        rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11\xa6\xd9",  # WMA
-        rb"#!AMR(?:-WB)?\n",
-        rb"MAC .\x0f\0\0\x34\0\0\0",  # APE
-        rb"wvpk....[\x02-\x10]\x04\0.....\0\0\0\0..\0\0.[\x08-\x0f\x18-\x1f]",  # The first block.
-    )
-]
+_SIGNATURES = {
+    name: re.compile(pattern, re.DOTALL)
+    for name, pattern in {
+        "wav": rb"RIFF....WAVE",
+        "big-endian wav": rb"RIFX....WAVE",
+        "rf64": rb"RF64....WAVE",
+        "w64": rb"riff\x2e\x91\xcf\x11\xa5\xd6",
+        "aiff": rb"FORM....AIF[FC]",
+        "au": rb"\.snd\0\0......\0\0\0[\x01-\x1b]",
+        "caf": rb"caff\0\x01\0\0desc",
+        "sphere": rb"NIST_1A\n",
+        "flac": rb"fLaC[\0\x80]\0\0\x22",
+        "ogg": rb"OggS\0\x02.{22}(?:OpusHead|\x01vorbis|\x7fFLAC|Speex)",
+        "mp4": rb"\0\0\0[\x10-\xff]ftyp[ -~]{4}",
+        "matroska": rb"\x1a\x45\xdf\xa3.{1,8}\x42\x86",
+        "wma": rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11\xa6\xd9",
+        "amr": rb"#!AMR(?:-WB)?\n",
+        "ape": rb"MAC .\x0f\0\0\x34\0\0\0",
+        "wavpack": rb"wvpk....[\x02-\x10]\x04\0.....\0\0\0\0..\0\0.[\x08-\x0f\x18-\x1f]",
+    }.items()
+}
+# Their decoders stop in silence at another format, which is therefore looked for in them too.
+_STOP_AT_OTHER_FORMATS = ("flac", "mp3")
+_COMMON_FORMATS = ("wav", "aiff", "flac", "ogg", "mp4", "matroska")
+_SHORTEST_PART = 200  # Bytes. Two tracks of one Ogg file start nearer to each other than this.
 _LONGEST_SIGNATURE = 64
 _BYTES_AT_ONCE = 2**20
 
@@ -47,14 +54,12 @@ BYTES_A_SAMPLE = {
 _AUDIO_CHUNKS = (b"data", b"SSND")
 _LONGEST_PLAIN_HEADER = 8192
 
+# In libsndfile's log. A program that writes to a pipe promises as much as it can.
+_SIZE_MISMATCH = re.compile(r"(?:RIFF|RIFX|riff|FORM|Data Size|data) *: (\d+) \(should be (\d+)\)")
+_SIZE_OF_A_PIPE = 0x7F000000
+
 _LAST_OGG_PAGE = 0x04
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
-
-_MP3_SYNC = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]|ID3[\x02-\x04]\0")
-_MPEG1_KILOBITS = (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0)
-_MPEG2_KILOBITS = (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0)
-_MPEG1_RATES = (44_100, 48_000, 32_000, 0)
-_FRAMES_OF_ENCODER_PADDING = 4  # The header's frame, the delay and the padding at the end.
 
 
 class Part(NamedTuple):
@@ -71,15 +76,20 @@ def parts_of(path: Path) -> list[Part]:
     """
     size = path.stat().st_size
     with open(path, "rb") as file:
-        start = _id3v2_length(file.read(10))
+        start = id3v2_length(file.read(10))
         file.seek(start)
         opening = file.read(_LONGEST_SIGNATURE)
-        signature = next((each for each in _SIGNATURES if each.match(opening)), None)
-        if signature is None:
-            is_mp3 = _MP3_SYNC.match(opening)
-            return [Part(0, size if is_mp3 else _before_end_tags(file, size))]
-        starts = sorted(set(_occurrences(signature, file, start)))
-        stops = [_before_end_tags(file, stop) for stop in [*starts[1:], size]]
+        kind = next((name for name in _SIGNATURES if _SIGNATURES[name].match(opening)), None)
+        if kind is None and not mp3.SYNC.match(opening):
+            return [Part(0, before_end_tags(file, size))]
+        sought = _COMMON_FORMATS if (kind or "mp3") in _STOP_AT_OTHER_FORMATS else [str(kind)]
+        starts = [start]
+        for place in sorted(_occurrences([_SIGNATURES[name] for name in sought], file, start)):
+            if place >= starts[-1] + _SHORTEST_PART:
+                starts.append(place)
+        if kind is None and len(starts) == 1:
+            return [Part(0, size)]
+        stops = [before_end_tags(file, stop) for stop in [*starts[1:], size]]
     return [Part(start, stop) for start, stop in zip(starts, stops)]
 
 
@@ -96,13 +106,23 @@ def unsized_samples(path: Path, sound: soundfile.SoundFile) -> Part | None:
         data = next((chunk for chunk in _chunks(file, size) if chunk.name == b"data"), None)
         if data is None or not _audio_bytes(file, size):
             return None
-    if data.length in (0, 2**32 - 1):
+    if data.length in (0, 2**32 - 1) or not sound.frames:
         return Part(data.start, size)
     wraps = (size - data.start - data.length) // 2**32
     return Part(data.start, data.start + data.length + wraps * 2**32)
 
 
-def is_damaged_ogg(path: Path) -> bool:
+def is_cut_or_damaged(path: Path, sound: soundfile.SoundFile) -> bool:
+    """In ways after which libsndfile claims just what is left, so that the file looks whole."""
+    if sound.format == "OGG":
+        return _is_damaged_ogg(path)
+    sizes = [
+        (int(promised), int(found)) for promised, found in _SIZE_MISMATCH.findall(sound.extra_info)
+    ]
+    return any(found + _LONGEST_SIGNATURE < promised < _SIZE_OF_A_PIPE for promised, found in sizes)
+
+
+def _is_damaged_ogg(path: Path) -> bool:
     """Its decoder passes over bad pages, and takes the length from the sound ones."""
     with open(path, "rb") as file:
         while True:
@@ -127,48 +147,24 @@ def _ogg_checksum(page: bytes) -> bytes:
 def seconds_held(path: Path, sound: soundfile.SoundFile) -> float:
     """The least audio that the file's bytes account for, whatever its header claims."""
     if sound.subtype == "MPEG_LAYER_III":
-        with open(path, "rb") as file:
-            return _mp3_seconds(file)
+        return mp3.seconds_held(path)
     if sound.format in ("FLAC", "OGG", "MP3") or sound.subtype.startswith("ALAC"):
         return 0.0
-    if sound.format == "RF64" and sound.frames:
-        return 0.0  # Its sizes have 64 bits, and are kept apart from its chunks.
     with open(path, "rb") as file:
         audio_bytes = _audio_bytes(file, path.stat().st_size)
     bytes_a_second = BYTES_A_SAMPLE.get(sound.subtype, 1) * sound.channels * sound.samplerate
     return audio_bytes / bytes_a_second
 
 
-def _occurrences(signature: re.Pattern[bytes], file: BinaryIO, start: int) -> Iterator[int]:
+def _occurrences(signatures: list[re.Pattern[bytes]], file: BinaryIO, start: int) -> Iterator[int]:
     while True:
         file.seek(start)
         data = file.read(_BYTES_AT_ONCE + _LONGEST_SIGNATURE)
         if not data:
             return
-        yield from (start + match.start() for match in signature.finditer(data))
+        for signature in signatures:
+            yield from (start + match.start() for match in signature.finditer(data))
         start += _BYTES_AT_ONCE
-
-
-def _id3v2_length(header: bytes) -> int:
-    """The length of the tag that starts with these ten bytes, or 0 if they start none."""
-    if len(header) < 10 or not header.startswith(b"ID3"):
-        return 0
-    body = sum((byte & 0x7F) << shift for byte, shift in zip(header[6:10], (21, 14, 7, 0)))
-    has_footer = header[5] & 0x10
-    return 10 + body + (10 if has_footer else 0)
-
-
-def _before_end_tags(file: BinaryIO, stop: int) -> int:
-    """Taggers append ID3v1 and APEv2 tags to any kind of file, in that order from its end."""
-    file.seek(max(stop - 128, 0))
-    if stop > 128 and file.read(3) == b"TAG":
-        stop -= 128
-    file.seek(max(stop - 32, 0))
-    footer = file.read(32)
-    if footer.startswith(b"APETAGEX") and len(footer) == 32:
-        has_header = footer[23] & 0x80
-        stop -= int.from_bytes(footer[12:16], "little") + (32 if has_header else 0)
-    return max(stop, 0)
 
 
 class _Chunk(NamedTuple):
@@ -181,11 +177,16 @@ def _chunks(file: BinaryIO, size: int) -> Iterator[_Chunk]:
     """The chunks of a WAV or AIFF file, for as long as they are well formed."""
     file.seek(0)
     is_big_endian = file.read(4) in (b"RIFX", b"FORM")
+    long_data_length = 0
     position = 12
     while position + 8 <= size:
         file.seek(position)
         name = file.read(4)
         length = int.from_bytes(file.read(4), "big" if is_big_endian else "little")
+        if name == b"ds64":  # RF64 keeps its true sizes here, in 64 bits.
+            long_data_length = int.from_bytes(file.read(16)[8:], "little")
+        if name == b"data" and length == 2**32 - 1:
+            length = long_data_length or length
         fits = position + 8 + length <= size or name in _AUDIO_CHUNKS
         if not (fits and re.fullmatch(rb"[ -~]{4}", name)):
             return
@@ -203,45 +204,4 @@ def _audio_bytes(file: BinaryIO, size: int) -> int:
         metadata += 8 if chunk.name in _AUDIO_CHUNKS else 8 + chunk.length
         end = chunk.start + chunk.length + chunk.length % 2
     file.seek(end)
-    return size - metadata - _id3v2_length(file.read(10))
-
-
-def _mp3_seconds(file: BinaryIO) -> float:
-    """Adds up the frames. One counts only if another follows it, as tags can mimic a header."""
-    seconds = 0.0
-    last_seconds = 0.0
-    position = 0
-    while True:
-        file.seek(position)
-        header = file.read(10)
-        if len(header) < 10:
-            return seconds - _FRAMES_OF_ENCODER_PADDING * last_seconds
-        length, frame_seconds = _mp3_frame(header)
-        file.seek(position + length)
-        if length and _mp3_frame(file.read(4))[0]:
-            seconds += frame_seconds
-            last_seconds = frame_seconds
-            position += length
-        else:
-            position += _id3v2_length(header) or _distance_to_sync(file, position)
-
-
-def _mp3_frame(header: bytes) -> tuple[int, float]:
-    """The bytes and seconds of the layer III frame with this header, or zeros if it is none."""
-    if len(header) < 4 or header[0] != 0xFF or not _MP3_SYNC.match(header):
-        return 0, 0.0
-    rate_divisor = {3: 1, 2: 2, 0: 4}[header[1] >> 3 & 3]  # MPEG 1, 2 or 2.5.
-    rate = _MPEG1_RATES[header[2] >> 2 & 3] // rate_divisor
-    kilobits = (_MPEG1_KILOBITS if rate_divisor == 1 else _MPEG2_KILOBITS)[header[2] >> 4]
-    if not rate or not kilobits:
-        return 0, 0.0
-    samples = 1152 if rate_divisor == 1 else 576
-    padding = header[2] >> 1 & 1
-    return samples * kilobits * 125 // rate + padding, samples / rate
-
-
-def _distance_to_sync(file: BinaryIO, position: int) -> int:
-    file.seek(position + 1)
-    data = file.read(4096)
-    match = _MP3_SYNC.search(data)
-    return 1 + (match.start() if match else max(len(data) - 4, 0))
+    return size - metadata - id3v2_length(file.read(10))

@@ -18,7 +18,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from wavenet.audio import containers, ffmpeg
+from wavenet.audio import containers, ffmpeg, mp3
 from wavenet.audio.downmix import mono_blocks
 from wavenet.errors import InputError, printable
 from wavenet.runtime.files import require_file
@@ -127,12 +127,12 @@ class _Decoding:
             else:
                 self._report.wants_ffmpeg |= stops_early
                 yield from self._mono_at_our_rate(_reader(sound), sound.samplerate, sound.channels)
-            if sound.format == "OGG" and containers.is_damaged_ogg(self._file):
+            if containers.is_cut_or_damaged(self._file, sound):
                 self._report.warning = (
                     f"it is cut short or damaged, and gave {self._seconds_read:,.2f} s"
                 )
-            # An MP3's claim is an estimate, which can also be too long.
-            self._warn_if_under(held if sound.format == "MP3" else max(held, claimed))
+            is_a_guess = sound.format == "MP3" and not mp3.has_index(self._file)
+            self._warn_if_under(held if is_a_guess else max(held, claimed))
 
     def _warn_if_under(self, expected_seconds: float) -> None:
         if self._seconds_read < expected_seconds - _NEGLIGIBLE_SECONDS:
@@ -147,7 +147,8 @@ class _Decoding:
             with ffmpeg.converted(self._file) as output:
                 yield from self._mono_at_our_rate(output.read, output.sample_rate, output.channels)
         except ffmpeg.FfmpegFailed as error:
-            raise DecodeError(self._name, f"{why}, and ffmpeg fails on it too") from error
+            reason = f"{why}, and ffmpeg fails on it too ({printable(str(error))})"
+            raise DecodeError(self._name, reason) from error
         if output.complaint and seconds_held <= 0:  # Where the length is known, that tells better.
             self._report.warning = (
                 f"{self._seconds_read:,.2f} s were read, but it is damaged and may have held more "

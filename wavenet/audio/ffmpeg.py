@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import struct
 import subprocess
@@ -14,12 +15,14 @@ from typing import IO, Iterator
 import numpy as np
 
 # Plain containers only: a playlist, whatever its name, would make ffmpeg open other things.
-_FORMATS = "aac,ac3,aiff,amr,ape,asf,au,caf,flac,matroska,mov,mp3,nistsphere,ogg,tta,w64,wav,wv"
+_FORMATS = (
+    "aac,ac3,aiff,amr,ape,asf,au,caf,flac,matroska,mov,mp3,mpegts,nistsphere,ogg,tta,w64,wav,wv"
+)
 _AU_HEADER = struct.Struct(">4s5I")
 
 
 class FfmpegFailed(Exception):
-    pass
+    """Its message is ffmpeg's first error."""
 
 
 def is_installed() -> bool:
@@ -32,7 +35,7 @@ class Converted:
     def __init__(self, pipe: IO[bytes]) -> None:
         header = pipe.read(_AU_HEADER.size)
         if len(header) < _AU_HEADER.size:
-            raise FfmpegFailed
+            raise EOFError
         _, data_offset, _, _, self.sample_rate, self.channels = _AU_HEADER.unpack(header)
         pipe.read(data_offset - _AU_HEADER.size)
         self._pipe = pipe
@@ -61,11 +64,21 @@ def converted(path: Path) -> Iterator[Converted]:
             try:
                 output = Converted(process.stdout)
                 yield output
+            except EOFError:
+                process.wait()
+                raise FfmpegFailed(_first_error(errors)) from None
             except BaseException:
                 process.kill()
                 raise
         if process.returncode:
-            raise FfmpegFailed
-        errors.seek(0)
-        first_line = errors.readline(500).decode(errors="replace")
-        output.complaint = first_line.rpartition("] ")[2].strip()
+            raise FfmpegFailed(_first_error(errors))
+        output.complaint = _first_error(errors)
+
+
+def _first_error(errors: IO[bytes]) -> str:
+    """Without the name of the component or the file, with which ffmpeg starts it."""
+    errors.seek(0)
+    line = errors.readline(5000).decode(errors="replace").strip()
+    if "matches no streams" in line:
+        return "it has no audio track"
+    return re.sub(r"^(\[.*?\] |file:.*: )", "", line).rstrip(".")

@@ -13,6 +13,7 @@ HOP = 512
 FRAME = 2048
 TRIMMING_OFF = 0.001  # An absolute threshold at or under this trims nothing.
 INAUDIBLE = 1e-4  # -80 dB: above the dither of 16-bit silence, under any real recording.
+_LARGE_OFFSET = 0.005
 _RELATIVE_THRESHOLD = 10 ** (-35 / 20)
 
 
@@ -40,7 +41,7 @@ class Sounding(NamedTuple):
     start: int
     stop: int
     loudest: float  # Frame RMS.
-    has_offset: bool  # One large enough to pass for sound.
+    has_offset: bool  # One that would have passed for sound, or is large in itself.
 
 
 def hop_sums(values: np.ndarray, hop: int = HOP) -> np.ndarray:
@@ -74,22 +75,22 @@ def span_above(rms: np.ndarray, length: int, threshold: float, hop: int = HOP) -
 
 def sounding_part(levels: Levels, length: int, threshold: float | None) -> Sounding:
     """Without a threshold, it follows the loudest frame."""
-    rms = levels.rms
-    loudest = _largest(rms)
+    loudest = _largest(levels.rms)
+    has_large_offset = abs(levels.offset) >= _LARGE_OFFSET
     if loudest < INAUDIBLE:
         return Sounding(0, 0, loudest, has_offset=False)
-    is_off = threshold is not None and threshold <= TRIMMING_OFF
-    limit = loudest * _RELATIVE_THRESHOLD if threshold is None or is_off else threshold
-    # The offset matters once it brings half of the energy that counts as sound.
-    has_offset = 2 * levels.offset**2 > limit**2
-    if is_off:
-        return Sounding(0, length, loudest, has_offset)
-    if has_offset:
-        rms = levels.deviation
-        loudest = _largest(rms)
-        limit = max(loudest * _RELATIVE_THRESHOLD, INAUDIBLE) if threshold is None else threshold
-    start, stop = span_above(rms, length, limit)
-    return Sounding(start, stop, loudest, has_offset)
+    if threshold is not None and threshold <= TRIMMING_OFF:
+        return Sounding(0, length, loudest, has_large_offset)
+    limit = loudest * _RELATIVE_THRESHOLD if threshold is None else threshold
+    span = span_above(levels.rms, length, limit)
+    if 2 * levels.offset**2 <= limit**2:  # It brings under half of the energy that counts as sound.
+        return Sounding(*span, loudest, has_large_offset)
+
+    loudest = _largest(levels.deviation)
+    if threshold is None:
+        limit = max(loudest * _RELATIVE_THRESHOLD, INAUDIBLE)
+    true_span = span_above(levels.deviation, length, limit)
+    return Sounding(*true_span, loudest, has_large_offset or true_span != span)
 
 
 def _largest(values: np.ndarray) -> float:

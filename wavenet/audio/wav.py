@@ -10,6 +10,7 @@ import numpy as np
 
 BYTES_A_SAMPLE = {"int16": 2, "int24": 3, "float32": 4}
 _MOST_BYTES = 2**32 - 1  # The header counts them in 32 bits.
+_BYTES_UP_TO_THE_COMMENT = 36
 _PCM = 1
 _IEEE_FLOAT = 3
 
@@ -27,6 +28,22 @@ def quantised(audio: np.ndarray, bits: int) -> np.ndarray:
 
 def _chunk(name: bytes, data: bytes) -> bytes:
     return name + struct.pack("<I", len(data)) + data + b"\0" * (len(data) % 2)
+
+
+def _comment_chunk(comment: str) -> bytes:
+    return _chunk(b"LIST", b"INFO" + _chunk(b"ICMT", comment.encode() + b"\0"))
+
+
+def is_written_with_comment(start: bytes, size: int, comment: str) -> bool:
+    """Whether a file that starts so is laid out just as `WavWriter` does it, with this comment."""
+    before, found, after = start.partition(_comment_chunk(comment) + b"data")
+    header_bytes = len(before) + len(found) + 4
+    data_bytes = int.from_bytes(after[:4], "little")
+    return (
+        bool(found)
+        and len(before) == _BYTES_UP_TO_THE_COMMENT
+        and header_bytes + data_bytes == size
+    )
 
 
 class WavWriter:
@@ -53,7 +70,7 @@ class WavWriter:
         layout = (encoding, 1, sample_rate, bytes_a_second, self._width, 8 * self._width)
         self._chunks = _chunk(b"fmt ", struct.pack("<HHIIHH", *layout))
         if comment:
-            self._chunks += _chunk(b"LIST", b"INFO" + _chunk(b"ICMT", comment.encode() + b"\0"))
+            self._chunks += _comment_chunk(comment)
         self._put_header(0 if self._rewind else most_samples(sample_format))
 
     def write(self, audio: np.ndarray) -> None:

@@ -7,7 +7,7 @@ import io
 import logging
 import posixpath
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Sequence
@@ -38,6 +38,7 @@ _NAME_THE_COLUMNS = "Name the two with --label_columns FILE,SPEAKER, by header o
 class _Row(NamedTuple):
     line: int
     cells: list[str]  # Without the empty ones at its end.
+    written: int  # How many there were with those.
 
 
 class _Columns(NamedTuple):
@@ -61,6 +62,7 @@ class LabelFile:
         self, path: Path, columns: str | None = None, known: Speakers | None = None
     ) -> None:
         self._path = path
+        self._known = known or Speakers()
         wanted = [name.strip() for name in columns.split(",")] if columns else None
         table = _read_table(path, wanted)
         chosen = (
@@ -71,38 +73,84 @@ class LabelFile:
             if len(row.cells) > max(chosen) and row.cells[chosen.speaker]:
                 self._rows.setdefault(_file_key(row.cells[chosen.file]), []).append(row)
         self._speaker_column = chosen.speaker
-        # Text with an unquoted delimiter can shift only the columns from its own onwards.
-        is_safe_from_text = max(chosen) == 1 and table.width > 2
-        self._most_cells = None if is_safe_from_text else table.width
+        self._width = table.width
+        self._usually_written = Counter(row.written for row in table.rows).most_common(1)[0][0]
+        # An unquoted delimiter shifts only later columns, and is far likelier in text than a name.
+        self._text_comes_later = max(chosen) == 1 and table.width > 2
 
     def find(self, recording: Recording) -> str | None:
-        parts = _file_key(recording.path).split("/")
-        for start in range(len(parts)):
-            tail = "/".join(parts[start:])
-            for key in (tail, posixpath.splitext(tail)[0]):
-                if key in self._rows:
-                    return self._label_in(self._rows[key], key)
-        return None
+        key = self._key_of(recording)
+        return None if key is None else self._label_in(self._rows[key], key)
 
     def require(self, recordings: Sequence[Recording]) -> list[str]:
-        labels = [self.find(recording) for recording in recordings]
-        missing = [printable(r.name) for r, label in zip(recordings, labels) if label is None]
+        keys = [self._key_of(recording) for recording in recordings]
+        if not any(keys):
+            keys = self._keys_by_name_alone(recordings) or keys
+        missing = [printable(each.name) for each, key in zip(recordings, keys) if key is None]
         if missing:
             first = printable(next(iter(self._rows), "nothing"))
             raise InputError(
                 f"{self._path} has no speaker for {count(len(missing), 'file')}: "
                 f"{listing(missing)}. Add a row for each. Its column of files starts with "
-                f'"{first[:60]}"; --label_columns chooses another.'
+                f'"{first[:60]}"; --label_columns chooses another. If it lists speakers and not '
+                "files, use --speaker_pattern instead."
             )
-        return [str(label) for label in labels]
+        found = [str(key) for key in keys]
+        labels = [self._label_in(self._rows[key], key) for key in found]
+        self._warn_of_doubts(recordings, found)
+        return labels
+
+    def _key_of(self, recording: Recording) -> str | None:
+        parts = _file_key(recording.path).split("/")
+        for start in range(len(parts)):
+            tail = "/".join(parts[start:])
+            for key in (tail, posixpath.splitext(tail)[0]):
+                if key in self._rows:
+                    return key
+        return None
+
+    def _keys_by_name_alone(self, recordings: Sequence[Recording]) -> list[str | None] | None:
+        """For a corpus that was moved or converted, if no name is used twice on either side."""
+        by_stem = {_stem(key): key for key in self._rows}
+        stems = [_stem(_file_key(recording.name)) for recording in recordings]
+        are_unique = len(by_stem) == len(self._rows) and len(set(stems)) == len(stems)
+        if not are_unique or not all(stem in by_stem for stem in stems):
+            return None
+        log.warning(
+            f"the files in {self._path}, such as {printable(by_stem[stems[0]])}, have other "
+            "folders or extensions than the recordings, so they are matched by name alone."
+        )
+        return [by_stem[stem] for stem in stems]
+
+    def _warn_of_doubts(self, recordings: Sequence[Recording], keys: Sequence[str]) -> None:
+        folders = defaultdict(set)
+        for recording, key in zip(recordings, keys):
+            folders[key].add(posixpath.dirname(recording.name))
+        shared = [printable(key) for key in folders if len(folders[key]) > 1]
+        if shared:
+            log.warning(
+                f"a row of {self._path} labels files of its name in several folders: "
+                f"{listing(shared)}. If their speakers differ, add the folders to the table."
+            )
+        wide = [str(row.line) for key in folders for row in self._rows[key] if self._is_wide(row)]
+        if wide:
+            log.warning(
+                f"{self._path} has extra columns on line {listing(wide)}. If a speaker's name "
+                "holds the delimiter, put quotes around it."
+            )
+
+    def _is_wide(self, row: _Row) -> bool:
+        has_extra_cell = self._width > 2 and row.written > max(self._usually_written, self._width)
+        return has_extra_cell or len(row.cells) > self._width
 
     def _label_in(self, rows: list[_Row], name: str) -> str:
         label = rows[0].cells[self._speaker_column]
         for row in rows:
             where = f"{self._path}, line {row.line}"
-            if self._most_cells is not None and len(row.cells) > self._most_cells:
+            is_plausible = self._text_comes_later or self._known.row_of(label) is not None
+            if self._is_wide(row) and not is_plausible:
                 raise InputError(
-                    f"{where} has {len(row.cells)} columns, not {self._most_cells}, so its speaker "
+                    f"{where} has {row.written} columns, not {self._width}, so its speaker "
                     "is in doubt. Put quotes around any value that holds the delimiter."
                 )
             if normal_form(row.cells[self._speaker_column]) != normal_form(label):
@@ -117,12 +165,19 @@ def _file_key(name: str) -> str:
     return normal_form(posixpath.normpath(name.replace("\\", "/")))
 
 
+def _stem(path: str) -> str:
+    name = posixpath.basename(path)
+    return posixpath.splitext(name)[0] if is_audio_name(name) else name
+
+
 def _header_key(cell: str) -> str:
     return re.sub(r"[\W_]+", "", normal_form(cell).casefold())
 
 
 def _read_table(path: Path, wanted: Sequence[str] | None) -> _Table:
     """By the delimiter, and with or without quotes, that gives a header or the most even rows."""
+    if path.suffix.lower() in (".xls", ".xlsx", ".ods", ".numbers"):
+        raise InputError(f"{path} is a spreadsheet. Export it as CSV, in UTF-8.")
     text = read_text(path)
     tables: list[_Table] = []
     for delimiter in _DELIMITERS:
@@ -159,10 +214,11 @@ def _rows(text: str, delimiter: str, quoting: int) -> list[_Row]:
         cells = [cell.strip() for cell in cells]
         if quoting == csv.QUOTE_NONE:
             cells = [re.sub(r'^"(.*)"$', r"\1", cell) for cell in cells]
+        written = len(cells)
         while cells and not cells[-1]:
             cells.pop()
         if len(cells) - cells.count("") >= 2:
-            rows.append(_Row(reader.line_num, cells))
+            rows.append(_Row(reader.line_num, cells, written))
     return rows
 
 
@@ -207,6 +263,8 @@ def _named_columns(table: _Table, wanted: Sequence[str], path: Path) -> _Columns
 
 def _usual_columns(table: _Table, path: Path) -> _Columns:
     if table.header:
+        if table.width > 2 and _first_of(_SPEAKER_HEADERS, table.header) == "label":
+            _warn_of_an_assumed_column("label", path)
         return _Columns(
             file=_column_called(table, _first_of(_FILE_HEADERS, table.header), path),
             speaker=_column_called(table, _first_of(_SPEAKER_HEADERS, table.header), path),
@@ -221,13 +279,17 @@ def _usual_columns(table: _Table, path: Path) -> _Columns:
         )
     first, second = filled
     if _first_of(_FILE_HEADERS, keys[first : first + 1]):
-        log.warning(
-            f'taking the column "{printable(rows[0].cells[second])}" of {path} for the speakers. '
-            "To confirm that, name it in --label_columns."
-        )
+        _warn_of_an_assumed_column(rows[0].cells[second], path)
     last_row = rows[-1].cells
     is_reversed = is_audio_name(last_row[second]) and not is_audio_name(last_row[first])
     return _Columns(second, first) if is_reversed else _Columns(first, second)
+
+
+def _warn_of_an_assumed_column(header: str, path: Path) -> None:
+    log.warning(
+        f'taking the column "{printable(header)}" of {path} for the speakers. To confirm that, or '
+        "to choose another, use --label_columns."
+    )
 
 
 def _found_columns(table: _Table, known: Speakers | None, path: Path) -> _Columns:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Mapping
 
-from wavenet.errors import WaveNetError
+from wavenet.errors import InputError, WaveNetError
 from wavenet.sampling.sampler import Sampler
 from wavenet.spec import checks
 from wavenet.spec.options import PathLike
@@ -34,3 +34,5 @@ def load(
     except WaveNetError as error:
         error.argument_names = {"wavenet_params": "params"}
         raise
+    except OSError as error:
+        raise InputError(f"cannot read {checkpoint}: {error.strerror}. Check the path.") from error

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wavenet.audio.decode import DecodeError
-from wavenet.audio.encode import Encoding, is_generated
+from wavenet.audio.encode import Encoding, is_generated, is_wav_or_empty
 from wavenet.audio.names import is_audio_name
 from wavenet.errors import InputError, printable
 from wavenet.generation.options import DEFAULT_SAMPLES, STDOUT, GenerateOptions
@@ -83,10 +83,14 @@ def plan_outputs(
 def admit_outputs(outputs: list[Output], gate: OutputGate) -> None:
     gate.protect("a --condition", (output.condition for output in outputs))
     for output in outputs:
-        if output.path is not None:
-            gate.admit(
-                output.path, "--wav_out_path", is_generated if output.is_named_by_us else None
-            )
+        if output.path is None:
+            continue
+        may_replace = None
+        if output.is_named_by_us:
+            may_replace = is_generated
+        elif not is_audio_name(output.path.name) and not is_stream(output.path):
+            may_replace = is_wav_or_empty  # Anything else there is likelier a slip of the hand.
+        gate.admit(output.path, "--wav_out_path", may_replace)
 
 
 def _samples(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 from typing import Any, Mapping, NamedTuple, Sequence
 
@@ -12,7 +13,10 @@ from wavenet.errors import InputError
 from wavenet.spec import checks
 from wavenet.spec.architecture import Architecture
 
-MOST_SAMPLES_IN_AN_ARRAY = 2**31 - 1
+log = logging.getLogger(__name__)
+
+_MOST_SAMPLES_IN_AN_ARRAY = 2**31 - 1
+_PLAUSIBLE_PEAK = 4
 
 sample_count = checks.whole(0, 2**62)
 seed = checks.optional(checks.whole(0, 2**256))
@@ -44,6 +48,10 @@ def for_each_stream(speakers: Any, seeds: Any, conditions: Any) -> list[StreamAr
     ]
 
 
+def require_room_in_an_array(samples: Any, streams: int) -> None:
+    checks.optional(checks.whole(0, _MOST_SAMPLES_IN_AN_ARRAY // streams))(samples, "samples")
+
+
 def _list_length(values: Any) -> int:
     """0 for what is not a list."""
     try:
@@ -60,6 +68,12 @@ def mono_audio(value: Any, name: str) -> np.ndarray:
         raise InputError(
             f"{name} must be one channel of finite floats, about -1 to 1, "
             f"but it is {audio.dtype} of shape {list(audio.shape)}, or holds NaN or huge values."
+        )
+    peak = float(np.abs(audio).max(initial=0))
+    if peak > _PLAUSIBLE_PEAK:
+        log.warning(
+            f"{name} reaches {peak:,.0f}, but audio runs from -1 to 1. If it holds 16-bit values, "
+            "divide them by 32768."
         )
     return audio if audio.dtype in (np.float32, np.float64) else audio.astype(np.float64)
 

@@ -128,7 +128,8 @@ class Sampler:
         block_size: int = BLOCK_SIZE,
     ) -> np.ndarray:
         """[streams, samples]: the blocks of `stream_batch`, joined."""
-        checks.optional(checks.whole(0, arguments.MOST_SAMPLES_IN_AN_ARRAY))(samples, "samples")
+        streams = len(arguments.for_each_stream(speakers, seeds, conditions))
+        arguments.require_room_in_an_array(samples, streams)
         blocks = self.stream_batch(
             samples,
             speakers=speakers,

@@ -46,8 +46,10 @@ class OutputGate:
                 "keep it."
             )
 
-    def admit(self, path: Path, flag: str, is_ours: Callable[[Path], bool] | None = None) -> None:
-        """For a name that the user did not give, `is_ours` tells what may be replaced."""
+    def admit(
+        self, path: Path, flag: str, may_replace: Callable[[Path], bool] | None = None
+    ) -> None:
+        """With `may_replace`, only an existing file that it accepts is replaced."""
         self.require_spared(path, flag)
         target = Path(os.path.realpath(path))
         problem = None
@@ -59,7 +61,11 @@ class OutputGate:
             problem = "it is a folder"
         elif target.is_file() and not os.access(target, os.W_OK):
             problem = "it is read-only"
-        elif is_ours is not None and target.exists() and not (target.is_file() and is_ours(target)):
+        elif (
+            may_replace is not None
+            and target.exists()
+            and not (target.is_file() and may_replace(target))
+        ):
             problem = "a file that we did not make is already there"
         if problem:
             raise InputError(
