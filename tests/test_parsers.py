@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import wavenet
 from tests.properties import accepts_some_and_refuses_some
 from wavenet.cli import evaluate, generate, train
+from wavenet.corpus.label_file import LabelFile
 from wavenet.corpus.recordings import Recording
-from wavenet.corpus.table import LabelFile
 from wavenet.sampling.conditions import read_frames
 from wavenet.spec.options import options_of
 from wavenet.spec.params import ModelParams

@@ -174,11 +174,13 @@ def test_a_file_that_is_cut_short_is_named(source, extension, with_ffmpeg):
     assert 0 < seconds < SECONDS - 0.2 and warning
 
 
-@pytest.mark.parametrize("first, second", [("flac", "wav"), ("mp3", "m4a"), ("mp3", "aac")])
+@pytest.mark.parametrize(
+    "first, second", [("flac", "wav"), ("mp3", "m4a"), ("mp3", "aac"), ("flac", "mp3")]
+)
 def test_different_formats_joined_are_read_or_named(source, first, second, with_ffmpeg):
     Path("a.wav").write_bytes(encoded(source, first) + encoded(source, second))
     seconds, warning = decoded("a.wav")
-    assert warning and (second == "aac" or seconds == pytest.approx(2 * SECONDS, abs=0.2))
+    assert warning and (second in ("aac", "mp3") or seconds == pytest.approx(2 * SECONDS, abs=0.2))
 
 
 def test_a_stale_rf64_size_two_ogg_tracks_and_a_video_without_sound(source, with_ffmpeg):

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-import zlib
 from pathlib import Path
 from typing import BinaryIO, Iterator, NamedTuple
 
 import soundfile
 
-from wavenet.audio import mp3
+from wavenet.audio import checksums, mp3
 from wavenet.audio.tags import before_end_tags, id3v2_length
 
 # How each container starts. None of these is likely to turn up by chance, even in gigabytes.
@@ -57,9 +56,6 @@ _LONGEST_PLAIN_HEADER = 8192
 # In libsndfile's log. A program that writes to a pipe promises as much as it can.
 _SIZE_MISMATCH = re.compile(r"(?:RIFF|RIFX|riff|FORM|Data Size|data) *: (\d+) \(should be (\d+)\)")
 _SIZE_OF_A_PIPE = 0x7F000000
-
-_LAST_OGG_PAGE = 0x04
-_REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 class Part(NamedTuple):
@@ -115,33 +111,13 @@ def unsized_samples(path: Path, sound: soundfile.SoundFile) -> Part | None:
 def is_cut_or_damaged(path: Path, sound: soundfile.SoundFile) -> bool:
     """In ways after which libsndfile claims just what is left, so that the file looks whole."""
     if sound.format == "OGG":
-        return _is_damaged_ogg(path)
+        return checksums.is_damaged_ogg(path)
+    if sound.format == "FLAC":
+        return not checksums.ends_with_a_flac_frame(path)
     sizes = [
         (int(promised), int(found)) for promised, found in _SIZE_MISMATCH.findall(sound.extra_info)
     ]
     return any(found + _LONGEST_SIGNATURE < promised < _SIZE_OF_A_PIPE for promised, found in sizes)
-
-
-def _is_damaged_ogg(path: Path) -> bool:
-    """Its decoder passes over bad pages, and takes the length from the sound ones."""
-    with open(path, "rb") as file:
-        while True:
-            header = file.read(27)
-            if len(header) < 27 or not header.startswith(b"OggS"):
-                return True
-            segment_lengths = file.read(header[26])
-            body = file.read(sum(segment_lengths))
-            unsigned_page = header[:22] + bytes(4) + header[26:] + segment_lengths + body
-            if _ogg_checksum(unsigned_page) != header[22:26]:
-                return True
-            if header[5] & _LAST_OGG_PAGE:
-                return False
-
-
-def _ogg_checksum(page: bytes) -> bytes:
-    """Ogg's CRC is zlib's with each byte's bits in reverse, and nothing inverted."""
-    checksum = zlib.crc32(page.translate(_REVERSED_BITS), 0xFFFFFFFF) ^ 0xFFFFFFFF
-    return checksum.to_bytes(4, "big").translate(_REVERSED_BITS)
 
 
 def seconds_held(path: Path, sound: soundfile.SoundFile) -> float:

@@ -76,7 +76,8 @@ def span_above(rms: np.ndarray, length: int, threshold: float, hop: int = HOP) -
 def sounding_part(levels: Levels, length: int, threshold: float | None) -> Sounding:
     """Without a threshold, it follows the loudest frame."""
     loudest = _largest(levels.rms)
-    has_large_offset = abs(levels.offset) >= _LARGE_OFFSET
+    by_chance = 5 * loudest / length**0.5  # The mean of a short noise can be this far from 0.
+    has_large_offset = abs(levels.offset) >= max(_LARGE_OFFSET, by_chance)
     if loudest < INAUDIBLE:
         return Sounding(0, 0, loudest, has_offset=False)
     if threshold is not None and threshold <= TRIMMING_OFF:

@@ -11,9 +11,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
+from wavenet.corpus.label_file import LabelFile
 from wavenet.corpus.options import CorpusOptions
 from wavenet.corpus.recordings import Corpus
-from wavenet.corpus.table import LabelFile
 from wavenet.errors import InputError, count, listing, printable
 from wavenet.spec.speakers import Speakers, normal_form
 

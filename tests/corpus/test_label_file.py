@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from wavenet import InputError
+from wavenet.corpus.label_file import LabelFile
 from wavenet.corpus.recordings import Recording
-from wavenet.corpus.table import LabelFile
 from wavenet.spec.speakers import Speakers
 
 RECORDINGS = [
