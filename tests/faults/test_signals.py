@@ -74,6 +74,20 @@ with interrupts.held():
     assert execute([sys.executable, "-c", script], 130, cwd=ROOT).stdout == "first\necho\n"
 
 
+@pytest.mark.parametrize("name", ["SIGUSR2", "SIGXCPU"])
+def test_a_schedulers_other_warnings_ask_for_a_stop_too(name):
+    script = f"""
+import signal
+from wavenet.runtime.interrupts import Interrupts
+interrupts = Interrupts()
+interrupts.listen()
+with interrupts.held():
+    signal.raise_signal(signal.{name})
+print(signal.Signals(interrupts.received).name)
+"""
+    assert execute([sys.executable, "-c", script], cwd=ROOT).stdout == f"{name}\n"
+
+
 def test_a_run_outlives_its_cache_or_its_corpus_and_saves_when_both_go(tiny, tmp_path):
     audio = write_corpus(tmp_path / "audio")
     flags = [
