@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import signal
+import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -11,6 +13,7 @@ from typing import Any, Callable, Iterator
 
 # Wrappers such as `timeout` deliver one signal twice: to the process, and to its group.
 _ECHO_SECONDS = 0.25
+_RAISE_AGAIN_SECONDS = 0.01
 # A closed terminal, and the warnings that schedulers give of a job's end. Windows has none.
 _OTHER_STOP_SIGNALS = ("SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU")
 
@@ -23,9 +26,12 @@ class Interrupts:
         self._owns_process = owns_process
         self._received_at = 0.0
         self._held = False
+        self._swallowed = False
 
     def listen(self) -> dict[int, Any]:
         """Take over the signals. Returns the handlers that they had."""
+        if self._owns_process:
+            sys.unraisablehook = self._raise_again_soon
         others = [getattr(signal, name) for name in _OTHER_STOP_SIGNALS if hasattr(signal, name)]
         # Only where they would kill us: `nohup` ignores one, and a program may have a use for one.
         fatal = [number for number in others if signal.getsignal(number) == signal.SIG_DFL]
@@ -54,7 +60,20 @@ class Interrupts:
             finally:
                 self._held = was_held
 
+    def _raise_again_soon(self, unraisable: Any) -> None:
+        """Python drops what a destructor or a callback from C raises, and compiling runs many."""
+        if unraisable.exc_type is not KeyboardInterrupt:
+            sys.__unraisablehook__(unraisable)
+            return
+        self._swallowed = True
+        threading.Timer(_RAISE_AGAIN_SECONDS, _thread.interrupt_main).start()
+
     def __call__(self, number: int, _frame: object) -> None:
+        if self._swallowed:
+            self._swallowed = False
+            if not self._held:
+                raise KeyboardInterrupt
+            return
         if self.received is None:
             self._received_at = time.monotonic()
             self.received = number
