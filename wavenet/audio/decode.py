@@ -46,6 +46,10 @@ class DecodeReport:
     warning: str = ""  # What the user should know of this file.
     wants_ffmpeg: bool = False  # It would have given more.
 
+    def log_any_warning(self, path: Path) -> None:
+        if self.warning:
+            log.warning(f"{printable(str(path))}: {self.warning}.")
+
 
 class _ForwardOnly(soundfile.SoundFile):
     def seekable(self) -> bool:
@@ -67,8 +71,8 @@ def decode_blocks(
     for part in parts:
         with _as_file(path, part) as file:
             yield from _Decoding(file, path, sample_rate, own_report).blocks()
-    if report is None and own_report.warning:
-        log.warning(f"{printable(str(path))}: {own_report.warning}.")
+    if report is None:
+        own_report.log_any_warning(path)
 
 
 @contextmanager
@@ -235,16 +239,11 @@ class AudioFile(NamedTuple):
 
     @classmethod
     def measure(cls, path: Path, sample_rate: int) -> AudioFile:
-        report = DecodeReport()
         length = 0
         peak = 0.0
-        for block in decode_blocks(require_file(path), sample_rate, report):
+        for block in _first_reading(path, sample_rate):
             length += len(block)
             peak = max(peak, float(np.abs(block).max(initial=0)))
-        if not length:
-            raise DecodeError(path, report.warning or "it holds no samples")
-        if report.warning:
-            log.warning(f"{printable(str(path))}: {report.warning}.")
         return cls(path, sample_rate, length, fitting_gain(peak))
 
     def blocks(self) -> Iterator[np.ndarray]:
@@ -262,4 +261,17 @@ class AudioFile(NamedTuple):
 
 
 def read_audio(path: Path, sample_rate: int) -> np.ndarray:
-    return AudioFile.measure(path, sample_rate).read_from(0)
+    audio = np.concatenate(list(_first_reading(path, sample_rate)))
+    return audio * np.float32(fitting_gain(float(np.abs(audio).max())))
+
+
+def _first_reading(path: Path, sample_rate: int) -> Iterator[np.ndarray]:
+    """The file's blocks. At their end, it raises if they held nothing, and logs any warning."""
+    report = DecodeReport()
+    length = 0
+    for block in decode_blocks(require_file(path), sample_rate, report):
+        length += len(block)
+        yield block
+    if not length:
+        raise DecodeError(path, report.warning or "it holds no samples")
+    report.log_any_warning(path)
