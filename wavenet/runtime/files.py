@@ -68,6 +68,13 @@ def temporary_beside(path: Path) -> Path:
     return path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex[:8]}.tmp")
 
 
+def replace_durably(source: Path, target: Path) -> None:
+    """After a power cut, `target` is the old file or the whole new one."""
+    sync(source)
+    os.replace(source, target)
+    sync(target.parent)
+
+
 @contextmanager
 def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
     """Write beside `path`, then rename over it. A `durable` file also survives a power cut."""
@@ -76,10 +83,9 @@ def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
         with open(temporary, "wb") as file:
             yield file
         if durable:
-            sync(temporary)
-        os.replace(temporary, path)
-        if durable:
-            sync(path.parent)
+            replace_durably(temporary, path)
+        else:
+            os.replace(temporary, path)
     finally:
         with suppress(OSError):
             temporary.unlink()

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Callable, Iterable, Iterator
 
 from wavenet.errors import InputError, printable
-from wavenet.runtime.files import make_folder, temporary_beside
-from wavenet.runtime.filesystem import sync
+from wavenet.runtime.files import make_folder, replace_durably, temporary_beside
 from wavenet.spec.options import PathLike
 from wavenet.storage.run_directory import RunDirectory
 
@@ -103,9 +102,7 @@ class Draft:
             return
         with suppress(OSError):
             shutil.copymode(self._target, self.path)
-        sync(self.path)
-        os.replace(self.path, self._target)
-        sync(self._target.parent)
+        replace_durably(self.path, self._target)
         self.path = self._target
 
     def discard(self) -> None:
