@@ -49,7 +49,7 @@ def audio_example_shapes(params: ModelParams) -> Example:
 
 def part_of(example: Example, start: int, stop: int, params: ModelParams) -> Example:
     """Targets `start` to `stop`, with their own context and frames."""
-    context = len(example.inputs) - len(example.targets) + 1
+    context = _context_of(example)
     part = example._replace(
         inputs=example.inputs[start : stop + context - 1],
         targets=example.targets[start:stop],
@@ -64,8 +64,7 @@ def part_of(example: Example, start: int, stop: int, params: ModelParams) -> Exa
 
 def stacked(examples: Sequence[Example], time: int) -> Example:
     """A piece, with the examples as its streams, and their targets padded to `time`."""
-    first = examples[0]
-    context = len(first.inputs) - len(first.targets) + 1
+    context = _context_of(examples[0])
     most_frames = max(len(example.frames) for example in examples)
     return Example(
         inputs=_padded_stack([example.inputs for example in examples], time + context - 1),
@@ -75,6 +74,10 @@ def stacked(examples: Sequence[Example], time: int) -> Example:
         frames=_padded_stack([example.frames for example in examples], most_frames),
         frame_offset=np.array([example.frame_offset for example in examples], DTYPES.frame_offset),
     )
+
+
+def _context_of(example: Example) -> int:
+    return len(example.inputs) - len(example.targets) + 1
 
 
 def _padded_stack(arrays: Sequence[np.ndarray], length: int) -> np.ndarray:
