@@ -30,7 +30,8 @@ from wavenet.spec.params import ModelParams
 from wavenet.spec.speakers import Speakers
 
 # From a step's examples to the pieces of each slot.
-Cut = Callable[[List[Example]], List[List[Example]]]
+# From a step's examples and their positions to the pieces of each slot.
+Cut = Callable[[List[Example], Sequence[int]], List[List[Example]]]
 
 _UNBOUNDED = -1
 _count = checks.whole(0, 2**32 - 1)
@@ -149,7 +150,7 @@ class AudioReader:
     def start_threads(self, sess: Any, n_threads: int = 1) -> list[threading.Thread]:
         """Keep the queue filled with chunks."""
 
-        def uncut(examples: list[Example]) -> list[list[Example]]:
+        def uncut(examples: list[Example], _positions: Sequence[int]) -> list[list[Example]]:
             return [[stacked(examples, examples[0].length)]]
 
         if self._prefetcher is None:
@@ -215,7 +216,7 @@ class AudioReader:
         def read(positions: Sequence[int]) -> QueuedStep:
             chunks = [self.schedule.chunk(position) for position in positions]
             examples = [self._read_example(self._corpus, c, self.receptive_field) for c in chunks]
-            return QueuedStep(examples, cut(examples))
+            return QueuedStep(examples, cut(examples, positions))
 
         def enqueue(step: QueuedStep) -> None:
             try:

@@ -9,6 +9,8 @@ from wavenet.corpus.example import Example
 from wavenet.errors import InputError, suggestion
 from wavenet.graph import heads, incremental, network
 from wavenet.graph.mu_law import float_codes, mu_law_decode
+from wavenet.graph.network import NO_SHORTCUTS, Shortcuts
+from wavenet.graph.precision import FLOAT32, Precision
 from wavenet.graph.rows import deinterleave, interleave, times_of
 from wavenet.graph.weights import Weights, stack_weights
 from wavenet.runtime.tf_compat import Tensor, tf
@@ -166,12 +168,16 @@ class WaveNetModel:
             tf.summary.scalar("total_loss", total)
             return total
 
-    def summed_loss(self, piece: Example, weights: Weights) -> SummedLoss:
+    def summed_loss(
+        self, piece: Example, weights: Weights, shortcuts: Shortcuts = NO_SHORTCUTS
+    ) -> SummedLoss:
         """The loss of a piece, under a tower's own copy of the weights."""
         streams = piece.inputs.shape.as_list()[0] or tf.shape(piece.inputs)[0]
         speakers = piece.speaker if self.global_condition_channels else None
         frames = FrameTensors(piece.frames, piece.frame_offset) if self.params.has_frames else None
-        losses = self._losses(weights, piece.inputs, piece.targets, speakers, streams, frames)
+        losses = self._losses(
+            weights, piece.inputs, piece.targets, speakers, streams, frames, shortcuts
+        )
         with tf.name_scope("cross_entropy"):
             is_real = _real_targets(losses, piece.length)
             return SummedLoss(nats=tf.reduce_sum(losses * is_real), weight=tf.reduce_sum(is_real))
@@ -268,10 +274,14 @@ class WaveNetModel:
         global_condition: Tensor | None,
         streams: Tensor,
         frames: FrameTensors | None,
+        shortcuts: Shortcuts = NO_SHORTCUTS,
     ) -> Tensor:
         """[streams, time], like `targets`. Both they and `inputs` are amplitudes."""
         inputs = self._inputs_from_audio(inputs)
-        logits = self._logits(weights, inputs, global_condition, streams, frames)
+        time = tf.shape(targets)[1] if shortcuts.short_context else None
+        logits = self._logits(
+            weights, inputs, global_condition, streams, frames, shortcuts.precision, time
+        )
         with tf.name_scope("cross_entropy"):
             return deinterleave(heads.losses(logits, interleave(targets), self.params), streams)
 
@@ -282,6 +292,8 @@ class WaveNetModel:
         global_condition: Tensor | None,
         streams: Tensor,
         frames: FrameTensors | None,
+        precision: Precision = FLOAT32,
+        targets: Tensor | None = None,
     ) -> Tensor:
         """From `inputs` of [streams, time] to interleaved rows of logits."""
         if self.params.has_frames != (frames is not None):
@@ -294,7 +306,9 @@ class WaveNetModel:
         with tf.name_scope("interleave"):
             rows = interleave(inputs)
         vectors = self._speaker_vectors(weights, global_condition, streams)
-        return network.logits(self.params, weights, rows, vectors, streams, by_frame)
+        return network.logits(
+            self.params, weights, rows, vectors, streams, by_frame, precision, targets
+        )
 
     def _speaker_vectors(
         self, weights: Weights, global_condition: Tensor | None, streams: Tensor

@@ -18,6 +18,7 @@ from wavenet.spec.speakers import Speakers
 from wavenet.storage.stored_model import StoredModel
 
 if TYPE_CHECKING:
+    from wavenet.graph.network import Shortcuts
     from wavenet.graph.weights import Weights
     from wavenet.model import SummedLoss, WaveNetModel
     from wavenet.sampling.sampler import Sampler
@@ -27,7 +28,9 @@ class Task(ABC):
     examples: ExampleKind
 
     @abstractmethod
-    def summed_loss(self, model: WaveNetModel, piece: Example, weights: Weights) -> SummedLoss:
+    def summed_loss(
+        self, model: WaveNetModel, piece: Example, weights: Weights, shortcuts: Shortcuts
+    ) -> SummedLoss:
         """A sum and its weight, so that the pieces of a step add up to the step."""
 
     @abstractmethod
@@ -46,8 +49,10 @@ class AudioTask(Task):
 
     examples = AUDIO_EXAMPLES
 
-    def summed_loss(self, model: WaveNetModel, piece: Example, weights: Weights) -> SummedLoss:
-        return model.summed_loss(piece, weights)
+    def summed_loss(
+        self, model: WaveNetModel, piece: Example, weights: Weights, shortcuts: Shortcuts
+    ) -> SummedLoss:
+        return model.summed_loss(piece, weights, shortcuts)
 
     def sampler(
         self,

@@ -14,6 +14,8 @@ class Example(NamedTuple):
     """Arrays or tensors. In a piece, each field has one more axis in front, for the streams.
 
     The inputs begin a receptive field before the first target, and end just before the last.
+    Those of an example with short context begin later, with one sample that stands for endless
+    silence.
     """
 
     inputs: Any  # [receptive field + time - 1]
@@ -49,7 +51,11 @@ def audio_example_shapes(params: ModelParams) -> Example:
 
 def part_of(example: Example, start: int, stop: int, params: ModelParams) -> Example:
     """Targets `start` to `stop`, with their own context and frames."""
-    context = _context_of(example)
+    context = context_of(example)
+    if start and context < params.receptive_field:
+        silence = params.receptive_field - context
+        example = example._replace(inputs=np.pad(example.inputs, (silence, 0)))
+        context = params.receptive_field
     part = example._replace(
         inputs=example.inputs[start : stop + context - 1],
         targets=example.targets[start:stop],
@@ -62,10 +68,18 @@ def part_of(example: Example, start: int, stop: int, params: ModelParams) -> Exa
     return part._replace(frames=frames.values, frame_offset=frames.offset)
 
 
-def stacked(examples: Sequence[Example], time: int) -> Example:
-    """A piece, with the examples as its streams, and their targets padded to `time`."""
-    context = _context_of(examples[0])
-    most_frames = max(len(example.frames) for example in examples)
+def with_short_context(example: Example, samples: int) -> Example:
+    """As if all but the last `samples` before its targets were silent. It must have no frames."""
+    dropped = context_of(example) - samples
+    if dropped <= 0:
+        return example
+    return example._replace(inputs=np.pad(example.inputs[dropped:], (1, 0)))
+
+
+def stacked(examples: Sequence[Example], time: int, frames: int = 0) -> Example:
+    """A piece, with the examples as its streams, padded to `time` targets and `frames` frames."""
+    context = context_of(examples[0])
+    most_frames = max(frames, *(len(example.frames) for example in examples))
     return Example(
         inputs=_padded_stack([example.inputs for example in examples], time + context - 1),
         targets=_padded_stack([example.targets for example in examples], time),
@@ -76,7 +90,7 @@ def stacked(examples: Sequence[Example], time: int) -> Example:
     )
 
 
-def _context_of(example: Example) -> int:
+def context_of(example: Example) -> int:
     return len(example.inputs) - len(example.targets) + 1
 
 

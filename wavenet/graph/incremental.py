@@ -61,7 +61,7 @@ def build_step(
         return [past[tap * dilation] for tap in range(taps - 1)] + [value]
 
     outputs = network.dilated_stack(params, weights, newest, speaker_vectors, remembered_taps)
-    logits = network.postprocess(weights, outputs)
+    logits = network.postprocess(params, weights, outputs)
     with tf.control_dependencies([logits]):
         push_ops = [state.assign(value, read_value=False) for state, value in updates]
     return IncrementalStep(logits, [state.initializer for state, _ in updates], push_ops)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Callable, List, NamedTuple
 
-from wavenet.graph.rows import add_bias, affine, drop_rows, shifted_rows, spread
+from wavenet.graph.precision import FLOAT32, Precision
+from wavenet.graph.rows import add_bias, affine, drop_rows, extended_back, shifted_rows, spread
 from wavenet.graph.weights import Weights
 from wavenet.runtime.tf_compat import Tensor, tf
 from wavenet.spec.params import ModelParams
@@ -18,6 +19,17 @@ class FrameCondition(NamedTuple):
 
     hidden: Tensor  # [frames x streams, channels]
     rows: Tensor  # For each row of the network's input, the row of `hidden` that it reads.
+
+
+class Shortcuts(NamedTuple):
+    """Ways for a tower to save work."""
+
+    precision: Precision = FLOAT32
+    # Inputs may be under a receptive field long, if they begin with a silent sample.
+    short_context: bool = False
+
+
+NO_SHORTCUTS = Shortcuts()
 
 
 def frame_condition(
@@ -60,22 +72,24 @@ class _Layer(NamedTuple):
     dense_bias: Tensor | None
 
 
-def _layers(weights: Weights, speaker_vectors: Tensor | None) -> list[_Layer]:
+def _layers(weights: Weights, speaker_vectors: Tensor | None, precision: Precision) -> list[_Layer]:
     count = int(weights.dense.shape[0])
     width = int(weights.gates.shape[0]) // count
 
     def each(stack: Tensor | None) -> list[Tensor | None]:
         return [None] * count if stack is None else tf.unstack(stack)
 
-    if speaker_vectors is None:
-        gate_biases = each(weights.gate_biases)
-    else:
-        own = None if weights.gate_biases is None else tf.reshape(weights.gate_biases, [-1])
-        gate_biases = tf.split(affine(speaker_vectors, weights.speaker_gates, own), count, axis=1)
-    gates = each(weights.gates)
+    biases = weights.gate_biases
+    if speaker_vectors is not None:
+        own = None if biases is None else tf.reshape(biases, [-1])
+        biases = affine(speaker_vectors, weights.speaker_gates, own)
+    if weights.frame_gates is None:  # Else they join the frames' product, which is float32.
+        biases = precision.as_activation(biases)
+    gate_biases = each(biases) if speaker_vectors is None else tf.split(biases, count, axis=1)
+    gates = each(precision.as_activation(weights.gates))
     frame_gates = each(weights.frame_gates)
-    dense = each(weights.dense)
-    dense_biases = each(weights.dense_biases)
+    dense = each(precision.as_activation(weights.dense))
+    dense_biases = each(precision.as_activation(weights.dense_biases))
     return [
         _Layer(
             gates=gates[i * width : (i + 1) * width],
@@ -100,7 +114,7 @@ def gated_unit(taps: list[Tensor], layer: _Layer, frames: FrameCondition | None)
         # Projected once a frame, and only then spread over its samples.
         by_frame = affine(frames.hidden, layer.frame_gates, layer.gate_bias)
         rows = frames.rows[-tf.shape(taps[0])[0] :]
-        both = tf.add_n([*terms, spread(by_frame, rows)])
+        both = tf.add_n([*terms, tf.cast(spread(by_frame, rows), terms[0].dtype)])
     filter_, gate = tf.split(both, 2, axis=1)
     return tf.tanh(filter_) * tf.sigmoid(gate)
 
@@ -112,14 +126,15 @@ def dilated_stack(
     speaker_vectors: Tensor | None,
     taps_of: Taps,
     frames: FrameCondition | None = None,
+    precision: Precision = FLOAT32,
 ) -> list[Tensor]:
     """Each layer's gated output. `speaker_vectors` is [streams, channels]."""
     with tf.name_scope("input"):
         taps = taps_of(inputs, params.input_width, 1)
-    residual = causal_layer(params, weights, taps)
+    residual = precision.as_activation(causal_layer(params, weights, taps))
     outputs = []
     with tf.name_scope("dilated_stack"):
-        layers = _layers(weights, speaker_vectors)
+        layers = _layers(weights, speaker_vectors, precision)
         for index, (layer, dilation) in enumerate(zip(layers, params.dilations)):
             with tf.name_scope(f"layer{index}"):
                 taps = taps_of(residual, params.filter_width, dilation)
@@ -130,13 +145,19 @@ def dilated_stack(
     return outputs
 
 
-def postprocess(weights: Weights, outputs: list[Tensor]) -> Tensor:
-    """The head's inputs, from the layers' outputs, which must cover the same times."""
+def postprocess(
+    params: ModelParams, weights: Weights, outputs: list[Tensor], precision: Precision = FLOAT32
+) -> Tensor:
+    """The head's inputs, in float32, from the layers' outputs, which must cover the same times."""
     with tf.name_scope("skip"):
-        skips = affine(tf.concat(outputs, axis=1), weights.skip, weights.skip_bias)
+        skips = precision.affine(tf.concat(outputs, axis=1), weights.skip, weights.skip_bias)
     with tf.name_scope("postprocessing"):
-        hidden = affine(tf.nn.relu(skips), weights.hidden, weights.hidden_bias)
-        return affine(tf.nn.relu(hidden), weights.output, weights.output_bias)
+        hidden = tf.nn.relu(
+            precision.affine(tf.nn.relu(skips), weights.hidden, weights.hidden_bias)
+        )
+        if params.head.is_continuous:  # Its outputs are amplitudes.
+            return affine(tf.cast(hidden, tf.float32), weights.output, weights.output_bias)
+        return tf.cast(precision.affine(hidden, weights.output, weights.output_bias), tf.float32)
 
 
 def logits(
@@ -146,16 +167,32 @@ def logits(
     speaker_vectors: Tensor | None,
     streams: Tensor,
     frames: FrameCondition | None = None,
+    precision: Precision = FLOAT32,
+    targets: Tensor | None = None,
 ) -> Tensor:
-    """A row of logits for each input that has a whole receptive field behind it."""
+    """A row of logits for each input that has a whole receptive field behind it.
+
+    Given a number of `targets`, there are that many for each stream. The inputs may then be fewer,
+    if they begin with silence: that is taken to go on for ever, and is computed only once.
+    """
+    still_needed = params.receptive_field - 1  # By the layers that are yet to be built.
 
     def taps_of(value: Tensor, taps: int, dilation: int) -> list[Tensor]:
+        nonlocal still_needed
+        span = (taps - 1) * dilation
+        still_needed -= span
+        if targets is not None:
+            outputs = tf.minimum(tf.shape(value)[0], (targets + still_needed) * streams)
+            value = extended_back(value, outputs + span * streams, streams)
         return shifted_rows(value, taps, dilation * streams)
 
-    outputs = dilated_stack(params, weights, inputs, speaker_vectors, taps_of, frames)
+    outputs = dilated_stack(params, weights, inputs, speaker_vectors, taps_of, frames, precision)
     with tf.name_scope("align"):
         aligned = []
         for index, output in enumerate(outputs):
-            needed_by_later_layers = (params.filter_width - 1) * sum(params.dilations[index + 1 :])
-            aligned.append(drop_rows(output, needed_by_later_layers * streams, 0))
-    return postprocess(weights, aligned)
+            if targets is None:
+                surplus = (params.filter_width - 1) * sum(params.dilations[index + 1 :]) * streams
+            else:
+                surplus = tf.shape(output)[0] - targets * streams
+            aligned.append(drop_rows(output, surplus, 0))
+    return postprocess(params, weights, aligned, precision)

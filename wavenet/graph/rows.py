@@ -35,6 +35,14 @@ def shifted_rows(value: Tensor, taps: int, stride: Tensor) -> list[Tensor]:
     return [drop_rows(value, tap * stride, (taps - 1 - tap) * stride) for tap in range(taps)]
 
 
+def extended_back(value: Tensor, rows: Tensor, streams: Tensor) -> Tensor:
+    """`value` with its first moment repeated in front, until it has `rows` rows."""
+    first = tf.split(value, [streams, -1])[0]
+    missing = (rows - tf.shape(value)[0]) // streams
+    repeated = tf.broadcast_to(first[None], tf.concat([[missing], tf.shape(first)], axis=0))
+    return tf.concat([tf.reshape(repeated, [-1, *value.shape.as_list()[1:]]), value], axis=0)
+
+
 def spread(value: Tensor, rows: Tensor) -> Tensor:
     """`value[rows]`. The reshape sums its sparse gradient once, instead of once for each use."""
     return tf.gather(tf.reshape(value, [-1, int(value.shape[-1])]), rows)

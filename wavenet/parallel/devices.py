@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from wavenet.errors import InputError, count
+from wavenet.graph.precision import FLOAT32, Precision
 from wavenet.parallel.gpu_diagnosis import why_no_gpu
 from wavenet.parallel.pieces import SMALLEST_PIECE, choose_size, piece_bytes
 from wavenet.runtime import machine
 from wavenet.runtime.arithmetic import ceil_div
-from wavenet.runtime.tf_compat import GPU_ADVICE, gpu_count, tf
+from wavenet.runtime.tf_compat import GPU_ADVICE, IS_TF1, gpu_count, tf
 from wavenet.spec.params import ModelParams
 from wavenet.storage.run_directory import PiecePlan
 
@@ -25,6 +26,8 @@ _BYTES_A_QUEUED_SAMPLE = 24  # As an input and a target: in an example, a piece 
 class Devices:
     on_gpu: bool
     towers: int
+    precision: Precision = FLOAT32
+    xla: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -56,7 +59,12 @@ class Devices:
         return config
 
     def plan_pieces(
-        self, sess: Any, params: ModelParams, piece_size: int, stored: PiecePlan | None = None
+        self,
+        sess: Any,
+        params: ModelParams,
+        piece_size: int,
+        stored: PiecePlan | None = None,
+        grouped: bool = False,
     ) -> PiecePlan:
         """A `piece_size` of 0 is chosen to fit.
 
@@ -66,16 +74,18 @@ class Devices:
         if self.on_gpu:
             cards = [d.memory_limit_bytes for d in sess.list_devices() if d.device_type == "GPU"]
             memory = int(min(cards) * _SHARE_FOR_PIECES)
-            size = piece_size or choose_size(params, memory, on_gpu=True)
-            return PiecePlan(size, slots=self.towers, batched=True)
+            activation_bytes = self.precision.activation_type.size
+            size = piece_size or choose_size(params, memory, True, activation_bytes)
+            return PiecePlan(size, slots=self.towers, batched=True, few_shapes=self.xla)
         if stored is not None and not stored.batched:
-            return stored
+            return replace(stored, grouped=grouped, few_shapes=self.xla)
         memory = int(machine.available_memory() * _SHARE_FOR_PIECES)
         # With little memory for each core, fewer lanes beat pieces that are nearly all context.
         worthwhile = piece_bytes(params, params.receptive_field // 2)
         for_each_core = max(memory // machine.usable_cores(), min(worthwhile, memory))
         size = piece_size or choose_size(params, for_each_core, on_gpu=False)
-        return PiecePlan(size, slots=self.towers * self.threads_per_tower(params, size))
+        slots = self.towers * self.threads_per_tower(params, size)
+        return PiecePlan(size, slots, grouped=grouped, few_shapes=self.xla)
 
     def threads_per_tower(self, params: ModelParams, piece_size: int) -> int:
         """How many pieces a tower can run at once."""
@@ -111,18 +121,43 @@ def _require_memory(size: int, what: str, settings: str) -> None:
         )
 
 
-def choose_devices(device: str, towers: int) -> Devices:
-    """`device` is "auto", "cpu" or "gpu"."""
+def choose_devices(
+    device: str, towers: int, mixed_precision: str = "off", xla: bool = False
+) -> Devices:
+    """The arguments are the training options of the same names."""
+    on_gpu = _is_on_gpu(device, towers)
+    return Devices(on_gpu, towers, _precision(mixed_precision, on_gpu), xla)
+
+
+def _precision(narrow_type: str, on_gpu: bool) -> Precision:
+    if narrow_type == "off":
+        return FLOAT32
+    if on_gpu and IS_TF1 and narrow_type == "bfloat16":
+        raise InputError("TensorFlow 1.15 has no bfloat16 on a GPU. Use --mixed_precision float16.")
+    if on_gpu:
+        return Precision(narrow_type, narrows_activations=True)
+    # A CPU's elementwise ops are slower in 16 bits, so its activations stay float32.
+    if not IS_TF1 and machine.multiplies_natively(narrow_type):
+        return Precision(narrow_type)
+    lack = "TensorFlow 1.15 uses no CPU" if IS_TF1 else "this CPU has no"
+    log.warning(
+        f"{lack} instructions for {narrow_type} products. They are rounded as if it did, which is "
+        "slower than --mixed_precision off."
+    )
+    return Precision(narrow_type, is_emulated=True)
+
+
+def _is_on_gpu(device: str, towers: int) -> bool:
     if device == "cpu":
-        return Devices(on_gpu=False, towers=towers)
+        return False
     found = gpu_count()
     if found >= towers:
-        return Devices(on_gpu=True, towers=towers)
+        return True
     reason = None if found else why_no_gpu()
     if device == "auto" and not found:
         if reason:
             log.warning(f"there is an NVIDIA driver, but no usable GPU: {reason}.")
-        return Devices(on_gpu=False, towers=towers)
+        return False
     advice = f"There is a driver, but {reason}" if reason else f"For GPU support, {GPU_ADVICE}"
     raise InputError(
         f"this run needs {count(towers, 'GPU')}, but TensorFlow {tf.__version__} found "

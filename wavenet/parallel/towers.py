@@ -10,9 +10,11 @@ from functools import reduce
 from typing import NamedTuple, Sequence
 
 from wavenet.corpus.example import Example
+from wavenet.graph.network import NO_SHORTCUTS, Shortcuts
+from wavenet.graph.precision import FLOAT32
 from wavenet.graph.weights import Weights, stack_weights
-from wavenet.model import WaveNetModel
-from wavenet.runtime.tf_compat import Tensor, tf
+from wavenet.model import SummedLoss, WaveNetModel
+from wavenet.runtime.tf_compat import Tensor, compiled, tf
 from wavenet.spec.architecture import size_of
 from wavenet.tasks import task_of
 
@@ -42,29 +44,53 @@ class FlatWeights:
 
 
 class Tower:
-    """A piece's loss, computed from a copy of the weights on the default device."""
+    """A piece's loss in float32, computed from a copy of the weights on the default device."""
 
-    def __init__(self, shared: FlatWeights, piece: Example) -> None:
+    def __init__(self, shared: FlatWeights, piece: Example, short_context: bool = False) -> None:
         self.piece = piece
+        self._shared = shared
         copy = _local_vector(shared.size, "weights")
         self.prepare = copy.assign(shared.vector, read_value=False)
-        self.weights = shared.unflatten(copy.read_value())
-        self.loss = task_of(shared.model.params).summed_loss(shared.model, piece, self.weights)
+        self._vector = copy.read_value()
+        self.weights = shared.unflatten(self._vector)
+        self.loss = self._loss(piece, self.weights, Shortcuts(FLOAT32, short_context))
+
+    def _loss(self, piece: Example, weights: Weights, shortcuts: Shortcuts) -> SummedLoss:
+        model = self._shared.model
+        return task_of(model.params).summed_loss(model, piece, weights, shortcuts)
 
 
 class TrainingTower(Tower):
     """Also adds the piece's gradient and loss to the accumulator that `lane` chooses.
 
     On a CPU, several threads run this one graph at once. Each has an accumulator to itself, so
-    no race decides the order of a sum.
+    no race decides the order of a sum. Mixed precision and `xla` apply to training alone:
+    held-out audio is scored as generation will hear it, and in any shape.
     """
 
-    def __init__(self, shared: FlatWeights, piece: Example, lane: Tensor, lanes: int) -> None:
-        super().__init__(shared, piece)
-        weights = list(self.weights.present().values())
-        gradients = tf.gradients(self.loss.nats, weights, unconnected_gradients="zero")
+    def __init__(
+        self,
+        shared: FlatWeights,
+        piece: Example,
+        lane: Tensor,
+        lanes: int,
+        shortcuts: Shortcuts = NO_SHORTCUTS,
+        loss_scale: Tensor | None = None,
+        xla: bool = False,
+    ) -> None:
+        super().__init__(shared, piece, shortcuts.short_context)
+
+        def sums_of(piece: Example, vector: Tensor, loss_scale: Tensor | None) -> Tensor:
+            weights = shared.unflatten(vector)
+            return _sums(self._loss(piece, weights, shortcuts), weights, loss_scale)
+
+        if xla:  # The weights are an argument, as XLA cannot read another device's variables.
+            sums = compiled(sums_of)(piece, self._vector, loss_scale)
+        elif shortcuts.precision != FLOAT32:
+            sums = sums_of(piece, self._vector, loss_scale)
+        else:
+            sums = _sums(self.loss, self.weights, loss_scale)
         with tf.name_scope("accumulate"):
-            sums = _flatten([*gradients, self.loss.nats, self.loss.weight])
             accumulators = [_local_vector(shared.size + _SCALARS, "sums") for _ in range(lanes)]
             handles = [accumulator.handle for accumulator in accumulators]
             own = handles[0] if lanes == 1 else tf.gather(tf.stack(handles), lane)
@@ -91,6 +117,18 @@ def average_gradients(towers: Sequence[TrainingTower], shared: FlatWeights) -> A
             loss=tf.reshape(nats / weight, []),
             sums=sums,
         )
+
+
+def _sums(loss: SummedLoss, weights: Weights, loss_scale: Tensor | None) -> Tensor:
+    """The gradient of the summed loss, that loss, and its weight, as one vector."""
+    wanted = list(weights.present().values())
+    if loss_scale is None:
+        gradients = tf.gradients(loss.nats, wanted, unconnected_gradients="zero")
+        return _flatten([*gradients, loss.nats, loss.weight])
+    # The scale is of the mean loss, so that one scale suits pieces of any size.
+    factor = loss_scale / loss.weight
+    scaled = tf.gradients(loss.nats, wanted, grad_ys=factor, unconnected_gradients="zero")
+    return _flatten([_flatten(scaled) / factor, loss.nats, loss.weight])
 
 
 def _flatten(tensors: Sequence[Tensor]) -> Tensor:

@@ -13,6 +13,12 @@ import psutil
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 
+# As LLVM names them.
+_PRODUCT_INSTRUCTIONS = {
+    "bfloat16": ("avx512bf16", "amx-bf16"),
+    "float16": ("avx512fp16", "amx-fp16"),
+}
+
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD = -1
 _M_TOP_PAD = -2
@@ -46,6 +52,14 @@ def usable_cores() -> int:
     import joblib  # It sets an environment variable, which importing this package must not.
 
     return joblib.cpu_count()
+
+
+def multiplies_natively(narrow_type: str) -> bool:
+    """Whether the CPU has instructions for products of "bfloat16" or "float16"."""
+    from llvmlite.binding import get_host_cpu_features
+
+    features = get_host_cpu_features()
+    return any(features.get(name) for name in _PRODUCT_INSTRUCTIONS[narrow_type])
 
 
 def _memory_limits() -> Iterator[tuple[Path, int]]:

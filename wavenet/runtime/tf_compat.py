@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 from wavenet.errors import InputError
 from wavenet.runtime.tf_startup import import_tensorflow
@@ -49,6 +49,12 @@ def all_reduce(values: Tensor, workers: int, instance: Tensor) -> Tensor:
         merge_op="Add",
         final_op="Id",
     )
+
+
+def compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """With XLA, which compiles it again for each new shape of its arguments."""
+    switch = "experimental_compile" if IS_TF1 else "jit_compile"
+    return tf.function(function, autograph=False, **{switch: True})
 
 
 def chrome_trace(step_stats: Any) -> str:

@@ -59,11 +59,17 @@ class PiecePlan:
 
     size: int  # Most targets in a piece.
     slots: int = 1  # Each has its own queue and accumulator, and an equal share of a step.
-    batched: bool = False  # Short pieces run side by side.
+    batched: bool = False  # It is a GPU's: short pieces run side by side, and have any length.
+    grouped: bool = False  # It is a CPU's, but short pieces run side by side too.
+    few_shapes: bool = False  # Pieces are padded for XLA, which compiles each shape.
 
     def __post_init__(self) -> None:
         if self.size < 1 or not 1 <= self.slots <= _MOST_SLOTS:
             raise ValueError("its piece plan is out of range")
+
+    @property
+    def has_streams(self) -> bool:
+        return self.batched or self.grouped
 
 
 @dataclass(frozen=True)
@@ -91,6 +97,8 @@ def _record_from_json(values: dict[str, Any], source: str) -> RunRecord:
             size=_field(values["pieces"], "size", int),
             slots=_field(values["pieces"], "multiple", int),
             batched=_field(values["pieces"], "batched", bool),
+            grouped=bool(values["pieces"].get("grouped")),
+            few_shapes=bool(values["pieces"].get("few_shapes")),
         )
     if values["best"] is not None:
         best = Best(

@@ -12,12 +12,14 @@ from wavenet.parallel.cluster import Cluster
 from wavenet.spec.options import options_of
 from wavenet.training.options import TrainOptions
 from wavenet.training.preparation import FinishedRun, PreparedRun
+from wavenet.training.recipes import FAST
 
 
 def agree(cluster: Cluster, run: PreparedRun | FinishedRun) -> PreparedRun | FinishedRun:
     """The run at the chief's step, which may be its end. Only the chief sees the checkpoints."""
     if cluster.size == 1:
         return run
+    run = _with_the_chiefs_choices(cluster, run)
     if isinstance(run, FinishedRun):
         own: dict[str, Any] = {"step": run.steps, "terms": None}
     else:
@@ -29,6 +31,23 @@ def agree(cluster: Cluster, run: PreparedRun | FinishedRun) -> PreparedRun | Fin
         _require_same(chief["terms"], other["terms"], rank)
     assert isinstance(run, PreparedRun)
     return replace(run, first_step=chief["step"])
+
+
+def _with_the_chiefs_choices(
+    cluster: Cluster, run: PreparedRun | FinishedRun
+) -> PreparedRun | FinishedRun:
+    """What a recipe or a time budget chooses is chosen once, and only the chief has it stored."""
+    needs_timing = isinstance(run, PreparedRun) and run.needs_timing
+    chief = cluster.gather({"options": asdict(run.options), "needs_timing": needs_timing})[0]
+    if isinstance(run, FinishedRun):
+        return run
+    names = set(run.left_to_the_recipe)
+    if run.options.recipe == FAST:
+        names.add("recipe")  # A preset's run from an earlier release stays classic.
+    if run.options.time_budget:
+        names.add("num_steps")
+    run = run.with_options(**{name: chief["options"][name] for name in names})
+    return replace(run, needs_timing=chief["needs_timing"])
 
 
 def _terms(run: PreparedRun) -> dict[str, Any]:

@@ -16,7 +16,10 @@ log = logging.getLogger(__name__)
 
 _MOST_BAD_STEPS_IN_A_ROW = 5
 _TARGETS_OF_A_QUICK_TRIAL = 1024
-_ADVICE = "Resume with a lower --learning_rate, or with --clip_norm 1 and --warmup_steps 500."
+_ADVICE = (
+    "Resume with a lower --learning_rate (and --muon_learning_rate, for muon), or with "
+    "--clip_norm 1 and --warmup_steps 500."
+)
 
 
 class Diverged(WaveNetError):
@@ -36,6 +39,12 @@ class DivergenceWatch:
 
     def observe(self, result: StepResult) -> None:
         """Raises `Diverged` after several bad steps in a row."""
+        if result.overflowed:
+            log.info(
+                f"Step {result.step} overflowed float16 and changed nothing. The loss scale is "
+                f"now {result.loss_scale:g}."
+            )
+            return
         if result.is_skipped:
             log.warning(
                 f"step {result.step} changed nothing, as its loss or gradient was not finite."

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from wavenet.audio_reader import AudioReader
+from wavenet.graph.network import Shortcuts
 from wavenet.model import WaveNetModel
 from wavenet.parallel.devices import Devices
 from wavenet.parallel.towers import Averages, FlatWeights, TrainingTower, average_gradients
@@ -31,6 +32,7 @@ class TrainingGraph(NamedTuple):
     model: WaveNetModel
     reader: AudioReader
     choices: list[PieceChoice]  # One for each tower.
+    loss_scale: Tensor | None  # A placeholder, with float16.
     towers: list[TrainingTower]
     averages: Averages
     optimizer: Optimizer
@@ -66,6 +68,10 @@ def build_training_graph(
         examples=task_of(params).examples,
     )
 
+    loss_scale = None
+    if options.mixed_precision == "float16":
+        loss_scale = tf.placeholder(tf.float32, [], "loss_scale")
+    shortcuts = Shortcuts(devices.precision, short_context=options.short_context_steps > 0)
     choices = []
     towers = []
     for index, device in enumerate(devices.names):
@@ -73,12 +79,13 @@ def build_training_graph(
             lane = tf.placeholder(tf.int32, [], "lane")
             streams = tf.placeholder(tf.int32, [], "streams")
             slot = index if lanes == 1 else lane * devices.towers + index
-        piece = reader.dequeue_piece(streams if plan.batched else 1, slot)
+        piece = reader.dequeue_piece(streams if plan.has_streams else 1, slot)
         with tf.device(device), tf.name_scope(f"tower_{index}"):
-            towers.append(TrainingTower(weights, piece, lane, lanes))
+            tower = TrainingTower(weights, piece, lane, lanes, shortcuts, loss_scale, devices.xla)
+        towers.append(tower)
         choices.append(PieceChoice(lane, streams))
 
     with tf.device(devices.names[0]):
         averages = average_gradients(towers, weights)
         optimizer = Optimizer(model, averages.gradients, averages.loss, options)
-    return TrainingGraph(model, reader, choices, towers, averages, optimizer)
+    return TrainingGraph(model, reader, choices, loss_scale, towers, averages, optimizer)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import logging
-import math
 import os
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wavenet.corpus.options import refuse_contradictory_data
 from wavenet.errors import InputError
@@ -23,9 +22,12 @@ from wavenet.storage.checkpoint_files import finish_interrupted_save
 from wavenet.storage.run_directory import RunDirectory
 from wavenet.training.agreement import agree
 from wavenet.training.foreign_files import make_room
-from wavenet.training.options import LaunchOptions, TrainKeywords
+from wavenet.training.options import LaunchOptions, TrainKeywords, TrainOptions
 from wavenet.training.preparation import FinishedRun, PreparedRun, prepare_run
 from wavenet.training.result import Outcome, TrainResult
+
+if TYPE_CHECKING:
+    from wavenet.parallel.devices import Devices
 
 log = logging.getLogger(__name__)
 
@@ -71,6 +73,9 @@ def _launch(
 
     cluster = join_cluster(membership, float(run.options.cluster_timeout))
     cleanup.callback(cluster.leave)
+    if isinstance(run, PreparedRun):
+        devices = _devices(run.options)
+        run = run.with_recipe(devices.on_gpu)
     run = agree(cluster, run)
     if isinstance(run, FinishedRun):
         log.info(
@@ -78,25 +83,29 @@ def _launch(
             "Raise --num_steps to train on."
         )
         return TrainResult.of(directory, Outcome.FINISHED, run.steps)
-    deadline = started + (float(run.options.time_limit) or math.inf)
-    return _train(run, cluster, interrupts, deadline, cleanup, must_claim=writes and is_new)
+    return _train(run, devices, cluster, interrupts, started, cleanup, writes and is_new)
+
+
+def _devices(options: TrainOptions) -> Devices:
+    # This imports TensorFlow, which bad input should not have to wait for.
+    from wavenet.parallel.devices import choose_devices
+
+    return choose_devices(options.device, options.num_towers, options.mixed_precision, options.xla)
 
 
 def _train(
     run: PreparedRun,
+    devices: Devices,
     cluster: Cluster,
     interrupts: Interrupts,
-    deadline: float,
+    started: float,
     cleanup: ExitStack,
     must_claim: bool,
 ) -> TrainResult:
-    # These import TensorFlow, which bad input should not have to wait for.
-    from wavenet.parallel.devices import choose_devices
     from wavenet.runtime.tf_errors import tensorflow_errors_explained
     from wavenet.training.loop import train_loop
     from wavenet.training.reporting.announcement import announce_end, announce_run
 
-    devices = choose_devices(run.options.device, run.options.num_towers)
     if must_claim:
         _claim(run.directory, cleanup)
         if run.directory.read_record() is not None:
@@ -105,11 +114,11 @@ def _train(
         make_room(run)
     announce_run(run, devices)
     with tensorflow_errors_explained():
-        result = train_loop(run, devices, cluster, interrupts, deadline)
+        result = train_loop(run, devices, cluster, interrupts, started)
     if result.outcome is Outcome.STOPPED and not interrupts.has_received():
         log.info("Another worker was told to stop.")
     if cluster.is_chief:
-        announce_end(run, result.steps)
+        announce_end(run, result)
     return result
 
 
@@ -131,6 +140,9 @@ def _refuse_contradictions(given: dict[str, Any]) -> None:
         "labels",
         "speaker_pattern",
         why="the demo brings its own corpus.",
+    )
+    refuse_together(
+        given, "time_budget", "num_steps", why="the budget chooses the steps. Leave one out."
     )
 
 

@@ -23,10 +23,20 @@ class LossTrend(NamedTuple):
 
 
 def learning_rate(options: TrainOptions, step: int, trend: LossTrend) -> float:
-    rate = options.learning_rate * min((step + 1) / max(options.warmup_steps, 1), 1)
+    return _scheduled(options.learning_rate, options, step, trend)
+
+
+def muon_learning_rate(options: TrainOptions, step: int, trend: LossTrend) -> float:
+    return _scheduled(options.muon_learning_rate, options, step, trend)
+
+
+def _scheduled(peak: float, options: TrainOptions, step: int, trend: LossTrend) -> float:
+    rate = peak * min((step + 1) / max(options.warmup_steps, 1), 1)
+    progress = min(step / (options.decay_steps or options.num_steps), 1)
     if options.lr_schedule == "cosine":
-        progress = min(step / (options.decay_steps or options.num_steps), 1)
         rate *= (1 + math.cos(math.pi * progress)) / 2
+    elif options.lr_schedule == "linear":
+        rate *= 1 - progress
     elif options.lr_schedule == "step":
         rate *= options.decay_rate ** (step // options.decay_steps)
     for drop in parse_drops(options.lr_drops):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from contextlib import ExitStack, closing, nullcontext
 from functools import partial
@@ -18,25 +19,29 @@ from wavenet.training.checkpointing import Checkpointer, ChiefCheckpointer
 from wavenet.training.divergence import DivergenceWatch
 from wavenet.training.graph import STEPS_IN_MEMORY, build_training_graph
 from wavenet.training.preparation import PreparedRun
+from wavenet.training.recipes import FAST
 from wavenet.training.reporting.announcement import announce_plan
 from wavenet.training.reporting.recorder import ChiefRecorder, Recorder
 from wavenet.training.result import Outcome, TrainResult
 from wavenet.training.state import restore
+from wavenet.training.time_budget import fit_to_budget
 from wavenet.training.trainer import Trainer
 from wavenet.training.validation import Validation
 
 
 def train_loop(
-    run: PreparedRun, devices: Devices, cluster: Cluster, interrupts: Interrupts, deadline: float
+    run: PreparedRun, devices: Devices, cluster: Cluster, interrupts: Interrupts, started: float
 ) -> TrainResult:
-    """Train until the last step, a signal, or the `deadline` in `time.monotonic()`."""
+    """Train until the last step, a signal, or the time limit. `started` is a `time.monotonic()`."""
     options = run.options
+    deadline = started + (float(options.time_limit) or math.inf)
     params = run.architecture.params
     with tf.Graph().as_default(), ExitStack() as cleanup:
         # Open the session, and build the graph for what its devices can hold.
         with explained_if_slow("building the graph"):
             sess = cleanup.enter_context(tf.Session(config=devices.session_config()))
-            plan = devices.plan_pieces(sess, params, options.piece_size, stored=run.record.pieces)
+            grouped = options.recipe == FAST  # Its chunks are too short to be worth a call each.
+            plan = devices.plan_pieces(sess, params, options.piece_size, run.record.pieces, grouped)
             coord = tf.train.Coordinator()
             graph = build_training_graph(run, devices, plan, coord)
             threads = devices.threads_per_tower(params, plan.size)
@@ -58,12 +63,16 @@ def train_loop(
         validation = None
         if run.dataset.validation is not None:
             validation = Validation(run.dataset.validation, options.validation_samples, cluster)
+        if run.needs_timing:
+            with explained_if_slow("timing a few steps for --time_budget"):
+                run = fit_to_budget(run, trainer, validation, cluster, started)
+            options = run.options
         if cluster.is_chief:
             checkpointer: Checkpointer = ChiefCheckpointer(run, trainer, watch, validation)
-            recorder: Recorder = ChiefRecorder(run, trainer)
+            recorder: Recorder = ChiefRecorder(run, trainer, deadline)
         else:
             checkpointer = Checkpointer()
-            recorder = Recorder(run)
+            recorder = Recorder(run, deadline)
 
         # Step, record, validate, save.
         outcome = Outcome.FINISHED

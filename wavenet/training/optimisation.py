@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any, Mapping, NamedTuple
 
 from wavenet.model import WaveNetModel
-from wavenet.ops import optimizer_factory
 from wavenet.runtime.tf_compat import Tensor, tf
 from wavenet.spec.architecture import AVERAGE, is_bias, size_of
+from wavenet.training.muon import Muon, hidden_matrices
 from wavenet.training.options import OptimizerOptions
+from wavenet.training.smooth_codes import SmoothCodes, code_tables
+from wavenet.training.update_rules import (
+    ElementwiseRule,
+    UpdateRule,
+    flat_variable,
+    flattened,
+    unflattened,
+)
 
 
 class Update(NamedTuple):
@@ -20,9 +29,15 @@ class Update(NamedTuple):
     is_skipped: Any  # The loss or the gradient was not finite, so nothing changed.
 
 
-class Optimizer:
-    """Works on one flat copy of the weights: slots for each would take seconds to build."""
+class _Group(NamedTuple):
+    """The weights that one rule updates, and their gradient, as flat vectors."""
 
+    rule: UpdateRule
+    weights: Tensor
+    gradient: Tensor
+
+
+class Optimizer:
     def __init__(
         self,
         model: WaveNetModel,
@@ -31,99 +46,111 @@ class Optimizer:
         options: OptimizerOptions,
     ) -> None:
         self._options = options
-        self._shapes = model.architecture.flat_shapes
+        self._architecture = model.architecture
         variables = model.named_variables
         with tf.name_scope("optimizer"):
             self._learning_rate = tf.placeholder(tf.float32, [], "learning_rate")
+            self._muon_rate = tf.placeholder(tf.float32, [], "muon_learning_rate")
             self._average_decay = tf.placeholder(tf.float32, [], "average_decay")
-            gradient = self._flatten(gradients)
-            weights = self._flatten(variables)
+            groups = [
+                _Group(rule, flattened(variables, rule.shapes), flattened(gradients, rule.shapes))
+                for rule in self._rules()
+            ]
 
-            norm = tf.sqrt(tf.reduce_sum(tf.square(gradient)))
+            norm = tf.sqrt(_total([tf.reduce_sum(tf.square(group.gradient)) for group in groups]))
             is_skipped = tf.logical_not(tf.math.is_finite(loss + norm))
             if options.clip_norm:
-                gradient *= options.clip_norm / tf.maximum(norm, options.clip_norm)
-            l2_term, gradient = self._with_l2(weights, gradient)
+                factor = options.clip_norm / tf.maximum(norm, options.clip_norm)
+                groups = [group._replace(gradient=group.gradient * factor) for group in groups]
+            l2_term, groups = self._with_l2(groups)
             self.scalars = Update(loss, norm, l2_term, is_skipped)
             with tf.name_scope("gradient_norms"):
-                self.gradient_norms = tf.sqrt(
-                    2 * tf.stack([tf.nn.l2_loss(gradients[name]) for name in self._shapes])
-                )
+                halves = [tf.nn.l2_loss(gradients[name]) for name in model.architecture.flat_shapes]
+                self.gradient_norms = tf.sqrt(2 * tf.stack(halves))
 
             self.average: Tensor | None = None
             if options.ema_decay:
-                self.average = _flat_variable(weights, "average")
+                self.average = flat_variable(model.architecture.parameter_count, "average")
             with tf.control_dependencies([l2_term]):
-                updated = self._updated(weights, gradient, is_skipped)
-            parts = tf.split(updated, [size_of(shape) for shape in self._shapes.values()])
+                updated = self._updated(groups, is_skipped)
             self.update = tf.group(
-                [
-                    variables[name].assign(tf.reshape(part, shape), read_value=False)
-                    for (name, shape), part in zip(self._shapes.items(), parts)
-                ]
+                [variables[name].assign(value, read_value=False) for name, value in updated.items()]
             )
+        self.state = {name: value for group in groups for name, value in group.rule.state.items()}
 
     @property
     def variables(self) -> dict[str, Tensor]:
         """What a checkpoint holds of the optimiser."""
         return self.state if self.average is None else {**self.state, AVERAGE: self.average}
 
-    def feed(self, step: int, learning_rate: float) -> dict[Tensor, Any]:
+    def feed(self, step: int, learning_rate: float, muon_rate: float = 0.0) -> dict[Tensor, Any]:
         # Early on, the average spans a tenth of the run, so that it forgets the first weights.
         decay = min(self._options.ema_decay, step / (step + 10))
-        return {self._learning_rate: learning_rate, self._average_decay: decay}
+        return {
+            self._learning_rate: learning_rate,
+            self._muon_rate: muon_rate,
+            self._average_decay: decay,
+        }
 
-    def _flatten(self, tensors: Mapping[str, Tensor]) -> Tensor:
-        return tf.concat([tf.reshape(tensors[name], [-1]) for name in self._shapes], axis=0)
-
-    def _with_l2(self, weights: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        """The L2 term, and the gradient with that term's added."""
-        strength = self._options.l2_regularization_strength
-        if not strength:
-            return tf.constant(0.0), gradient
-        biases = sum(size_of(shape) for shape in self._shapes.values() if is_bias(shape))
-        decayed = weights[biases:]
-        l2_term = strength * tf.nn.l2_loss(decayed)
-        return l2_term, gradient + strength * tf.pad(decayed, [[biases, 0]])
-
-    def _updated(self, weights: Tensor, gradient: Tensor, is_skipped: Tensor) -> Tensor:
-        """The weights after this step. It also advances the optimiser's state and the average."""
+    def _rules(self) -> list[UpdateRule]:
+        """Each weight belongs to one."""
         options = self._options
         # What is fed starts on the host. These bring it to the device before the branch needs it.
         learning_rate = tf.identity(self._learning_rate)
-        forgotten_share = 1 - self._average_decay
-        settings = {"learning_rate": learning_rate, "momentum": options.momentum}
-        if options.optimizer == "adam":
-            settings.update(beta2=options.adam_beta2, epsilon=options.adam_epsilon)
-        optimizer = optimizer_factory[options.optimizer](**settings)
-        flat = _flat_variable(weights, "weights")
+        muon_rate = tf.identity(self._muon_rate)
+        shapes = self._architecture.flat_shapes
+        rules: list[UpdateRule] = []
+        if options.optimizer == "muon":
+            batches = hidden_matrices(self._architecture)
+            muon = Muon(batches, muon_rate, options.momentum, options.muon_weight_decay)
+            shapes = {name: shape for name, shape in shapes.items() if name not in muon.shapes}
+            rules.append(muon)
+        rest: UpdateRule = ElementwiseRule(shapes, learning_rate, options)
+        tables = code_tables(self._architecture)
+        if options.smooth_codes and tables:
+            rest = SmoothCodes(rest, tables, learning_rate, options)
+        return [*rules, rest]
 
-        def apply() -> Tensor:
-            with tf.control_dependencies([flat.assign(weights, read_value=False)]):
-                applied = optimizer.apply_gradients([(gradient, flat)])
-            with tf.control_dependencies([applied]):
-                after = flat.read_value()
+    def _with_l2(self, groups: list[_Group]) -> tuple[Tensor, list[_Group]]:
+        """The L2 term, and the groups with that term's gradient added."""
+        strength = self._options.l2_regularization_strength
+        if not strength:
+            return tf.constant(0.0), groups
+        terms = []
+        penalised = []
+        for group in groups:
+            biases = sum(size_of(shape) for shape in group.rule.shapes.values() if is_bias(shape))
+            decayed = group.weights[biases:]
+            terms.append(strength * tf.nn.l2_loss(decayed))
+            gradient = group.gradient + strength * tf.pad(decayed, [[biases, 0]])
+            penalised.append(group._replace(gradient=gradient))
+        return _total(terms), penalised
+
+    def _updated(self, groups: list[_Group], is_skipped: Tensor) -> dict[str, Tensor]:
+        """The weights after this step. It also advances the rules' state and the average."""
+        forgotten_share = 1 - self._average_decay
+
+        def by_name(vectors: list[Tensor]) -> dict[str, Tensor]:
+            return {
+                name: value
+                for group, vector in zip(groups, vectors)
+                for name, value in unflattened(vector, group.rule.shapes).items()
+            }
+
+        def apply() -> list[Tensor]:
+            after = [group.rule.updated(group.weights, group.gradient) for group in groups]
             if self.average is None:
                 return after
-            change = forgotten_share * (after - self.average)
+            whole = after[0]
+            if len(groups) > 1:
+                whole = flattened(by_name(after), self._architecture.flat_shapes)
+            change = forgotten_share * (whole - self.average)
             with tf.control_dependencies([self.average.assign_add(change, read_value=False)]):
-                return tf.identity(after)
+                return [tf.identity(vector) for vector in after]
 
-        updated = tf.cond(is_skipped, lambda: weights, apply)
-        self.state = _named_state(optimizer, f"optimizer/{options.optimizer}", flat)
-        return updated
-
-
-def _flat_variable(like: Tensor, name: str) -> Tensor:
-    with tf.control_dependencies(None):
-        return tf.Variable(tf.zeros(like.shape), name=name, use_resource=True)
+        before = [group.weights for group in groups]
+        return by_name(tf.cond(is_skipped, lambda: before, apply, strict=True))
 
 
-def _named_state(optimizer: Any, prefix: str, flat: Tensor) -> dict[str, Tensor]:
-    """Names of our own for checkpoints, which do not depend on the TensorFlow release."""
-    state = {name: optimizer.get_slot(flat, name) for name in optimizer.get_slot_names()}
-    slots = {variable.op.name for variable in state.values()}
-    for variable in optimizer.variables():
-        if variable.op.name not in slots:
-            state[variable.op.name.split("/")[-1]] = variable
-    return {f"{prefix}/{name}": variable for name, variable in state.items()}
+def _total(terms: list[Tensor]) -> Tensor:
+    return reduce(tf.add, terms)

@@ -21,6 +21,7 @@ from wavenet.spec.values import (
     whole,
 )
 from wavenet.storage.stored_model import packaged_model
+from wavenet.training.recipes import CLASSIC, RECIPES
 
 _towers = whole(1, 256)
 
@@ -83,18 +84,34 @@ class RunOptions:
     validation_samples: int = option(
         1_000_000, whole(0), "score about this much held-out audio; 0 scores all"
     )
+    recipe: str = option(
+        CLASSIC,
+        one_of(*RECIPES),
+        "classic or fast: defaults for the steps and the optimiser. The presets choose fast",
+        metavar="NAME",
+        is_recent=True,
+    )
+    time_budget: float | str = option(
+        0.0, duration, "choose --num_steps to finish in this long, such as 10m", is_recent=True
+    )
+    short_context_steps: int = option(
+        0, whole(0), "save work in this many first steps, with --short_context", is_recent=True
+    )
+    short_context: int = option(
+        64, whole(1), "samples heard before a chunk in those steps", is_recent=True
+    )
 
 
 @dataclass(frozen=True)
 class OptimizerOptions:
     optimizer: str = option(
         "adam",
-        one_of("adam", "sgd", "rmsprop"),
-        "adam, sgd or rmsprop",
+        one_of("adam", "sgd", "rmsprop", "muon"),
+        "adam, sgd, rmsprop, or muon for the hidden matrices and adam for the rest",
         metavar="NAME",
         classic=True,
     )
-    momentum: float = option(0.9, fraction, "for sgd and rmsprop", classic=True)
+    momentum: float = option(0.9, fraction, "for sgd, rmsprop and muon", classic=True)
     adam_beta2: float = option(0.999, fraction, "how slowly Adam forgets the size of gradients")
     adam_epsilon: float = option(1e-4, positive, "what Adam adds to that size")
     l2_regularization_strength: float = option(
@@ -106,6 +123,12 @@ class OptimizerOptions:
     ema_decay: float = option(
         0.0, fraction, "keep a moving average of the weights for generation, such as 0.999"
     )
+    muon_weight_decay: float = option(
+        0.0, fraction, "Muon shrinks its matrices by this times its rate", is_recent=True
+    )
+    smooth_codes: bool = option(
+        False, boolean, "let neighbouring mu-law codes learn together", is_recent=True
+    )
 
 
 @dataclass(frozen=True)
@@ -113,10 +136,13 @@ class LearningRateOptions:
     learning_rate: float = option(1e-3, non_negative, "at its peak", classic=True)
     warmup_steps: int = option(0, whole(0), "rise to it over this many steps")
     lr_schedule: str = option(
-        "constant", one_of("constant", "cosine", "step"), "constant, cosine or step", metavar="NAME"
+        "constant",
+        one_of("constant", "cosine", "linear", "step"),
+        "constant, cosine, linear or step",
+        metavar="NAME",
     )
     decay_steps: int = option(
-        0, whole(0), "length of the cosine (0 for --num_steps), or between two decays"
+        0, whole(0), "length of the cosine or line (0 for --num_steps), or between two decays"
     )
     decay_rate: float = option(0.5, share, "the factor of each decay of the step schedule")
     lr_drops: str = option(
@@ -124,6 +150,9 @@ class LearningRateOptions:
         drops,
         "factors for when the smoothed loss falls under levels, such as 1.5:0.1,0.5:0.1",
         metavar="LOSS:FACTOR,...",
+    )
+    muon_learning_rate: float = option(
+        0.02, non_negative, "Muon's own peak, on the same schedule", is_recent=True
     )
 
 
@@ -141,6 +170,16 @@ class DeviceOptions:
         duration,
         "how long to wait for the other workers of TF_CONFIG; 0 waits for ever",
         per_machine=True,
+    )
+    mixed_precision: str = option(
+        "off",
+        one_of("off", "bfloat16", "float16"),
+        "off, bfloat16 or float16; the weights stay float32",
+        metavar="TYPE",
+        is_recent=True,
+    )
+    xla: bool = option(
+        False, boolean, "compile each tower with XLA", per_machine=True, is_recent=True
     )
 
 

@@ -22,11 +22,14 @@ from wavenet.storage.run_directory import RECORD_FILE, RunDirectory, RunRecord, 
 from wavenet.storage.stored_model import StoredModel, read_model
 from wavenet.training.option_sources import (
     DEMO_PRESET,
+    MergedOptions,
     checked_file_defaults,
     checked_options,
+    for_new_params,
     merge_options,
 )
 from wavenet.training.options import TrainOptions
+from wavenet.training.recipes import fast_recipe
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,19 @@ class PreparedRun:
     dataset: Dataset
     first_step: int = 0
     start_from: StoredModel | None = None  # Resumed past step 0; at step 0, only its weights count.
+    left_to_the_recipe: frozenset[str] = frozenset()
+    needs_timing: bool = False
+
+    def with_options(self, **changes: Any) -> PreparedRun:
+        options = replace(self.options, **changes)
+        return replace(self, options=options, record=replace(self.record, options=asdict(options)))
+
+    def with_recipe(self, on_gpu: bool) -> PreparedRun:
+        """With the fast recipe's values for the options that nothing else has set."""
+        recipe = fast_recipe(self.architecture, on_gpu)
+        return self.with_options(
+            **{name: getattr(recipe, name) for name in self.left_to_the_recipe}
+        )
 
 
 class FinishedRun(NamedTuple):
@@ -84,8 +100,8 @@ def _prepare_fresh_run(request: _Request) -> PreparedRun:
     else:
         earlier = request.directory.stored_params(request.record)
         chosen = choose_params(None, earlier, request.directory.path)
-    options = _options(request, chosen)
-    return _with_data(request, chosen, options, Speakers() if options.gc_channels else None)
+    merged = _options(request, chosen)
+    return _with_data(request, chosen, merged, Speakers() if merged.options.gc_channels else None)
 
 
 def _prepare_fine_tuning(request: _Request) -> PreparedRun:
@@ -96,10 +112,14 @@ def _prepare_fine_tuning(request: _Request) -> PreparedRun:
 def _prepare_resume(request: _Request) -> PreparedRun | FinishedRun:
     model = _read_trainable(request.directory.path, request, averaged=False)
     last_step = step_of(model.path)
-    options = _options(request, _params_of(model))
-    if last_step + 1 >= options.num_steps:
-        return FinishedRun(last_step + 1, options)
-    run = _starting_from(model, request, options)
+    if request.record is None:  # The classic tool's checkpoints carry on in the classic way.
+        request = replace(request, stored={})
+    merged = _options(request, _params_of(model))
+    if last_step + 1 >= merged.options.num_steps and not merged.needs_timing:
+        return FinishedRun(last_step + 1, merged.options)
+    run = _starting_from(model, request, merged)
+    # Any step that the recipe chose might have passed already.
+    run = replace(run, left_to_the_recipe=run.left_to_the_recipe - {"num_steps"})
     record = _carried_over(run.record, request.record, last_step, request.directory)
     return replace(run, record=record, first_step=last_step + 1)
 
@@ -108,17 +128,17 @@ def _params_of(model: StoredModel) -> ChosenParams:
     return ChosenParams(model.architecture.params, model.params_source, model.params_file)
 
 
-def _options(request: _Request, chosen: ChosenParams) -> TrainOptions:
+def _options(request: _Request, chosen: ChosenParams) -> MergedOptions:
     file_defaults = checked_file_defaults(chosen.params.training, chosen.source)
     stored = request.stored
     if request.record is not None and request.record.params != chosen.params:
-        stored = {**(stored or {}), **file_defaults}  # New parameters bring their own defaults.
+        stored = for_new_params(stored or {}, request.given, file_defaults)
     return merge_options(request.given, stored, file_defaults)
 
 
-def _starting_from(model: StoredModel, request: _Request, options: TrainOptions) -> PreparedRun:
-    options = replace(options, gc_channels=model.architecture.gc_channels)
-    run = _with_data(request, _params_of(model), options, model.speakers)
+def _starting_from(model: StoredModel, request: _Request, merged: MergedOptions) -> PreparedRun:
+    options = replace(merged.options, gc_channels=model.architecture.gc_channels)
+    run = _with_data(request, _params_of(model), merged._replace(options=options), model.speakers)
     params = model.architecture.params
     if params.has_frames:
         frames = some_frames(run.dataset.training)
@@ -127,13 +147,19 @@ def _starting_from(model: StoredModel, request: _Request, options: TrainOptions)
 
 
 def _with_data(
-    request: _Request, chosen: ChosenParams, options: TrainOptions, known: Speakers | None
+    request: _Request, chosen: ChosenParams, merged: MergedOptions, known: Speakers | None
 ) -> PreparedRun:
+    options = merged.options
     for name in ("labels", "label_columns", "speaker_pattern"):
         if getattr(options, name) and known is None:
             raise InputError(
                 f"--{name} needs a model with speakers. Add --gc_channels, such as 16."
             )
+    if options.short_context_steps and chosen.params.has_frames:
+        raise InputError(
+            "--short_context_steps needs a model without frames, whose silence is constant. "
+            "Leave it out."
+        )
     Architecture(chosen.params, options.gc_channels).require_sane_size()
     if options.demo:
         options = replace(options, data_dir=str(demo_corpus(options.cache_path)))
@@ -151,6 +177,8 @@ def _with_data(
         params_source=chosen.source,
         params_file=chosen.file,
         dataset=dataset,
+        left_to_the_recipe=merged.left_to_the_recipe,
+        needs_timing=merged.needs_timing,
     )
 
 

@@ -13,8 +13,10 @@ from wavenet.parallel.cluster import Cluster
 from wavenet.runtime.tf_compat import Tensor
 from wavenet.spec.architecture import AVERAGE
 from wavenet.storage.checkpoint import assign
+from wavenet.training import smooth_codes
 from wavenet.training.graph import TrainingGraph
 from wavenet.training.learning_rate import LossTrend
+from wavenet.training.loss_scale import LossScale
 from wavenet.training.preparation import PreparedRun
 
 log = logging.getLogger(__name__)
@@ -24,6 +26,7 @@ _POSITION = "training/position"
 _EPOCH_LENGTH = "training/epoch_length"
 _FINGERPRINT = "training/fingerprint"
 _TREND = "training/loss_trend"
+_LOSS_SCALE = "training/loss_scale"
 
 
 class Progress(NamedTuple):
@@ -32,17 +35,21 @@ class Progress(NamedTuple):
     steps: int  # Made so far, which is also the number of the next.
     position: int  # In the schedule: how many chunks those steps have taken.
     trend: LossTrend
+    loss_scale: LossScale | None = None  # With float16.
 
 
 def progress_as_tensors(progress: Progress, epoch_length: int, fingerprint: int) -> dict[str, Any]:
     """As a checkpoint holds it, with what tells whether the position still means the same."""
-    return {
+    tensors: dict[str, Any] = {
         _STEP: np.int64(progress.steps - 1),
         _POSITION: np.int64(progress.position),
         _EPOCH_LENGTH: np.int64(epoch_length),
         _FINGERPRINT: np.int64(fingerprint),
         _TREND: np.array(progress.trend, np.float64),
     }
+    if progress.loss_scale is not None:
+        tensors[_LOSS_SCALE] = np.array(progress.loss_scale, np.float64)
+    return tensors
 
 
 def restore(sess: Any, graph: TrainingGraph, run: PreparedRun, cluster: Cluster) -> Progress:
@@ -57,23 +64,31 @@ def restore(sess: Any, graph: TrainingGraph, run: PreparedRun, cluster: Cluster)
         assign(sess, graph.variables, {AVERAGE: average})
     position = _resumed_position(stored, graph.reader.schedule)
     trend = LossTrend._make(stored[_TREND].tolist()) if _TREND in stored else LossTrend()
+    scale = LossScale._make(stored[_LOSS_SCALE].tolist()) if _LOSS_SCALE in stored else LossScale()
     if cluster.size > 1:
-        of_the_chief = cluster.gather({"position": position, "trend": trend._asdict()})[0]
+        of_the_chief = cluster.gather({"position": position, "trend": trend, "scale": scale})[0]
         position = of_the_chief["position"]
-        trend = LossTrend(**of_the_chief["trend"])
+        trend = LossTrend._make(of_the_chief["trend"])
+        scale = LossScale._make(of_the_chief["scale"])
         _take_from_chief(sess, graph.variables, cluster)
-    return Progress(steps=run.first_step, position=position, trend=trend)
+    return Progress(run.first_step, position, trend, None if graph.loss_scale is None else scale)
 
 
 def _starting_values(graph: TrainingGraph, run: PreparedRun) -> Mapping[str, np.ndarray]:
     source = run.start_from
     if source is None:
-        return frame_statistics(run.dataset.training) if run.architecture.params.has_frames else {}
+        values: dict[str, np.ndarray] = {}
+        if run.architecture.params.has_frames:
+            values.update(frame_statistics(run.dataset.training))
+        if run.options.smooth_codes:
+            values.update(smooth_codes.first_values(run.architecture, run.options.seed))
+        return values
     if not run.first_step:
         log.info(f"Starting from the weights of {source.path}")
         return source.weights
     log.info(f"Resuming from {source.path} at step {run.first_step}")
-    if not set(graph.optimizer.state) <= set(source.tensors):
+    missing = set(graph.optimizer.state) - set(source.tensors)
+    if any(name.startswith(f"optimizer/{run.options.optimizer}/") for name in missing):
         log.info(f"It holds no {run.options.optimizer} state: the optimiser starts afresh.")
     return source.tensors
 

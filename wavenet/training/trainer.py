@@ -10,7 +10,7 @@ from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from wavenet.corpus.example import Example
+from wavenet.corpus.example import Example, with_short_context
 from wavenet.parallel.cluster import Cluster
 from wavenet.parallel.lanes import Lanes, Score, Stopped, Work
 from wavenet.parallel.pieces import cut
@@ -18,9 +18,11 @@ from wavenet.parallel.tracing import StepTrace
 from wavenet.runtime.tf_compat import tf
 from wavenet.storage.run_directory import PiecePlan
 from wavenet.training.graph import READER_THREADS, TrainingGraph
-from wavenet.training.learning_rate import learning_rate
+from wavenet.training.learning_rate import learning_rate, muon_learning_rate
 from wavenet.training.options import TrainOptions
 from wavenet.training.state import Progress
+
+_MOST_SHORT_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,19 @@ class StepResult:
     gradient_norm: float
     gradient_norms: dict[str, float]  # By variable, if they were asked for.
     is_skipped: bool  # The loss or the gradient was not finite.
+    overflowed: bool  # Only float16's gradient was, which a lower loss scale may cure.
+    loss_scale: float | None  # For the next step.
     learning_rate: float
     samples: int
     queue_fill: float
     data_seconds: float
     piece_seconds: float
     seconds: float
+
+
+def has_short_context(options: TrainOptions, step: int) -> bool:
+    """However short the run, its last steps hear all that generation will."""
+    return step < min(options.short_context_steps, _MOST_SHORT_SHARE * options.num_steps)
 
 
 class _Totals(NamedTuple):
@@ -63,7 +72,7 @@ class Trainer:
         self.lanes = lanes
         self.progress = progress
         self.last_examples: list[Example] = []
-        self._options = options
+        self.options = options
         self._cluster = cluster
         self._should_stop = should_stop
         self._own_chunks = options.batch_size * options.num_towers
@@ -73,12 +82,17 @@ class Trainer:
     def start_reader(self) -> None:
         """From the present position, in the present plan. Whatever was queued is dropped."""
         plan = self._plan_of_the_queues = self.lanes.plan
-        self.graph.reader.start_steps(
-            self.sess,
-            self._own_positions(self.progress.position),
-            cut=lambda examples: cut(examples, plan, self.graph.model.params),
-            n_threads=READER_THREADS,
-        )
+        first = self.progress
+        options = self.options
+
+        def pieces_of(examples: list[Example], positions: Sequence[int]) -> list[list[Example]]:
+            steps_ahead = (positions[0] - first.position) // (self._own_chunks * self._cluster.size)
+            if has_short_context(options, first.steps + steps_ahead):
+                examples = [with_short_context(each, options.short_context) for each in examples]
+            return cut(examples, plan, self.graph.model.params)
+
+        positions = self._own_positions(first.position)
+        self.graph.reader.start_steps(self.sess, positions, pieces_of, READER_THREADS)
 
     def step(self, trace: StepTrace | None = None, with_norms: bool = False) -> StepResult:
         """If this raises, the weights and the progress are as they were."""
@@ -89,8 +103,9 @@ class Trainer:
         self._data_seconds = 0.0
 
         samples = self._over_workers(lambda: _Totals(samples=self._accumulate(trace))).samples
-        rate = learning_rate(self._options, progress.steps, progress.trend)
-        feed = graph.optimizer.feed(progress.steps, rate)
+        rate = learning_rate(self.options, progress.steps, progress.trend)
+        muon_rate = muon_learning_rate(self.options, progress.steps, progress.trend)
+        feed = graph.optimizer.feed(progress.steps, rate, muon_rate)
         if self._cluster.size > 1:
             feed[graph.averages.sums] = self._cluster.sum(self.sess.run(graph.averages.sums))
         accumulated = time.perf_counter()
@@ -99,10 +114,16 @@ class Trainer:
         fetches = [graph.optimizer.scalars, wanted_norms, graph.optimizer.update]
         update, norms, _ = (trace or self.sess).run(fetches, feed)
         loss = float(update.loss)
+        scale = progress.loss_scale
+        overflowed = False
+        if scale is not None:
+            overflowed = bool(update.is_skipped) and math.isfinite(loss) and scale.can_fall
+            scale = scale.after(overflowed)
         self.progress = Progress(
             steps=progress.steps + 1,
             position=progress.position + self._own_chunks * self._cluster.size,
             trend=progress.trend if update.is_skipped else progress.trend.after(loss),
+            loss_scale=scale,
         )
         names = graph.model.architecture.flat_shapes if with_norms else {}
         return StepResult(
@@ -112,6 +133,8 @@ class Trainer:
             gradient_norm=float(update.gradient_norm),
             gradient_norms={name: float(norm) for name, norm in zip(names, norms)},
             is_skipped=bool(update.is_skipped),
+            overflowed=overflowed,
+            loss_scale=None if scale is None else scale.factor,
             learning_rate=rate,
             samples=int(samples),
             queue_fill=queue_fill,
@@ -149,7 +172,12 @@ class Trainer:
 
         def accumulate(work: Work) -> None:
             choice = self.graph.choices[work.tower]
-            feed = {choice.lane: work.lane, choice.streams: len(work.piece.length)}
+            feed: dict[Any, float] = {
+                choice.lane: work.lane,
+                choice.streams: len(work.piece.length),
+            }
+            if self.progress.loss_scale is not None:
+                feed[self.graph.loss_scale] = self.progress.loss_scale.factor
             session = trace if trace is not None and work.is_first else self.sess
             try:
                 session.run(self.graph.towers[work.tower].accumulate, feed)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import time
 from typing import Callable
 
 from wavenet.corpus.example import Example
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _CHUNK_SIZE = 30_720
 _CHUNKS_AT_ONCE = 32
+_TIMED_CHUNKS = 2
 
 
 class Validation:
@@ -44,6 +46,18 @@ class Validation:
 
     def loss_on_this_worker(self, trainer: Trainer) -> float:
         return self._mean(trainer.lanes.score, Cluster())
+
+    def estimated_seconds(self, trainer: Trainer) -> float:
+        """How long `loss` takes, from a few of its chunks."""
+        corpus = self._corpus
+        read = task_of(corpus.params).examples.read
+        chunks = [self._schedule.chunk(position) for position in range(self._chunks)]
+        timed = [read(corpus, c, corpus.params.receptive_field) for c in chunks[:_TIMED_CHUNKS]]
+        trainer.lanes.score(trainer.last_examples[:1])  # The first call includes set-up.
+        started = time.perf_counter()
+        timed_samples = trainer.lanes.score(timed).weight
+        own_samples = sum(chunk.stop - chunk.start for chunk in chunks) / self._cluster.size
+        return (time.perf_counter() - started) * own_samples / timed_samples
 
     def _mean(self, score: Callable[[list[Example]], Score], cluster: Cluster) -> float:
         corpus = self._corpus

@@ -11,6 +11,8 @@ from wavenet.parallel.devices import Devices
 from wavenet.runtime.tf_compat import tf
 from wavenet.storage.run_directory import PiecePlan
 from wavenet.training.preparation import PreparedRun
+from wavenet.training.recipes import CLASSIC
+from wavenet.training.result import Outcome, TrainResult
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +33,20 @@ def announce_run(run: PreparedRun, devices: Devices) -> None:
     if speakers is not None:
         log.info(f"Detected --gc_cardinality={speakers.cardinality}")
         log.info(f"Speakers: {speakers.describe(most=10)}")
+    log.info(_recipe_line(run))
+
+
+def _recipe_line(run: PreparedRun) -> str:
+    options = run.options
+    if options.recipe == CLASSIC:
+        return (
+            "Recipe: classic. A new run with --recipe fast reaches a good model many times sooner."
+        )
+    steps = "steps" if run.needs_timing else count(options.num_steps, "step")
+    return (
+        f"Recipe: fast, with {steps} of {options.batch_size} x {options.sample_size:,} samples, "
+        f"and {options.optimizer}. More time gives a better model: see --time_budget."
+    )
 
 
 def announce_plan(plan: PiecePlan, threads: int) -> None:
@@ -42,9 +58,10 @@ def announce_plan(plan: PiecePlan, threads: int) -> None:
         )
 
 
-def announce_end(run: PreparedRun, steps: int) -> None:
+def announce_end(run: PreparedRun, result: TrainResult) -> None:
+    steps = result.steps
     folder = shlex.quote(str(run.directory.path))
-    if steps < run.options.num_steps:
+    if result.outcome is not Outcome.FINISHED:
         log.info(f"Stopped after {steps:,} steps. Resume with: wavenet train --logdir {folder}")
         return
     command = f"wavenet generate {folder}"

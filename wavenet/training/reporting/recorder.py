@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import logging
+import math
 import shlex
 import sys
 import time
+from collections import deque
 from contextlib import contextmanager
 from typing import Iterator
 
@@ -25,17 +27,21 @@ log = logging.getLogger(__name__)
 _DETAIL_EVERY = 50  # Steps between traces, histograms and the gradient norms of each variable.
 _SHARE_FOR_EXTRAS = 0.02  # Of the run's time, for clips and the plot.
 _FEWEST_SECONDS_BETWEEN_EXTRAS = 30
+_STEPS_IN_THE_PACE = 200
 
 
 class Recorder:
     """Prints each step and writes nothing: in a cluster, only the chief does."""
 
-    def __init__(self, run: PreparedRun) -> None:
+    def __init__(self, run: PreparedRun, deadline: float) -> None:
         self.loss: float | None = None
         self.held_out_loss: float | None = None
-        self._bar = progress_bar(
-            sys.stdout, total=run.options.num_steps, initial=run.first_step, unit="step"
-        )
+        self._num_steps = run.options.num_steps
+        self._deadline = deadline
+        self._step_ends: deque[float] = deque(maxlen=_STEPS_IN_THE_PACE)
+        # With a time limit, the total waits until there is a pace to judge it by.
+        total = self._num_steps if math.isinf(deadline) else None
+        self._bar = progress_bar(sys.stdout, total=total, initial=run.first_step, unit="step")
 
     def close(self) -> None:
         self._bar.close()
@@ -54,6 +60,8 @@ class Recorder:
         if self._bar.disable:
             log.info(f"step {result.step} - {loss}, ({result.seconds:.3f} sec/step) {speed}")
         self._bar.set_postfix_str(f"{loss}, {speed}", refresh=False)
+        if not math.isinf(self._deadline):
+            self._bar.total = self._expected_steps(result)
         self._bar.update()
 
     def record_held_out_loss(self, step: int, held_out_loss: float | None) -> None:
@@ -68,9 +76,19 @@ class Recorder:
     def record_stop(self) -> None:
         """Bring the files up to date, quickly."""
 
+    def _expected_steps(self, result: StepResult) -> int | None:
+        """Where the run will stop: at its last step or its time limit, whichever is first."""
+        now = time.monotonic()
+        self._step_ends.append(now)
+        if len(self._step_ends) == 1:
+            return None
+        pace = (now - self._step_ends[0]) / (len(self._step_ends) - 1)
+        affordable = math.ceil(max(self._deadline - now, 0) / pace)
+        return min(result.step + 1 + affordable, self._num_steps)
+
 
 class ChiefRecorder(Recorder):
-    def __init__(self, run: PreparedRun, trainer: Trainer) -> None:
+    def __init__(self, run: PreparedRun, trainer: Trainer, deadline: float) -> None:
         folder = run.directory.path
         self._run = run
         self._trainer = trainer
@@ -80,7 +98,7 @@ class ChiefRecorder(Recorder):
         self._clips = Clips(run.architecture, run.dataset, run.options.clip_seconds)
         self._extras_due = time.monotonic() + 1 / _SHARE_FOR_EXTRAS
         log.info(f"Watch with: tensorboard --logdir {shlex.quote(str(folder))}")
-        super().__init__(run)
+        super().__init__(run, deadline)
 
     def close(self) -> None:
         super().close()
@@ -107,6 +125,8 @@ class ChiefRecorder(Recorder):
         measures = {"loss": result.loss, "learning_rate": result.learning_rate}
         if self._run.options.l2_regularization_strength:
             measures["l2_loss"] = result.l2_term
+        if result.loss_scale is not None:
+            measures["loss_scale"] = result.loss_scale
         self._metrics.append(
             step=result.step,
             **measures,

@@ -1,0 +1,67 @@
+"""Recipes: sets of defaults for the other options. docs/recipes.md has the evidence for each."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from wavenet.runtime.arithmetic import round_up
+from wavenet.spec.architecture import Architecture
+
+CLASSIC = "classic"
+FAST = "fast"
+RECIPES = (CLASSIC, FAST)
+
+_TUNED_PARAMETERS = 240_000  # The rates were tuned on the `small` preset.
+
+
+class FastRecipe(NamedTuple):
+    """The options that it sets, under their own names."""
+
+    num_steps: int
+    batch_size: int
+    sample_size: int
+    short_context_steps: int
+    learning_rate: float
+    muon_learning_rate: float
+    optimizer: str = "muon"
+    momentum: float = 0.85
+    muon_weight_decay: float = 0.05
+    adam_beta2: float = 0.98
+    adam_epsilon: float = 1e-8
+    smooth_codes: bool = True
+    clip_norm: float = 1.0
+    ema_decay: float = 0.0  # A rate that falls to 0 does the averaging.
+    warmup_steps: int = 20
+    lr_schedule: str = "linear"
+    checkpoint_every: int = 1_000
+
+
+def fast_recipe(architecture: Architecture, on_gpu: bool) -> FastRecipe:
+    """It never depends on the number of cores, so a command means the same on every CPU."""
+    # Without the speakers, whose number says nothing of the network.
+    parameters = Architecture(architecture.params).parameter_count
+    context = architecture.params.receptive_field
+    if on_gpu:
+        # A card pays for each launch, so it needs far more samples in a step to be busy.
+        batch_size = 16
+        sample_size = max(context, 2_048)
+        steps = 40 * math.sqrt(parameters)
+    else:
+        # Neighbouring samples teach the same thing, so chunks are short, though most of the work
+        # is then their context.
+        batch_size = 4
+        sample_size = max(3 * context // 8, 384)
+        steps = 4 * math.sqrt(parameters)
+    # A step of the same size in each weight moves a wider layer's output further.
+    rate_factor = min((_TUNED_PARAMETERS / parameters) ** 0.25, 1)
+    return FastRecipe(
+        num_steps=round_up(int(steps), 100),
+        batch_size=batch_size,
+        sample_size=round_up(sample_size, 128),
+        short_context_steps=0
+        if on_gpu or architecture.params.has_frames
+        else round_up(int(steps), 100),
+        learning_rate=round(0.008 * rate_factor, 4),
+        muon_learning_rate=round(0.02 * rate_factor, 4),
+    )
