@@ -96,8 +96,12 @@ def watch(*words: object, source: Path = ROOT) -> Watched:
     return watched
 
 
-def train(*flags: object, source: Path = ROOT) -> tuple[Watched, list[dict[str, Any]]]:
+def train(
+    *flags: object, source: Path = ROOT, recipe: str = "classic"
+) -> tuple[Watched, list[dict[str, Any]]]:
     """A new run, and its metrics."""
+    if source == ROOT:  # The first release has no recipes, and trains as "classic" does.
+        flags = (*flags, "--recipe", recipe)
     run = Path(tempfile.mkdtemp(dir="."))
     watched = watch("train", "--logdir", run, *flags, source=source)
     return watched, [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]

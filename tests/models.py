@@ -135,17 +135,20 @@ def example_of(audio, context, speaker=0):
     )
 
 
-def averaged_by_a_tower(model, sess, examples, plan):
+def averaged_by_a_tower(model, sess, examples, plan, shortcuts=None, loss_scale=None, xla=False):
     """The mean loss and its gradients, from pieces that are cut by `plan`."""
     from wavenet.audio_reader import piece_placeholders
+    from wavenet.graph.network import NO_SHORTCUTS
     from wavenet.parallel.lanes import Lanes
     from wavenet.parallel.pieces import cut
     from wavenet.parallel.towers import FlatWeights, TrainingTower, average_gradients
     from wavenet.runtime.tf_compat import tf
 
     weights, lane = FlatWeights(model), tf.placeholder(tf.int32, [])
-    piece = piece_placeholders(audio_example_shapes(model.params), None if plan.batched else 1)
-    tower = TrainingTower(weights, piece, lane, plan.slots)
+    piece = piece_placeholders(audio_example_shapes(model.params), None if plan.has_streams else 1)
+    tower = TrainingTower(
+        weights, piece, lane, plan.slots, shortcuts or NO_SHORTCUTS, loss_scale, xla
+    )
     averages = average_gradients([tower], weights)
 
     def accumulate(work):
@@ -155,3 +158,22 @@ def averaged_by_a_tower(model, sess, examples, plan):
         lanes.run(cut(examples, plan, model.params), accumulate)
     loss, gradients = sess.run([averages.loss, averages.gradients])
     return loss, model.architecture.flatten(gradients)
+
+
+def stepper(model, sess, **options):
+    """The optimiser, and a function that has it apply given gradients."""
+    from wavenet.runtime.tf_compat import tf
+    from wavenet.training.optimisation import Optimizer
+    from wavenet.training.options import TrainOptions
+
+    shapes = model.architecture.shapes
+    fed = {name: tf.placeholder(tf.float32, shape) for name, shape in shapes.items()}
+    optimizer = Optimizer(model, fed, tf.constant(1.0), TrainOptions(**options))
+    sess.run([variable.initializer for variable in optimizer.variables.values()])
+
+    def apply(gradients, rate, step=0, muon_rate=0.1):
+        feed = {fed[name]: gradient for name, gradient in gradients.items()}
+        fetches = [optimizer.scalars, optimizer.gradient_norms, optimizer.update]
+        return sess.run(fetches, {**feed, **optimizer.feed(step, rate, muon_rate)})[:2]
+
+    return optimizer, apply

@@ -15,6 +15,7 @@ from tests.helpers import (
     command_line,
     metrics,
     read_until,
+    record,
     saved_steps,
     started,
     train,
@@ -79,6 +80,22 @@ def test_two_workers_equal_one_and_need_no_shared_disk(worker, ten_steps, tmp_pa
         assert last[key] == pytest.approx(alone[key], abs=1e-4)
     assert not (tmp_path / "run1").exists()
     assert all("already finished" in output for output in both(10))
+
+
+@pytest.mark.slow
+def test_workers_take_the_chiefs_recipe_and_its_budgets_steps(worker, tiny, tmp_path):
+    flags = [*tiny, "--recipe=fast", "--short_context=4", "--mixed_precision=float16"]
+
+    def both(*more):
+        processes = [worker(rank, *flags, *more, f"--logdir=run{rank}") for rank in (0, 1)]
+        return [finish(process, 0) for process in processes]
+
+    outputs = both("--time_budget=1m", "--time_limit=0.1", "--momentum=0.5")
+    steps = record(tmp_path / "run0")["options"]["num_steps"]
+    assert all(f"gives --num_steps {steps}\n" in output for output in outputs)
+    both("--num_steps=4", "--time_limit=0")  # Only the chief knows of that momentum.
+    train(*flags, "--num_steps=4", "--momentum=0.5", "--batch_size=12", "--logdir=alone")
+    assert_same_tensors("alone/model.ckpt-3", "run0/model.ckpt-3", 1e-3)
 
 
 @pytest.mark.slow

@@ -1,6 +1,6 @@
 import pytest
 
-from wavenet.training.learning_rate import LossTrend, learning_rate
+from wavenet.training.learning_rate import LossTrend, learning_rate, muon_learning_rate
 from wavenet.training.options import TrainOptions
 
 
@@ -11,12 +11,16 @@ from wavenet.training.options import TrainOptions
         ({"warmup_steps": 4}, {0: 0.25, 2: 0.75, 3: 1, 50: 1}),
         ({"lr_schedule": "cosine", "num_steps": 90}, {0: 1, 30: 0.75, 45: 0.5}),
         ({"lr_schedule": "cosine", "decay_steps": 10}, {5: 0.5, 10: 0, 15: 0}),
+        ({"lr_schedule": "linear", "num_steps": 8, "warmup_steps": 2}, {0: 0.5, 2: 0.75, 6: 0.25}),
         ({"lr_schedule": "step", "decay_steps": 10}, {9: 1, 10: 0.5, 25: 0.25}),
     ],
 )
 def test_schedules(options, rates):
-    options = TrainOptions(learning_rate=1, **options)
+    options = TrainOptions(learning_rate=1, muon_learning_rate=3, **options)
     assert {s: learning_rate(options, s, LossTrend()) for s in rates} == pytest.approx(rates)
+    assert {s: muon_learning_rate(options, s, LossTrend()) / 3 for s in rates} == pytest.approx(
+        rates
+    )
 
 
 def test_drops_follow_the_smoothed_loss_and_are_never_taken_back():

@@ -1,27 +1,11 @@
 import numpy as np
 import pytest
 
-from tests.models import SMALL, model_in_session, random_weights
+from tests.models import SMALL, model_in_session, random_weights, stepper
 from wavenet import optimizer_factory
 from wavenet.runtime.tf_compat import tf
-from wavenet.training.optimisation import Optimizer
-from wavenet.training.options import TrainOptions
 
 pytestmark = pytest.mark.tf1
-
-
-def stepper(model, sess, **options):
-    """The optimiser, and a function that has it apply given gradients."""
-    fed = {name: tf.placeholder(tf.float32, shape) for name, shape in SMALL.shapes.items()}
-    optimizer = Optimizer(model, fed, tf.constant(1.0), TrainOptions(**options))
-    sess.run([variable.initializer for variable in optimizer.variables.values()])
-
-    def apply(gradients, rate, step=0):
-        feed = {fed[name]: gradient for name, gradient in gradients.items()}
-        fetches = [optimizer.scalars, optimizer.gradient_norms, optimizer.update]
-        return sess.run(fetches, {**feed, **optimizer.feed(step, rate)})[:2]
-
-    return optimizer, apply
 
 
 @pytest.mark.parametrize("name", ["adam", "sgd", "rmsprop"])
@@ -61,10 +45,12 @@ def test_clipping_shortens_only_a_long_gradient_and_the_average_trails_the_weigh
             np.testing.assert_allclose(sess.run(optimizer.average), averaged * direction, 1e-5)
 
 
-@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e30])
-def test_a_gradient_that_is_not_finite_or_whose_square_is_not_changes_nothing(bad):
+@pytest.mark.parametrize("bad, name", [(np.nan, "muon"), (np.inf, "adam"), (1e30, "adam")])
+def test_a_gradient_that_is_not_finite_or_whose_square_is_not_changes_nothing(bad, name):
     with model_in_session(SMALL, random_weights(SMALL)) as (model, sess):
-        optimizer, apply = stepper(model, sess, ema_decay=0.9, clip_norm=1)
+        optimizer, apply = stepper(
+            model, sess, optimizer=name, smooth_codes=True, ema_decay=0.9, clip_norm=1
+        )
         gradient = SMALL.flatten(random_weights(SMALL, 1))
         assert not apply(SMALL.unflatten(gradient), 0.1)[0].is_skipped
         everything = {**model.named_variables, **optimizer.variables}

@@ -148,7 +148,8 @@ def test_a_run_moves_between_the_stacks(tiny, tmp_path):
     old = ROOT / ".venv-tf1" / "bin" / "python"
     if not (ROOT / ".venv-tf1" / ".installed").exists():
         pytest.skip("no TensorFlow 1.15 in .venv-tf1: `make test` installs it, given a Python 3.7")
-    flags = [*tiny, "--gc_channels", 4, "--num_steps", 4]
+    flags = [*tiny, "--gc_channels", 4, "--num_steps", 4, "--recipe", "fast", "--decay_steps", 8]
+    flags += ["--short_context", 4, "--short_context_steps", 3]
     assert "TensorFlow 1.15" in train(*flags, "--logdir", "old", python=old).stdout
     assert "TensorFlow 2." in train(*flags, "--logdir", "new").stdout
     for name in ("old", "new"):

@@ -44,24 +44,21 @@ def fast_recipe(architecture: Architecture, on_gpu: bool) -> FastRecipe:
     context = architecture.params.receptive_field
     if on_gpu:
         # A card pays for each launch, so it needs far more samples in a step to be busy.
-        batch_size = 16
+        batch_size = 32
         sample_size = max(context, 2_048)
-        steps = 40 * math.sqrt(parameters)
+        steps = round_up(int(26 * math.sqrt(parameters)), 1_000)
     else:
-        # Neighbouring samples teach the same thing, so chunks are short, though most of the work
-        # is then their context.
-        batch_size = 4
-        sample_size = max(3 * context // 8, 384)
-        steps = 4 * math.sqrt(parameters)
+        # Neighbouring samples teach much the same thing, so many short chunks beat a long one.
+        batch_size = 6
+        sample_size = max(int(12 * math.sqrt(context)), 384)
+        steps = round_up(int(2.6 * math.sqrt(parameters)), 100)
     # A step of the same size in each weight moves a wider layer's output further.
     rate_factor = min((_TUNED_PARAMETERS / parameters) ** 0.25, 1)
     return FastRecipe(
-        num_steps=round_up(int(steps), 100),
+        num_steps=steps,
         batch_size=batch_size,
         sample_size=round_up(sample_size, 128),
-        short_context_steps=0
-        if on_gpu or architecture.params.has_frames
-        else round_up(int(steps), 100),
+        short_context_steps=0 if on_gpu or architecture.params.has_frames else steps,
         learning_rate=round(0.008 * rate_factor, 4),
         muon_learning_rate=round(0.02 * rate_factor, 4),
     )

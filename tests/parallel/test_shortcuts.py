@@ -1,0 +1,171 @@
+"""Short context, mixed precision and XLA change a tower's work, and not its result."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.helpers import (
+    TINY_VOCODER,
+    metrics,
+    refusal,
+    tone,
+    train,
+    write_audio,
+    write_json,
+)
+from tests.models import (
+    SMALL,
+    VOCODER,
+    architectures,
+    averaged_by_a_tower,
+    example_of,
+    model_in_session,
+    random_audio,
+    random_weights,
+)
+from wavenet.corpus.example import with_short_context
+from wavenet.graph.network import Shortcuts
+from wavenet.graph.precision import Precision
+from wavenet.parallel.devices import choose_devices
+from wavenet.parallel.pieces import choose_size, cut
+from wavenet.runtime import machine
+from wavenet.runtime.arithmetic import ceil_div
+from wavenet.spec.params import ModelParams
+from wavenet.storage.run_directory import PiecePlan
+
+
+def random_examples(params, lengths):
+    examples = []
+    for length in lengths:
+        example = example_of(
+            random_audio(params.receptive_field + length, length),
+            params.receptive_field,
+            length % 4,
+        )
+        if params.has_frames:
+            rows = (
+                ceil_div(len(example.inputs) + 1, params.hop_length) + 2 * params.frame_neighbours
+            )
+            frames = np.random.RandomState(length).normal(size=(rows, params.frame_inputs))
+            example = example._replace(frames=frames.astype("f"))
+        examples.append(example)
+    return examples
+
+
+@pytest.mark.tf1
+@settings(max_examples=6)
+@given(architectures, st.integers(1, 12), st.sampled_from([16, 500]), st.booleans())
+def test_short_context_equals_silence_in_place_of_the_rest(architecture, heard, size, grouped):
+    params = architecture.params
+    examples = random_examples(params, [40, 39, 7])
+    short = [with_short_context(example, heard) for example in examples]
+    silenced = [example._replace(inputs=example.inputs.copy()) for example in examples]
+    for example in silenced:
+        example.inputs[: max(params.receptive_field - heard, 0)] = 0
+    plan = PiecePlan(size, 2, grouped=grouped)
+    with model_in_session(architecture, random_weights(architecture)) as (model, sess):
+        expected = averaged_by_a_tower(model, sess, silenced, plan)
+        actual = averaged_by_a_tower(model, sess, short, plan, Shortcuts(short_context=True))
+    assert actual[0] == pytest.approx(expected[0], rel=1e-5)
+    np.testing.assert_allclose(actual[1], expected[1], atol=1e-4)
+
+
+def test_short_context_leaves_chunks_whole_and_short():
+    params = ModelParams()
+    examples = [with_short_context(each, 64) for each in random_examples(params, [896] * 6)]
+    slots = cut(examples, PiecePlan(7680, 2, grouped=True), params)
+    assert [[piece.inputs.shape for piece in pieces] for pieces in slots] == [[(3, 960)]] * 2
+
+
+def test_short_context_with_frames_is_refused(corpus):
+    flags = ["--data_dir", corpus, "--wavenet_params", "vocoder", "--short_context_steps", 5]
+    assert "without frames" in refusal("train", *flags)
+
+
+@pytest.mark.parametrize("architecture", [SMALL, VOCODER], ids=["codes", "mel"])
+def test_mixed_precision_rounds_the_gradient_and_no_more(architecture):
+    params = replace(architecture.params, signal_gain=1.0)
+    architecture = replace(architecture, params=params)
+    examples, plan = random_examples(params, [300, 120]), PiecePlan(500)
+    with model_in_session(architecture, random_weights(architecture)) as (model, sess):
+        loss, exact = averaged_by_a_tower(model, sess, examples, plan)
+        for precision, scale, most in [
+            (Precision("bfloat16"), None, 0.1),
+            (Precision("bfloat16", narrows_activations=True), None, 0.15),
+            (Precision("float16", is_emulated=True), 256.0, 0.03),
+            (Precision("float16", narrows_activations=True), 256.0, 0.05),
+        ]:
+            narrow = averaged_by_a_tower(model, sess, examples, plan, Shortcuts(precision), scale)
+            assert narrow[0] == pytest.approx(loss, rel=0.01), precision
+            assert 1e-5 < np.linalg.norm(narrow[1] - exact) / np.linalg.norm(exact) < most
+
+
+@pytest.mark.parametrize("is_native", [False, True])
+def test_a_cpu_without_the_instructions_says_so(monkeypatch, caplog, is_native):
+    monkeypatch.setattr(machine, "multiplies_natively", lambda _: is_native)
+    precision = choose_devices("cpu", 1, "bfloat16").precision
+    assert precision == Precision("bfloat16", narrows_activations=False, is_emulated=not is_native)
+    assert ("no instructions for bfloat16" in caplog.text) != is_native
+
+
+def test_narrow_activations_make_room_for_longer_pieces_on_a_gpu():
+    wide, narrow = (choose_size(ModelParams(), 2**31, True, size) for size in (4, 2))
+    assert narrow > 1.5 * wide
+
+
+@pytest.mark.slow
+def test_an_overflow_lowers_the_scale_and_the_run_goes_on(corpus, tmp_path):
+    # A Gaussian far too narrow for its audio has steep gradients.
+    params = {**TINY_VOCODER, "output": "gaussian", "signal_gain": 1000, "lpc_order": 0}
+    flags = ["--data_dir", corpus, "--wavenet_params", write_json(tmp_path / "p.json", params)]
+    flags += ["--mixed_precision=float16", "--num_steps=40", "--clip_seconds=0", "--logdir=run"]
+    result = train(*flags)
+    assert result.stdout.count("overflowed float16") > 5 and "not finite" not in result.stderr
+    rows = metrics(tmp_path / "run")
+    assert rows[0]["loss_scale"] == 2**14 and rows[-1]["loss_scale"] == rows[-2]["loss_scale"]
+
+
+@pytest.mark.parametrize(
+    "architecture", [pytest.param(SMALL, marks=pytest.mark.tf1), VOCODER], ids=["codes", "mel"]
+)
+def test_xla_gives_the_same_gradient(architecture):
+    examples = random_examples(architecture.params, [90, 70])
+    shortcuts = Shortcuts(short_context=not architecture.params.has_frames)
+    if shortcuts.short_context:
+        examples = [with_short_context(example, 3) for example in examples]
+    with model_in_session(architecture, random_weights(architecture)) as (model, sess):
+        loss, expected = averaged_by_a_tower(model, sess, examples, PiecePlan(500), shortcuts)
+        plan = PiecePlan(500, grouped=True, few_shapes=True)
+        compiled = averaged_by_a_tower(model, sess, examples, plan, shortcuts, xla=True)
+    assert compiled[0] == pytest.approx(loss, rel=1e-5)
+    np.testing.assert_allclose(compiled[1], expected, atol=1e-4 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("batched, most", [(False, 15), (True, 40)])
+def test_pieces_for_xla_have_few_shapes_whatever_the_lengths(batched, most):
+    params, plan = VOCODER.params, PiecePlan(7680, 2, batched, few_shapes=True)
+    random, shapes = np.random.RandomState(0), set()
+    for _ in range(150):
+        lengths = np.exp(random.uniform(0, 10, random.randint(1, 9))).astype(int).tolist()
+        pieces = [
+            piece for slot in cut(random_examples(params, lengths), plan, params) for piece in slot
+        ]
+        assert sum(piece.length.sum() for piece in pieces) == sum(lengths)
+        assert max(piece.inputs.size for piece in pieces) <= plan.size + params.receptive_field
+        shapes.update((piece.inputs.shape, piece.frames.shape) for piece in pieces)
+    assert len(shapes) <= most
+
+
+@pytest.mark.slow
+def test_xla_compiles_a_few_times_for_many_lengths(tiny, tmp_path):
+    for length in range(1100, 1500, 40):
+        write_audio(tmp_path / "audio" / f"{length}.wav", tone(300, length))
+    flags = [*tiny, "--data_dir=audio", "--sample_size=0", "--num_steps=10", "--num_towers=2"]
+    dumping = {**os.environ, "XLA_FLAGS": "--xla_dump_to=dumps --xla_dump_hlo_as_text"}
+    train(*flags, "--xla", "--logdir=run", "--piece_size=1536", env=dumping)
+    assert len({row["samples"] for row in metrics(tmp_path / "run")}) > 5
+    assert 1 <= len(list(tmp_path.glob("dumps/*before_optimizations.txt"))) <= 4
