@@ -9,16 +9,16 @@ from benchmarks.harness import scratch
 from benchmarks.kept_runs import KeptRuns
 from benchmarks.time_to_loss import HEADLINE
 
-# Each takes one part away, and keeps the number of samples.
+# Each changes one thing, and keeps the number of samples.
 ABLATIONS = {
-    "nothing": "",
-    "muon": "--optimizer adam",
-    "smooth-codes": "--smooth_codes false",
-    "short-chunks": "--batch_size 1 --sample_size 2304",
-    "short-context": "--short_context_steps 0",
-    "decay": "--lr_schedule constant",
-    "warm-up": "--warmup_steps 0",
-    "clipping": "--clip_norm 0",
+    "as-it-is": "",
+    "without-muon": "--optimizer adam",
+    "without-smooth-codes": "--smooth_codes false",
+    "without-short-chunks": "--batch_size 1 --sample_size 2304",
+    "without-short-context": "--short_context_steps 0",
+    "without-decay": "--lr_schedule constant",
+    "with-warm-up": "--warmup_steps 20",
+    "with-clipping": "--clip_norm 1",
 }
 # Weight decay matters only over many steps, which a tiny model makes affordable.
 _MANY_STEPS = "--wavenet_params demo --num_steps 6000 --batch_size 2 --sample_size 256"
@@ -26,12 +26,13 @@ _MANY_STEPS = "--wavenet_params demo --num_steps 6000 --batch_size 2 --sample_si
 
 def ablation(runs: KeptRuns, part: str) -> float:
     flags = [*runs.data_flags("vctk", tuning=True), "--wavenet_params=small", "--num_steps=200"]
-    return runs.curve(f"without-{part}", *flags, *ABLATIONS[part].split())[-1].loss
+    return runs.curve(part, *flags, *ABLATIONS[part].split())[-1].loss
 
 
 def with_weight_decay(runs: KeptRuns, decay: float) -> float:
     flags = [*runs.data_flags("ljspeech", tuning=True), *_MANY_STEPS.split()]
     flags += ["--short_context_steps=0", "--validation_samples=200000", "--checkpoint_every=6000"]
+    flags += ["--warmup_steps=20", "--clip_norm=1"]
     return runs.curve(f"weight-decay-{decay}", *flags, "--muon_weight_decay", decay)[-1].loss
 
 
@@ -48,7 +49,7 @@ def main() -> None:
     runs = KeptRuns(arguments.audio, arguments.work)
     with scratch():
         for part in ABLATIONS:
-            print(f"without {part}: {ablation(runs, part):.3f}")
+            print(f"{part}: {ablation(runs, part):.3f}")
         for decay in (0, 0.05):
             print(f"6,000 steps, weight decay {decay}: {with_weight_decay(runs, decay):.3f}")
         print(f"float32: {HEADLINE.curve(runs, 'fast', whole=True)[-1].loss:.4f}")

@@ -31,9 +31,7 @@ def pitch(frames):
 
 def test_each_instrument_is_nearest_to_its_own_training_audio(tmp_path):
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("MAKE", "MFLAGS"))}
-    # A third of the demo's steps, to keep the tests short.
-    settings = [f"DEMO_DIR={tmp_path}", "DEMO_FLAGS=--num_steps 500"]
-    result = execute(["make", "-C", ROOT, "demo", *settings], 0, 900, env=environment)
+    result = execute(["make", "-C", ROOT, "demo", f"DEMO_DIR={tmp_path}"], 0, 900, env=environment)
     assert f"tensorboard --logdir {tmp_path}" in result.stdout
     corpus = Path(record(tmp_path)["options"]["data_dir"])
     training = {name: frames((corpus / name).iterdir()) for name in INSTRUMENTS}

@@ -57,8 +57,8 @@ def cut(examples: Sequence[Example], plan: PiecePlan, params: ModelParams) -> li
     size = plan.size if plan.batched else plan.size - plan.size % _unit(plan.size)
 
     def padded(length: int) -> int:
-        if plan.few_shapes:  # Under half the context, a shorter piece saves too little.
-            return min(_rung_above(max(length, context // 2, SMALLEST_PIECE)), size)
+        if plan.few_shapes:  # Far under the context, a shorter piece saves too little.
+            return min(_rung_above(max(length, context // 8, SMALLEST_PIECE)), size)
         return length if plan.batched else round_up(length, _unit(length))
 
     def piece_of(streams: Sequence[_Span]) -> Example:

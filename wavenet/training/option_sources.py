@@ -27,7 +27,7 @@ _DEMO_DEFAULTS_BY_RECIPE: dict[str, dict[str, Any]] = {
         "learning_rate": 3e-3,
         "checkpoint_every": 250,
     },
-    FAST: {"num_steps": 1_000},
+    FAST: {"num_steps": 500},
 }
 # Giving a flag takes back the stored value of its alternatives.
 _ALTERNATIVES_OF = {
@@ -111,7 +111,8 @@ def for_new_params(
     recipe = given.get("recipe", file.recipe)
     if FAST in (recipe, stored.get("recipe")):
         stored = _without_the_recipes(stored)
-    return {**stored, **file.under(recipe), "recipe": recipe}
+    # A budget's steps were timed on the old model.
+    return {**stored, "time_budget": 0.0, **file.under(recipe), "recipe": recipe}
 
 
 def merge_options(

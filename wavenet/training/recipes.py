@@ -24,15 +24,15 @@ class FastRecipe(NamedTuple):
     short_context_steps: int
     learning_rate: float
     muon_learning_rate: float
+    clip_norm: float
     optimizer: str = "muon"
     momentum: float = 0.85
     muon_weight_decay: float = 0.05
     adam_beta2: float = 0.98
     adam_epsilon: float = 1e-8
     smooth_codes: bool = True
-    clip_norm: float = 1.0
     ema_decay: float = 0.0  # A rate that falls to 0 does the averaging.
-    warmup_steps: int = 20
+    warmup_steps: int = 0
     lr_schedule: str = "linear"
     checkpoint_every: int = 1_000
 
@@ -61,4 +61,6 @@ def fast_recipe(architecture: Architecture, on_gpu: bool) -> FastRecipe:
         short_context_steps=0 if on_gpu or architecture.params.has_frames else steps,
         learning_rate=round(0.008 * rate_factor, 4),
         muon_learning_rate=round(0.02 * rate_factor, 4),
+        # A softmax bounds the gradient of a surprising sample, and a density does not.
+        clip_norm=1.0 if architecture.params.head.is_continuous else 0.0,
     )
