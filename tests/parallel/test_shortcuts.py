@@ -74,11 +74,13 @@ def test_short_context_equals_silence_in_place_of_the_rest(architecture, heard, 
     np.testing.assert_allclose(actual[1], expected[1], atol=1e-4)
 
 
-def test_short_context_leaves_chunks_whole_and_short():
+def test_short_context_leaves_short_chunks_whole_and_shares_long_ones():
     params = ModelParams()
     examples = [with_short_context(each, 64) for each in random_examples(params, [896] * 6)]
     slots = cut(examples, PiecePlan(7680, 2, grouped=True), params)
     assert [[piece.inputs.shape for piece in pieces] for pieces in slots] == [[(3, 960)]] * 2
+    long = [with_short_context(each, 64) for each in random_examples(params, [30_000])]
+    assert all(cut(long, PiecePlan(7680, 2, grouped=True), params)), "a lane is idle"
 
 
 def test_short_context_with_frames_is_refused(corpus):

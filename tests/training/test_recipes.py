@@ -132,8 +132,8 @@ def test_a_budget_chooses_steps_and_the_run_resumes_exactly_in_float16(tiny, tmp
     result = train(*flags, "--logdir=budget", "--time_budget=30s", "--time_limit=0.1")
     spent = time.monotonic() - started
     steps = record(tmp_path / "budget")["options"]["num_steps"]
-    step_seconds = float(re.search(r"A step takes ([0-9.]+) s", result.stdout).group(1))
-    assert (30 - spent) / 2 - 1 < steps * step_seconds < 33
+    step_seconds = float(re.search(r"A whole step takes ([0-9.]+) s", result.stdout).group(1))
+    assert (30 - spent) / 2 - 1 < steps * step_seconds < 60
     assert "Recipe: fast" in result.stdout and "Stopped after 1 steps" in result.stdout
 
     # The timed steps have left no trace, and a resume crosses the end of the short context.

@@ -73,7 +73,7 @@ def cut(examples: Sequence[Example], plan: PiecePlan, params: ModelParams) -> li
 
     lengths = [each.length for each in examples]
     first_context = context_of(examples[0])
-    if first_context < context:
+    if first_context < context and max(lengths) <= context:
         shares = _whole_shares(lengths, plan.slots)
     else:
         shares = _even_shares(lengths, plan.slots, size, context)
@@ -116,7 +116,7 @@ def _unit(length: int) -> int:
 
 
 def _whole_shares(lengths: Sequence[int], slots: int) -> list[list[_Span]]:
-    """Deals the examples in turn. Cutting one with short context would cost a whole context."""
+    """Deals the examples in turn. Cutting one with short context would cost more than it holds."""
     spans = [_Span(index, 0, length) for index, length in enumerate(lengths)]
     spans.sort(key=lambda span: -span.length)
     return [spans[slot::slots] for slot in range(slots)]

@@ -43,9 +43,9 @@ class StepResult:
     seconds: float
 
 
-def has_short_context(options: TrainOptions, step: int) -> bool:
+def steps_with_short_context(options: TrainOptions, num_steps: int) -> float:
     """However short the run, its last steps hear all that generation will."""
-    return step < min(options.short_context_steps, _MOST_SHORT_SHARE * options.num_steps)
+    return min(options.short_context_steps, _MOST_SHORT_SHARE * num_steps)
 
 
 class _Totals(NamedTuple):
@@ -84,10 +84,11 @@ class Trainer:
         plan = self._plan_of_the_queues = self.lanes.plan
         first = self.progress
         options = self.options
+        short_steps = steps_with_short_context(options, options.num_steps)
 
         def pieces_of(examples: list[Example], positions: Sequence[int]) -> list[list[Example]]:
             steps_ahead = (positions[0] - first.position) // (self._own_chunks * self._cluster.size)
-            if has_short_context(options, first.steps + steps_ahead):
+            if first.steps + steps_ahead < short_steps:
                 examples = [with_short_context(each, options.short_context) for each in examples]
             return cut(examples, plan, self.graph.model.params)
 
