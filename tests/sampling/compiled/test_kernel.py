@@ -45,7 +45,9 @@ def test_the_products_are_vectorised(tmp_path):
 
     if platform.machine() != "x86_64" or not binding.get_host_cpu_features()["avx2"]:
         pytest.skip("this test reads AVX2 assembly")
-    wide = [line.split()[0] for line in assembly(tmp_path).splitlines() if "mm" in line[8:]]
+    lines = assembly(tmp_path).splitlines()
+    widest = "zmm" if binding.get_host_cpu_features()["avx512bw"] else "ymm"
+    wide = [line.split()[0] for line in lines if widest in line[8:]]
     assert sum(op in ("vpmaddwd", "vpdpwssd") for op in wide) >= 6
     assert sum(op.startswith("vfmadd") and op.endswith("ps") for op in wide) >= 6
     assert not any(op.startswith("vfmadd") and op.endswith("ss") for op in wide)

@@ -16,6 +16,7 @@ from wavenet.runtime.compiling import OPTIONS, helper
 from wavenet.sampling.compiled.layout import LARGEST_WEIGHT, Matrices
 from wavenet.sampling.compiled.simd import (
     LANES,
+    add_two_products,
     as_floats,
     empty_sum,
     largest_lane,
@@ -71,6 +72,15 @@ def _add_sum(out: np.ndarray, s: int, panel: int, total: Any, scales: Any, steps
 
 
 @helper
+def _add_two_rows(total: Any, values: Any, m: int, p: int, k: int, x: Any, start: int) -> Any:
+    even = splat(x[np.uint64(start + k)])
+    odd = splat(x[np.uint64(start + k + 1)])
+    return add_two_products(
+        total, load(values, (m, p, k, 0)), even, load(values, (m, p, k + 1, 0)), odd
+    )
+
+
+@helper
 def add_two_panels(
     out: np.ndarray,
     s: int,
@@ -86,10 +96,9 @@ def add_two_panels(
     _, panels, rows, _ = values.shape
     q = min(p + 1, panels - 1)
     left = right = empty_sum(values)
-    for k in range(rows):
-        value = splat(x[np.uint64(s), np.uint64(start + k)])
-        left = multiply_add(load(values, (m, p, k, 0)), value, left)
-        right = multiply_add(load(values, (m, q, k, 0)), value, right)
+    for k in range(0, rows, 2):
+        left = _add_two_rows(left, values, m, p, k, x[s], start)
+        right = _add_two_rows(right, values, m, q, k, x[s], start)
     _add_sum(out, s, p, left, load(weights.scales, (m, p * LANES)), steps)
     if q > p:
         _add_sum(out, s, q, right, load(weights.scales, (m, q * LANES)), steps)
@@ -111,13 +120,11 @@ def _by_fours(
             x2 = x[min(s + 2, last)]
             x3 = x[min(s + 3, last)]
             a = b = c = d = empty_sum(values)
-            for k in range(rows):
-                row = load(values, (m, p, k, 0))
-                i = np.uint64(start + k)
-                a = multiply_add(row, splat(x0[i]), a)
-                b = multiply_add(row, splat(x1[i]), b)
-                c = multiply_add(row, splat(x2[i]), c)
-                d = multiply_add(row, splat(x3[i]), d)
+            for k in range(0, rows, 2):
+                a = _add_two_rows(a, values, m, p, k, x0, start)
+                b = _add_two_rows(b, values, m, p, k, x1, start)
+                c = _add_two_rows(c, values, m, p, k, x2, start)
+                d = _add_two_rows(d, values, m, p, k, x3, start)
             for offset, total in enumerate((a, b, c, d)):
                 if s + offset <= last:
                     _add_sum(out, s + offset, p, total, scales, steps)

@@ -115,10 +115,17 @@ def empty_sum(_typing: Any, weights: Any) -> Any:
     return kind(weights), lambda *_: kind.layout(None)
 
 
+def _cpu_features(context: Any) -> list[str]:
+    return context.codegen().magic_tuple()[2].split(",")
+
+
 def _pair_products(context: Any, builder: Any, a: Any, b: Any) -> Any:
     """Each lane's two products, added."""
-    if "+avx2" in context.codegen().magic_tuple()[2].split(","):
-        # LLVM finds this instruction in the portable form below only some of the time.
+    features = _cpu_features(context)
+    # LLVM finds these instructions in the portable form below only some of the time.
+    if "+avx512bw" in features:
+        return _call(builder, "llvm.x86.avx512.pmaddw.d.512", _INTEGERS, a, b)
+    if "+avx2" in features:
         result = ir.VectorType(_INT32, LANES // 2)
         low, high = (
             _call(
@@ -135,17 +142,33 @@ def _pair_products(context: Any, builder: Any, a: Any, b: Any) -> Any:
     return builder.add(*(_pick(builder, products, range(k, 2 * LANES, 2)) for k in (0, 1)))
 
 
+def _fused(builder: Any, a: Any, b: Any, total: Any) -> Any:
+    return _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, a, b, total)
+
+
 @intrinsic
 def multiply_add(_typing: Any, a: Any, b: Any, total: Any) -> Any:
-    """Floats onto floats, or pairs onto integers."""
+    return floats(floats, floats, floats), lambda _c, builder, _s, args: _fused(builder, *args)
+
+
+@intrinsic
+def add_two_products(_typing: Any, total: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """total + a x b + c x d: floats onto floats, or pairs onto integers."""
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        before, a, b, c, d = args
         if total == floats:
-            return _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, *args)
-        return builder.add(args[2], _pair_products(context, builder, *args[:2]))
+            return _fused(builder, c, d, _fused(builder, a, b, before))
+        first = _pair_products(context, builder, a, b)
+        if "+avx512vnni" not in _cpu_features(context):
+            return builder.add(builder.add(before, first), _pair_products(context, builder, c, d))
+        # VNNI multiplies and adds at once, but slowly. Kept off the total, it waits for nothing.
+        factors = (builder.bitcast(factor, _INTEGERS) for factor in (c, d))
+        both = _call(builder, "llvm.x86.avx512.vpdpwssd.512", _INTEGERS, first, *factors)
+        return builder.add(before, both)
 
     factor = floats if total == floats else pairs
-    return total(factor, factor, total), generate
+    return total(total, factor, factor, factor, factor), generate
 
 
 @intrinsic
