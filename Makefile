@@ -18,7 +18,7 @@ install: .venv/.installed
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(BIN)/pip install --editable '.[dev]'
+	$(BIN)/pip install --editable '.[dev,mos]'
 	touch $@
 
 .venv-tf1/.installed: requirements-tf1.txt
@@ -30,6 +30,8 @@ install: .venv/.installed
 .venv-peer/.installed: benchmarks/requirements-peer.txt
 	test -x .venv-peer/bin/pip || $(PYTHON) -m venv .venv-peer
 	.venv-peer/bin/pip install -r $<
+	# Without torchaudio, which would replace PyTorch and serves only their command line.
+	.venv-peer/bin/pip install --no-deps distillmos==0.9.1 xls-r-sqa==0.1.0
 	touch $@
 
 install-benchmarks: .venv/.installed .venv-peer/.installed

@@ -56,3 +56,39 @@ def split(audio: Path, name: str, work: Path, tuning: bool = False) -> Split:
             if not (folder / path.name).exists():
                 (folder / path.name).symlink_to(path.resolve())
     return folders
+
+
+# Of the voices that no model is trained on.
+_UNSEEN_STUDIO_SPEAKERS = ("p243", "p244", "p254", "p258", "p301")
+
+
+def unseen_voices(audio: Path) -> dict[str, list[Path]]:
+    studio = _recordings(audio / "voices" / "vctk")
+    return {
+        "librispeech": _highest_twenty_readers(_recordings(audio / "librispeech")),
+        "libritts": _recordings(audio / "voices" / "libritts"),
+        "vctk": [path for path in studio if path.name[:4] in _UNSEEN_STUDIO_SPEAKERS],
+    }
+
+
+def many_voices(audio: Path, work: Path) -> Split:
+    """What `anyvoice` is trained on, and the voices that its settings are tuned on.
+
+    Neither has any of the standard held-out audio.
+    """
+    left_out = {path for paths in unseen_voices(audio).values() for path in paths}
+    for name, held_out_of in _HELD_OUT.items():
+        left_out.update(held_out_of(_recordings(audio / name)))
+
+    def usable(name: str) -> list[Path]:
+        return [path for path in _recordings(audio / name) if path not in left_out]
+
+    tuning = _highest_twenty_readers(usable("librispeech"))[-4:] + usable("voices/vctk")[::3]
+    everything = [path for name in (*_HELD_OUT, "voices") for path in usable(name)]
+    folders = Split(work / "voices" / "training", work / "voices" / "tuning")
+    for path in everything:
+        link = (folders.held_out if path in tuning else folders.training) / path.relative_to(audio)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        if not link.exists():
+            link.symlink_to(path.resolve())
+    return folders

@@ -12,8 +12,9 @@ def main() -> None:
         for recipe in ("classic", "fast"):
             watched, rows = train("--demo", recipe=recipe)
             seconds[recipe] = watched.seconds
+            in_steps = sum(row["seconds"] for row in rows)
             print(
-                f"{recipe}: {watched.seconds:.0f} s, of which {sum(row['seconds'] for row in rows):.0f} "
+                f"{recipe}: {watched.seconds:.0f} s, of which {in_steps:.0f} "
                 f"in steps; held-out loss {rows[-1]['validation_loss']:.4f}"
             )
         print(f"fast takes {seconds['fast'] / seconds['classic']:.0%} of the time")

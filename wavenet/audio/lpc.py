@@ -61,8 +61,10 @@ def _levinson(correlations: np.ndarray, coefficients: np.ndarray, gains: np.ndar
 
 def filters_from_mels(mels: np.ndarray, settings: MelSettings, order: int) -> Filters:
     """For the samples of `mels[1:-1]`. The outer frames are there to interpolate towards."""
-    mels, frames = mels.astype(np.float64), len(mels) - 2
-    centres = 0.5 + (np.arange(frames * FILTERS_A_FRAME) + 0.5) / FILTERS_A_FRAME
+    frames = len(mels) - 2
+    mels = settings.natural_logarithms(mels)
+    places = (np.arange(frames * FILTERS_A_FRAME) + 0.5) / FILTERS_A_FRAME
+    centres = 1 - settings.first_centre + places  # Of the filters, as indices of `mels`.
     earlier = centres.astype(int)
     share = (centres % 1)[:, None]
     powers = np.exp(2 * ((1 - share) * mels[earlier] + share * mels[earlier + 1]))

@@ -1,6 +1,6 @@
-"""Log-mel frames. Frame k is centred on, and stands for, samples k x hop up to (k + 1) x hop.
+"""Log-mel frames in any format. Frame k stands for samples k x hop up to (k + 1) x hop.
 
-The filters are librosa's defaults. They are built here because librosa takes seconds to import,
+The filters are librosa's. They are built here because librosa takes seconds to import,
 and because a stored model depends on their exact values.
 """
 
@@ -8,36 +8,18 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from typing import Iterable, NamedTuple
+from typing import Callable, Iterable
 
 import numpy as np
 
-from wavenet.runtime.arithmetic import ceil_div
+from wavenet.spec.mel_formats import MelSettings
 
-FLOOR = 1e-5
 # Slaney's scale is linear up to a knee, and logarithmic above it.
 _KNEE_HERTZ = 1000.0
 _KNEE_MELS = 15.0
 _LOG_STEP = math.log(6.4) / 27
-
-
-class MelSettings(NamedTuple):
-    sample_rate: int
-    bands: int
-    hop: int
-    window: int
-    fft: int
-    lowest: float
-    highest: float
-
-    @property
-    def bin_frequencies(self) -> np.ndarray:
-        return np.fft.rfftfreq(self.fft, 1 / self.sample_rate)
-
-    def span(self, first: int, stop: int) -> tuple[int, int]:
-        """Start and stop of the samples that frames `first` to `stop` are computed from."""
-        lead = (self.window - self.hop) // 2
-        return first * self.hop - lead, (stop - 1) * self.hop - lead + self.window
+_HTK_HERTZ = 700.0  # HTK's scale is the logarithm of the frequency plus this.
+_SAMPLES_AT_ONCE = 2**16
 
 
 def _in_mels(hertz: float) -> float:
@@ -47,6 +29,9 @@ def _in_mels(hertz: float) -> float:
 
 def band_edges(settings: MelSettings) -> np.ndarray:
     """In hertz. Band i rises from edge i, peaks at i + 1 and ends at i + 2."""
+    if settings.is_htk:
+        limits = (_HTK_HERTZ + settings.lowest, _HTK_HERTZ + settings.highest)
+        return np.geomspace(*limits, settings.bands + 2) - _HTK_HERTZ
     mels = np.linspace(_in_mels(settings.lowest), _in_mels(settings.highest), settings.bands + 2)
     above_knee = np.exp(_LOG_STEP * np.maximum(mels - _KNEE_MELS, 0))
     return _KNEE_HERTZ * np.minimum(mels / _KNEE_MELS, 1) * above_knee
@@ -54,41 +39,82 @@ def band_edges(settings: MelSettings) -> np.ndarray:
 
 @lru_cache(maxsize=8)
 def filterbank(settings: MelSettings) -> np.ndarray:
-    """[bins, bands]: triangles of equal area."""
+    """[bins, bands]"""
+    return filters_at(settings.bin_frequencies, settings)
+
+
+def filters_at(hertz: np.ndarray, settings: MelSettings) -> np.ndarray:
+    """[frequencies, bands]: triangles."""
     edges = band_edges(settings)
-    hertz = settings.bin_frequencies
-    triangles = [
-        np.interp(hertz, edges[i : i + 3], [0, 2 / (edges[i + 2] - edges[i]), 0])
-        for i in range(settings.bands)
-    ]
+    peaks = np.ones(settings.bands) if settings.is_htk else 2 / (edges[2:] - edges[:-2])
+    triangles = [np.interp(hertz, edges[i : i + 3], [0, peak, 0]) for i, peak in enumerate(peaks)]
     return np.stack(triangles, axis=1)
 
 
+@lru_cache(maxsize=8)
 def hann_window(settings: MelSettings) -> np.ndarray:
     return np.hanning(settings.window + 1)[:-1]
 
 
-def log_mels_of_span(samples: np.ndarray, settings: MelSettings) -> np.ndarray:
-    """[frames, bands], the natural logarithm of magnitudes, from the samples of a `span`."""
+def padded(audio: np.ndarray, before: int, after: int, settings: MelSettings) -> np.ndarray:
+    """With what the format puts beyond a recording's ends."""
+    if not before and not after:
+        return audio
+    return np.pad(audio, (before, after), "reflect" if settings.is_reflected else "constant")
+
+
+def spectra_of_span(samples: np.ndarray, settings: MelSettings) -> np.ndarray:
+    """[frames, bins], from the samples of a `span`."""
     starts = np.arange(0, len(samples) - settings.window + 1, settings.hop)
     windows = samples[starts[:, None] + np.arange(settings.window)] * hann_window(settings)
-    magnitudes = np.abs(np.fft.rfft(windows, settings.fft))
-    return np.log(np.maximum(product(magnitudes, filterbank(settings)), FLOOR)).astype(np.float32)
+    return np.fft.rfft(windows, settings.fft)
+
+
+def log_mels_of_span(samples: np.ndarray, settings: MelSettings) -> np.ndarray:
+    """[frames, bands], from the samples of a `span`."""
+    magnitudes = np.abs(spectra_of_span(samples, settings))
+    if settings.added_power:
+        magnitudes = np.sqrt(magnitudes**2 + settings.added_power)
+    return settings.frames_of_magnitudes(product(magnitudes, filterbank(settings)))
+
+
+def log_mels_between(
+    read: Callable[[int, int], np.ndarray], length: int, frames: range, settings: MelSettings
+) -> np.ndarray:
+    """Some frames of a recording of `length` samples, any stretch of which `read` gives."""
+    start, stop = settings.span(frames.start, frames.stop)
+    # Near an end, a window more is read, for the mirror.
+    first = max(start - (settings.window if stop > length else 0), 0)
+    last = min(stop + (settings.window if start < 0 else 0), length)
+    before = max(-start, 0)
+    samples = padded(read(first, last), before, max(stop - length, 0), settings)
+    return log_mels_of_span(samples[start - first + before :][: stop - start], settings)
 
 
 def log_mels(blocks: Iterable[np.ndarray], settings: MelSettings) -> np.ndarray:
-    """A frame for each hop that the audio in `blocks` begins, with silence around it."""
-    held = np.zeros(-settings.span(0, 1)[0], np.float32)  # The silence before the first frame.
+    """[frames, bands] of the audio in `blocks`, of which little is held at a time."""
+    held = np.zeros(0, np.float32)
     samples = 0
-    frames = []
+    done = 0
+    frames = [np.zeros((0, settings.bands), np.float32)]
+
+    def read(start: int, stop: int) -> np.ndarray:
+        dropped = samples - len(held)
+        return held[start - dropped : stop - dropped]
+
     for block in blocks:
-        samples += len(block)
-        for start in range(0, len(block), 2**16):
-            held = np.append(held, block[start : start + 2**16])
-            frames.append(log_mels_of_span(held, settings))
-            held = held[len(frames[-1]) * settings.hop :]
-    frames.append(log_mels_of_span(np.pad(held, (0, settings.window)), settings))
-    return np.concatenate(frames)[: ceil_div(samples, settings.hop)]
+        for start in range(0, len(block), _SAMPLES_AT_ONCE):
+            part = block[start : start + _SAMPLES_AT_ONCE]
+            held = np.append(held[-4 * settings.window :], part)
+            samples += len(part)
+            ready = (samples - settings.window) // settings.hop
+            if ready > done:
+                frames.append(log_mels_between(read, samples, range(done, ready), settings))
+                done = ready
+    if samples:
+        rest = range(done, settings.frame_count(samples))
+        frames.append(log_mels_between(read, samples, rest, settings))
+    return np.concatenate(frames)
 
 
 def product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -55,5 +55,5 @@ def _mels_of_the_candidates(settings: MelSettings) -> np.ndarray:
 
 def pitch_from_mels(mels: np.ndarray, settings: MelSettings) -> Pitch:
     ripple, templates = _templates(settings)
-    similarity = product(_unit(product(mels.astype(np.float64), ripple)), templates)
+    similarity = product(_unit(product(settings.natural_logarithms(mels), ripple)), templates)
     return Pitch(_CANDIDATES[similarity.argmax(axis=1)], similarity.max(axis=1))

@@ -18,7 +18,7 @@ def build_parser() -> Parser:
     parser.add_argument(
         "checkpoint",
         metavar="CHECKPOINT",
-        help="a run directory, RUN/best, a checkpoint, an exported .npz, or ljspeech",
+        help="a run directory, RUN/best, a checkpoint, an exported .npz, anyvoice or ljspeech",
     )
     parser.add_options("what to generate", ContentOptions)
     parser.add_options("output", OutputOptions)

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Callable, NamedTuple
 
 import numpy as np
 
-from wavenet.audio.mel import log_mels_of_span
+from wavenet.audio.mel import log_mels_between
 from wavenet.corpus.example import Example, audio_example_shapes
 from wavenet.corpus.recordings import Corpus, FrameFile, Recording
 from wavenet.errors import InputError, WaveNetError
-from wavenet.features.checks import checked_shape, open_frames, require_finite, wanted_shape
+from wavenet.features.array_files import open_frames
+from wavenet.features.checks import require_finite, wanted_shape
 from wavenet.features.frames import Track, mel_settings
-from wavenet.runtime.arithmetic import ceil_div
 from wavenet.spec.params import ModelParams
 
 
@@ -34,8 +35,11 @@ def read_chunk(corpus: Corpus, chunk: Chunk, context: int) -> Example:
     if params.filter_order:
         # Imported here, so that most runs start without waiting for numba.
         from wavenet.features.excitation import excitation_of
+        from wavenet.features.high_band import with_high_band
 
         signal = excitation_of(signal, params, track, recording.start + first)
+        if params.fill_high_band:
+            signal = with_high_band(signal, params, seed=[*recording.digest[:8], first % 2**32])
     leading_silence = first - (chunk.start - context)
     signal = np.pad(signal, (leading_silence, 0))
 
@@ -79,23 +83,33 @@ def track_of(corpus: Corpus, recording: Recording) -> Track | None:
 def _mel_track(corpus: Corpus, recording: Recording) -> Track:
     """Mels cost too little to be worth a cache."""
     settings = mel_settings(corpus.params)
+    read = partial(corpus.read_untrimmed, recording)
 
     def compute(first: int, stop: int) -> np.ndarray:
-        samples = corpus.read_untrimmed(recording, *settings.span(first, stop))
-        return log_mels_of_span(samples, settings)
+        return log_mels_between(read, recording.file_length, range(first, stop), settings)
 
-    return Track(corpus.params, ceil_div(recording.file_length, settings.hop), compute)
+    return Track(corpus.params, settings.frame_count(recording.file_length), compute)
 
 
 def _stored_track(file: FrameFile, params: ModelParams) -> Track:
+    given = file.given
+
     def read(first: int, stop: int) -> np.ndarray:
         try:
-            frames = checked_shape(open_frames(file.path, wanted_shape(params)), params, file.path)
+            array = open_frames(file.path, wanted_shape(given.params), given.params.lc_channels)
+            frames = given.by_frame(array, file.path, file.bands_first)
             if len(frames) != file.length:
                 raise InputError(f"{file.path} had {file.length} frames, and has {len(frames)}.")
-            require_finite(frames[first:stop], params, file.path)
+            require_finite(frames[first:stop], given.params, file.path)
         except InputError as error:
             raise WaveNetError(f"the frames changed during the run: {error.with_flags}") from error
         return np.array(frames[first:stop], np.float32)
 
-    return Track(params, file.length, read)
+    conversion = given.conversion
+    if conversion is None:
+        return Track(params, file.length, read)
+
+    def convert(first: int, stop: int) -> np.ndarray:
+        return conversion.between(read, file.length, range(first, stop))
+
+    return Track(params, conversion.length(file.length), convert)

@@ -40,8 +40,11 @@ def load_dataset(
 
     Without `wants_speakers`, the labels are only for show, and finding just one is no surprise.
     """
-    if options.features_dir and params.local_condition != "npy":
-        raise InputError('--features_dir needs "local_condition": "npy" in the parameter file.')
+    if options.features_dir and not params.has_frames:
+        raise InputError(
+            '--features_dir needs a vocoder, such as anyvoice, or "local_condition": "npy" in the '
+            "parameter file."
+        )
     labeller = None if known is None else Labeller(options, known)
     everything = training = _load(options.data_dir, "--data_dir", options, params)
     validation = None
@@ -86,14 +89,19 @@ def load_held_out(options: CorpusOptions, params: ModelParams, speakers: Speaker
 def _load(folder: PathLike, flag: str, options: CorpusOptions, params: ModelParams) -> Corpus:
     if params.local_condition == "mel":
         require_resolved_bands(params)
+    if options.mel_format not in (None, params.mel_format) and not options.features_dir:
+        raise InputError(
+            f"--mel_format {options.mel_format} is not this model's format. Give the folder of "
+            "such mels as --features_dir, or leave the flag out to compute the model's own."
+        )
     cache = DecodedCache(options.cache_path, params.sample_rate)
     corpus = load_corpus(
         Path(folder), cache, options.silence_threshold, options.normalize_peak, flag
     )
     corpus = replace(corpus, params=params)
-    if params.local_condition != "npy":
-        return corpus
-    return with_frame_files(corpus, options.features_dir, held_out=flag == "--validation_dir")
+    if params.local_condition == "npy" or (params.has_frames and options.features_dir):
+        return with_frame_files(corpus, options, held_out=flag == "--validation_dir")
+    return corpus
 
 
 def _remark_on_speakers(known: Speakers, speakers: Speakers, are_numbered: bool) -> None:

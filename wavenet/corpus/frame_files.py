@@ -1,53 +1,81 @@
-"""Finding each recording's own `.npy` frames."""
+"""Finding each recording's own frames."""
 
 from __future__ import annotations
 
+import glob
+import logging
 import os
 import zlib
 from dataclasses import replace
 
 import numpy as np
 
+from wavenet.corpus.options import CorpusOptions
 from wavenet.corpus.recordings import Corpus, FrameFile, Recording
-from wavenet.errors import InputError, printable
-from wavenet.features.checks import checked_shape, open_frames, require_finite, wanted_shape
+from wavenet.errors import InputError, count, printable
+from wavenet.features.array_files import READABLE_SUFFIXES, open_frames, refuse_other_tools_file
+from wavenet.features.checks import wanted_shape
+from wavenet.features.given_frames import GivenFrames
 from wavenet.runtime.progress import progress_bar
 from wavenet.spec.options import PathLike
+
+log = logging.getLogger(__name__)
 
 
 def _find(recording: Recording, wanted: str, features_dir: PathLike | None, held_out: bool) -> str:
     mirrored = [os.path.join(features_dir, recording.name)] if features_dir else []
     places = [recording.path, *mirrored] if held_out else mirrored or [recording.path]
-    paths = [stem + ".npy" for place in places for stem in (os.path.splitext(place)[0], place)]
+    stems = [stem for place in places for stem in (os.path.splitext(place)[0], place)]
+    paths = [stem + suffix for suffix in READABLE_SUFFIXES for stem in stems]
     found = next(filter(os.path.isfile, paths), None)
     if found is None:
+        for path in glob.glob(glob.escape(stems[0]) + ".*"):
+            refuse_other_tools_file(path)
         raise InputError(
             f"{printable(recording.name)} has no frames: there is no {printable(paths[0])}. Save "
-            f"an array of {wanted} there, or give --features_dir."
+            f"an array of {wanted} there, or give the folder that has it as --features_dir."
         )
     return found
 
 
-def with_frame_files(corpus: Corpus, features_dir: PathLike | None, held_out: bool) -> Corpus:
+def with_frame_files(corpus: Corpus, options: CorpusOptions, held_out: bool) -> Corpus:
     """Every file is read once, so that a bad one cannot end the run days later.
 
     A `held_out` folder may repeat the training set's names, so frames beside its audio go first.
     """
+    given = GivenFrames(corpus.params, options.mel_format)
+    channels = given.params.lc_channels
+    wanted = [wanted_shape(given.params, _samples_of(r, corpus, given)) for r in corpus.recordings]
+    paths = [
+        _find(*each, options.features_dir, held_out) for each in zip(corpus.recordings, wanted)
+    ]
+    # A clip with as many frames as bands lies as the others do.
+    shapes = (open_frames(*each, channels) for each in zip(paths, wanted))
+    layouts = {given.has_bands_first(a) for a in shapes if a.shape[-2:] != (channels, channels)}
+    bands_first = layouts.pop() if len(layouts) == 1 else None
+
     recordings = []
-    with progress_bar(total=len(corpus.recordings), desc="Checking frames", leave=False) as bar:
-        for recording in corpus.recordings:
-            wanted = wanted_shape(corpus.params, recording.file_length)
-            path = _find(recording, wanted, features_dir, held_out)
-            frames = checked_shape(
-                open_frames(path, wanted), corpus.params, path, recording.file_length
-            )
-            require_finite(frames, corpus.params, path)
-            file = FrameFile(
-                path, len(frames), zlib.crc32(np.ravel(frames, "K").view(np.uint8).data)
-            )
+    doubts = []
+    with progress_bar(total=len(paths), desc="Checking frames", leave=False) as bar:
+        for recording, path, shape in zip(corpus.recordings, paths, wanted):
+            array = open_frames(path, shape, channels)
+            samples = _samples_of(recording, corpus, given)
+            frames = given.checked(array, path, bands_first, samples)
+            doubt = given.doubt(frames, was_rearranged=False)  # Their length has been checked.
+            if doubt:
+                doubts.append(f"{printable(path)} {doubt}")
+            checksum = zlib.crc32(np.ravel(frames, "K").view(np.uint8).data)
+            file = FrameFile(path, len(frames), checksum, given, bands_first)
             recordings.append(recording._replace(frame_file=file))
             bar.update()
+    if doubts:
+        log.warning(f"{doubts[0]} That makes {count(len(doubts), 'doubtful file')} in all.")
     return replace(corpus, recordings=recordings)
+
+
+def _samples_of(recording: Recording, corpus: Corpus, given: GivenFrames) -> int:
+    """At the rate of the given frames."""
+    return recording.file_length * given.params.sample_rate // corpus.params.sample_rate
 
 
 def require_own_frames(training: Corpus, validation: Corpus) -> None:

@@ -10,8 +10,9 @@ from wavenet.corpus.dataset import load_dataset
 from wavenet.corpus.options import DataOptions
 from wavenet.corpus.statistics import code_entropy
 from wavenet.errors import count
+from wavenet.spec.mel_formats import MEL_FORMATS
 from wavenet.spec.options import option
-from wavenet.spec.params_file import choose_params
+from wavenet.spec.params_file import choose_params, with_mel_format
 from wavenet.spec.speakers import Speakers
 from wavenet.spec.values import text_value
 
@@ -28,6 +29,8 @@ class InspectOptions(DataOptions):
 def inspect_corpus(options: InspectOptions) -> list[str]:
     """The lines of the report."""
     chosen = choose_params(options.wavenet_params)
+    if options.mel_format in MEL_FORMATS and not options.features_dir:
+        chosen = with_mel_format(chosen, options.mel_format)
     wants_speakers = bool(options.labels or options.speaker_pattern)
     training_only = replace(options, validation_dir=None)
     dataset = load_dataset(training_only, chosen.params, Speakers(), wants_speakers)

@@ -6,14 +6,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping
 
-from wavenet.spec.options import PathLike, option, refuse_together
+from wavenet.spec.mel_formats import MEL_FORMAT_NAMES
+from wavenet.spec.options import Option, PathLike, declared, option, refuse_together
 from wavenet.spec.values import (
     boolean,
     fraction,
     non_negative,
+    one_of,
     path,
     pattern_with_a_group,
     two_columns,
+)
+
+MEL_FORMAT = Option(
+    None,
+    one_of(*MEL_FORMAT_NAMES),
+    f"the convention of given mels: {', '.join(MEL_FORMAT_NAMES)} (default: the model's)",
+    metavar="NAME",
+    is_recent=True,
 )
 
 
@@ -48,8 +58,12 @@ class CorpusOptions:
         is_recent=True,
     )
     features_dir: PathLike | None = option(
-        None, path, "the .npy frames (default: beside their audio)", per_machine=True
+        None,
+        path,
+        "the .npy frames (default: beside their audio; mels are computed)",
+        per_machine=True,
     )
+    mel_format: str | None = declared(MEL_FORMAT)
     cache_dir: PathLike | None = option(
         None, path, "for decoded audio (default: the user's cache folder)", per_machine=True
     )

@@ -16,6 +16,7 @@ from wavenet.audio.decode import DecodeError, fitting_gain
 from wavenet.corpus.cache import DecodedCache, Entry
 from wavenet.corpus.scan import SourceFile, find_audio
 from wavenet.errors import InputError, count, printable
+from wavenet.features.given_frames import GivenFrames
 from wavenet.runtime.files import remove_leftovers
 from wavenet.runtime.machine import usable_cores
 from wavenet.runtime.progress import explained_if_slow, progress_bar
@@ -27,8 +28,10 @@ _A_DAY = 86_400
 
 class FrameFile(NamedTuple):
     path: str
-    length: int
+    length: int  # As it is stored, before any conversion.
     checksum: int
+    given: GivenFrames
+    bands_first: bool | None
 
 
 class Recording(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import zlib
 from dataclasses import dataclass
 from typing import Any, Iterator, Mapping, Sequence
@@ -15,16 +16,21 @@ from wavenet.corpus.options import CorpusOptions
 from wavenet.corpus.recordings import Corpus, Recording
 from wavenet.corpus.report import warn_of_files
 from wavenet.errors import InputError
+from wavenet.evaluation import opinion
 from wavenet.evaluation.options import EvaluateOptions
 from wavenet.evaluation.scores import Clip, FileScore, RunScore
 from wavenet.features.frames import mel_settings
+from wavenet.features.given_frames import own_format
 from wavenet.runtime.arithmetic import ceil_div
 from wavenet.runtime.machine import usable_cores
 from wavenet.runtime.progress import explained_if_slow, progress_bar
 from wavenet.sampling.sampler import Sampler
+from wavenet.spec.mel_formats import OWN
 from wavenet.spec.options import options_of
 from wavenet.storage.stored_model import StoredModel
 from wavenet.tasks import sampler_of
+
+log = logging.getLogger(__name__)
 
 _COPIES_SHOWN = 8
 _SECONDS_OF_A_COPY_SHOWN = 10
@@ -120,6 +126,9 @@ class Candidate:
         with bar, explained_if_slow("copying the audio, and comparing the copies"):
             from wavenet.evaluation.similarity import Original  # librosa is slow to import.
 
+            if not opinion.is_installed():
+                log.info(opinion.HOW_TO_INSTALL)
+
             for file, (original, copy) in zip(files, self._copies(sampler, options)):
                 similarity = Original(original, rate).compare(copy, rate)
                 compared.append(file._replace(similarity=similarity))
@@ -151,6 +160,8 @@ class Candidate:
                 speakers=[self._speaker(recording) for recording in batch],
                 seeds=[options.seed + first + index for index in range(len(batch))],
                 temperature=options.temperature,
+                refine=options.refine if params.local_condition == "mel" else None,
+                mel_format=own_format(params),
             )
             for original, copy in zip(originals, copies):
                 yield original, copy[: len(original)]
@@ -166,7 +177,12 @@ def _loss_of(corpus: Corpus) -> str:
     if params.pre_emphasis:
         signal = f"the waveform with pre-emphasis {params.pre_emphasis:g}"
     if params.lpc_order:
-        mels = "/".join(f"{value:g}" for value in mel_settings(params)[1:])
+        mels = "/".join(f"{value:g}" for value in mel_settings(params)[1:7])
+        if params.mel_format != OWN:
+            mels = params.mel_format
+        if corpus.recordings[0].frame_file:
+            checksums = [each.frame_file and each.frame_file.checksum for each in corpus.recordings]
+            mels += f", given as {zlib.crc32(ascii(checksums).encode()):08x}"
         signal = f"the excitation of order {params.lpc_order} from mels {mels}"
     spans = ascii([(each.name, each.start, each.length, each.gain) for each in corpus.recordings])
     return f"{head} on {signal}, at {params.sample_rate} Hz, audio {zlib.crc32(spans.encode()):08x}"

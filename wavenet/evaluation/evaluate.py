@@ -39,9 +39,11 @@ def evaluate(
     label_columns: str | None = None,
     speaker_pattern: str | None = None,
     features_dir: PathLike | None = None,
+    mel_format: str | None = None,
     cache_dir: PathLike | None = None,
     wavenet_params: GivenParams | None = None,
     averaged: bool | None = None,
+    refine: int | None = None,
     precision: str | None = None,
     temperature: float | None = None,
     seconds: float | None = None,
@@ -96,12 +98,17 @@ def _candidates(
     """All are checked before any is scored."""
     from wavenet.evaluation.candidate import Candidate  # --help needs no numba.
 
+    names = [checks.path(model, "each model") for model in models]
+    stored = [read_model(name, options.wavenet_params, options.averaged) for name in names]
+    kinds = [model.architecture.params.local_condition for model in stored]
+    # Frames that one model cannot do without are not another's mels.
+    reads_frames = "npy" if "npy" in kinds else "mel"
     candidates = []
-    for given_model in models:
-        name = checks.path(given_model, "each model")
-        model = read_model(name, options.wavenet_params, options.averaged)
+    for name, model, kind in zip(names, stored, kinds):
         log.info(model.describe())
-        candidates.append(Candidate.prepare(name, model, given))
+        unused = () if kind == reads_frames else ("features_dir", "mel_format")
+        own = {key: value for key, value in given.items() if key not in unused}
+        candidates.append(Candidate.prepare(name, model, own))
     return candidates
 
 

@@ -50,7 +50,7 @@ class RunScore:
 class Scores:
     """A model's scores on some audio. One that cannot be measured is None.
 
-    The last three are measured only for a vocoder.
+    From `stoi` on, they are measured only for a vocoder.
     """
 
     samples: int
@@ -59,11 +59,15 @@ class Scores:
     stoi: float | None
     mel_distance: float | None
     pitch_agreement: float | None
+    dnsmos: float | None
+    original_dnsmos: float | None
 
     def as_dict(self) -> dict[str, Any]:
         names = ["samples", "nats_per_sample", "bits_per_sample"]
         if self.mel_distance is not None:
             names += ["stoi", "mel_distance", "pitch_agreement"]
+        if self.dnsmos is not None:
+            names += ["dnsmos", "original_dnsmos"]
         return {name: getattr(self, name) for name in names}
 
 
@@ -114,14 +118,16 @@ class Evaluation:
 
 
 def pooled_similarity(similarities: Sequence[Similarity]) -> dict[str, float | None]:
-    """STOI and mel distance are means over files. Pitch agreement counts all voiced frames."""
-    stois = [each.stoi for each in similarities if each.stoi is not None]
-    distances = [each.mel_distance for each in similarities]
+    """Pitch agreement counts all voiced frames. The others are means over files."""
+
+    def mean_of(name: str) -> float | None:
+        values = [getattr(each, name) for each in similarities if getattr(each, name) is not None]
+        return float(np.mean(values)) if values else None
+
     voiced = sum(each.voiced_frames for each in similarities)
     matched = sum(each.matched_frames for each in similarities)
     return {
-        "stoi": float(np.mean(stois)) if stois else None,
-        "mel_distance": float(np.mean(distances)) if distances else None,
+        **{name: mean_of(name) for name in ("stoi", "mel_distance", "dnsmos", "original_dnsmos")},
         "pitch_agreement": matched / voiced if voiced else None,
     }
 

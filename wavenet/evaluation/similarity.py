@@ -11,6 +11,7 @@ import pystoi
 import soxr
 
 from wavenet.audio.mel import MelSettings, log_mels
+from wavenet.evaluation.opinion import predicted_opinion
 
 # Fixed, so that the scores of models with other rates and frames compare.
 RATE = 16_000
@@ -23,10 +24,12 @@ class Similarity(NamedTuple):
     mel_distance: float  # The mean absolute difference of the log-mels.
     voiced_frames: int  # Of the original.
     matched_frames: int  # Those whose pitch the copy has within 10%.
+    dnsmos: float | None = None  # Of the copy. None without the extra.
+    original_dnsmos: float | None = None
 
 
 def _pitch(audio: np.ndarray) -> np.ndarray:
-    return librosa.pyin(audio, fmin=100, fmax=450, sr=RATE, frame_length=800, resolution=0.25)[0]
+    return librosa.pyin(audio, fmin=60, fmax=500, sr=RATE, frame_length=1024, resolution=0.25)[0]
 
 
 def _stoi(original: np.ndarray, copy: np.ndarray) -> float | None:
@@ -41,7 +44,7 @@ def _stoi(original: np.ndarray, copy: np.ndarray) -> float | None:
 class Original:
     def __init__(self, audio: np.ndarray, sample_rate: int) -> None:
         self.audio = self._resampled(audio, sample_rate)
-        self._pitch = _pitch(self.audio)
+        self.pitch = _pitch(self.audio)  # In hertz; NaN where it is unvoiced.
         self._mels = log_mels([self.audio], MELS)
 
     @staticmethod
@@ -49,14 +52,16 @@ class Original:
         audio = audio if rate == RATE else soxr.resample(audio, rate, RATE)
         return np.pad(audio, (0, max(MELS.window - len(audio), 0)))
 
-    def compare(self, copy: np.ndarray, sample_rate: int) -> Similarity:
+    def compare(self, copy: np.ndarray, sample_rate: int, with_opinion: bool = True) -> Similarity:
         copy = self._resampled(copy, sample_rate)[: len(self.audio)]
         copy = np.pad(copy, (0, len(self.audio) - len(copy)))
-        voiced = ~np.isnan(self._pitch)
-        ratios = np.nan_to_num(_pitch(copy)[voiced]) / self._pitch[voiced]
+        voiced = ~np.isnan(self.pitch)
+        ratios = np.nan_to_num(_pitch(copy)[voiced]) / self.pitch[voiced]
         return Similarity(
             stoi=_stoi(self.audio, copy),
             mel_distance=float(np.abs(log_mels([copy], MELS) - self._mels).mean()),
             voiced_frames=int(voiced.sum()),
             matched_frames=int((np.abs(ratios - 1) <= 0.1).sum()),
+            dnsmos=predicted_opinion(copy) if with_opinion else None,
+            original_dnsmos=predicted_opinion(self.audio) if with_opinion else None,
         )

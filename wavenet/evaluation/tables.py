@@ -12,6 +12,8 @@ _MEASURES = {
     "stoi": "STOI",
     "mel_distance": "mel distance",
     "pitch_agreement": "pitch agreement",
+    "dnsmos": "DNSMOS",
+    "original_dnsmos": "originals' DNSMOS",
 }
 _LOSSES = ("nats_per_sample", "bits_per_sample")
 

@@ -1,11 +1,9 @@
-"""Reading and checking the frames that users bring."""
+"""Checking the frames that users bring."""
 
 from __future__ import annotations
 
 import logging
 import math
-import os
-import tokenize
 from typing import Mapping
 
 import numpy as np
@@ -25,21 +23,6 @@ _LARGEST_LOG_MEL = 30
 def wanted_shape(params: ModelParams, samples: int | None = None) -> str:
     frames = "frames" if samples is None else math.ceil(samples / params.hop_length)
     return f"[{frames}, {params.lc_channels}]"
-
-
-def open_frames(path: str | os.PathLike, wanted: str) -> np.ndarray:
-    """Memory-mapped. That also rules out pickled objects, and a header that claims too much."""
-    name = printable(os.fspath(path))
-    if not os.path.isfile(path):
-        raise InputError(f"there is no file {name}. Save frames of {wanted} there with numpy.save.")
-    try:
-        return np.lib.format.open_memmap(os.fspath(path), mode="r")
-    except (ValueError, OverflowError, SyntaxError, TypeError, tokenize.TokenError) as error:
-        cause = "it holds Python objects" if "object" in str(error) else str(error)
-        raise InputError(
-            f"cannot read {name} as frames: {cause}. Save one array of "
-            f"{wanted} numbers with numpy.save."
-        ) from error
 
 
 def checked_shape(
@@ -64,10 +47,13 @@ def checked_shape(
         )
         raise InputError(f"{found}. {fix}.")
     if samples is not None and abs(len(frames) - samples / hop) > _SPARE_FRAMES:
+        fix = "Correct the hop or the sample rate"
+        if params.local_condition == "mel":
+            fix = "Name their convention with --mel_format"
         raise InputError(
             f"{found}: its audio has {samples:,} samples at {params.sample_rate} Hz, and "
             f'"hop_length" is {hop}. These frames suggest a hop of {samples / len(frames):.0f}. '
-            "Correct the hop or the sample rate, or make the frames from the untrimmed audio."
+            f"{fix}, or make the frames from the untrimmed audio."
         )
     return frames
 

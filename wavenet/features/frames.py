@@ -9,10 +9,13 @@ import numpy as np
 from wavenet.audio.mel import MelSettings, band_edges
 from wavenet.audio.pitch import pitch_from_mels
 from wavenet.errors import InputError
+from wavenet.spec.mel_formats import MEL_FORMATS, OWN
 from wavenet.spec.params import ModelParams
 
 
 def mel_settings(params: ModelParams) -> MelSettings:
+    if params.mel_format != OWN:
+        return MEL_FORMATS[params.mel_format]
     return MelSettings(
         sample_rate=params.sample_rate,
         bands=params.lc_channels,
@@ -61,20 +64,31 @@ class Frames(NamedTuple):
         return self._replace(values=values, offset=self.offset + start - first * self.hop)
 
 
-class Track(NamedTuple):
+class Track:
     """All the frames of one recording, read as they are needed."""
 
-    params: ModelParams
-    length: int
-    read: Callable[[int, int], np.ndarray]
+    frames_at_once = 32  # How far it pays to read ahead.
+
+    def __init__(
+        self, params: ModelParams, length: int, read: Callable[[int, int], np.ndarray]
+    ) -> None:
+        self.params = params
+        self.length = length
+        self.read = read
 
     @classmethod
     def of_array(cls, params: ModelParams, frames: np.ndarray) -> Track:
         return cls(params, len(frames), lambda first, stop: frames[first:stop])
 
+    def length_up_to(self, stop: int) -> int:
+        return min(stop, self.length)
+
+    def forget_before(self, frame: int) -> None:
+        """Says that earlier frames will not be read again."""
+
     def rows(self, first: int, stop: int) -> np.ndarray:
         """Past either end, the end's frame repeats."""
-        wanted = np.clip(np.arange(first, stop), 0, self.length - 1)
+        wanted = np.clip(np.arange(first, stop), 0, self.length_up_to(max(stop, 1)) - 1)
         return self.read(int(wanted[0]), int(wanted[-1]) + 1)[wanted - wanted[0]]
 
     def frames(self, start: int, stop: int, begins_at: int = 0) -> Frames:

@@ -12,6 +12,8 @@ import numpy as np
 
 from wavenet.audio.decode import AudioFile
 from wavenet.errors import InputError, listing
+from wavenet.features.array_files import is_array_file
+from wavenet.features.given_frames import own_format
 from wavenet.generation.options import MOST_OUTPUTS, STDOUT, GenerateOptions
 from wavenet.generation.outputs import Output, admit_outputs, plan_outputs
 from wavenet.generation.summary import SUMMARY_SECONDS, SummaryClips
@@ -60,6 +62,7 @@ def generate_files(
         summary_folder = None if options.wav_out_path else new_summary_folder()
         target = options.wav_out_path or f"{summary_folder}{os.sep}"
         outputs = plan_outputs(options, sampler, target, speakers, seed.length if seed else 0)
+        _say_how_mels_are_read(outputs, sampler.params, options.mel_format)
         gate = OutputGate()
         gate.protect("part of the model", model.files)
         gate.protect("the --wav_seed", [options.wav_seed])
@@ -135,6 +138,16 @@ def _describe_speakers(model: StoredModel, speakers: list[Any]) -> str:
     return f"; speaking as {listing([model.speakers.name_of(row) for row in rows], most=16)}"
 
 
+def _say_how_mels_are_read(outputs: list[Output], params: ModelParams, named: str | None) -> None:
+    """Nothing in an array tells one tool's mels from another's."""
+    has_arrays = any(each.condition and is_array_file(each.condition) for each in outputs)
+    if has_arrays and params.local_condition == "mel" and not named:
+        log.info(
+            f"Reading mels in the model's format ({params.mel_format}: {params.sample_rate} Hz, "
+            f"hop {params.hop_length}). For another tool's, give --mel_format."
+        )
+
+
 def _prime(seed: AudioFile | None, params: ModelParams) -> _Prime:
     if seed is None:
         return _Prime(np.zeros(0, np.float32), skipped_frames=0)
@@ -150,8 +163,10 @@ def _blocks(
     sampler: Sampler, batch: Sequence[Output], prime: _Prime, options: GenerateOptions
 ) -> Iterator[np.ndarray]:
     conditions: list[Any] = [output.condition for output in batch]
+    mel_format = options.mel_format
     if options.condition and prime.skipped_frames:
-        conditions = [sampler.frames(path)[prime.skipped_frames :] for path in conditions]
+        conditions = [sampler.frames(c, mel_format)[prime.skipped_frames :] for c in conditions]
+        mel_format = own_format(sampler.params)
     # Short enough for the audio to start, and for Ctrl-C to be answered, at once.
     block_size = max(1024 // len(batch), 256) if options.fast_generation else 16
     return sampler.stream_batch(
@@ -162,5 +177,7 @@ def _blocks(
         temperature=options.temperature,
         top_p=options.top_p,
         prime=prime.audio,
+        refine=options.refine,
+        mel_format=mel_format,
         block_size=min(options.save_every or block_size, block_size),
     )

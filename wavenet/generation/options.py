@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Sequence
 
 from wavenet.audio.wav import BYTES_A_SAMPLE
+from wavenet.corpus.options import MEL_FORMAT
 from wavenet.errors import InputError
 from wavenet.sampling.options import SamplerOptions
-from wavenet.spec.options import option
+from wavenet.spec.options import declared, option
 from wavenet.spec.values import boolean, non_negative, one_of, path, share, text_value, whole
 
 DEFAULT_SAMPLES = 16_000
@@ -31,8 +32,9 @@ class ContentOptions:
     )
     seconds: float | None = option(None, non_negative, "the length in seconds instead")
     condition: str | None = option(
-        None, path, "for a vocoder: audio, .npy frames, or a folder of them"
+        None, path, "for a vocoder: audio, .npy or .npz frames, or a folder of them"
     )
+    mel_format: str | None = declared(MEL_FORMAT)
     speaker: Sequence[str] = option(
         (), text_value, "a label or an id; repeat it for several", repeats=True
     )

@@ -102,7 +102,7 @@ def _samples(
         asked = round(min(options.seconds * sampler.sample_rate, 2**62))
     if condition is None:
         return DEFAULT_SAMPLES if asked is None else asked
-    covered = len(sampler.frames(condition)) * sampler.params.hop_length
+    covered = len(sampler.frames(condition, options.mel_format)) * sampler.params.hop_length
     if primed > covered:
         raise InputError(
             f"the frames of {printable(str(condition))} cover {covered:,} samples, but --wav_seed "
@@ -126,13 +126,17 @@ def _sources_in_folder(
     if is_audio_name(target.name) or target.is_file():
         raise InputError(f"--condition is a folder, so --wav_out_path must be one, not {target}.")
     sources = []
-    for name, path in find_conditions(folder, sampler.params).items():
+    for name, path in find_conditions(folder, sampler.params, options.mel_format).items():
         try:
             if not path.is_file():
                 raise DecodeError(path, "it is not a regular file")
             samples = _samples(options, sampler, path, primed)
         except DecodeError as error:
             log.warning(f"skipped {printable(str(path))}: {error.reason}")
+        except InputError as error:
+            if path.suffix.lower() != ".npz" or options.mel_format:
+                raise
+            log.warning(f"skipped a file: {error.with_flags}")  # It may hold anything.
         else:
             sources.append(_Source(target / name, True, samples, path))
     if not sources:

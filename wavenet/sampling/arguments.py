@@ -12,6 +12,7 @@ from wavenet.audio.decode import LARGEST_SAMPLE
 from wavenet.errors import InputError
 from wavenet.spec import checks
 from wavenet.spec.architecture import Architecture
+from wavenet.spec.params import MOST_REFINEMENTS, ModelParams
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +47,17 @@ def for_each_stream(speakers: Any, seeds: Any, conditions: Any) -> list[StreamAr
         StreamArguments(speaker, seed(own_seed, "seed"), condition)
         for speaker, own_seed, condition in zip(listed(speakers), listed(seeds), listed(conditions))
     ]
+
+
+def refinements(refine: Any, params: ModelParams) -> int:
+    if refine is None:
+        return params.refine
+    passes = checks.whole(0, MOST_REFINEMENTS)(refine, "refine")
+    if passes and params.local_condition != "mel":
+        raise InputError(
+            "--refine matches audio to its mels, and this model has none. Leave it out."
+        )
+    return passes
 
 
 def require_room_in_an_array(samples: Any, streams: int) -> None:

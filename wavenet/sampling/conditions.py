@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import posixpath
 from collections import Counter
 from pathlib import Path
-from typing import Union
+from typing import Iterator, Mapping, Union
 
 import numpy as np
 
@@ -15,14 +16,20 @@ from wavenet.audio.encode import is_generated
 from wavenet.audio.mel import log_mels
 from wavenet.audio.names import is_audio_name
 from wavenet.corpus.scan import is_our_folder, walk_files
-from wavenet.errors import InputError
-from wavenet.features.checks import checked_shape, open_frames, require_finite, wanted_shape
-from wavenet.features.frames import mel_settings
+from wavenet.errors import InputError, printable
+from wavenet.features.array_files import is_array_file, open_frames, refuse_other_tools_file
+from wavenet.features.checks import wanted_shape, warn_if_unusual
+from wavenet.features.frames import Track, mel_settings
+from wavenet.features.given_frames import GivenFrames
 from wavenet.sampling.arguments import mono_audio
+from wavenet.sampling.arriving import ArrivingTrack, checked_blocks
 from wavenet.spec import checks
+from wavenet.spec.mel_formats import OWN
 from wavenet.spec.params import ModelParams
 
-Condition = Union[np.ndarray, str, "os.PathLike[str]"]
+log = logging.getLogger(__name__)
+
+Condition = Union[np.ndarray, str, "os.PathLike[str]", Iterator[np.ndarray]]
 
 
 def name_of(condition: Condition) -> str:
@@ -37,48 +44,108 @@ def require_frame_model(params: ModelParams) -> None:
         )
 
 
-def read_frames(condition: Condition, params: ModelParams) -> np.ndarray:
+def read_frames(
+    condition: Condition, params: ModelParams, mel_format: str | None = None
+) -> np.ndarray:
     """A new array of [frames, channels]. For a mel model, one axis means audio at its rate."""
+    return np.concatenate(list(_blocks_of(condition, params, mel_format, statistics=None)))
+
+
+def track_of_condition(
+    condition: Condition,
+    params: ModelParams,
+    mel_format: str | None,
+    statistics: Mapping[str, np.ndarray],
+) -> Track:
+    """Warns of frames that look foreign, or far from the `statistics` of training."""
+    blocks = _blocks_of(condition, params, mel_format, statistics)
+    if isinstance(condition, Iterator):
+        return ArrivingTrack(params, blocks)
+    return Track.of_array(params, np.concatenate(list(blocks)))
+
+
+def _blocks_of(
+    condition: Condition,
+    params: ModelParams,
+    mel_format: str | None,
+    statistics: Mapping[str, np.ndarray] | None,
+) -> Iterator[np.ndarray]:
     require_frame_model(params)
     name = name_of(condition)
-    if isinstance(condition, (str, os.PathLike)):
-        frames = _frames_of_file(Path(checks.path(condition, "condition")), params)
+    given = GivenFrames(params, mel_format)
+
+    def judge(frames: np.ndarray, was_rearranged: bool) -> None:
+        if statistics is None:
+            return
+        doubt = given.doubt(frames, was_rearranged)
+        if doubt:
+            log.warning(f"{printable(name)} {doubt}")
+        else:
+            some = next(given.converted([frames]))
+            warn_if_unusual(some, params, statistics, name)
+
+    if isinstance(condition, Iterator):
+        return given.converted(checked_blocks(condition, given, judge))
+    if _is_audio(condition, params):
+        array = _mels_of_audio(condition, params)
+        given = GivenFrames(params, OWN)
     else:
-        frames = checks.copied_array(condition, name)
-        if frames.ndim == 1 and params.local_condition == "mel":
-            frames = log_mels([mono_audio(frames, name)], mel_settings(params))
-    frames = checked_shape(frames, params, name)
-    require_finite(frames, params, name)
-    return frames
+        array = _array_of(condition, given.params)
+    frames = given.checked(array, name)
+    judge(frames, was_rearranged=frames.shape != array.shape)
+    return given.converted([frames])
 
 
-def _frames_of_file(path: Path, params: ModelParams) -> np.ndarray:
-    if path.suffix.lower() == ".npy":
-        return np.array(open_frames(path, wanted_shape(params)))
+def _is_audio(condition: Condition, params: ModelParams) -> bool:
     if params.local_condition != "mel":
+        return False
+    if isinstance(condition, (str, os.PathLike)):
+        return not is_array_file(condition)
+    return checks.copied_array(condition, name_of(condition)).ndim == 1
+
+
+def _array_of(condition: Condition, params: ModelParams) -> np.ndarray:
+    if not isinstance(condition, (str, os.PathLike)):
+        return checks.copied_array(condition, name_of(condition))
+    path = checks.path(condition, "condition")
+    if not is_array_file(path):
         raise InputError(
             f"this model was trained on your own frames, which it cannot compute from {path}. "
             f"Give a .npy file of {wanted_shape(params)}."
         )
-    return log_mels(AudioFile.measure(path, params.sample_rate).blocks(), mel_settings(params))
+    return open_frames(path, wanted_shape(params), params.lc_channels)
 
 
-def find_conditions(folder: Path, params: ModelParams) -> dict[str, Path]:
+def _mels_of_audio(condition: Condition, params: ModelParams) -> np.ndarray:
+    if isinstance(condition, (str, os.PathLike)):
+        audio = AudioFile.measure(Path(checks.path(condition, "condition")), params.sample_rate)
+        return log_mels(audio.blocks(), mel_settings(params))
+    return log_mels([mono_audio(condition, name_of(condition))], mel_settings(params))
+
+
+def find_conditions(
+    folder: Path, params: ModelParams, mel_format: str | None = None
+) -> dict[str, Path]:
     """Each usable file below `folder`, by the relative name of the WAV file to make from it."""
     require_frame_model(params)
     files = {file.name: Path(file.path) for file in walk_files(os.fspath(folder), is_our_folder)}
     takes_audio = params.local_condition == "mel"
     arrays = [name for name in files if name.lower().endswith(".npy")]
     audio = [name for name in files if takes_audio and is_audio_name(name)]
+    archives = [name for name in files if name.lower().endswith(".npz")]
     # What we made of these files before is no condition, unless there is nothing else.
     recorded = [name for name in audio if not (files[name].is_file() and is_generated(files[name]))]
-    if recorded or arrays:
+    if recorded or arrays or archives:
         audio = recorded
 
-    # Frames that lie beside their audio may be another tool's, so the audio goes first.
-    audio_stems = {_stem(name) for name in audio}
-    chosen = audio + [name for name in arrays if _stem(name) not in audio_stems]
+    # Frames that lie beside their audio may be another tool's, so unless named they go second.
+    chosen: list[str] = []
+    for names in (arrays, archives, audio) if mel_format else (audio, arrays, archives):
+        taken = {_stem(name) for name in chosen}
+        chosen += [name for name in names if _stem(name) not in taken]
     if not chosen:
+        for path in files.values():
+            refuse_other_tools_file(path)
         kinds = "audio or .npy" if takes_audio else ".npy"
         raise InputError(f"{folder} has no {kinds} files. Point --condition at some.")
     uses = Counter(_stem(name) for name in chosen)

@@ -10,7 +10,6 @@ from wavenet.audio.mel import product
 from wavenet.features.frames import Frames, Track
 from wavenet.spec.params import ModelParams
 
-_FRAMES_AT_ONCE = 32
 # Under the first voicing a frame keeps its temperature, and over the second it is a vowel.
 _UNVOICED = 0.5
 _VOICED = 0.8
@@ -45,7 +44,7 @@ class FrameNetwork:
     def by_frame(self, track: Track) -> Iterator[tuple[np.ndarray, float]]:
         """For each frame, endlessly: what it adds to the gates, and its temperature factor."""
         start = 0
-        samples = _FRAMES_AT_ONCE * self._params.hop_length
+        samples = track.frames_at_once * self._params.hop_length
         while True:
             frames = track.frames(start, start + samples)
             yield from zip(self._gate_biases(frames), temperature_factors(frames, self._params))

@@ -8,13 +8,15 @@ from typing import Iterator, Mapping, Sequence, Union
 import numpy as np
 
 from wavenet.errors import InputError
-from wavenet.features.checks import checked_shape, wanted_shape, warn_if_unusual
-from wavenet.features.excitation import Synthesis, excitation_of
+from wavenet.features.checks import checked_shape, wanted_shape
+from wavenet.features.excitation import excitation_of
 from wavenet.features.frames import Track
 from wavenet.sampling import arguments
+from wavenet.sampling.arriving import ArrivingTrack
 from wavenet.sampling.compiled.engines import CompiledStreams, start_streams
 from wavenet.sampling.compiled.layout import PackedModel, network_inputs
-from wavenet.sampling.conditions import Condition, name_of, read_frames
+from wavenet.sampling.conditions import Condition, read_frames, track_of_condition
+from wavenet.sampling.finishing import Finishing
 from wavenet.sampling.options import PRECISIONS
 from wavenet.sampling.streams import Conditioning, Streams
 from wavenet.spec import checks
@@ -37,7 +39,9 @@ class Sampler:
     A `speaker` is a label or an id or, for a model without a speaker table, a dense vector.
     A `temperature` of 0 is greedy. `top_p` draws from the likeliest codes that make up that share.
     A `condition` is [frames, channels], audio for a mel model, or the path of either. Its frames
-    cover the `prime` and then the new samples, which by default run to their end.
+    cover the `prime` and then the new samples, which by default run to their end. It may also be
+    an iterator of blocks of frames, each of which is asked for only when it is needed.
+    `mel_format` names the convention of given mels, and `refine` replaces the model's own number.
     """
 
     def __init__(
@@ -78,6 +82,8 @@ class Sampler:
         prime: np.ndarray | None = None,
         condition: Condition | None = None,
         top_p: float = 1.0,
+        refine: int | None = None,
+        mel_format: str | None = None,
     ) -> np.ndarray:
         """`samples` new samples, as float32, that follow on from the audio in `prime`."""
         return self.generate_batch(
@@ -88,6 +94,8 @@ class Sampler:
             temperature=temperature,
             prime=prime,
             top_p=top_p,
+            refine=refine,
+            mel_format=mel_format,
         )[0]
 
     def stream(
@@ -101,6 +109,8 @@ class Sampler:
         condition: Condition | None = None,
         top_p: float = 1.0,
         block_size: int = BLOCK_SIZE,
+        refine: int | None = None,
+        mel_format: str | None = None,
     ) -> Iterator[np.ndarray]:
         """The audio of `generate`, in blocks as it is made."""
         blocks = self.stream_batch(
@@ -111,6 +121,8 @@ class Sampler:
             temperature=temperature,
             prime=prime,
             top_p=top_p,
+            refine=refine,
+            mel_format=mel_format,
             block_size=block_size,
         )
         return (block[0] for block in blocks)
@@ -126,6 +138,8 @@ class Sampler:
         prime: np.ndarray | None = None,
         top_p: float = 1.0,
         block_size: int = BLOCK_SIZE,
+        refine: int | None = None,
+        mel_format: str | None = None,
     ) -> np.ndarray:
         """[streams, samples]: the blocks of `stream_batch`, joined."""
         streams = len(arguments.for_each_stream(speakers, seeds, conditions))
@@ -138,6 +152,8 @@ class Sampler:
             temperature=temperature,
             prime=prime,
             top_p=top_p,
+            refine=refine,
+            mel_format=mel_format,
             block_size=block_size,
         )
         return np.hstack(list(blocks))
@@ -153,6 +169,8 @@ class Sampler:
         prime: np.ndarray | None = None,
         top_p: float = 1.0,
         block_size: int = BLOCK_SIZE,
+        refine: int | None = None,
+        mel_format: str | None = None,
     ) -> Iterator[np.ndarray]:
         """Blocks of [streams, time], with a stream for each of `speakers`, `seeds`, `conditions`.
 
@@ -163,25 +181,40 @@ class Sampler:
         block_size = min(arguments.block_size(block_size, "block_size"), _LARGEST_BLOCK)
         temperature = arguments.temperature(temperature, "temperature")
         top_p = arguments.top_p(top_p, "top_p")
-        given = [self._conditioning(each.speaker, each.condition) for each in each_stream]
+        passes = arguments.refinements(refine, self.params)
+        given = [
+            self._conditioning(each.speaker, each.condition, mel_format) for each in each_stream
+        ]
         past = arguments.mono_audio(np.zeros(0) if prime is None else prime, "prime")
-        lengths = [self._length(samples, each.track, len(past)) for each in given]
+        if samples is not None or not self.params.has_frames:
+            samples = arguments.sample_count(samples, "samples")
+        outputs = [Finishing(self.params, each.track, past, samples, passes) for each in given]
+        for output, each in zip(outputs, given):
+            if not isinstance(each.track, ArrivingTrack):
+                output.length_up_to(samples or 0)  # Refuses frames that are too few.
         streams = self._start(given)
         randoms = [np.random.default_rng(each.seed) for each in each_stream]
-        filters = [Synthesis(self.params, each.track, past) for each in given]
+
+        def length_up_to(stop: int) -> int:
+            return max(output.length_up_to(stop) for output in outputs)
 
         def blocks() -> Iterator[np.ndarray]:
             streams.feed(np.stack([self._priming_inputs(past, each.track) for each in given]))
             monotony = _MonotonyWatch(len(given))
-            for start in range(0, max(lengths) or 1, block_size):
-                size = min(block_size, max(lengths) - start)
-                uniforms = np.stack([random.random(size) for random in randoms])
-                block = streams.draw(uniforms, temperature, top_p)
-                monotony.observe(block, is_last=start + size == max(lengths))
-                for row, synthesis, length in zip(block, filters, lengths):
-                    row[:] = synthesis.audio_of(row)
-                    row[max(length - start, 0) :] = 0
-                yield block
+            draws = start = 0
+            is_last = False
+            while not is_last:
+                stop = length_up_to(start + block_size)
+                missing = max(output.draws_needed_for(stop) for output in outputs) - draws
+                uniforms = np.stack([random.random(missing) for random in randoms])
+                drawn = streams.draw(uniforms, temperature, top_p)
+                draws += missing
+                for output, row in zip(outputs, drawn):
+                    output.add(row)
+                is_last = length_up_to(stop + 1) == stop
+                monotony.observe(drawn, is_last)
+                yield np.stack([output.take(stop - start) for output in outputs])
+                start = stop
 
         return blocks()
 
@@ -189,7 +222,9 @@ class Sampler:
         self, audio: np.ndarray, *, speaker: Speaker = None, condition: Condition | None = None
     ) -> np.ndarray:
         """The kernel's outputs along `audio`. Row t predicts sample t + 1, or its excitation."""
-        given = self._conditioning(speaker, condition)
+        if isinstance(condition, Iterator):
+            condition = self.frames(condition)
+        given = self._conditioning(speaker, condition, mel_format=None)
         audio = arguments.mono_audio(audio, "audio")
         if given.track is not None:
             frames = given.track.read(0, given.track.length)
@@ -197,9 +232,9 @@ class Sampler:
         inputs = np.append(self._inputs(audio, given.track), np.float32(0))
         return CompiledStreams(self._model, [given]).predict(inputs[None])[0, 1:]
 
-    def frames(self, condition: Condition) -> np.ndarray:
+    def frames(self, condition: Condition, mel_format: str | None = None) -> np.ndarray:
         """The [frames, channels] that a condition stands for, such as the log-mels of audio."""
-        return read_frames(condition, self.params)
+        return read_frames(condition, self.params, mel_format)
 
     def _start(self, conditions: Sequence[Conditioning]) -> Streams:
         return start_streams(self._model, conditions)
@@ -214,20 +249,9 @@ class Sampler:
         remembered = self.params.receptive_field
         return self._inputs(audio[-remembered - self.params.filter_order :], None)[-remembered:]
 
-    def _length(self, samples: int | None, track: Track | None, primed: int) -> int:
-        if samples is not None or track is None:
-            samples = arguments.sample_count(samples, "samples")
-        if track is None:
-            return samples or 0
-        covered = track.length * self.params.hop_length
-        if primed + (samples or 0) > covered:
-            raise InputError(
-                f"the condition's {track.length:,} frames cover {covered:,} samples, which is "
-                "less than the audio given and asked for. Give more frames, or ask for less."
-            )
-        return covered - primed if samples is None else samples
-
-    def _conditioning(self, speaker: Speaker, condition: Condition | None) -> Conditioning:
+    def _conditioning(
+        self, speaker: Speaker, condition: Condition | None, mel_format: str | None
+    ) -> Conditioning:
         vector = self._vector_of(speaker)
         if condition is None:
             if self.params.has_frames:
@@ -236,10 +260,11 @@ class Sampler:
                     f"this model needs frames. Give --condition {kinds}a .npy file of "
                     f"{wanted_shape(self.params)}, or a folder of them."
                 )
+            if mel_format is not None:
+                raise InputError("--mel_format describes a --condition, and this model takes none.")
             return Conditioning(vector, None)
-        frames = self.frames(condition)
-        warn_if_unusual(frames, self.params, self._statistics, name_of(condition))
-        return Conditioning(vector, Track.of_array(self.params, frames))
+        track = track_of_condition(condition, self.params, mel_format, self._statistics)
+        return Conditioning(vector, track)
 
     def _vector_of(self, speaker: Speaker) -> np.ndarray | None:
         channels = self._architecture.gc_channels

@@ -11,6 +11,7 @@ from typing import Any, Iterable, Mapping, Sequence
 from wavenet.errors import InputError, printable, suggestion
 from wavenet.spec.checks import Check, boolean, one_of, real, refusal, whole
 from wavenet.spec.heads import HEADS, Head
+from wavenet.spec.mel_formats import MEL_FORMAT_NAMES, MEL_FORMATS, OWN, parameters_of_format
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +21,7 @@ _MOST_LAYERS = 1_000
 _MOST_CHANNELS = 16_384
 _LARGEST_STATE = 500_000_000  # Activations that generation remembers for each stream.
 _LONGEST_RECEPTIVE_FIELD = 2_000_000
+MOST_REFINEMENTS = 256
 
 
 def _dilations(value: Any, name: str) -> tuple[int, ...]:
@@ -93,14 +95,19 @@ class ModelParams:
     )
     target: str = _parameter("audio", one_of(("audio",)))  # The kind of task: see `tasks.py`.
 
+    mel_format: str = _parameter(OWN, one_of(MEL_FORMAT_NAMES))
+    fill_high_band: bool = _parameter(False, boolean)
+    refine: int = _parameter(0, whole(0, MOST_REFINEMENTS))  # A default for generation.
+
     def __post_init__(self) -> None:
         for parameter in fields(self):
             check = parameter.metadata["check"]
             name = parameter.name
             object.__setattr__(self, name, check(getattr(self, name), f'"{name}"'))
-        problem = _size_problem(self) or _signal_problem(self) or _frame_problem(self)
-        if problem:
-            raise InputError(f"{problem}.")
+        for find_problem in (_size_problem, _signal_problem, _format_problem, _frame_problem):
+            problem = find_problem(self)
+            if problem:
+                raise InputError(f"{problem}.")
 
     @property
     def input_width(self) -> int:
@@ -176,10 +183,27 @@ def _signal_problem(params: ModelParams) -> str | None:
     return None
 
 
+def _format_problem(params: ModelParams) -> str | None:
+    if params.mel_format == OWN:
+        return None
+    for name, value in parameters_of_format(params.mel_format).items():
+        if getattr(params, name) != value:
+            return (
+                f'"mel_format": "{params.mel_format}" needs "{name}": {json.dumps(value)}. '
+                f'Leave "{name}" out'
+            )
+    return None
+
+
 def _frame_problem(params: ModelParams) -> str | None:
     has_mels = params.local_condition == "mel"
     if not has_mels and (params.lpc_order or params.mel_pitch):
         return '"lpc_order" and "mel_pitch" are derived from our mels. Set "local_condition": "mel"'
+    if not has_mels and params.refine:
+        return '"refine" matches the audio to its mels. Set "local_condition": "mel"'
+    has_high_band = params.lpc_order and params.highest_mel < params.sample_rate / 2
+    if params.fill_high_band and not has_high_band:
+        return '"fill_high_band" needs "lpc_order", and a "mel_fmax" under half of "sample_rate"'
     if not params.mel_pitch and params.voiced_temperature != 1:
         return '"voiced_temperature" needs "mel_pitch": true'
     if params.lc_filter_width % 2 == 0:
@@ -210,6 +234,8 @@ def parse_params(values: Mapping[str, Any], source: str) -> ModelParams:
         else:
             hint = suggestion(str(key), PARAMETER_NAMES)
             log.warning(f'{source}: ignoring the unknown key "{printable(str(key))}".{hint}')
+    if str(known.get("mel_format")) in MEL_FORMATS:
+        known = {**parameters_of_format(known["mel_format"]), **known}
     try:
         return ModelParams(**known)
     except InputError as error:

@@ -11,6 +11,7 @@ from typing import Any, Mapping, Union
 from wavenet.errors import InputError
 from wavenet.runtime.files import read_json_object
 from wavenet.spec.checks import shown
+from wavenet.spec.mel_formats import MEL_FORMATS, parameters_of_format
 from wavenet.spec.params import FORMER_NAMES, ModelParams, parse_params
 
 log = logging.getLogger(__name__)
@@ -37,8 +38,10 @@ class ChosenParams:
     once_ignored: tuple[str, ...] = ()
 
 
-def read_params(given: GivenParams) -> ChosenParams:
+def read_params(given: GivenParams | ChosenParams) -> ChosenParams:
     """Read a parameter file, a preset by name, or a mapping."""
+    if isinstance(given, ChosenParams):
+        return given
     if isinstance(given, Mapping):
         return _parsed(given, "the given parameters", file=None)
     name = source = os.fspath(given)
@@ -61,8 +64,22 @@ def _parsed(values: Mapping[str, Any], source: str, file: Path | None) -> Chosen
     return ChosenParams(parse_params(values, source), source, file, once_ignored=renamed)
 
 
+def with_mel_format(chosen: ChosenParams, name: str) -> ChosenParams:
+    """A vocoder's parameters with the sample rate and the frames of that format."""
+    if chosen.params.local_condition != "mel":
+        raise InputError(
+            f"--mel_format needs a vocoder, and {chosen.source} has no mels. "
+            "Try --wavenet_params anyvoice."
+        )
+    settings = MEL_FORMATS[name]
+    values = {**asdict(chosen.params), **parameters_of_format(name), "mel_format": name}
+    values["fill_high_band"] &= settings.highest < settings.sample_rate / 2
+    source = f"{chosen.source}, in the {name} format at {settings.sample_rate} Hz"
+    return replace(chosen, params=parse_params(values, source), source=source)
+
+
 def choose_params(
-    given: GivenParams | None,
+    given: GivenParams | ChosenParams | None,
     stored: ChosenParams | None = None,
     checkpoint_folder: Path | None = None,
 ) -> ChosenParams:
@@ -79,6 +96,9 @@ def choose_params(
 
 
 def _agreeing_with(chosen: ChosenParams, stored: ChosenParams) -> ChosenParams:
+    # A stored model sounds as it did, whatever its preset says today.
+    if chosen.params.local_condition == stored.params.local_condition:
+        chosen = replace(chosen, params=replace(chosen.params, refine=stored.params.refine))
     differences = []
     for key, value in asdict(chosen.params).items():
         stored_value = getattr(stored.params, key)

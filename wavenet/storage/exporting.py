@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 from wavenet.errors import InputError
@@ -23,5 +24,8 @@ def export_model(checkpoint: str, output: Path, options: ModelOptions) -> None:
     gate.protect("part of the model", model.files)
     gate.admit(output, "MODEL.npz")
     speaker_ids = model.speakers.ids if model.speakers else {}
-    write_exported(output, Exported(model.architecture.params, speaker_ids, model.weights))
+    params = model.architecture.params
+    if options.refine is not None:
+        params = replace(params, refine=options.refine)
+    write_exported(output, Exported(params, speaker_ids, model.weights))
     log.info(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from wavenet.spec.options import option
+from wavenet.spec.params import MOST_REFINEMENTS
 from wavenet.spec.params_file import GivenParams
-from wavenet.spec.values import boolean, text_value
+from wavenet.spec.values import boolean, text_value, whole
 
 
 @dataclass(frozen=True)
@@ -16,4 +17,10 @@ class ModelOptions:
     )
     averaged: bool = option(
         True, boolean, "use the moving average of the weights, if the run kept one"
+    )
+    refine: int | None = option(
+        None,
+        whole(0, MOST_REFINEMENTS),
+        "passes that match a vocoder's audio to its mels; 0 is off (default: the model's)",
+        is_recent=True,
     )

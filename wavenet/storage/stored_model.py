@@ -70,7 +70,7 @@ def packaged_model(name: str | os.PathLike) -> Path | None:
 
 def read_model(
     given: str | os.PathLike,
-    params: GivenParams | None = None,
+    params: GivenParams | ChosenParams | None = None,
     averaged: bool = True,
 ) -> StoredModel:
     """With `averaged`, the weights are their moving average, if the checkpoint has one."""

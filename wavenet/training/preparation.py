@@ -16,7 +16,14 @@ from wavenet.corpus.statistics import some_frames
 from wavenet.errors import InputError
 from wavenet.features.checks import warn_if_unusual
 from wavenet.spec.architecture import Architecture
-from wavenet.spec.params_file import ChosenParams, GivenParams, choose_params
+from wavenet.spec.mel_formats import MEL_FORMATS
+from wavenet.spec.params_file import (
+    ChosenParams,
+    GivenParams,
+    choose_params,
+    read_params,
+    with_mel_format,
+)
 from wavenet.spec.speakers import Speakers
 from wavenet.storage.run_directory import RECORD_FILE, RunDirectory, RunRecord, step_of
 from wavenet.storage.stored_model import StoredModel, read_model
@@ -69,7 +76,7 @@ class FinishedRun(NamedTuple):
 class _Request:
     directory: RunDirectory
     given: Mapping[str, Any]  # Only the options that were typed.
-    params: GivenParams | None
+    params: GivenParams | ChosenParams | None
     record: RunRecord | None
     stored: Mapping[str, Any] | None  # The record's options, checked.
 
@@ -83,12 +90,20 @@ def prepare_run(
     """Writes nothing to `directory`."""
     record = directory.read_record()
     stored = checked_options(record.options, str(directory.path / RECORD_FILE)) if record else None
-    request = _Request(directory, given, params, record, stored)
+    request = _in_named_format(_Request(directory, given, params, record, stored))
     if directory.steps(partial=True):
         return _prepare_resume(request)
     if request.wanted("restore_from"):
         return _prepare_fine_tuning(request)
     return _prepare_fresh_run(request)
+
+
+def _in_named_format(request: _Request) -> _Request:
+    """With no mels to read, --mel_format says which a new vocoder computes."""
+    mel_format = request.wanted("mel_format")
+    if mel_format not in MEL_FORMATS or request.wanted("features_dir") or request.params is None:
+        return request
+    return replace(request, params=with_mel_format(read_params(request.params), mel_format))
 
 
 def _prepare_fresh_run(request: _Request) -> PreparedRun:

@@ -9,6 +9,7 @@ import numpy as np
 
 from wavenet.corpus.chunks import track_of
 from wavenet.corpus.dataset import Dataset
+from wavenet.features.given_frames import own_format
 from wavenet.spec.architecture import Architecture
 from wavenet.tasks import task_of
 
@@ -36,7 +37,13 @@ class Clips:
         clips = {}
         for label in itertools.islice(self._speakers_in_turn, self._at_once):
             tag = "generated" if label is None else f"generated/{label}"
-            clips[tag] = sampler.generate(self._samples, speaker=label, seed=0, condition=frames)
+            clips[tag] = sampler.generate(
+                self._samples,
+                speaker=label,
+                seed=0,
+                condition=frames,
+                mel_format=own_format(sampler.params),
+            )
         return audio_summary(clips, sampler.sample_rate).SerializeToString()
 
     def _frames(self) -> np.ndarray | None:
