@@ -71,6 +71,10 @@ def unseen_voices(audio: Path) -> dict[str, list[Path]]:
     }
 
 
+def scored_sets(audio: Path) -> dict[str, list[Path]]:
+    return {"ljspeech": _last_ten(_recordings(audio / "ljspeech")), **unseen_voices(audio)}
+
+
 def many_voices(audio: Path, work: Path) -> Split:
     """What `anyvoice` is trained on, and the voices that its settings are tuned on.
 

@@ -1,4 +1,4 @@
-"""Vocoders on LJSpeech's clips 0081 to 0090, beside the originals and two baselines."""
+"""A mel vocoder on held-out speech, beside the originals and two baselines with no network."""
 
 from __future__ import annotations
 
@@ -7,54 +7,67 @@ import json
 import os
 import time
 from pathlib import Path
-from typing import Callable
+from typing import Sequence
 
-import librosa
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 import wavenet
-from benchmarks.harness import RATE, run_in_peer_environment, scratch, spread
+from benchmarks import copies
+from benchmarks.corpora import scored_sets
+from benchmarks.harness import run_in_peer_environment, scratch, spread
+from tests.reference_mels import CONVENTIONS, reference_mels
 from wavenet.audio.decode import read_audio
-from wavenet.audio.lpc import HEADROOM
 from wavenet.evaluation.scores import pooled_similarity
 from wavenet.evaluation.similarity import Original
-from wavenet.features.excitation import Synthesis
-from wavenet.features.frames import Track
 
-Method = Callable[[np.ndarray], np.ndarray]
-
-
-def baselines(vocoder: wavenet.Sampler) -> dict[str, Method]:
-    """Both start from the vocoder's own mels."""
-    params = vocoder.params
-
-    def griffin_lim(audio: np.ndarray) -> np.ndarray:
-        mels = np.exp(vocoder.frames(audio)).T
-        magnitudes = librosa.feature.inverse.mel_to_stft(
-            mels, sr=RATE, n_fft=params.fft_size, power=1
-        )
-        copy = librosa.griffinlim(
-            magnitudes,
-            hop_length=params.hop_length,
-            win_length=params.window_length,
-            random_state=0,
-        )
-        return np.pad(copy, (params.hop_length // 2, 0))  # Our frames are centred half a hop later.
-
-    def noise(audio: np.ndarray) -> np.ndarray:
-        synthesis = Synthesis(params, Track.of_array(params, vocoder.frames(audio)), np.zeros(0))
-        return synthesis.audio_of(np.random.default_rng(0).normal(0, 1 / HEADROOM, len(audio)))
-
-    return {"Griffin-Lim": griffin_lim, "white noise through the filter": noise}
+_DEEP_VOICE_HERTZ = 150
+_HIGH_BAND_HERTZ = 8_000
+_FULL_BAND_SETS = ("libritts", "vctk", "ljspeech")
 
 
-def copier(vocoder: wavenet.Sampler) -> Method:
-    return lambda audio: vocoder.generate(condition=audio, seed=len(audio))
+def mels_for(vocoder: wavenet.Sampler, audio: np.ndarray) -> np.ndarray:
+    """[frames, bands], made by librosa if the format is another tool's."""
+    name = vocoder.params.mel_format
+    return reference_mels(audio, name).T if name in CONVENTIONS else vocoder.frames(audio)
 
 
-def word_errors(copies: dict[str, np.ndarray], transcripts: dict[str, str]) -> str:
-    np.savez("clips.npz", **copies)  # type: ignore[arg-type]
+def rows_of(vocoder: wavenet.Sampler, clips: list[np.ndarray]) -> dict[str, list[np.ndarray]]:
+    mels = [mels_for(vocoder, audio) for audio in clips]
+    alone = [copies.network_alone(vocoder, each) for each in mels]
+    return {
+        "originals": clips,
+        "network alone": alone,
+        "network, refined": [copies.refined(vocoder, *each) for each in zip(mels, alone)],
+        "noise, refined": [
+            copies.refined(vocoder, m, copies.filtered_noise(vocoder, m)) for m in mels
+        ],
+        "Griffin-Lim": [copies.griffin_lim(vocoder, each) for each in mels],
+    }
+
+
+def similarity(originals: Sequence[Original], row: Sequence[np.ndarray], rate: int) -> str:
+    scores = [o.compare(copy, rate, with_opinion=False) for o, copy in zip(originals, row)]
+    shown = f"STOI {pooled_similarity(scores)['stoi']:.3f}"
+    are_deep = [np.nanmedian(original.pitch) < _DEEP_VOICE_HERTZ for original in originals]
+    for title, wanted in (("deep", True), ("other", False)):
+        own = [score for score, is_deep in zip(scores, are_deep) if is_deep == wanted]
+        if own:
+            agreement = pooled_similarity(own)["pitch_agreement"]
+            shown += f", pitch of {len(own)} {title} voices {agreement:.3f}"
+    return shown
+
+
+def high_band_decibels(audio: np.ndarray, rate: int) -> float:
+    powers = np.abs(np.fft.rfft(audio)) ** 2 / len(audio)
+    return 10 * np.log10(powers[np.fft.rfftfreq(len(audio), 1 / rate) > _HIGH_BAND_HERTZ].sum())
+
+
+def word_errors(paths: Sequence[Path], row: Sequence[np.ndarray], rate: int) -> str:
+    table = (paths[0].parents[1] / "metadata.csv").read_text().splitlines()
+    transcripts = {line.split("|")[0]: line.split("|")[-1] for line in table}
+    clips = {path.stem: copies.at_16_khz(audio, rate) for path, audio in zip(paths, row)}
+    np.savez("clips.npz", **clips)  # type: ignore[arg-type]
     Path("truths.json").write_text(json.dumps(transcripts))
     truths, recognised = run_in_peer_environment("whisper.py", "clips.npz", "truths.json")
     errors = sum(Levenshtein.distance(truths[name], words) for name, words in recognised.items())
@@ -62,44 +75,67 @@ def word_errors(copies: dict[str, np.ndarray], transcripts: dict[str, str]) -> s
     return f"{errors / total:.1%} ({errors} of {total})"
 
 
-def speed_on_one_core(vocoder: wavenet.Sampler, clips: list[np.ndarray]) -> str:
-    """From audio to audio: features and filter included."""
-    cores = os.sched_getaffinity(0)
-    factors = []
-    os.sched_setaffinity(0, [min(cores)])
-    for audio in clips:
+def report_quality(vocoder: wavenet.Sampler, name: str, paths: list[Path], words: bool) -> None:
+    rate = vocoder.sample_rate
+    clips = [read_audio(path, rate) for path in paths]
+    originals = [Original(audio, rate) for audio in clips]
+    rows = rows_of(vocoder, clips)
+    for title, opinion in copies.distill_mos(rows, rate).items():
+        line = f"{name}, {title}: Distill-MOS {opinion:.2f}"
+        if title != "originals":
+            line += f", {similarity(originals, rows[title], rate)}"
+        if words and name == "ljspeech":
+            line += f", word errors {word_errors(paths, rows[title], rate)}"
+        print(line, flush=True)
+    if name in _FULL_BAND_SETS and rate > 2 * _HIGH_BAND_HERTZ:
+        differences = [
+            high_band_decibels(copy, rate) - high_band_decibels(audio, rate)
+            for audio, copy in zip(clips, rows["network, refined"])
+        ]
+        print(f"{name}, above 8 kHz: {spread(differences, 1)} dB from the originals")
+
+
+def report_speed(vocoder: wavenet.Sampler, paths: list[Path]) -> None:
+    """On one core, from mels to refined audio."""
+    rate, hop = vocoder.sample_rate, vocoder.params.hop_length
+    all_mels = [vocoder.frames(path) for path in paths]
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    vocoder.generate(hop, condition=all_mels[0])
+    for title, refine in (("network alone", 0), ("refined", None)):
+        factors = []
+        for mels in all_mels:
+            started = time.perf_counter()
+            audio = vocoder.generate(condition=mels, refine=refine)
+            factors.append(len(audio) / rate / (time.perf_counter() - started))
+        print(f"{title}: {spread(factors, 1)} times real time")
+
+        frames = iter(list(all_mels[0][:, None]))
         started = time.perf_counter()
-        factors.append(
-            len(vocoder.generate(condition=audio)) / RATE / (time.perf_counter() - started)
+        next(vocoder.stream(condition=frames, refine=refine, block_size=hop))
+        seconds = time.perf_counter() - started
+        needed = len(all_mels[0]) - len(list(frames))
+        print(
+            f"{title}: the first audio needs {needed} frames ({1000 * needed * hop / rate:.0f} ms "
+            f"of speech), and {1000 * seconds:.0f} ms of computing"
         )
-    os.sched_setaffinity(0, cores)
-    return spread(factors, 1)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("ljspeech", type=Path, help="the folder with metadata.csv and wavs")
-    parser.add_argument("models", nargs="+", help="16 kHz mel vocoders")
-    parser.add_argument("--no_baselines", action="store_true")
+    parser.add_argument("audio", type=lambda text: Path(text).resolve())
+    parser.add_argument("model")
+    parser.add_argument("sets", nargs="+", help="ljspeech, librispeech, libritts or vctk")
+    parser.add_argument("--words", action="store_true", help="count word errors on ljspeech")
+    parser.add_argument("--speed", action="store_true", help="measure speed and delay instead")
     arguments = parser.parse_args()
-    rows = (arguments.ljspeech / "metadata.csv").read_text().splitlines()[80:90]
-    transcripts = {row.split("|")[0]: row.split("|")[-1] for row in rows}
-    clips = {n: read_audio(arguments.ljspeech / "wavs" / f"{n}.wav", RATE) for n in transcripts}
-    originals = {name: Original(audio, RATE) for name, audio in clips.items()}
-    vocoders = {name: wavenet.load(name) for name in arguments.models}
-    methods: dict[str, Method] = {}
-    if not arguments.no_baselines:
-        methods = {"originals": np.copy, **baselines(vocoders[arguments.models[0]])}
-    methods.update({name: copier(vocoder) for name, vocoder in vocoders.items()})
+    vocoder = wavenet.load(arguments.model)
+    sets = scored_sets(arguments.audio)
     with scratch():
-        for title, method in methods.items():
-            copies = {name: method(audio) for name, audio in clips.items()}
-            scores = pooled_similarity([originals[n].compare(c, RATE) for n, c in copies.items()])
-            shown = ", ".join(f"{key} {value:.3f}" for key, value in scores.items())
-            print(f"{title}: {shown}, word errors {word_errors(copies, transcripts)}")
-    for name, vocoder in vocoders.items():
-        factor = speed_on_one_core(vocoder, list(clips.values()))
-        print(f"{name}: {factor} times real time on one core")
+        for name in arguments.sets:
+            if arguments.speed:
+                report_speed(vocoder, sets[name])
+            else:
+                report_quality(vocoder, name, sets[name], arguments.words)
 
 
 if __name__ == "__main__":

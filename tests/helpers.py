@@ -104,6 +104,12 @@ def tone(hertz, samples, level=0.5, rate=RATE):
     return (level * np.sin(2 * np.pi * hertz * np.arange(samples) / rate)).astype(np.float32)
 
 
+def vowel(samples, hertz=200, rate=16000):
+    phase = 2 * np.pi * hertz * np.arange(samples) / rate
+    breath = np.random.RandomState(0).normal(0, 0.002, samples)
+    return breath + sum(np.sin(k * phase) * 0.1 / k**1.5 for k in range(1, 20))
+
+
 def write_audio(path, audio, rate=RATE, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     soundfile.write(str(path), audio, rate, **options)

@@ -43,7 +43,7 @@ def folders(tmp_path):
         ("--restore_from empty", "no checkpoint in"),
         ("--labels bad.json", "Add --gc_channels"),
         ("--data_dir quiet --lr_schedule step", "needs --decay_steps"),
-        ("--data_dir quiet --features_dir empty", 'needs "local_condition": "npy"'),
+        ("--data_dir quiet --features_dir empty", "needs a vocoder"),
         ("--lr_drops 1.5:0", "above 0 and at most 1"),
         ("--learning_rate nan", "a finite number"),
         ("--ema_decay 1", "not including, 1"),

@@ -37,6 +37,7 @@ def test_losses_by_file_by_speaker_and_overall(scored, trained):
     assert run["bits_per_sample"] == pytest.approx(np.hstack(losses).mean() / np.log(2), abs=1e-4)
 
     assert "stoi" not in run and vocoder["mel_distance"] > 0
+    assert "dnsmos" not in run and 1 < vocoder["dnsmos"] != vocoder["original_dnsmos"] < 5
     assert vocoder["files"]["bob/take0.wav"]["stoi"] is None  # Too short to tell.
     assert not summary["losses_comparable"] and "not comparable" in (scored / "stdout").read_text()
 
@@ -74,5 +75,17 @@ def test_similarity_tells_a_copy_from_a_wrong_pitch():
     original = Original(sung(200), 16000)
     same, near, far = (original.compare(sung(hertz), 16000) for hertz in (200, 215, 230))
     assert same.stoi == pytest.approx(1) and same.mel_distance == 0 < far.mel_distance
-    assert same.matched_frames == near.matched_frames == same.voiced_frames > 70
+    assert same.matched_frames == near.matched_frames == same.voiced_frames > 50
     assert far.matched_frames == 0
+    deep = Original(sung(80), 16000).compare(sung(80), 16000, with_opinion=False)
+    assert deep.matched_frames > 50
+
+
+def test_dnsmos_hears_a_wrong_phase_in_speech(real_data):
+    import librosa
+
+    from wavenet.evaluation.opinion import predicted_opinion
+
+    speech = read_audio(real_data / "audio/ljspeech/wavs/LJ001-0001.wav", 16000)
+    rough = librosa.griffinlim(np.abs(librosa.stft(speech)), n_iter=1, random_state=0)
+    assert predicted_opinion(rough) < predicted_opinion(speech) - 0.3

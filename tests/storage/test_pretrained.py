@@ -9,16 +9,19 @@ import pytest
 import soundfile
 
 import wavenet
-from tests.helpers import ROOT, generate, metrics, refusal, train, wavenet_command, write_audio
+from tests.helpers import (
+    ROOT,
+    generate,
+    metrics,
+    refusal,
+    train,
+    vowel,
+    wavenet_command,
+    write_audio,
+)
 from wavenet.audio.pitch import pitch_from_mels
 from wavenet.features.frames import mel_settings
 from wavenet.storage.stored_model import read_model
-
-
-def vowel(samples, hertz=200, rate=16000):
-    phase = 2 * np.pi * hertz * np.arange(samples) / rate
-    breath = np.random.RandomState(0).normal(0, 0.002, samples)
-    return breath + sum(np.sin(k * phase) * 0.1 / k**1.5 for k in range(1, 20))
 
 
 def read(path):
@@ -70,12 +73,12 @@ def test_floats_beyond_full_scale_are_scaled_as_in_training(tmp_path):
 def test_what_it_refuses_and_warns_of(tmp_path):
     frames = wavenet.load("ljspeech").frames(vowel(1600))
     original = write_audio(tmp_path / "x" / "a.wav", vowel(1600), 16000).read_bytes()
-    np.save("transposed.npy", frames.T)
+    np.save("wide.npy", np.zeros((100, 10)))
     np.save("decibels.npy", frames * 8.7)
-    np.save("scaled.npy", frames / 10 + 1)
+    np.save("scaled.npy", frames - 9)
     for words, message in (
         ("", "needs frames"),
-        ("--condition transposed.npy", "[80, 10], but the model needs [frames, 80]"),
+        ("--condition wide.npy", "--mel_format: bigvgan24k or vocos"),
         ("--condition decibels.npy", "not decibels"),
         ("--condition x --wav_out_path x", "is a --condition"),
         ("--condition x/a.wav --wav_out_path x/a.wav", "is a --condition"),
@@ -103,4 +106,4 @@ def test_it_keeps_its_scores_on_held_out_speech(real_data):
         shutil.copy(real_data / f"audio/ljspeech/wavs/LJ001-00{number}.wav", "held")
     result = wavenet_command("evaluate", "--json", "ljspeech", "--data_dir=held", "--seconds=3")
     (run,) = json.loads(result.stdout)["runs"]
-    assert run["stoi"] > 0.91 and run["pitch_agreement"] > 0.8 and run["mel_distance"] < 0.5
+    assert run["stoi"] > 0.98 and run["pitch_agreement"] > 0.8 and run["mel_distance"] < 0.2

@@ -1,39 +1,59 @@
-"""Between a spectrum's bins and its mel bands, in both directions.
-
-A bin lies in two bands at most, so these products skip nearly all of the filterbank.
-"""
+"""Between a spectrum's bins and its mel bands. A bin lies in two bands at most."""
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-
-class _SparseMatrix:
-    def __init__(self, matrix: np.ndarray) -> None:
-        is_kept = matrix != 0
-        is_kept[0] |= ~is_kept.any(axis=0)  # `reduceat` cannot sum an empty column.
-        columns, self._rows = np.nonzero(is_kept.T)
-        self._values = matrix[self._rows, columns]
-        self._column_starts = np.searchsorted(columns, np.arange(matrix.shape[1]))
-
-    def product(self, rows: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(rows[:, self._rows] * self._values, self._column_starts, axis=1)
+from wavenet.runtime.compiling import entry_point
 
 
-class Bands:
-    def __init__(self, filterbank: np.ndarray) -> None:
+class Bands(NamedTuple):
+    """A filterbank without its zeros. Each field has a row for each bin."""
+
+    lower: np.ndarray  # The first of its two bands.
+    weights: np.ndarray  # In those two.
+    shares: np.ndarray  # How much of each band's gain it takes.
+
+    @classmethod
+    def of(cls, filterbank: np.ndarray) -> Bands:
         """`filterbank` is [bins, bands]."""
-        self._gather = _SparseMatrix(filterbank)
-        # A bin that no filter covers goes with the nearest that one does.
+        bins = np.arange(len(filterbank))
         covered = np.flatnonzero(filterbank.any(axis=1))
-        weights = filterbank[covered[np.searchsorted(covered[:-1], np.arange(len(filterbank)))]]
-        self._spread = _SparseMatrix((weights / weights.sum(axis=1, keepdims=True)).T)
-
-    def mels_of(self, magnitudes: np.ndarray) -> np.ndarray:
-        """From [frames, bins] to [frames, bands]."""
-        return self._gather.product(magnitudes)
+        # A bin that no filter covers goes with the nearest that one does.
+        nearest = covered[np.searchsorted(covered[:-1], bins)]
+        lower = (filterbank[nearest] > 0).argmax(axis=1)
+        padded = np.pad(filterbank, [(0, 0), (0, 1)])
+        weights = padded[bins[:, None], lower[:, None] + [0, 1]]
+        return cls(lower, weights, weights[nearest] / weights[nearest].sum(axis=1, keepdims=True))
 
     def gains_towards(self, mels: np.ndarray, magnitudes: np.ndarray, floor: float) -> np.ndarray:
         """[frames, bins]: what brings these magnitudes closer to having `mels`."""
-        ratios = (mels + floor) / (self.mels_of(magnitudes) + floor)
-        return np.exp(self._spread.product(np.log(ratios)))
+        if magnitudes.shape != (len(mels), len(self.lower)) or mels.shape[1] <= self.lower[-1]:
+            raise ValueError("the mels and the magnitudes do not fit these bands")
+        gains = np.empty(magnitudes.shape)
+        _find_gains(*self, mels, magnitudes, floor, np.empty(mels.shape[1] + 1), gains)
+        return gains
+
+
+@entry_point
+def _find_gains(
+    lower: np.ndarray,
+    weights: np.ndarray,
+    shares: np.ndarray,
+    mels: np.ndarray,
+    magnitudes: np.ndarray,
+    floor: float,
+    ratios: np.ndarray,
+    gains: np.ndarray,
+) -> None:
+    for frame in range(len(mels)):
+        ratios[:] = floor  # It holds the magnitudes' own mels first.
+        for k in range(len(lower)):
+            ratios[lower[k]] += weights[k, 0] * magnitudes[frame, k]
+            ratios[lower[k] + 1] += weights[k, 1] * magnitudes[frame, k]
+        for band in range(mels.shape[1]):
+            ratios[band] = (mels[frame, band] + floor) / ratios[band]
+        for k in range(len(lower)):
+            gains[frame, k] = shares[k, 0] * ratios[lower[k]] + shares[k, 1] * ratios[lower[k] + 1]

@@ -8,13 +8,12 @@ from typing import Callable, Iterable, Iterator
 import numpy as np
 
 from wavenet.audio.bands import Bands
-from wavenet.audio.mel import band_edges, filters_at
+from wavenet.audio.mel import band_edges, filters_at, product
 from wavenet.spec.mel_formats import MelSettings
 
 _FITTING_PASSES = 12
 _TINY = 1e-30
 _UNCOVERED = 0.1  # The spectrum outside the given bands falls to this, relative to the last band.
-_HARMONICS_TO_NOISE = (0, 2_000)  # Hertz.
 _FRAMES_AT_ONCE = 1024
 _TAPS = np.arange(-1, 3)  # Of cubic interpolation, around the frame before.
 
@@ -29,18 +28,11 @@ class MelConversion:
         self._step = (target.hop * source.sample_rate) / (source.hop * target.sample_rate)
         bin_width = source.sample_rate / source.fft
         hertz = np.arange(0, max(source.highest, target.highest) + bin_width, bin_width)
-        self._source_bands = Bands(filters_at(hertz, source))
-        self._target_bands = Bands(filters_at(hertz, target) * self._level(hertz)[:, None])
+        self._source_bands = Bands.of(filters_at(hertz, source))
+        self._target_filters = filters_at(hertz, target) * _level(target) / _level(source)
         lowest, first_peak, *_, last_peak, highest = band_edges(source)
         corners = [2 * lowest - first_peak, lowest, highest, 2 * highest - last_peak]
         self._first_guess = np.interp(hertz, corners, [_UNCOVERED, 1, 1, _UNCOVERED])
-
-    def _level(self, hertz: np.ndarray) -> np.ndarray:
-        """A harmonic's mel grows with the FFT's size, and noise's with the window's length too."""
-        source, target = self._source, self._target
-        durations = (target.window / target.sample_rate) / (source.window / source.sample_rate)
-        noisiness = np.interp(hertz, _HARMONICS_TO_NOISE, [0, 1])
-        return target.fft / source.fft * durations ** (noisiness / 2)
 
     def length(self, given: int) -> int:
         """In frames. Those given fix their audio's length only to a hop, so take the middle."""
@@ -92,7 +84,12 @@ class MelConversion:
         spectra = np.tile(self._first_guess, (len(frames), 1))
         for _ in range(_FITTING_PASSES):
             spectra *= self._source_bands.gains_towards(mels, spectra, _TINY)
-        return self._target_bands.mels_of(spectra)
+        return product(spectra, self._target_filters)
+
+
+def _level(settings: MelSettings) -> float:
+    """What a steady noise's mels are proportional to, besides their filters."""
+    return settings.fft * math.sqrt(settings.window / settings.sample_rate)
 
 
 def _cubic_weights(shares: np.ndarray) -> np.ndarray:

@@ -11,11 +11,14 @@ from typing import Callable
 import numpy as np
 
 from wavenet.audio.bands import Bands
-from wavenet.audio.mel import filterbank, hann_window, padded, spectra_of_span
+from wavenet.audio.mel import filterbank, hann_window, padded
 from wavenet.runtime.arithmetic import ceil_div
+from wavenet.runtime.compiling import entry_point
 from wavenet.spec.mel_formats import MelSettings
 
-_OPEN_FRAMES = 8  # How many can still change.
+_OPEN_FRAMES = 12  # How many can still change.
+_MOMENTUM = 0.95
+_STEP_SIZE = 1.25  # With that momentum, it would diverge above 4 / 3.
 _FLOOR = 1e-5
 _LEAST_OVERLAP = 0.5  # Where windows hardly overlap, their ends must not be amplified.
 
@@ -30,17 +33,21 @@ class Refiner:
         passes: int,
         prime: np.ndarray,
     ) -> None:
-        """Each frame is corrected `passes` times. The audio follows `prime`, which is kept."""
+        """Each frame is corrected about `passes` times. The `prime` before it is kept."""
         self._settings = settings
         self._read_frames = read_frames
-        self._bands = Bands(filterbank(settings))
+        self._bands = Bands.of(filterbank(settings))
         self._window = _synthesis_window(settings)
-        # At each hop, a pass is made over each of these numbers of frames.
-        sweeps = np.array_split(np.arange(passes), ceil_div(passes, _OPEN_FRAMES))
-        self._depths = [len(sweep) for sweep in sweeps]
-        self.delay = (self._depths[0] - 1) * settings.hop + settings.window
+        self._passes_a_hop = ceil_div(passes, _OPEN_FRAMES)
+        self._open_frames = ceil_div(passes, self._passes_a_hop)
+        self.delay = (self._open_frames - 1) * settings.hop + settings.window
+        # Along the open frames. A sample comes to rest before it is given back.
+        windows = np.arange(self.delay) / settings.window
+        self._freedom = np.interp(windows, [0, 0.5], [0, _STEP_SIZE])
+        self._momentum = np.interp(windows, [0.25, 1.25], [0, _MOMENTUM])
 
         self._audio = prime.astype(np.float64)
+        self._velocity = np.zeros(self.delay)  # Of each sample under the open frames.
         self._offset = 0  # Of `_audio` in the recording.
         self._primed = self._given_back = len(prime)
         self._newest_frame = max(len(prime) - settings.window, 0) // settings.hop
@@ -52,13 +59,11 @@ class Refiner:
         length = self._offset + len(self._audio)
         frames = ceil_div(length, settings.hop)
         while True:
-            oldest_frame = self._newest_frame + 1 - self._depths[0]
+            oldest_frame = self._newest_frame + 1 - self._open_frames
             still_open, needed = settings.span(oldest_frame, self._newest_frame + 1)
             if oldest_frame >= frames if is_last else needed > length:
                 break
-            for depth in self._depths:
-                first = max(self._newest_frame + 1 - depth, 0)
-                self._correct(first, min(self._newest_frame + 1, frames), length)
+            self._correct(oldest_frame, frames, length)
             self._newest_frame += 1
 
         still_open = length if is_last else int(np.clip(still_open, self._offset, length))
@@ -68,23 +73,65 @@ class Refiner:
         self._offset = still_open
         return np.clip(final, -1, 1).astype(np.float32)
 
-    def _correct(self, first_frame: int, stop_frame: int, length: int) -> None:
-        if first_frame >= stop_frame:
-            return
+    def _correct(self, oldest_frame: int, frames: int, length: int) -> None:
+        """One hop's passes over those of the open frames that the recording has."""
         settings = self._settings
-        start, stop = settings.span(first_frame, stop_frame)
+        self._velocity = np.pad(self._velocity[settings.hop :], (0, settings.hop))
+        first = max(oldest_frame, 0)
+        last = min(self._newest_frame, frames - 1)
+        mels = np.exp(settings.natural_logarithms(self._read_frames(first, last + 1)))
+
+        start, stop = settings.span(first, last + 1)
         before = max(-start, 0)
         audio = self._audio[start + before - self._offset : stop - self._offset]
-        spectra = spectra_of_span(padded(audio, before, max(stop - length, 0), settings), settings)
-        mels = np.exp(settings.natural_logarithms(self._read_frames(first_frame, stop_frame)))
-        gains = self._bands.gains_towards(mels, np.abs(spectra), _FLOOR)
+        skipped = (first - oldest_frame) * settings.hop + before
+        own = slice(skipped, skipped + len(audio))
+        freedom = self._freedom[own]
+        if self._primed:  # Changes fade in, so that the join makes no click.
+            places = start + before + np.arange(len(audio))
+            freedom = freedom * np.clip((places - self._primed) / settings.hop, 0, 1)
 
-        changes = np.fft.irfft((gains - 1) * spectra, settings.fft)[:, : settings.window]
-        places = settings.hop * np.arange(len(changes))[:, None] + np.arange(settings.window)
-        change = np.bincount(places.ravel(), (changes * self._window).ravel())
-        if self._primed:  # Faded in, so that the join makes no click.
-            change *= np.clip((np.arange(start, stop) - self._primed) / settings.hop, 0, 1)
-        audio += change[before : before + len(audio)]
+        windows = np.empty((len(mels), settings.window))
+        for _ in range(self._passes_a_hop):
+            whole = padded(audio, before, max(stop - length, 0), settings)
+            _cut_windows(whole, hann_window(settings), settings.hop, windows)
+            spectra = np.fft.rfft(windows, settings.fft)
+            gains = self._bands.gains_towards(mels, np.abs(spectra), _FLOOR)
+            corrections = np.fft.irfft((gains - 1) * spectra, settings.fft)
+            change = np.zeros(len(whole))
+            _overlap_and_add(corrections, self._window, settings.hop, change)
+            _step(
+                audio,
+                freedom * change[before : before + len(audio)],
+                self._velocity[own],
+                self._momentum[own],
+            )
+
+
+@entry_point
+def _cut_windows(audio: np.ndarray, window: np.ndarray, hop: int, frames: np.ndarray) -> None:
+    for frame in range(len(frames)):
+        samples = audio[frame * hop :]
+        for t in range(len(window)):
+            frames[frame, t] = window[t] * samples[t]
+
+
+@entry_point
+def _overlap_and_add(frames: np.ndarray, window: np.ndarray, hop: int, audio: np.ndarray) -> None:
+    for frame in range(len(frames)):
+        samples = audio[frame * hop :]
+        for t in range(len(window)):
+            samples[t] += window[t] * frames[frame, t]
+
+
+@entry_point
+def _step(
+    audio: np.ndarray, change: np.ndarray, velocity: np.ndarray, momentum: np.ndarray
+) -> None:
+    """With Nesterov's momentum, as in fast Griffin-Lim."""
+    for t in range(len(audio)):
+        velocity[t] = momentum[t] * velocity[t] + change[t]
+        audio[t] += change[t] + momentum[t] * velocity[t]
 
 
 def _synthesis_window(settings: MelSettings) -> np.ndarray:

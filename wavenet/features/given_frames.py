@@ -7,7 +7,6 @@ from typing import Iterable, Iterator
 
 import numpy as np
 
-from wavenet.audio.mel_conversion import MelConversion
 from wavenet.errors import InputError, printable
 from wavenet.features.checks import checked_shape, require_finite
 from wavenet.features.frames import mel_settings
@@ -44,6 +43,8 @@ class GivenFrames:
         self._settings = mel_settings(self.params)
         self.conversion = None
         if self._settings != mel_settings(params):
+            from wavenet.audio.mel_conversion import MelConversion  # Imports numba.
+
             self.conversion = MelConversion(self._settings, mel_settings(params))
 
     def has_bands_first(self, array: np.ndarray) -> bool | None:
