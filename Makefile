@@ -18,7 +18,7 @@ install: .venv/.installed
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(BIN)/pip install --editable '.[dev,mos]'
+	$(BIN)/pip install --editable '.[dev,mos,singing]'
 	touch $@
 
 .venv-tf1/.installed: requirements-tf1.txt

@@ -15,9 +15,9 @@ import numpy as np
 
 from wavenet.audio import silence
 from wavenet.corpus import report
-from wavenet.corpus.chunks import AUDIO_EXAMPLES, ExampleKind
 from wavenet.corpus.dataset import Dataset, load_dataset
 from wavenet.corpus.example import DTYPES, Example, stacked
+from wavenet.corpus.kinds import AUDIO_EXAMPLES, ExampleKind
 from wavenet.corpus.options import DataOptions
 from wavenet.corpus.scan import walk_files
 from wavenet.corpus.schedule import Schedule
@@ -29,7 +29,6 @@ from wavenet.spec import checks
 from wavenet.spec.params import ModelParams
 from wavenet.spec.speakers import Speakers
 
-# From a step's examples to the pieces of each slot.
 # From a step's examples and their positions to the pieces of each slot.
 Cut = Callable[[List[Example], Sequence[int]], List[List[Example]]]
 
@@ -87,6 +86,7 @@ class AudioReader:
         *,
         slots: int | None = None,
         examples: ExampleKind = AUDIO_EXAMPLES,
+        input_noise: float = 0.0,
     ) -> None:
         self.audio_dir = audio_dir
         self.coord = coord
@@ -102,6 +102,10 @@ class AudioReader:
         self.schedule = Schedule(dataset.training, self.sample_size, _count(seed, "seed"))
         self._corpus = dataset.training
         self._read_example = examples.read
+        self._seed = seed
+        self._add_noise = None
+        if input_noise and examples.input_noise:
+            self._add_noise = examples.input_noise(self._corpus, input_noise)
         self._queue_size = checks.whole(1, 2**31 - 1)(queue_size, "queue_size")
         self._prefetcher: Prefetcher[Sequence[int], QueuedStep] | None = None
         self._feeders: list[threading.Thread] = []
@@ -210,12 +214,18 @@ class AudioReader:
             self._batches[key] = self.dequeue_piece(num_elements)
         return self._batches[key]
 
+    def _example_at(self, position: int) -> Example:
+        chunk = self.schedule.chunk(position)
+        example = self._read_example(self._corpus, chunk, self.receptive_field)
+        if self._add_noise is None:
+            return example
+        return self._add_noise(example, [self._seed, *divmod(position, 2**32)])
+
     def _new_prefetcher(
         self, sess: Any, steps: Iterable[Sequence[int]], cut: Cut, ahead: int | None
     ) -> Prefetcher[Sequence[int], QueuedStep]:
         def read(positions: Sequence[int]) -> QueuedStep:
-            chunks = [self.schedule.chunk(position) for position in positions]
-            examples = [self._read_example(self._corpus, c, self.receptive_field) for c in chunks]
+            examples = [self._example_at(position) for position in positions]
             return QueuedStep(examples, cut(examples, positions))
 
         def enqueue(step: QueuedStep) -> None:

@@ -17,9 +17,8 @@ from wavenet.runtime.tf_compat import Tensor, tf
 from wavenet.spec import checks
 from wavenet.spec.architecture import (
     EMBEDDING,
-    FRAME_LOG_DEVIATION,
-    FRAME_MEAN,
     SCOPE,
+    STATISTICS,
     Architecture,
     Shape,
     is_bias,
@@ -40,6 +39,13 @@ class FrameTensors(NamedTuple):
 class SummedLoss(NamedTuple):
     nats: Tensor  # Over the real targets.
     weight: Tensor  # What to divide by for a mean: the number of those targets.
+
+    @classmethod
+    def of(cls, losses: Tensor, lengths: Tensor) -> SummedLoss:
+        """From losses of [streams, time], which end in padding."""
+        with tf.name_scope("cross_entropy"):
+            is_real = _real_targets(losses, lengths)
+            return cls(nats=tf.reduce_sum(losses * is_real), weight=tf.reduce_sum(is_real))
 
 
 class WaveNetModel:
@@ -171,16 +177,17 @@ class WaveNetModel:
     def summed_loss(
         self, piece: Example, weights: Weights, shortcuts: Shortcuts = NO_SHORTCUTS
     ) -> SummedLoss:
-        """The loss of a piece, under a tower's own copy of the weights."""
+        """The loss of a piece of audio, under a tower's own copy of the weights."""
+        return SummedLoss.of(self.piece_losses(piece, weights, shortcuts), piece.length)
+
+    def piece_losses(self, piece: Example, weights: Weights, shortcuts: Shortcuts) -> Tensor:
+        """Nats for each of the piece's targets, in their shape."""
         streams = piece.inputs.shape.as_list()[0] or tf.shape(piece.inputs)[0]
         speakers = piece.speaker if self.global_condition_channels else None
         frames = FrameTensors(piece.frames, piece.frame_offset) if self.params.has_frames else None
-        losses = self._losses(
+        return self._losses(
             weights, piece.inputs, piece.targets, speakers, streams, frames, shortcuts
         )
-        with tf.name_scope("cross_entropy"):
-            is_real = _real_targets(losses, piece.length)
-            return SummedLoss(nats=tf.reduce_sum(losses * is_real), weight=tf.reduce_sum(is_real))
 
     def sample_losses(
         self,
@@ -191,6 +198,8 @@ class WaveNetModel:
         frames: FrameTensors | None = None,
     ) -> Tensor:
         """Nats for each target of `audio`, [streams, time]; zero past each stream's length."""
+        if self.params.predicts_frames:
+            raise InputError('a model with "target": "npy" takes no audio. Use wavenet.train.')
         inputs = audio[:, :-1]
         targets = audio[:, self.receptive_field :]
         weights = stack_weights(self.variables)
@@ -262,7 +271,7 @@ class WaveNetModel:
                 initial = tf.eye(shape[0])
             else:
                 initial = tf.random.uniform(shape, -xavier_limit(shape), xavier_limit(shape))
-        is_learnt = name not in (FRAME_MEAN, FRAME_LOG_DEVIATION)
+        is_learnt = name not in STATISTICS
         self.named_variables[name] = tf.Variable(initial, trainable=is_learnt, name=name_in_scope)
         return self.named_variables[name]
 
@@ -276,7 +285,7 @@ class WaveNetModel:
         frames: FrameTensors | None,
         shortcuts: Shortcuts = NO_SHORTCUTS,
     ) -> Tensor:
-        """[streams, time], like `targets`. Both they and `inputs` are amplitudes."""
+        """In the shape of `targets`. Both they and `inputs` are values, not codes."""
         inputs = self._inputs_from_audio(inputs)
         time = tf.shape(targets)[1] if shortcuts.short_context else None
         logits = self._logits(

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Mapping
 
 import numpy as np
 
-from wavenet.corpus.chunks import AUDIO_EXAMPLES, ExampleKind
 from wavenet.corpus.example import Example
+from wavenet.corpus.kinds import AUDIO_EXAMPLES, FRAME_EXAMPLES, ExampleKind
 from wavenet.spec.architecture import Architecture
 from wavenet.spec.params import ModelParams
 from wavenet.spec.speakers import Speakers
@@ -66,7 +66,35 @@ class AudioTask(Task):
         return Sampler(architecture, weights, speakers, precision)
 
 
-TASKS: dict[str, Task] = {"audio": AudioTask()}
+class FrameTask(Task):
+    """Predicting the next frame of features."""
+
+    examples = FRAME_EXAMPLES
+
+    def summed_loss(
+        self, model: WaveNetModel, piece: Example, weights: Weights, shortcuts: Shortcuts
+    ) -> SummedLoss:
+        # Both import TensorFlow, which generation does without.
+        from wavenet.graph.frame_targets import Standardisation
+        from wavenet.model import SummedLoss
+
+        standardisation = Standardisation(weights)
+        losses = model.piece_losses(standardisation.of_piece(piece), weights, shortcuts)
+        return SummedLoss.of(standardisation.nats_a_value(losses), piece.length)
+
+    def sampler(
+        self,
+        architecture: Architecture,
+        weights: Mapping[str, np.ndarray],
+        speakers: Speakers | None,
+        precision: str = "float32",
+    ) -> Sampler:
+        from wavenet.sampling.frame_sampler import FrameSampler
+
+        return FrameSampler(architecture, weights, speakers, precision)
+
+
+TASKS: dict[str, Task] = {"audio": AudioTask(), "npy": FrameTask()}
 
 
 def task_of(params: ModelParams) -> Task:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Callable, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from wavenet.audio.mel import log_mels_between
-from wavenet.corpus.example import Example, audio_example_shapes
+from wavenet.corpus.example import Example
 from wavenet.corpus.recordings import Corpus, FrameFile, Recording
 from wavenet.errors import InputError, WaveNetError
 from wavenet.features.array_files import open_frames
@@ -29,7 +29,6 @@ def read_chunk(corpus: Corpus, chunk: Chunk, context: int) -> Example:
     """The chunk's samples as targets, after `context` samples of the audio before, or silence."""
     params = corpus.params
     recording = chunk.recording
-    track = track_of(corpus, recording)
     first = max(chunk.start - context, 0)
     signal = corpus.read(recording, first - params.filter_order, chunk.stop)
     if params.filter_order:
@@ -37,13 +36,21 @@ def read_chunk(corpus: Corpus, chunk: Chunk, context: int) -> Example:
         from wavenet.features.excitation import excitation_of
         from wavenet.features.high_band import with_high_band
 
-        signal = excitation_of(signal, params, track, recording.start + first)
+        signal = excitation_of(signal, params, track_of(corpus, recording), recording.start + first)
         if params.fill_high_band:
             signal = with_high_band(signal, params, seed=[*recording.digest[:8], first % 2**32])
     leading_silence = first - (chunk.start - context)
     signal = np.pad(signal, (leading_silence, 0))
+    return example_of(corpus, chunk, context, inputs=signal[:-1], targets=signal[context:])
 
-    frames = np.zeros((0, params.frame_inputs), np.float32)
+
+def example_of(
+    corpus: Corpus, chunk: Chunk, context: int, inputs: np.ndarray, targets: np.ndarray
+) -> Example:
+    """With the chunk's speaker and conditions."""
+    recording = chunk.recording
+    track = track_of(corpus, recording)
+    frames = np.zeros((0, corpus.params.frame_inputs), np.float32)
     frame_offset = 0
     if track is not None:
         start = recording.start + chunk.start - context
@@ -52,23 +59,13 @@ def read_chunk(corpus: Corpus, chunk: Chunk, context: int) -> Example:
         frames = own.values
         frame_offset = own.offset
     return Example(
-        inputs=signal[:-1],
-        targets=signal[context:],
+        inputs=inputs,
+        targets=targets,
         length=chunk.stop - chunk.start,
         speaker=recording.speaker,
         frames=frames,
         frame_offset=frame_offset,
     )
-
-
-class ExampleKind(NamedTuple):
-    """What a task's examples are. Pieces cut and pad the first axis of each field alone."""
-
-    shapes: Callable[[ModelParams], Example]
-    read: Callable[[Corpus, Chunk, int], Example]
-
-
-AUDIO_EXAMPLES = ExampleKind(shapes=audio_example_shapes, read=read_chunk)
 
 
 def track_of(corpus: Corpus, recording: Recording) -> Track | None:

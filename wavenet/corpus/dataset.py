@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Sequence
 
-from wavenet.corpus.cache import DecodedCache
 from wavenet.corpus.frame_files import require_own_frames, with_frame_files
+from wavenet.corpus.kinds import examples_of
 from wavenet.corpus.labels import Labeller
 from wavenet.corpus.options import CorpusOptions, DataOptions
-from wavenet.corpus.recordings import Corpus, load_corpus
+from wavenet.corpus.recordings import Corpus
 from wavenet.corpus.splitting import split, warn_of_overlap
 from wavenet.errors import InputError, listing, printable
 from wavenet.features.frames import require_resolved_bands
@@ -94,11 +94,7 @@ def _load(folder: PathLike, flag: str, options: CorpusOptions, params: ModelPara
             f"--mel_format {options.mel_format} is not this model's format. Give the folder of "
             "such mels as --features_dir, or leave the flag out to compute the model's own."
         )
-    cache = DecodedCache(options.cache_path, params.sample_rate)
-    corpus = load_corpus(
-        Path(folder), cache, options.silence_threshold, options.normalize_peak, flag
-    )
-    corpus = replace(corpus, params=params)
+    corpus = examples_of(params).load(Path(folder), flag, options, params)
     if params.local_condition == "npy" or (params.has_frames and options.features_dir):
         return with_frame_files(corpus, options, held_out=flag == "--validation_dir")
     return corpus

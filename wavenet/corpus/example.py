@@ -15,7 +15,7 @@ class Example(NamedTuple):
 
     The inputs begin a receptive field before the first target, and end just before the last.
     Those of an example with short context begin later, with one sample that stands for endless
-    silence.
+    silence. For a model that predicts frames, inputs and targets have a last axis of channels.
     """
 
     inputs: Any  # [receptive field + time - 1]
@@ -54,7 +54,7 @@ def part_of(example: Example, start: int, stop: int, params: ModelParams) -> Exa
     context = context_of(example)
     if start and context < params.receptive_field:
         silence = params.receptive_field - context
-        example = example._replace(inputs=np.pad(example.inputs, (silence, 0)))
+        example = example._replace(inputs=padded_in_time(example.inputs, silence, 0))
         context = params.receptive_field
     part = example._replace(
         inputs=example.inputs[start : stop + context - 1],
@@ -63,7 +63,9 @@ def part_of(example: Example, start: int, stop: int, params: ModelParams) -> Exa
     )
     if not len(example.frames):
         return part
-    whole = Frames(example.frames, example.frame_offset, params.hop_length, params.frame_neighbours)
+    whole = Frames(
+        example.frames, example.frame_offset, params.condition_hop, params.frame_neighbours
+    )
     frames = whole.between(start, stop + context)
     return part._replace(frames=frames.values, frame_offset=frames.offset)
 
@@ -73,7 +75,7 @@ def with_short_context(example: Example, samples: int) -> Example:
     dropped = context_of(example) - samples
     if dropped <= 0:
         return example
-    return example._replace(inputs=np.pad(example.inputs[dropped:], (1, 0)))
+    return example._replace(inputs=padded_in_time(example.inputs[dropped:], 1, 0))
 
 
 def stacked(examples: Sequence[Example], time: int, frames: int = 0) -> Example:
@@ -88,6 +90,11 @@ def stacked(examples: Sequence[Example], time: int, frames: int = 0) -> Example:
         frames=_padded_stack([example.frames for example in examples], most_frames),
         frame_offset=np.array([example.frame_offset for example in examples], DTYPES.frame_offset),
     )
+
+
+def padded_in_time(signal: np.ndarray, before: int, after: int) -> np.ndarray:
+    """With zeros along the first axis."""
+    return np.pad(signal, [(before, after)] + [(0, 0)] * (signal.ndim - 1))
 
 
 def context_of(example: Example) -> int:

@@ -27,6 +27,8 @@ def _find(recording: Recording, wanted: str, features_dir: PathLike | None, held
     places = [recording.path, *mirrored] if held_out else mirrored or [recording.path]
     stems = [stem for place in places for stem in (os.path.splitext(place)[0], place)]
     paths = [stem + suffix for suffix in READABLE_SUFFIXES for stem in stems]
+    # An array to predict has the name of its conditions, and must never be taken for them.
+    paths = [path for path in paths if os.path.realpath(path) != os.path.realpath(recording.path)]
     found = next(filter(os.path.isfile, paths), None)
     if found is None:
         for path in glob.glob(glob.escape(stems[0]) + ".*"):
@@ -43,6 +45,11 @@ def with_frame_files(corpus: Corpus, options: CorpusOptions, held_out: bool) -> 
 
     A `held_out` folder may repeat the training set's names, so frames beside its audio go first.
     """
+    if corpus.params.predicts_frames and not options.features_dir:
+        raise InputError(
+            "this model has conditions. Give their folder as --features_dir, with a .npy file "
+            "under the name of each in --data_dir."
+        )
     given = GivenFrames(corpus.params, options.mel_format)
     channels = given.params.lc_channels
     wanted = [wanted_shape(given.params, _samples_of(r, corpus, given)) for r in corpus.recordings]

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from wavenet.corpus import report
 from wavenet.corpus.dataset import load_dataset
+from wavenet.corpus.kinds import examples_of
 from wavenet.corpus.options import DataOptions
-from wavenet.corpus.statistics import code_entropy
 from wavenet.errors import count
 from wavenet.spec.mel_formats import MEL_FORMATS
 from wavenet.spec.options import option
@@ -43,8 +43,7 @@ def inspect_corpus(options: InspectOptions) -> list[str]:
     lines += [f"  {line}" for line in speakers]
     for name, corpus in (("training", dataset.training), ("held-out", dataset.validation)):
         if corpus is not None:
-            entropy = code_entropy(corpus, chosen.params.quantization_channels)
-            lines.append(f"Entropy of the {name} codes: {entropy:.3f} nats")
+            lines.append(examples_of(chosen.params).describe_difficulty(corpus, name))
     for line in report.caveat_lines(dataset.training, dataset.validation):
         log.warning(line)
     return lines + report.skipped_lines(dataset.training, dataset.validation)

@@ -88,6 +88,18 @@ class Corpus:
         frames = [each.frame_file.path for each in recordings if each.frame_file]
         return [each.path for each in recordings] + [each.path for each in self.skipped] + frames
 
+    def describe_length(self, samples: int) -> str:
+        seconds = samples / self.cache.sample_rate
+        return f"{seconds / 3600:.2f} hours ({seconds:,.1f} s)"
+
+    def describe(self) -> str:
+        rate = self.cache.sample_rate
+        trimmed = sum(recording.trimmed for recording in self.recordings) / rate
+        return (
+            f"{count(len(self.recordings), 'file')}, {self.describe_length(self.samples)} at "
+            f"{rate} Hz; {trimmed:,.1f} s of silence trimmed; {len(self.skipped)} skipped"
+        )
+
     def read(self, recording: Recording, start: int, stop: int) -> np.ndarray:
         """Trimmed audio from `start` to `stop`. Before its beginning there is silence."""
         shift = recording.start

@@ -15,25 +15,11 @@ log = logging.getLogger(__name__)
 _MOST_NAMED = 20
 
 
-def duration(samples: int, sample_rate: int) -> str:
-    seconds = samples / sample_rate
-    return f"{seconds / 3600:.2f} hours ({seconds:,.1f} s)"
-
-
-def describe(corpus: Corpus) -> str:
-    rate = corpus.cache.sample_rate
-    trimmed = sum(recording.trimmed for recording in corpus.recordings) / rate
-    return (
-        f"{count(len(corpus.recordings), 'file')}, {duration(corpus.samples, rate)} at {rate} Hz; "
-        f"{trimmed:,.1f} s of silence trimmed; {len(corpus.skipped)} skipped"
-    )
-
-
 def summary_lines(dataset: Dataset) -> list[str]:
-    lines = [f"Corpus {dataset.training.root}: {describe(dataset.training)}"]
+    lines = [f"Corpus {dataset.training.root}: {dataset.training.describe()}"]
     passed_over = dataset.training.passed_over
     if dataset.validation is not None:
-        lines.append(f"Held out: {describe(dataset.validation)}")
+        lines.append(f"Held out: {dataset.validation.describe()}")
         passed_over = passed_over + dataset.validation.passed_over
     if +passed_over:
         lines.append(f"Passed over: {describe_passed_over(passed_over)}")
@@ -70,9 +56,8 @@ def speaker_lines(dataset: Dataset) -> list[str]:
     lengths = defaultdict(list)
     for recording in dataset.training.recordings:
         lengths[recording.speaker].append(recording.length)
-    rate = dataset.training.cache.sample_rate
     return [
         f"{printable(label)} (id {row}): {count(len(lengths[row]), 'file')}, "
-        f"{duration(sum(lengths[row]), rate)}"
+        f"{dataset.training.describe_length(sum(lengths[row]))}"
         for label, row in (dataset.speakers.ids if dataset.speakers else {}).items()
     ]

@@ -7,31 +7,36 @@ from typing import Iterator
 import numpy as np
 
 from wavenet.audio import mu_law
-from wavenet.corpus.chunks import read_chunk
-from wavenet.corpus.example import Example
+from wavenet.corpus.chunks import Chunk, example_of, read_chunk
 from wavenet.corpus.recordings import Corpus
 from wavenet.corpus.schedule import Schedule
 from wavenet.spec.architecture import FRAME_LOG_DEVIATION, FRAME_MEAN
 
 
-def _draw(corpus: Corpus, most_seconds: int = 2_000) -> Iterator[Example]:
+def _draw(corpus: Corpus, most_seconds: int = 2_000) -> Iterator[Chunk]:
     schedule = Schedule(corpus, sample_size=corpus.cache.sample_rate, seed=0)
     for position in range(min(schedule.epoch_length, most_seconds)):
-        yield read_chunk(corpus, schedule.chunk(position), context=0)
+        yield schedule.chunk(position)
+
+
+def _conditions(corpus: Corpus, chunk: Chunk) -> np.ndarray:
+    nothing = np.zeros(0)
+    return example_of(corpus, chunk, context=0, inputs=nothing, targets=nothing).frames
 
 
 def code_entropy(corpus: Corpus, levels: int) -> float:
     """The loss, in nats, of a model that knows only how common each code is."""
     counts = np.zeros(levels)
-    for example in _draw(corpus):
-        counts += np.bincount(mu_law.encode(example.targets, levels), minlength=levels)
+    for chunk in _draw(corpus):
+        targets = read_chunk(corpus, chunk, context=0).targets
+        counts += np.bincount(mu_law.encode(targets, levels), minlength=levels)
     shares = counts[counts > 0] / counts.sum()
     return float(-(shares * np.log(shares)).sum())
 
 
 def some_frames(corpus: Corpus) -> np.ndarray:
     """[frames, channels], from all over the corpus."""
-    return np.concatenate([example.frames for example in _draw(corpus, most_seconds=50)])
+    return np.concatenate([_conditions(corpus, chunk) for chunk in _draw(corpus, most_seconds=50)])
 
 
 def frame_statistics(corpus: Corpus) -> dict[str, np.ndarray]:
@@ -39,8 +44,8 @@ def frame_statistics(corpus: Corpus) -> dict[str, np.ndarray]:
     count = 0
     sums = np.zeros(corpus.params.frame_inputs)
     sums_of_squares = np.zeros_like(sums)
-    for example in _draw(corpus):
-        frames = example.frames.astype(np.float64)
+    for chunk in _draw(corpus):
+        frames = _conditions(corpus, chunk).astype(np.float64)
         count += len(frames)
         sums += frames.sum(axis=0)
         sums_of_squares += (frames**2).sum(axis=0)

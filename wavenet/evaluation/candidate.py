@@ -17,6 +17,7 @@ from wavenet.corpus.recordings import Corpus, Recording
 from wavenet.corpus.report import warn_of_files
 from wavenet.errors import InputError
 from wavenet.evaluation import opinion
+from wavenet.evaluation.free_frames import compare_free_frames
 from wavenet.evaluation.options import EvaluateOptions
 from wavenet.evaluation.scores import Clip, FileScore, RunScore
 from wavenet.features.frames import mel_settings
@@ -75,7 +76,9 @@ class Candidate:
         ]
         sampler = sampler_of(self.model, options.precision)
         clips: list[Clip] = []
-        if self.corpus.params.has_frames:
+        if self.corpus.params.predicts_frames:
+            files, clips = compare_free_frames(self.model, sampler, self.corpus, files, options)
+        elif self.corpus.params.has_frames:
             files, clips = self._compare_copies(sampler, files, options)
         elif options.report:
             clips = self._free_clips(sampler, labels, options)
@@ -170,6 +173,11 @@ class Candidate:
 def _loss_of(corpus: Corpus) -> str:
     """What a loss on this corpus measures, in words."""
     params = corpus.params
+    if params.predicts_frames:
+        digests = zlib.crc32(b"".join(each.digest for each in corpus.recordings))
+        return (
+            f"the density of each value in {params.target_channels} channels, frames {digests:08x}"
+        )
     head = f"a softmax of {params.quantization_channels}"
     if params.head.is_continuous:
         head = f"a {params.output} head"

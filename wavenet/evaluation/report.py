@@ -13,9 +13,10 @@ from matplotlib.figure import Figure
 from wavenet.audio.mel import MelSettings, log_mels
 from wavenet.audio.wav import wav_bytes
 from wavenet.errors import printable
-from wavenet.evaluation.scores import Evaluation, RunScore
+from wavenet.evaluation.scores import Clip, Evaluation, RunScore
 from wavenet.evaluation.tables import Table, caveats, tables
 from wavenet.training.reporting.metrics import METRICS_FILE, loss_figure
+from wavenet.training.reporting.pictures import frames_figure
 
 _HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
@@ -72,14 +73,22 @@ def _player(caption: str, audio: np.ndarray, rate: int) -> str:
     return f"<figure><figcaption>{_text(caption)}</figcaption>{picture}{player}</figure>"
 
 
-def _listening(runs: Sequence[RunScore]) -> list[str]:
+def _figure(caption: str, signal: np.ndarray, clip: Clip, rate: int) -> str:
+    if signal.ndim == 1:
+        return _player(caption, signal, rate)
+    assert clip.original is not None
+    picture = _image(frames_figure(signal, clip.original, inches=(4.6, 2.4)), "Frames")
+    return f"<figure><figcaption>{_text(caption)}</figcaption>{picture}</figure>"
+
+
+def _clips(runs: Sequence[RunScore]) -> list[str]:
     rows: dict[str, list[str]] = {}
     for run in runs:
         for clip in run.clips:
             row = rows.setdefault(clip.title, [])
             if not row and clip.original is not None:
-                row.append(_player("Original", clip.original, run.sample_rate))
-            row.append(_player(run.name, clip.generated, run.sample_rate))
+                row.append(_figure("Original", clip.original, clip, run.sample_rate))
+            row.append(_figure(run.name, clip.generated, clip, run.sample_rate))
     return [f"<h3>{_text(title)}</h3>{''.join(row)}" for title, row in rows.items()]
 
 
@@ -99,7 +108,8 @@ def report_page(runs: Sequence[RunScore]) -> str:
     sections = {
         overall.title: [_table(overall), *(f"<p>{_text(line)}</p>" for line in caveats(summary))],
         "Training": _curves(runs),
-        "Audio": _listening(runs),
+        "Audio": _clips([run for run in runs if not run.model.architecture.params.predicts_frames]),
+        "Frames": _clips([run for run in runs if run.model.architecture.params.predicts_frames]),
         **{table.title: [_table(table)] for table in details},
     }
     body = [f"<h2>{title}</h2>{''.join(parts)}\n" for title, parts in sections.items() if parts]

@@ -6,7 +6,7 @@ import json
 import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any, Iterable, NamedTuple, Sequence
 
 import numpy as np
 
@@ -18,16 +18,25 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 
 
+class FrameErrors(NamedTuple):
+    """Squared errors in deviations of each channel: a mean over channels, summed over frames."""
+
+    frames: int
+    of_generation: float
+    of_the_mean: float  # Of always giving the mean training frame.
+
+
 class FileScore(NamedTuple):
     name: str
     speaker: str
     samples: int
     nats: float  # Summed over the samples.
     similarity: Similarity | None = None
+    errors: FrameErrors | None = None
 
 
 class Clip(NamedTuple):
-    """Audio for the report."""
+    """Audio, or [frames, channels], for the report."""
 
     title: str
     generated: np.ndarray
@@ -50,7 +59,8 @@ class RunScore:
 class Scores:
     """A model's scores on some audio. One that cannot be measured is None.
 
-    From `stoi` on, they are measured only for a vocoder.
+    Those from `stoi` to `original_dnsmos` are a vocoder's. The errors are those of a model that
+    predicts frames, whose `samples` are frames and whose loss is for each value.
     """
 
     samples: int
@@ -61,6 +71,8 @@ class Scores:
     pitch_agreement: float | None
     dnsmos: float | None
     original_dnsmos: float | None
+    generation_error: float | None
+    mean_frame_error: float | None
 
     def as_dict(self) -> dict[str, Any]:
         names = ["samples", "nats_per_sample", "bits_per_sample"]
@@ -68,6 +80,8 @@ class Scores:
             names += ["stoi", "mel_distance", "pitch_agreement"]
         if self.dnsmos is not None:
             names += ["dnsmos", "original_dnsmos"]
+        if self.generation_error is not None:
+            names += ["generation_error", "mean_frame_error"]
         return {name: getattr(self, name) for name in names}
 
 
@@ -135,7 +149,15 @@ def pooled_similarity(similarities: Sequence[Similarity]) -> dict[str, float | N
 def _pooled(files: Sequence[FileScore]) -> Scores:
     samples = sum(file.samples for file in files)
     nats = sum(file.nats for file in files) / samples
+    errors = [file.errors for file in files if file.errors is not None]
+    frames = sum(each.frames for each in errors)
+
+    def root_mean(squares: Iterable[float]) -> float | None:
+        return math.sqrt(sum(squares) / frames) if frames else None
+
     return Scores(
+        generation_error=root_mean(each.of_generation for each in errors),
+        mean_frame_error=root_mean(each.of_the_mean for each in errors),
         samples=samples,
         nats_per_sample=nats if math.isfinite(nats) else None,
         bits_per_sample=nats / math.log(2) if math.isfinite(nats) else None,

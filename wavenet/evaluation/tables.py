@@ -14,6 +14,8 @@ _MEASURES = {
     "pitch_agreement": "pitch agreement",
     "dnsmos": "DNSMOS",
     "original_dnsmos": "originals' DNSMOS",
+    "generation_error": "error of free generation",
+    "mean_frame_error": "error of the mean frame",
 }
 _LOSSES = ("nats_per_sample", "bits_per_sample")
 
@@ -27,7 +29,9 @@ class Table(NamedTuple):
 def _rows(scores_by_run: list[Mapping[str, Any]], comparable: bool) -> list[list[str]]:
     """A row for each measure that any run has: its title, and each run's value."""
     rows = []
-    for key, title in _MEASURES.items():
+    are_frames = all("generation_error" in scores for scores in scores_by_run)
+    for key, measure in _MEASURES.items():
+        title = measure.replace("/sample", "/value") if are_frames else measure
         if any(key in scores for scores in scores_by_run):
             mark = " *" if key in _LOSSES and not comparable else ""
             values = [scores.get(key) for scores in scores_by_run]

@@ -21,16 +21,28 @@ _LARGEST_LOG_MEL = 30
 
 
 def wanted_shape(params: ModelParams, samples: int | None = None) -> str:
-    frames = "frames" if samples is None else math.ceil(samples / params.hop_length)
+    frames = "frames" if samples is None else math.ceil(samples / params.condition_hop)
     return f"[{frames}, {params.lc_channels}]"
 
 
+def checked_targets(frames: np.ndarray, params: ModelParams, name: str) -> np.ndarray:
+    """A new float32 array of the frames that a model predicts, held to the rules of conditions."""
+    as_condition = ModelParams(local_condition="npy", lc_channels=params.target_channels)
+    frames = checked_shape(frames, as_condition, name, width_key="target_channels")
+    require_finite(frames, as_condition, name)
+    return np.array(frames, np.float32, order="C")
+
+
 def checked_shape(
-    frames: np.ndarray, params: ModelParams, name: str, samples: int | None = None
+    frames: np.ndarray,
+    params: ModelParams,
+    name: str,
+    samples: int | None = None,
+    width_key: str = "lc_channels",
 ) -> np.ndarray:
     """As [frames, channels]. With `samples`, there must be a frame for each hop of them."""
     width = params.lc_channels
-    hop = params.hop_length
+    hop = params.condition_hop
     wanted = wanted_shape(params, samples)
     found = f"{printable(name)} has the shape {list(frames.shape)}, but the model needs {wanted}"
     if frames.dtype.kind not in "fiub":
@@ -43,10 +55,12 @@ def checked_shape(
         fix = (
             "It looks transposed: save frames.T instead"
             if len(frames) == width
-            else f'Make {width} values a frame, or train with "lc_channels": {frames.shape[1]}'
+            else f'Make {width} values a frame, or train with "{width_key}": {frames.shape[1]}'
         )
         raise InputError(f"{found}. {fix}.")
     if samples is not None and abs(len(frames) - samples / hop) > _SPARE_FRAMES:
+        if params.predicts_frames:
+            raise InputError(f"{found}: one for each frame to predict. Make both at the same rate.")
         fix = "Correct the hop or the sample rate"
         if params.local_condition == "mel":
             fix = "Name their convention with --mel_format"

@@ -93,7 +93,7 @@ class Track:
 
     def frames(self, start: int, stop: int, begins_at: int = 0) -> Frames:
         """For samples `start` to `stop`, of which those before `begins_at` are silence."""
-        hop = self.params.hop_length
+        hop = self.params.condition_hop
         neighbours = self.params.frame_neighbours
         first = max(start, begins_at) // hop
         last = max(stop - 1, begins_at) // hop

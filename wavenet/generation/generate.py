@@ -14,6 +14,7 @@ from wavenet.audio.decode import AudioFile
 from wavenet.errors import InputError, listing
 from wavenet.features.array_files import is_array_file
 from wavenet.features.given_frames import own_format
+from wavenet.generation.frame_outputs import generate_frame_files
 from wavenet.generation.options import MOST_OUTPUTS, STDOUT, GenerateOptions
 from wavenet.generation.outputs import Output, admit_outputs, plan_outputs
 from wavenet.generation.summary import SUMMARY_SECONDS, SummaryClips
@@ -49,6 +50,20 @@ def generate_files(
     sampler = _sampler(model, options)
     speakers = _speakers(model, options)
     log.info(model.describe() + _describe_speakers(model, speakers))
+    if sampler.params.predicts_frames:
+        generate_frame_files(model, sampler, speakers, options)
+    else:
+        _generate_audio_files(model, sampler, speakers, options, interrupts, stdout)
+
+
+def _generate_audio_files(
+    model: StoredModel,
+    sampler: Sampler,
+    speakers: list[Any],
+    options: GenerateOptions,
+    interrupts: Interrupts,
+    stdout: BinaryIO | None,
+) -> None:
     seed = None
     if options.wav_seed:
         seed = AudioFile.measure(Path(options.wav_seed), sampler.sample_rate)
@@ -113,6 +128,8 @@ def _sampler(model: StoredModel, options: GenerateOptions) -> Sampler:
             )
     if options.fast_generation:
         return sampler_of(model, options.precision)
+    if model.architecture.params.predicts_frames:
+        raise InputError("--fast_generation false can make only audio. Leave it out.")
     from wavenet.sampling.graph_sampler import GraphSampler  # Imports TensorFlow.
 
     return GraphSampler.of(model)

@@ -54,8 +54,8 @@ class OutputOptions:
     wav_out_path: str | None = option(
         None,
         _output_path,
-        "a .wav, .flac, .ogg or .mp3 file, a folder for a folder of conditions, or - for stdout "
-        "(default: generated.wav in the summary's folder)",
+        "a .wav, .flac, .ogg or .mp3 file (.npy for frames), a folder for a folder of conditions, "
+        "or - for stdout (default: generated.wav in the summary's folder)",
         metavar="PATH",
         classic=True,
     )

@@ -52,7 +52,7 @@ def plan_outputs(
     else:
         is_folder = target.endswith(os.sep)
         path = Path(target, DEFAULT_NAME) if is_folder else Path(target)
-        samples = _samples(options, sampler, condition, primed)
+        samples = samples_to_make(options, sampler, condition, primed)
         # A summary's folder is new, and is known as ours without a mark.
         sources = [_Source(path, is_folder and bool(options.wav_out_path), samples, condition)]
 
@@ -64,7 +64,7 @@ def plan_outputs(
                 f"a {encoding.container} file holds at most {encoding.most_samples:,} samples. "
                 "Ask for fewer."
             )
-        for path, speaker in zip(_numbered(source.path, len(speakers)), speakers):
+        for path, speaker in zip(numbered(source.path, len(speakers)), speakers):
             output = Output(
                 path=None if target == STDOUT else path,
                 encoding=encoding,
@@ -93,16 +93,20 @@ def admit_outputs(outputs: list[Output], gate: OutputGate) -> None:
         gate.admit(output.path, "--wav_out_path", may_replace)
 
 
-def _samples(
-    options: GenerateOptions, sampler: Sampler, condition: Path | None, primed: int
+def samples_to_make(
+    options: GenerateOptions,
+    sampler: Sampler,
+    condition: Path | None,
+    primed: int,
+    default: int = DEFAULT_SAMPLES,
 ) -> int:
     """With a condition, --samples and --seconds can only shorten it."""
     asked = options.samples
     if options.seconds is not None:
-        asked = round(min(options.seconds * sampler.sample_rate, 2**62))
+        asked = round(min(options.seconds * sampler.params.steps_a_second, 2**62))
     if condition is None:
-        return DEFAULT_SAMPLES if asked is None else asked
-    covered = len(sampler.frames(condition, options.mel_format)) * sampler.params.hop_length
+        return default if asked is None else asked
+    covered = len(sampler.frames(condition, options.mel_format)) * sampler.params.condition_hop
     if primed > covered:
         raise InputError(
             f"the frames of {printable(str(condition))} cover {covered:,} samples, but --wav_seed "
@@ -111,7 +115,7 @@ def _samples(
     return covered - primed if asked is None else min(asked, covered - primed)
 
 
-def _numbered(path: Path, count: int) -> list[Path]:
+def numbered(path: Path, count: int) -> list[Path]:
     """out.wav, or out-0.wav, out-1.wav and so on."""
     if count == 1:
         return [path]
@@ -130,7 +134,7 @@ def _sources_in_folder(
         try:
             if not path.is_file():
                 raise DecodeError(path, "it is not a regular file")
-            samples = _samples(options, sampler, path, primed)
+            samples = samples_to_make(options, sampler, path, primed)
         except DecodeError as error:
             log.warning(f"skipped {printable(str(path))}: {error.reason}")
         except InputError as error:

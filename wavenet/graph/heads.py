@@ -10,7 +10,7 @@ import math
 
 from wavenet.graph.mu_law import float_codes
 from wavenet.runtime.tf_compat import Tensor, tf
-from wavenet.spec.heads import LOWEST_LOG_SCALE, STEP_OF_16_BITS
+from wavenet.spec.heads import LOWEST_FRAME_LOG_SCALE, LOWEST_LOG_SCALE, STEP_OF_16_BITS
 from wavenet.spec.params import ModelParams
 
 
@@ -50,6 +50,16 @@ def gaussian_loss(outputs: Tensor, targets: Tensor, params: ModelParams) -> Tens
     mean, log_scale = _in_amplitudes(outputs[:, 0], outputs[:, 1], params.signal_gain)
     score = (tf.clip_by_value(targets, -1, 1) - mean) * tf.exp(-log_scale)
     return tf.square(score) / 2 + log_scale + math.log(math.sqrt(2 * math.pi) / STEP_OF_16_BITS)
+
+
+def gaussian_mixture_loss(outputs: Tensor, targets: Tensor, params: ModelParams) -> Tensor:
+    """[rows, channels], for frames. Each channel has its logits, its means and its log scales."""
+    by_channel = tf.reshape(outputs, [-1, params.target_channels, 3 * params.mixture_components])
+    logits, means, log_scales = tf.split(by_channel, 3, axis=2)
+    log_scales = LOWEST_FRAME_LOG_SCALE + tf.nn.softplus(log_scales - LOWEST_FRAME_LOG_SCALE)
+    scores = (targets[:, :, None] - means) * tf.exp(-log_scales)
+    log_densities = -tf.square(scores) / 2 - log_scales - math.log(2 * math.pi) / 2
+    return -tf.reduce_logsumexp(tf.nn.log_softmax(logits) + log_densities, axis=2)
 
 
 def _in_amplitudes(means: Tensor, log_scales: Tensor, gain: float) -> tuple[Tensor, Tensor]:

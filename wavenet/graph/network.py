@@ -49,7 +49,7 @@ def frame_condition(
         hidden = tf.tanh(affine(window, weights.frame_filter, weights.frame_bias))
 
         last_frame = tf.cast(tf.shape(frames)[1] - params.lc_filter_width, tf.int64)
-        frame = (times[:, None] + 1 + tf.cast(offsets, tf.int64)) // params.hop_length
+        frame = (times[:, None] + 1 + tf.cast(offsets, tf.int64)) // params.condition_hop
         frame = tf.minimum(tf.maximum(frame, 0), last_frame)
         rows = frame * tf.cast(streams, tf.int64) + tf.cast(tf.range(streams), tf.int64)
         return FrameCondition(hidden, tf.reshape(rows, [-1]))
@@ -58,7 +58,8 @@ def frame_condition(
 def causal_layer(params: ModelParams, weights: Weights, taps: list[Tensor]) -> Tensor:
     with tf.name_scope("causal_layer"):
         if params.scalar_input:
-            return affine(tf.stack(taps, axis=1), weights.causal * params.signal_gain)
+            window = tf.reshape(tf.stack(taps, axis=1), [-1, len(taps) * params.input_channels])
+            return affine(window, weights.causal * params.signal_gain)
         # Looking a code up equals multiplying by its one-hot vector.
         tables = tf.unstack(weights.causal)
         return tf.add_n([tf.gather(t, tf.cast(tap, tf.int64)) for t, tap in zip(tables, taps)])

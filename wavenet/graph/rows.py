@@ -9,13 +9,17 @@ from wavenet.runtime.tf_compat import Tensor, tf
 
 
 def interleave(value: Tensor) -> Tensor:
-    """[streams, time] to [time x streams]."""
-    return tf.reshape(tf.transpose(value), [-1])
+    """[streams, time, ...] to [time x streams, ...]."""
+    return tf.reshape(_swap_first_axes(value), [-1, *value.shape.as_list()[2:]])
 
 
 def deinterleave(value: Tensor, streams: Tensor) -> Tensor:
-    """[time x streams] to [streams, time]."""
-    return tf.transpose(tf.reshape(value, [-1, streams]))
+    """[time x streams, ...] to [streams, time, ...]."""
+    return _swap_first_axes(tf.reshape(value, [-1, streams, *value.shape.as_list()[1:]]))
+
+
+def _swap_first_axes(value: Tensor) -> Tensor:
+    return tf.transpose(value, [1, 0, *range(2, len(value.shape))])
 
 
 def times_of(value: Tensor) -> Tensor:

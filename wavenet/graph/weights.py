@@ -36,6 +36,9 @@ class Weights(NamedTuple):
     frame_bias: Tensor | None = None
     frame_gates: Tensor | None = None  # [L, H, 2D]
 
+    target_mean: Tensor | None = None  # Of each channel, in a model that predicts frames.
+    target_log_deviation: Tensor | None = None
+
     def present(self) -> dict[str, Tensor]:
         return {name: tensor for name, tensor in self._asdict().items() if tensor is not None}
 
@@ -89,5 +92,10 @@ def stack_weights(variables: Mapping[str, Any]) -> Weights:
             frame_filter=own["filter"],
             frame_bias=own.get("filter_bias"),
             frame_gates=as_matrices(side_by_side("lc_filter", "lc_gate")),
+        )
+    if "target" in variables:
+        weights = weights._replace(
+            target_mean=tf.identity(variables["target"]["mean"]),
+            target_log_deviation=tf.identity(variables["target"]["log_deviation"]),
         )
     return weights

@@ -100,7 +100,7 @@ class Devices:
         """The kernel kills a process that outgrows the machine, with no error to recover from."""
         queued_samples = queued_chunks * (params.receptive_field + longest_chunk)
         _require_memory(
-            _BYTES_A_QUEUED_SAMPLE * queued_samples,
+            _BYTES_A_QUEUED_SAMPLE * params.target_channels * queued_samples,
             what="the queued chunks",
             settings="--batch_size or --sample_size",
         )

@@ -107,7 +107,7 @@ def _most_frames(time: int, params: ModelParams) -> int:
     """That a stream of `time` targets can need, wherever in a frame it starts."""
     if not params.has_frames:
         return 0
-    return ceil_div(time + params.receptive_field, params.hop_length) + params.lc_filter_width
+    return ceil_div(time + params.receptive_field, params.condition_hop) + params.lc_filter_width
 
 
 def _unit(length: int) -> int:

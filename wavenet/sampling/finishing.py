@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from wavenet.audio.refinement import Refiner
+from wavenet.corpus.example import padded_in_time
 from wavenet.errors import InputError
 from wavenet.features.excitation import Synthesis
 from wavenet.features.frames import Track, mel_settings
@@ -35,13 +36,13 @@ class Finishing:
         self._delay = self._refiner.delay if self._refiner else 0
         self._added = 0
         self._taken = 0
-        self._ready = np.zeros(0, np.float32)
+        self._ready = np.zeros((0, *params.step_shape), np.float32)
 
     def length_up_to(self, stop: int) -> int:
         wanted = stop if self._samples is None else min(stop, self._samples)
         covered = self._covered_up_to(wanted)
         if covered < (0 if self._samples is None else wanted):
-            frames = (self._primed + covered) // self._params.hop_length
+            frames = (self._primed + covered) // self._params.condition_hop
             raise InputError(
                 f"the condition's {frames:,} frames cover {self._primed + covered:,} samples, "
                 "which is less than the audio given and asked for. Give more frames, or ask for "
@@ -62,7 +63,7 @@ class Finishing:
         audio = self._synthesis.audio_of(drawn)
         if self._refiner:
             audio = self._refiner.add(audio, is_last=self._added == covered)
-        self._ready = np.append(self._ready, audio)
+        self._ready = np.concatenate([self._ready, audio])
 
     def take(self, samples: int) -> np.ndarray:
         """The next audio, with zeros after its end."""
@@ -72,12 +73,12 @@ class Finishing:
         if self._track is not None:
             params = self._params
             oldest = self._primed + self._taken - params.receptive_field - self._delay
-            self._track.forget_before(oldest // params.hop_length - params.frame_neighbours - 1)
-        return np.pad(audio, (0, samples - len(audio)))
+            self._track.forget_before(oldest // params.condition_hop - params.frame_neighbours - 1)
+        return padded_in_time(audio, 0, samples - len(audio))
 
     def _covered_up_to(self, stop: int) -> int:
         if self._track is None:
             return stop
-        hop = self._params.hop_length
+        hop = self._params.condition_hop
         frames = self._track.length_up_to(ceil_div(self._primed + stop, hop))
         return min(stop, frames * hop - self._primed)

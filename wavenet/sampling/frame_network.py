@@ -44,7 +44,7 @@ class FrameNetwork:
     def by_frame(self, track: Track) -> Iterator[tuple[np.ndarray, float]]:
         """For each frame, endlessly: what it adds to the gates, and its temperature factor."""
         start = 0
-        samples = track.frames_at_once * self._params.hop_length
+        samples = track.frames_at_once * self._params.condition_hop
         while True:
             frames = track.frames(start, start + samples)
             yield from zip(self._gate_biases(frames), temperature_factors(frames, self._params))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import logging
-from typing import Iterator, Mapping, Sequence, Union
+from typing import Any, Iterator, Mapping, Sequence, Union
 
 import numpy as np
 
+from wavenet.corpus.example import padded_in_time
 from wavenet.errors import InputError
 from wavenet.features.checks import checked_shape, wanted_shape
 from wavenet.features.excitation import excitation_of
@@ -20,7 +21,7 @@ from wavenet.sampling.finishing import Finishing
 from wavenet.sampling.options import PRECISIONS
 from wavenet.sampling.streams import Conditioning, Streams
 from wavenet.spec import checks
-from wavenet.spec.architecture import EMBEDDING, FRAME_LOG_DEVIATION, FRAME_MEAN, Architecture
+from wavenet.spec.architecture import EMBEDDING, STATISTICS, Architecture
 from wavenet.spec.speakers import Speakers
 from wavenet.storage.stored_model import StoredModel
 
@@ -57,9 +58,7 @@ class Sampler:
         self.sample_rate = self.params.sample_rate
         self._architecture = architecture
         self._speakers = speakers or Speakers({}, architecture.gc_cardinality or 0)
-        self._statistics = {
-            k: weights[k] for k in (FRAME_MEAN, FRAME_LOG_DEVIATION) if k in weights
-        }
+        self._statistics = {name: weights[name] for name in STATISTICS if name in weights}
         self._table = weights.get(EMBEDDING)
         self._model = PackedModel(architecture, weights, precision)
 
@@ -185,7 +184,9 @@ class Sampler:
         given = [
             self._conditioning(each.speaker, each.condition, mel_format) for each in each_stream
         ]
-        past = arguments.mono_audio(np.zeros(0) if prime is None else prime, "prime")
+        past = np.zeros((0, *self.params.step_shape))
+        if prime is not None:
+            past = self._signal(prime, "prime")
         if samples is not None or not self.params.has_frames:
             samples = arguments.sample_count(samples, "samples")
         outputs = [Finishing(self.params, each.track, past, samples, passes) for each in given]
@@ -206,7 +207,8 @@ class Sampler:
             while not is_last:
                 stop = length_up_to(start + block_size)
                 missing = max(output.draws_needed_for(stop) for output in outputs) - draws
-                uniforms = np.stack([random.random(missing) for random in randoms])
+                shape = (missing, *self.params.step_shape)
+                uniforms = np.stack([random.random(shape) for random in randoms])
                 drawn = streams.draw(uniforms, temperature, top_p)
                 draws += missing
                 for output, row in zip(outputs, drawn):
@@ -225,16 +227,24 @@ class Sampler:
         if isinstance(condition, Iterator):
             condition = self.frames(condition)
         given = self._conditioning(speaker, condition, mel_format=None)
-        audio = arguments.mono_audio(audio, "audio")
+        audio = self._signal(audio, "audio")
         if given.track is not None:
             frames = given.track.read(0, given.track.length)
             checked_shape(frames, self.params, "the condition", len(audio))
-        inputs = np.append(self._inputs(audio, given.track), np.float32(0))
-        return CompiledStreams(self._model, [given]).predict(inputs[None])[0, 1:]
+        inputs = padded_in_time(self._inputs(audio, given.track), 0, 1)
+        return self._reference_streams([given]).predict(inputs[None])[0, 1:]
 
     def frames(self, condition: Condition, mel_format: str | None = None) -> np.ndarray:
         """The [frames, channels] that a condition stands for, such as the log-mels of audio."""
         return read_frames(condition, self.params, mel_format)
+
+    def _signal(self, value: Any, name: str) -> np.ndarray:
+        """A checked copy of what the model could have generated."""
+        return arguments.mono_audio(value, name)
+
+    def _reference_streams(self, conditions: Sequence[Conditioning]) -> CompiledStreams:
+        """On the calling thread alone."""
+        return CompiledStreams(self._model, conditions)
 
     def _start(self, conditions: Sequence[Conditioning]) -> Streams:
         return start_streams(self._model, conditions)
@@ -286,8 +296,9 @@ class _MonotonyWatch:
         self._samples = 0
 
     def observe(self, block: np.ndarray, is_last: bool) -> None:
-        self._lowest = np.minimum(self._lowest, block.min(axis=1, initial=np.inf))
-        self._highest = np.maximum(self._highest, block.max(axis=1, initial=-np.inf))
+        axes = tuple(range(1, block.ndim))
+        self._lowest = np.minimum(self._lowest, block.min(axis=axes, initial=np.inf))
+        self._highest = np.maximum(self._highest, block.max(axis=axes, initial=-np.inf))
         self._samples += block.shape[1]
         is_constant = (self._lowest == self._highest).any()
         if is_last and is_constant and self._samples >= _FEWEST_SAMPLES_TO_JUDGE_BY:

@@ -19,6 +19,10 @@ SCOPE = "wavenet"
 EMBEDDING = f"{SCOPE}/embeddings/gc_embedding"
 FRAME_MEAN = f"{SCOPE}/local_condition/mean"
 FRAME_LOG_DEVIATION = f"{SCOPE}/local_condition/log_deviation"
+TARGET_MEAN = f"{SCOPE}/target/mean"
+TARGET_LOG_DEVIATION = f"{SCOPE}/target/log_deviation"
+CONSTANT = -50.0  # The `TARGET_LOG_DEVIATION` of a channel that never changes.
+STATISTICS = (FRAME_MEAN, FRAME_LOG_DEVIATION, TARGET_MEAN, TARGET_LOG_DEVIATION)  # Not learnt.
 AVERAGE = "average/weights"  # The moving average of all weights, end to end in `flat_shapes`.
 
 _MOST_PARAMETERS = 500_000_000  # A tensor of all gradients must stay under 2 GiB.
@@ -58,8 +62,10 @@ class Architecture:
             tree["embeddings"] = group("embeddings", {"gc_embedding": table})
         if params.has_frames:
             tree["local_condition"] = group("local_condition", self._frame_network_shapes())
-        input_channels = 1 if params.scalar_input else params.quantization_channels
-        first_filter = (params.input_width, input_channels, params.residual_channels)
+        if params.predicts_frames:
+            statistics = dict.fromkeys(("mean", "log_deviation"), params.step_shape)
+            tree["target"] = group("target", statistics)
+        first_filter = (params.input_width, params.input_channels, params.residual_channels)
         tree["causal_layer"] = group("causal_layer", {"filter": first_filter})
         tree["dilated_stack"] = [
             group(f"dilated_stack/layer{index}", self._layer_shapes())

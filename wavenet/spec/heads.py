@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 STEP_OF_16_BITS = 2.0**-15
 LOWEST_LOG_SCALE = -11.0  # Half a step: digital silence would drive a scale down without end.
+LOWEST_FRAME_LOG_SCALE = -5.0  # In deviations of the channel.
 
 
 class Draw(IntEnum):
@@ -18,6 +19,7 @@ class Draw(IntEnum):
     CODE = 0
     LOGISTIC_MIXTURE = 1
     GAUSSIAN = 2
+    FRAME = 3  # Not there, but in `draw_gaussian_mixtures`.
 
 
 class Head(NamedTuple):
@@ -27,7 +29,7 @@ class Head(NamedTuple):
     loss: str  # A function in `graph/heads.py`.
     draw: Draw
     choices: Callable[[ModelParams], int]  # The codes or components that a draw chooses among.
-    is_continuous: bool  # It describes 16-bit amplitudes, not mu-law codes.
+    is_continuous: bool  # It describes values, such as 16-bit amplitudes, not mu-law codes.
 
 
 HEADS = {
@@ -53,3 +55,11 @@ HEADS = {
         is_continuous=True,
     ),
 }
+
+FRAME_HEAD = Head(
+    width=lambda params: 3 * params.mixture_components * params.target_channels,
+    loss="gaussian_mixture_loss",
+    draw=Draw.FRAME,
+    choices=lambda params: params.mixture_components,
+    is_continuous=True,
+)

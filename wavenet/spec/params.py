@@ -10,7 +10,7 @@ from typing import Any, Iterable, Mapping, Sequence
 
 from wavenet.errors import InputError, printable, suggestion
 from wavenet.spec.checks import Check, boolean, one_of, real, refusal, whole
-from wavenet.spec.heads import HEADS, Head
+from wavenet.spec.heads import FRAME_HEAD, HEADS, Head
 from wavenet.spec.mel_formats import MEL_FORMAT_NAMES, MEL_FORMATS, OWN, parameters_of_format
 
 log = logging.getLogger(__name__)
@@ -93,21 +93,47 @@ class ModelParams:
     training: dict[str, Any] = field(
         default_factory=dict, compare=False, metadata={"check": _flags}
     )
-    target: str = _parameter("audio", one_of(("audio",)))  # The kind of task: see `tasks.py`.
+    target: str = _parameter("audio", one_of(("audio", "npy")))  # The kind of task: see `tasks.py`.
 
     mel_format: str = _parameter(OWN, one_of(MEL_FORMAT_NAMES))
     fill_high_band: bool = _parameter(False, boolean)
     refine: int = _parameter(0, whole(0, MOST_REFINEMENTS))  # A default for generation.
+    target_channels: int = _parameter(1, whole(1, 4_096))
 
     def __post_init__(self) -> None:
         for parameter in fields(self):
             check = parameter.metadata["check"]
             name = parameter.name
             object.__setattr__(self, name, check(getattr(self, name), f'"{name}"'))
-        for find_problem in (_size_problem, _signal_problem, _format_problem, _frame_problem):
+        if self.predicts_frames:  # Frames have no codes.
+            object.__setattr__(self, "scalar_input", True)
+        for find_problem in _PROBLEM_FINDERS:
             problem = find_problem(self)
             if problem:
                 raise InputError(f"{problem}.")
+
+    @property
+    def predicts_frames(self) -> bool:
+        """A step in time is then a frame, wherever the code and the flags speak of a sample."""
+        return self.target == "npy"
+
+    @property
+    def step_shape(self) -> tuple[int, ...]:
+        """Of what is predicted at one step in time."""
+        return (self.target_channels,) if self.predicts_frames else ()
+
+    @property
+    def condition_hop(self) -> int:
+        """The steps in time that one frame of the condition stands for."""
+        return 1 if self.predicts_frames else self.hop_length
+
+    @property
+    def steps_a_second(self) -> float:
+        return self.sample_rate * self.condition_hop / self.hop_length
+
+    @property
+    def input_channels(self) -> int:
+        return self.target_channels if self.scalar_input else self.quantization_channels
 
     @property
     def input_width(self) -> int:
@@ -122,7 +148,7 @@ class ModelParams:
 
     @property
     def head(self) -> Head:
-        return HEADS[self.output]
+        return FRAME_HEAD if self.predicts_frames else HEADS[self.output]
 
     @property
     def output_channels(self) -> int:
@@ -183,6 +209,16 @@ def _signal_problem(params: ModelParams) -> str | None:
     return None
 
 
+def _target_problem(params: ModelParams) -> str | None:
+    if not params.predicts_frames:
+        return '"target_channels" needs "target": "npy"' if params.target_channels > 1 else None
+    if params.local_condition == "mel" or params.pre_emphasis or params.signal_gain != 1:
+        return '"target": "npy" has no audio for mels, "pre_emphasis" or "signal_gain" to apply to'
+    if params.output == "logistic":
+        return '"target": "npy" always has a mixture of Gaussians. Leave "output" out'
+    return None
+
+
 def _format_problem(params: ModelParams) -> str | None:
     if params.mel_format == OWN:
         return None
@@ -215,10 +251,16 @@ def _frame_problem(params: ModelParams) -> str | None:
     return None
 
 
+_PROBLEM_FINDERS = (
+    _size_problem,
+    _target_problem,
+    _signal_problem,
+    _format_problem,
+    _frame_problem,
+)
 PARAMETER_NAMES = tuple(parameter.name for parameter in fields(ModelParams))
-FORMER_NAMES = {
-    "quantization_steps": "quantization_channels"
-}  # From the classic tool's early days.
+# From the classic tool's early days.
+FORMER_NAMES = {"quantization_steps": "quantization_channels"}
 
 
 def parse_params(values: Mapping[str, Any], source: str) -> ModelParams:

@@ -1,4 +1,4 @@
-"""Audio for TensorBoard, written without TensorFlow."""
+"""Audio and pictures for TensorBoard, written without TensorFlow."""
 
 from __future__ import annotations
 
@@ -27,6 +27,14 @@ def audio_summary(clips: Mapping[str, np.ndarray], sample_rate: int) -> Summary:
             content_type="audio/wav",
         )
         summary.value.add(tag=printable(tag), audio=audio)
+    return summary
+
+
+def image_summary(pngs: Mapping[str, bytes], width: int, height: int) -> Summary:
+    summary = Summary()
+    for tag, png in pngs.items():
+        image = Summary.Image(width=width, height=height, colorspace=4, encoded_image_string=png)
+        summary.value.add(tag=tag, image=image)
     return summary
 
 

@@ -66,6 +66,7 @@ def build_training_graph(
         seed=options.seed,
         slots=lanes * devices.towers,
         examples=task_of(params).examples,
+        input_noise=options.input_noise,
     )
 
     loss_scale = None

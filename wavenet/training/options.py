@@ -100,6 +100,9 @@ class RunOptions:
     short_context: int = option(
         64, whole(1), "samples heard before a chunk in those steps", is_recent=True
     )
+    input_noise: float = option(
+        0.0, non_negative, "on the frames that predict the next, in deviations", is_recent=True
+    )
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,15 @@ A run begins in one of three ways: afresh, from its own checkpoint, or from anot
 from __future__ import annotations
 
 import os
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple
 
+import numpy as np
+
 from wavenet.corpus.dataset import Dataset, load_dataset
 from wavenet.corpus.demo import demo_corpus
+from wavenet.corpus.kinds import examples_of
 from wavenet.corpus.statistics import some_frames
 from wavenet.errors import InputError
 from wavenet.features.checks import warn_if_unusual
@@ -52,6 +55,7 @@ class PreparedRun:
     start_from: StoredModel | None = None  # Resumed past step 0; at step 0, only its weights count.
     left_to_the_recipe: frozenset[str] = frozenset()
     needs_timing: bool = False
+    statistics: Mapping[str, np.ndarray] = field(default_factory=dict)  # Of a new model's targets.
 
     def with_options(self, **changes: Any) -> PreparedRun:
         options = replace(self.options, **changes)
@@ -116,7 +120,8 @@ def _prepare_fresh_run(request: _Request) -> PreparedRun:
         earlier = request.directory.stored_params(request.record)
         chosen = choose_params(None, earlier, request.directory.path)
     merged = _options(request, chosen)
-    return _with_data(request, chosen, merged, Speakers() if merged.options.gc_channels else None)
+    run = _with_data(request, chosen, merged, Speakers() if merged.options.gc_channels else None)
+    return replace(run, statistics=examples_of(chosen.params).statistics(run.dataset.training))
 
 
 def _prepare_fine_tuning(request: _Request) -> PreparedRun:
@@ -175,6 +180,8 @@ def _with_data(
             "--short_context_steps needs a model without frames, whose silence is constant. "
             "Leave it out."
         )
+    if options.input_noise and not examples_of(chosen.params).input_noise:
+        raise InputError('--input_noise needs a model with "target": "npy". Leave it out.')
     Architecture(chosen.params, options.gc_channels).require_sane_size()
     if options.demo:
         options = replace(options, data_dir=str(demo_corpus(options.cache_path)))

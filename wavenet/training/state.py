@@ -77,7 +77,7 @@ def restore(sess: Any, graph: TrainingGraph, run: PreparedRun, cluster: Cluster)
 def _starting_values(graph: TrainingGraph, run: PreparedRun) -> Mapping[str, np.ndarray]:
     source = run.start_from
     if source is None:
-        values: dict[str, np.ndarray] = {}
+        values = dict(run.statistics)
         if run.architecture.params.has_frames:
             values.update(frame_statistics(run.dataset.training))
         if run.options.smooth_codes:

@@ -9,12 +9,13 @@ import numpy as np
 
 from wavenet.audio import mu_law
 from wavenet.runtime.compiling import entry_point, helper
-from wavenet.spec.heads import LOWEST_LOG_SCALE, STEP_OF_16_BITS, Draw
+from wavenet.spec.heads import LOWEST_FRAME_LOG_SCALE, LOWEST_LOG_SCALE, STEP_OF_16_BITS, Draw
 from wavenet.spec.params import ModelParams
 
 _CODE = int(Draw.CODE)
 _LOGISTIC_MIXTURE = int(Draw.LOGISTIC_MIXTURE)
 _GAUSSIAN = int(Draw.GAUSSIAN)
+_LARGEST_SCORE = 1e3  # Keeps a model that runs away finite.
 
 
 class PackedHead(NamedTuple):
@@ -99,6 +100,13 @@ def _normal_quantile(share: float) -> float:
     return x if share > 0.5 else -x
 
 
+@helper
+def _share_within_a_component(uniform: float, top_p: float) -> float:
+    """The number's leading bits choose a component, and the rest a place within it."""
+    within = uniform * 2**24 % 1 + 2.0**-30  # Half a step up, so that it is never 0.
+    return 0.5 + top_p * (within - 0.5)
+
+
 @entry_point
 def draw_sample(
     head: PackedHead,
@@ -115,9 +123,7 @@ def draw_sample(
     if head.draw == _CODE:
         code = _draw_code(outputs, temperature, top_p, uniform, masses)
         return float(head.amplitudes[code]), float(head.feedback[code])
-    # The number's leading bits choose a component, and the rest a place within it.
-    within = uniform * 2**24 % 1 + 2.0**-30  # Half a step up, so that it is never 0.
-    share = 0.5 + top_p * (within - 0.5)
+    share = _share_within_a_component(uniform, top_p)
     if head.draw == _LOGISTIC_MIXTURE:
         mean_at = head.choices + _draw_code(outputs, temperature, 1.0, uniform, masses)
         noise = math.log(share / (1 - share))
@@ -132,3 +138,33 @@ def draw_sample(
     value = min(value, 1 - STEP_OF_16_BITS) if value > -1 else -1.0
     value = np.rint(value / STEP_OF_16_BITS) * STEP_OF_16_BITS
     return value, value
+
+
+@entry_point
+def draw_gaussian_mixtures(
+    outputs: np.ndarray,
+    temperature: float,
+    top_p: float,
+    uniforms: np.ndarray,
+    masses: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """A standard score for each channel of a frame. `masses` is scratch space for the components.
+
+    The temperature scales the draw's distance from the mixture's mean, so that a frame does not
+    jump between components as it falls.
+    """
+    components = len(masses)
+    for channel in range(len(scores)):
+        own = outputs[3 * components * channel :]
+        chosen = _draw_code(own, 1.0, 1.0, uniforms[channel], masses)
+        total = weighted = 0.0
+        for component in range(components):
+            total += masses[component]
+            weighted += masses[component] * own[components + component]
+        mean = weighted / total
+        log_scale = min(own[2 * components + chosen], 20.0)
+        scale = math.exp(LOWEST_FRAME_LOG_SCALE) + math.exp(log_scale)  # The loss's soft floor.
+        noise = _normal_quantile(_share_within_a_component(uniforms[channel], top_p))
+        score = mean + temperature * (own[components + chosen] + scale * noise - mean)
+        scores[channel] = min(score, _LARGEST_SCORE) if score > -_LARGEST_SCORE else -_LARGEST_SCORE

@@ -31,7 +31,7 @@ class CompiledStreams(Streams):
     def _stretches(self, samples: int) -> Iterator[slice]:
         """The kernel knows no frames: it runs from one to the next, with each as a bias."""
         start = 0
-        hop = self._params.hop_length
+        hop = self._params.condition_hop
         while start < samples:
             into_frame = int(self._state.time[0]) % hop
             if into_frame == 0:

@@ -180,3 +180,10 @@ def advance(
             for tap in range(window - 1):
                 state.inputs[s, tap] = state.inputs[s, tap + 1]
             state.inputs[s, window - 1] = newest
+
+
+@entry_point
+def advance_from_first_layer(net: Network, state: State) -> None:
+    """One step, from the first layer's output in `state.residual` to `state.logits`."""
+    _dilated_stack(net, state)
+    _postprocess(net, state)

@@ -25,7 +25,8 @@ def announce_run(run: PreparedRun, devices: Devices) -> None:
     log.info(
         f"Model: {count(len(params.dilations), 'layer')}, "
         f"{run.architecture.parameter_count:,} parameters, receptive field "
-        f"{params.receptive_field} samples ({params.receptive_field / params.sample_rate:.3f} s)"
+        f"{params.receptive_field} {'frames' if params.predicts_frames else 'samples'} "
+        f"({params.receptive_field / params.steps_a_second:.3f} s)"
     )
     for line in report.summary_lines(run.dataset):
         log.info(line)
@@ -69,4 +70,7 @@ def announce_end(run: PreparedRun, result: TrainResult) -> None:
         command += f" --speaker {shlex.quote(next(iter(run.dataset.speakers.ids)))}"
     if run.architecture.params.local_condition != "none":
         command += " --condition FILE"
-    log.info(f"Finished {steps:,} steps. Listen with: {command}")
+    if run.architecture.params.predicts_frames:
+        log.info(f"Finished {steps:,} steps. Generate with: {command} --wav_out_path frames.npy")
+    else:
+        log.info(f"Finished {steps:,} steps. Listen with: {command}")

@@ -19,6 +19,7 @@ from wavenet.spec.architecture import EMBEDDING, SCOPE
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.reporting.clips import Clips
 from wavenet.training.reporting.metrics import MetricsLog
+from wavenet.training.reporting.pictures import Pictures
 from wavenet.training.reporting.summaries import Summaries
 from wavenet.training.trainer import StepResult, Trainer
 
@@ -95,7 +96,8 @@ class ChiefRecorder(Recorder):
         self._metrics = MetricsLog(folder, run.first_step)
         self._histograms = tf.summary.merge_all()
         self._summaries = Summaries(folder, trainer.sess.graph, run.first_step)
-        self._clips = Clips(run.architecture, run.dataset, run.options.clip_seconds)
+        shown_as = Pictures if run.architecture.params.predicts_frames else Clips
+        self._clips = shown_as(run.architecture, run.dataset, run.options.clip_seconds)
         self._extras_due = time.monotonic() + 1 / _SHARE_FOR_EXTRAS
         log.info(f"Watch with: tensorboard --logdir {shlex.quote(str(folder))}")
         super().__init__(run, deadline)
