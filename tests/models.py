@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import strategies as st
 
-from wavenet.corpus.example import Example, audio_example_shapes
+from wavenet.corpus.example import Example
+from wavenet.corpus.kinds import examples_of
 from wavenet.spec.architecture import Architecture
 from wavenet.spec.params import ModelParams
 
@@ -145,7 +146,9 @@ def averaged_by_a_tower(model, sess, examples, plan, shortcuts=None, loss_scale=
     from wavenet.runtime.tf_compat import tf
 
     weights, lane = FlatWeights(model), tf.placeholder(tf.int32, [])
-    piece = piece_placeholders(audio_example_shapes(model.params), None if plan.has_streams else 1)
+    piece = piece_placeholders(
+        examples_of(model.params).shapes(model.params), None if plan.has_streams else 1
+    )
     tower = TrainingTower(
         weights, piece, lane, plan.slots, shortcuts or NO_SHORTCUTS, loss_scale, xla
     )

@@ -26,8 +26,14 @@ def logits(params, weights, audio, speaker=None, frames=None):
         return weight(name) if params.use_biases else 0
 
     levels = params.quantization_channels
-    padded = np.concatenate([np.zeros(params.receptive_field - 1), audio])
-    x = padded[:, None] if params.scalar_input else np.eye(levels)[encode(padded, levels)]
+    hop = params.hop_length
+    if params.target == "npy":  # `audio` is frames, before which there is their mean.
+        scores = (audio - weight("target/mean")) / np.exp(weight("target/log_deviation"))
+        x = padded = np.pad(scores, ((params.receptive_field - 1, 0), (0, 0)))
+        hop = 1
+    else:
+        padded = np.concatenate([np.zeros(params.receptive_field - 1), audio])
+        x = padded[:, None] if params.scalar_input else np.eye(levels)[encode(padded, levels)]
     x = convolve(x * params.signal_gain, weight("causal_layer/filter"))
     if frames is not None:
         side = params.lc_filter_width // 2
@@ -37,7 +43,7 @@ def logits(params, weights, audio, speaker=None, frames=None):
         hidden = convolve(normal, weight("local_condition/filter"))
         hidden = np.tanh(hidden + bias("local_condition/Variable"))
         predicted = np.arange(len(audio) + 1 - len(padded), len(audio) + 1)
-        local = hidden[np.maximum(predicted, 0) // params.hop_length]
+        local = hidden[np.maximum(predicted, 0) // hop]
     skips = 0
     for i, dilation in enumerate(params.dilations):
         layer = f"dilated_stack/layer{i}/"
@@ -92,3 +98,20 @@ def head_losses(params, rows, targets):
 def losses(params, weights, audio, speaker=None, frames=None):
     """Nats for each sample after the first."""
     return head_losses(params, logits(params, weights, audio, speaker, frames)[:-1], audio[1:])
+
+
+def frame_mixtures(params, weights, rows):
+    """The shares, means and scales in the user's units, each of [time, channel, component]."""
+    shaped = np.asarray(rows, np.float64).reshape(len(rows), params.target_channels, 3, -1)
+    mean = weights["wavenet/target/mean"][:, None]
+    deviation = np.exp(weights["wavenet/target/log_deviation"])[:, None]
+    scales = deviation * (np.exp(shaped[:, :, 2]) + np.exp(-5))
+    return np.exp(log_softmax(shaped[:, :, 0])), mean + deviation * shaped[:, :, 1], scales
+
+
+def frame_losses(params, weights, targets, speaker=None, frames=None):
+    """Nats a value, for each frame after the first."""
+    rows = logits(params, weights, targets, speaker, frames)[:-1]
+    shares, means, scales = frame_mixtures(params, weights, rows)
+    exponents = np.log(shares / scales) - ((targets[1:, :, None] - means) / scales) ** 2 / 2
+    return -(np.logaddexp.reduce(exponents, axis=2) - math.log(2 * math.pi) / 2).mean(axis=1)

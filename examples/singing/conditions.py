@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import NamedTuple, Sequence
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from world import FRAME_SECONDS
 
-MOST_PHONES = 45  # A frame has three of them, four values for its place, and two for its F0.
+MOST_PHONES = 59  # Three values for the place in the phone, and two for F0, make 64.
 PHONES_FILE = "phones.txt"
 _HTK_SECONDS = 1e-7
 _EDGE_SECONDS = 0.03  # How long a phone's start and end are felt.
+_BLENDING_FRAMES = 3
 _MOST_MISMATCH_SECONDS = 0.5
 _FULL_CONTEXT = re.compile(r"[^-]*-([^+]+)\+")
 
@@ -59,19 +61,18 @@ def phone_of_each_frame(phones: Sequence[Phone], frames: int) -> np.ndarray:
 
 
 def conditions(phones: Sequence[Phone], f0: np.ndarray, inventory: Sequence[str]) -> np.ndarray:
-    """[frames, 141]. A phone that is not in the inventory has no channel of its own."""
+    """[frames, 64]. A phone that is not in the inventory has no channel of its own."""
     present = phone_of_each_frame(phones, len(f0))
-    one_hot = np.zeros((len(phones) + 2, MOST_PHONES))
-    one_hot[1:-1, : len(inventory)] = [[each.name == name for name in inventory] for each in phones]
-    before_now_and_next = [one_hot[present + shift] for shift in range(3)]
+    one_hot = np.zeros((len(phones), MOST_PHONES))
+    one_hot[:, : len(inventory)] = [[each.name == name for name in inventory] for each in phones]
+    # Each phone blends into the next. Told its neighbours outright, a model learns songs by heart.
+    blended = gaussian_filter1d(one_hot[present], _BLENDING_FRAMES, axis=0)
 
     times = np.arange(len(f0)) * FRAME_SECONDS
     since_start = np.maximum(times - np.array([each.start for each in phones])[present], 0)
     until_stop = np.maximum(np.array([each.stop for each in phones])[present] - times, 0)
-    duration = since_start + until_stop + FRAME_SECONDS
     place = [
-        since_start / duration,
-        np.log(duration),
+        since_start / (since_start + until_stop + FRAME_SECONDS),
         np.exp(-since_start / _EDGE_SECONDS),
         np.exp(-until_stop / _EDGE_SECONDS),
     ]
@@ -80,4 +81,5 @@ def conditions(phones: Sequence[Phone], f0: np.ndarray, inventory: Sequence[str]
     if not is_voiced.any():
         raise ValueError("the F0 track has no voiced frame.")
     log_f0 = np.interp(times, times[is_voiced], np.log(f0[is_voiced]))
-    return np.column_stack([*before_now_and_next, *place, log_f0, is_voiced]).astype(np.float32)
+    voicing = gaussian_filter1d(is_voiced.astype(float), _BLENDING_FRAMES)
+    return np.column_stack([blended, *place, log_f0, voicing]).astype(np.float32)

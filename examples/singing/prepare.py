@@ -26,7 +26,7 @@ def prepare(songs: Path, output: Path, held_out: str) -> None:
     if len(inventory) > MOST_PHONES:
         raise ValueError(
             f"there are {len(inventory)} phones. Raise MOST_PHONES in conditions.py, and "
-            '"lc_channels" by three times as much.'
+            '"lc_channels" by as much.'
         )
     if output.exists() and any(output.iterdir()):
         raise ValueError(f"{output} is not empty. Remove it, or name a new folder.")

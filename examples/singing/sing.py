@@ -12,7 +12,7 @@ from conditions import PHONES_FILE, conditions, read_labels
 
 import wavenet
 
-TEMPERATURE = 0.2
+TEMPERATURE = 0.1
 
 
 def generate_frames(
