@@ -61,6 +61,11 @@ def test_installed_outside_the_checkout(tmp_path, source):
 
     where = execute(["env/bin/python", "-c", "import wavenet; print(wavenet.__file__)"]).stdout
     assert where.startswith(str(packages)) and (packages / "wavenet" / "py.typed").exists()
+    for data in ("presets/*", "pretrained/*"):
+        names = [sorted(p.name for p in root.glob(f"wavenet/{data}")) for root in (packages, ROOT)]
+        assert names[0] == names[1]
+    if source == "git":  # It installs the same files, so running them once is enough.
+        return
     execute(["env/bin/wavenet", "train", "--demo", "--num_steps", 2, "--logdir", "run"])
     execute(["env/bin/wavenet", "generate", "run", "--speaker=flute", "--wav_out_path=out.wav"])
     assert (tmp_path / "out.wav").stat().st_size == 44 + 2 * 16000

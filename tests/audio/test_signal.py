@@ -22,7 +22,7 @@ def noise(samples):
 def test_mels_are_librosas_centred_on_each_hop(settings):
     import librosa
 
-    rate, bands, hop, window, fft, lowest, highest = settings
+    rate, bands, hop, window, fft, lowest, highest, *_ = settings
     audio = noise(20 * hop)
     spectrum = librosa.stft(
         np.pad(audio, (fft - hop) // 2), n_fft=fft, hop_length=hop, win_length=window, center=False

@@ -32,7 +32,7 @@ def folders(tmp_path):
         ("--data_dir quiet --validation_dir gone", "Point --validation_dir"),
         ("--data_dir quiet --cache_dir bad.json", "Choose another with --cache_dir"),
         ("--wavenet_params bad.json", "not valid JSON"),
-        ("--wavenet_params smal", "one of: default, demo, music, small"),
+        ("--wavenet_params smal", "one of: default, anyvoice, demo, music"),
         ("--logdir a --logdir_root b", "cannot be used together"),
         ("--logdir a --restore_from b", "cannot be used together"),
         ("--logdir bad.json", "cannot create the folder"),

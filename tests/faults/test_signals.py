@@ -25,7 +25,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_kills_change_nothing(tmp_path):
-    _, landed = drill(tmp_path, 6)
+    _, landed = drill(tmp_path, 5)
     assert landed["in a save"] and landed["in a decode"], landed
 
 

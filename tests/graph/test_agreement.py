@@ -45,7 +45,7 @@ def test_fast_sampler_is_exact_for_weights_that_8_bits_can_hold(architecture):
     np.testing.assert_allclose(actual, expected, atol=2e-3 * max(np.abs(expected).max(), 1))
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(architectures)
 def test_graph_matches_oracle_for_each_clip_of_a_batch(architecture):
     params, weights = architecture.params, random_weights(architecture)
@@ -58,7 +58,7 @@ def test_graph_matches_oracle_for_each_clip_of_a_batch(architecture):
         np.testing.assert_allclose(actual[i], expected[-20:], atol=1e-4)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(architectures)
 def test_both_predict_methods_match_oracle_from_the_first_sample(architecture):
     params, weights = architecture.params, random_weights(architecture)

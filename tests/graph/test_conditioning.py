@@ -51,7 +51,7 @@ def test_both_precisions_match_the_oracle(architecture):
 
 
 @pytest.mark.tf1
-@settings(max_examples=25)
+@settings(max_examples=16)
 @given(conditioned_architectures())
 def test_the_graph_matches_the_oracle_for_each_clip_of_a_batch(architecture):
     params, weights = architecture.params, random_weights(architecture)

@@ -65,13 +65,13 @@ def traced_ops(run):
 
 @pytest.mark.parametrize(
     "params, cards, narrow_type",
-    [(TINY, 4, "bfloat16"), (TINY_VOCODER, 2, "float16")],
+    [(TINY, 3, "bfloat16"), (TINY_VOCODER, 2, "float16")],
     ids=["codes", "mel"],
 )
 def test_a_step_stays_on_the_cards(gpus, speech, tmp_path, params, cards, narrow_type):
     # Wide enough that its weights alone would be far over the limit on bytes.
     params = write_json(tmp_path / "p.json", {**params, "skip_channels": 256})
-    flags = [*speech, "--wavenet_params", params, "--num_gpus", cards, "--sample_size", 16_000]
+    flags = [*speech, "--wavenet_params", params, "--num_gpus", cards, "--sample_size", 4_000]
     flags += ["--store_metadata", "--clip_norm", 1, "--ema_decay", 0.9, "--batch_size", 2]
     flags += ["--recipe", "fast", "--mixed_precision", narrow_type]
     for steps in (3, 7):

@@ -1,6 +1,7 @@
 """Short context, mixed precision and XLA change a tower's work, and not its result."""
 
 import os
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -170,4 +171,7 @@ def test_xla_compiles_a_few_times_for_many_lengths(tiny, tmp_path):
     dumping = {**os.environ, "XLA_FLAGS": "--xla_dump_to=dumps --xla_dump_hlo_as_text"}
     train(*flags, "--xla", "--logdir=run", "--piece_size=1536", env=dumping)
     assert len({row["samples"] for row in metrics(tmp_path / "run")}) > 5
-    assert 1 <= len(list(tmp_path.glob("dumps/*before_optimizations.txt"))) <= 4
+    compiled = [path.read_text() for path in tmp_path.glob("dumps/*before_optimizations.txt")]
+    targets = {int(re.findall(r"f32\[1,(\d+)\]", text)[1]) for text in compiled}
+    assert targets <= {64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536}
+    assert 1 <= len(compiled) <= 8  # For 20 pieces or more.

@@ -1,6 +1,6 @@
 import pytest
 
-from wavenet.spec.heads import HEADS, Draw
+from wavenet.spec.heads import FRAME_HEAD, HEADS, Draw
 from wavenet.spec.params import ModelParams
 from wavenet.tasks import TASKS, task_of
 
@@ -8,8 +8,9 @@ from wavenet.tasks import TASKS, task_of
 def test_each_head_has_a_loss_and_a_draw_of_its_own():
     from wavenet.graph import heads
 
-    assert len({getattr(heads, head.loss) for head in HEADS.values()}) == len(HEADS)
-    assert sorted(head.draw for head in HEADS.values()) == list(Draw)
+    every_head = [*HEADS.values(), FRAME_HEAD]
+    assert len({getattr(heads, head.loss) for head in every_head}) == len(every_head)
+    assert sorted(head.draw for head in every_head) == list(Draw)
 
 
 @pytest.mark.parametrize("kind", TASKS)

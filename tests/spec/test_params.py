@@ -24,14 +24,17 @@ def test_presets_differ_and_have_no_unknown_keys(caplog):
     for name in preset_names():
         params = read_params(name).params
         require_resolved_bands(params)
-        options = merge_options({}, None, checked_file_defaults(params.training, name))
-        assert {key: getattr(options, key) for key in params.training} == params.training
+        options = merge_options({}, None, checked_file_defaults(params.training, name)).options
+        wanted = {**params.training, **params.training.get("fast", {})}
+        for key in set(wanted) - {"classic", "fast"}:
+            assert getattr(options, key) == wanted[key]
+        assert options.recipe == ("classic" if name == "default" else "fast")
     assert not caplog.text
 
 
 def test_a_flag_beats_the_run_which_beats_the_parameter_file():
-    recipe = {"batch_size": 2, "sample_size": 20, "seed": 200}
-    options = merge_options({"seed": 400}, {"sample_size": 30, "seed": 300}, recipe)
+    file = checked_file_defaults({"batch_size": 2, "sample_size": 20, "seed": 200}, "a file")
+    options = merge_options({"seed": 400}, {"sample_size": 30, "seed": 300}, file).options
     assert (options.batch_size, options.sample_size, options.seed) == (2, 30, 400)
 
 

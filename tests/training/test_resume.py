@@ -40,14 +40,13 @@ def on_one_core():
 def test_twenty_steps_equal_ten_and_ten(tiny, tmp_path, optimizer):
     flags = [*tiny, "--optimizer", optimizer, "--gc_channels", 4, "--batch_size", 3]
     flags += ["--piece_size", 200, "--l2_regularization_strength", 1e-3]
-    train(*flags, "--logdir", "whole", "--num_steps", 20)
-    train(*flags, "--logdir", "first", "--num_steps", 10)
-    os.rename("first", "moved")
-    result = train("--logdir", "moved", "--num_steps", 20, preexec_fn=on_one_core)
-    assert "Changing --num_steps from 10 to 20" in result.stdout
+    train(*flags, "--logdir", "whole", "--num_steps", 20, "--checkpoint_every", 9)
+    shutil.copytree("whole", "moved", ignore=shutil.ignore_patterns("model.ckpt-1[89].*"))
+    result = train("--logdir", "moved", "--checkpoint_every", 50, preexec_fn=on_one_core)
+    assert "at step 10" in result.stdout
+    assert "Changing --checkpoint_every from 9 to 50" in result.stdout
     assert_same_tensors("whole/model.ckpt-19", "moved/model.ckpt-19")
     assert losses(tmp_path / "whole") == losses(tmp_path / "moved")
-    assert not os.path.exists("first")
 
 
 @pytest.mark.tf1

@@ -10,7 +10,8 @@ from wavenet.runtime.tf_compat import Tensor, tf
 
 def interleave(value: Tensor) -> Tensor:
     """[streams, time, ...] to [time x streams, ...]."""
-    return tf.reshape(_swap_first_axes(value), [-1, *value.shape.as_list()[2:]])
+    by_time = _swap_first_axes(value)
+    return tf.reshape(by_time, [-1, *by_time.shape.as_list()[2:]])
 
 
 def deinterleave(value: Tensor, streams: Tensor) -> Tensor:

@@ -57,11 +57,11 @@ def test_graph_colours_by_compute_time_with_histograms_on(page, address):
         for name in ("tower_0", "optimizer", "reader")
     ]
     for _ in range(100):
-        if max(map(redness, scopes)) > 100:
+        if min(map(redness, scopes)) > 0 and len(set(map(redness, scopes))) > 1:
             break
         page.wait_for_timeout(200)
-    # Which of a tiny model's scopes is the slowest is up to the machine.
-    assert max(map(redness, scopes)) > 100 and min(map(redness, scopes)) > 0
+    # Which of a tiny model's scopes is the slowest, and by how much, is up to the machine.
+    assert min(map(redness, scopes)) > 0
     assert len(set(map(redness, scopes))) > 1
     assert errors == []
 
