@@ -11,6 +11,7 @@ from scipy.ndimage import gaussian_filter1d
 from world import FRAME_SECONDS
 
 MOST_PHONES = 59  # Three values for the place in the phone, and two for F0, make 64.
+SILENCE = "pau"
 PHONES_FILE = "phones.txt"
 _HTK_SECONDS = 1e-7
 _EDGE_SECONDS = 0.03  # How long a phone's start and end are felt.
@@ -39,6 +40,7 @@ def read_labels(path: Path) -> list[Phone]:
             )
         in_context = _FULL_CONTEXT.match(fields[3])
         name = in_context[1] if in_context else fields[3]
+        name = SILENCE if name == "sil" else name
         phone = Phone(name, int(fields[1]) * _HTK_SECONDS, int(fields[2]) * _HTK_SECONDS)
         if phone.stop < phone.start or (phones and phone.start < phones[-1].start):
             raise ValueError(f"line {number} of {path} goes back in time. Sort the lines.")

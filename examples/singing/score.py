@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import world
-from conditions import phone_of_each_frame, read_labels
+from conditions import SILENCE, phone_of_each_frame, read_labels
 from scipy.ndimage import gaussian_filter1d
 from sing import generate_frames
 
-_SILENCES = ("pau", "sil")
 _SMOOTHING_FRAMES = 3  # The deviation that is best for the baseline, on a training song.
 _WARPING = 0.5  # The all-pass constant that follows the mel scale at 32 kHz.
 _ORDERS = np.arange(1, 25)  # Order 0 is the level.
@@ -51,7 +50,7 @@ def score(model: str, songs: Path, prepared: Path, song: str) -> None:
     real = np.load(prepared / "held_out" / f"{song}.npy")
     f0 = np.load(prepared / "f0" / f"{song}.npy")
     names = phone_names(songs / f"{song}.lab", len(real))
-    is_sung = ~np.isin(names, _SILENCES)
+    is_sung = names != SILENCE
     rows = {
         "WORLD's copy": real,
         "each phone's mean": mean_frames(songs, prepared, names),

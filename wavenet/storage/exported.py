@@ -19,7 +19,7 @@ from wavenet.spec.speakers import Speakers
 from wavenet.storage.output_gate import drafted
 
 SUFFIX = ".npz"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _METADATA = "metadata"  # UTF-8 JSON, as bytes. Every other array is a weight.
 _MOST_BYTES = 2**31
 # What zipfile, NumPy's header parser and our own reading of the metadata raise on a bad file.
@@ -47,7 +47,7 @@ class Exported(NamedTuple):
 
 def write_exported(path: Path, model: Exported) -> None:
     metadata = {
-        "format_version": FORMAT_VERSION,
+        "format_version": model.params.format_version,
         "params": asdict(model.params),
         "speakers": model.speaker_ids,
     }

@@ -36,7 +36,7 @@ REWRITTEN_FILES = (
     SPEAKER_LABELS_FILE,
     PROJECTOR_FILE,
 )
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LOCK_FILE = ".lock"
 _MOST_SLOTS = 65_536
 _PREFIX = "model.ckpt"
@@ -117,7 +117,7 @@ def _record_from_json(values: dict[str, Any], source: str) -> RunRecord:
 
 
 def _record_as_json(record: RunRecord) -> dict[str, Any]:
-    values: dict[str, Any] = {"format_version": FORMAT_VERSION, **asdict(record)}
+    values: dict[str, Any] = {"format_version": record.params.format_version, **asdict(record)}
     if record.pieces is not None:
         values["pieces"]["multiple"] = values["pieces"].pop("slots")
     return values
