@@ -118,7 +118,7 @@ def main() -> None:
     runs = KeptRuns(arguments.audio, arguments.work, trains=not arguments.no_training)
     with scratch():
         headline = {
-            "classic": [HEADLINE.curve(runs, "classic", seed) for seed in SEEDS],
+            "classic": list(filter(None, (HEADLINE.curve(runs, "classic", s) for s in SEEDS))),
             "short": [HEADLINE.curve(runs, "fast", seed) for seed in SEEDS],
             "whole": [HEADLINE.curve(runs, "fast", seed, whole=True) for seed in SEEDS],
         }
@@ -134,6 +134,11 @@ def main() -> None:
     for case, (classic, fast) in others.items():
         label = f"{case.corpus}, {case.preset}"
         own = pace[case.preset]
+        if not classic:
+            last = fast[-1]
+            seconds = last.samples / own["fast"]
+            print(f"{label}: fast has {last.loss:.3f} after {seconds:.0f} s; classic has not run")
+            continue
         best = min(point.loss for point in classic)
         whole_run = classic[-1].samples / own["classic"]
         print(
