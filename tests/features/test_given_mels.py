@@ -84,7 +84,7 @@ def test_foreign_frames_draw_a_warning_that_names_the_cause(model, mels, caplog)
     assert warnings(model, loud) == warnings(model, base_10, "parallelwavegan") == ""
     assert "base-10 logarithms" in warnings(model, base_10)
     assert "base-10 logarithms" in warnings(model, iter([base_10]))
-    assert "natural logarithms" in warnings(model, loud, "speecht5")
+    assert "natural logarithms" in warnings(model, mels, "speecht5")
     assert "4 frames of zeros" in warnings(model, np.pad(loud, [(0, 0), (0, 4)]))
     assert "magnitudes" in warnings(model, np.exp(mels))
     assert "standardised" in warnings(model, (mels.T - mels.mean(1)) / mels.std(1))
