@@ -63,16 +63,11 @@ def padded(audio: np.ndarray, before: int, after: int, settings: MelSettings) ->
     return np.pad(audio, (before, after), "reflect" if settings.is_reflected else "constant")
 
 
-def spectra_of_span(samples: np.ndarray, settings: MelSettings) -> np.ndarray:
-    """[frames, bins], from the samples of a `span`."""
-    starts = np.arange(0, len(samples) - settings.window + 1, settings.hop)
-    windows = samples[starts[:, None] + np.arange(settings.window)] * hann_window(settings)
-    return np.fft.rfft(windows, settings.fft)
-
-
 def log_mels_of_span(samples: np.ndarray, settings: MelSettings) -> np.ndarray:
     """[frames, bands], from the samples of a `span`."""
-    magnitudes = np.abs(spectra_of_span(samples, settings))
+    starts = np.arange(0, len(samples) - settings.window + 1, settings.hop)
+    windows = samples[starts[:, None] + np.arange(settings.window)] * hann_window(settings)
+    magnitudes = np.abs(np.fft.rfft(windows, settings.fft))
     if settings.added_power:
         magnitudes = np.sqrt(magnitudes**2 + settings.added_power)
     return settings.frames_of_magnitudes(product(magnitudes, filterbank(settings)))

@@ -12,7 +12,7 @@ from typing import Callable, Iterator, Sequence
 import numpy as np
 
 from wavenet.corpus.chunks import Chunk, example_of
-from wavenet.corpus.example import Example, audio_example_shapes
+from wavenet.corpus.example import Example, audio_example_shapes, padded_in_time
 from wavenet.corpus.recordings import Corpus
 from wavenet.errors import InputError, count, listing
 from wavenet.spec.architecture import CONSTANT, TARGET_LOG_DEVIATION, TARGET_MEAN
@@ -35,7 +35,7 @@ def read_frame_chunk(corpus: Corpus, chunk: Chunk, context: int) -> Example:
     first = max(chunk.start - context, 0)
     frames = corpus.read(chunk.recording, first, chunk.stop)
     inputs = np.pad(frames[:-1], [(0, 0), (0, 1)], constant_values=1)
-    inputs = np.pad(inputs, [(context - (chunk.start - first), 0), (0, 0)])
+    inputs = padded_in_time(inputs, context - (chunk.start - first), 0)
     return example_of(corpus, chunk, context, inputs, targets=frames[chunk.start - first :])
 
 

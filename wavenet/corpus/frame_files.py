@@ -56,10 +56,9 @@ def with_frame_files(corpus: Corpus, options: CorpusOptions, held_out: bool) -> 
     paths = [
         _find(*each, options.features_dir, held_out) for each in zip(corpus.recordings, wanted)
     ]
-    # A clip with as many frames as bands lies as the others do.
-    shapes = (open_frames(*each, channels) for each in zip(paths, wanted))
-    layouts = {given.has_bands_first(a) for a in shapes if a.shape[-2:] != (channels, channels)}
-    bands_first = layouts.pop() if len(layouts) == 1 else None
+    bands_first = None
+    if corpus.params.local_condition == "mel":  # Other frames always have time first.
+        bands_first = _common_layout(given, paths, wanted)
 
     recordings = []
     doubts = []
@@ -78,6 +77,14 @@ def with_frame_files(corpus: Corpus, options: CorpusOptions, held_out: bool) -> 
     if doubts:
         log.warning(f"{doubts[0]} That makes {count(len(doubts), 'doubtful file')} in all.")
     return replace(corpus, recordings=recordings)
+
+
+def _common_layout(given: GivenFrames, paths: list[str], wanted: list[str]) -> bool | None:
+    """Whether the bands are first, if all files that can tell agree. A square one then follows."""
+    bands = given.params.lc_channels
+    arrays = (open_frames(*each, bands) for each in zip(paths, wanted))
+    layouts = {given.has_bands_first(a) for a in arrays if a.shape[-2:] != (bands, bands)}
+    return layouts.pop() if len(layouts) == 1 else None
 
 
 def _samples_of(recording: Recording, corpus: Corpus, given: GivenFrames) -> int:

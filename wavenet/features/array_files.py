@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import os
-import tokenize
-import zipfile
-import zlib
 
 import numpy as np
 
 from wavenet.errors import InputError, listing, printable
+from wavenet.runtime.archives import SIGNS_OF_DAMAGE, read_arrays
 
 _HOW_TO_SAVE = {
     **dict.fromkeys(
@@ -18,20 +16,7 @@ _HOW_TO_SAVE = {
     **dict.fromkeys((".h5", ".hdf5"), 'numpy.save("mel.npy", h5py.File(path)["feats"][()])'),
 }
 READABLE_SUFFIXES = (".npy", ".npz")
-_MOST_BYTES = 2**31
-# What zipfile and NumPy's header parser raise on a bad file.
-_SIGNS_OF_DAMAGE = (
-    EOFError,
-    MemoryError,
-    OverflowError,
-    RuntimeError,
-    SyntaxError,
-    TypeError,
-    ValueError,
-    tokenize.TokenError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
+_SIGNS_OF_DAMAGE = (*SIGNS_OF_DAMAGE, OverflowError)  # Mapping a huge shape raises that.
 
 
 def is_array_file(path: str | os.PathLike) -> bool:
@@ -66,11 +51,7 @@ def open_frames(path: str | os.PathLike, wanted: str, channels: int) -> np.ndarr
 
 
 def _only_fitting_array(path: str | os.PathLike, channels: int) -> np.ndarray:
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
-            raise ValueError("it unpacks to more than the limit of 2 GiB")
-    with np.load(path, allow_pickle=False) as file:
-        arrays = {key: np.asarray(file[key]) for key in file.files}
+    arrays = read_arrays(path)
     fitting = [a for a in arrays.values() if a.ndim in (2, 3) and channels in a.shape[-2:]]
     if len(arrays) == 1:
         return next(iter(arrays.values()))

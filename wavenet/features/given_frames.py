@@ -16,9 +16,10 @@ from wavenet.spec.params import ModelParams
 
 _FRAMES_TO_JUDGE_BY = 4096
 # Speech has a mean near -5.5 and a deviation near 2 in natural logarithms: 2.3 times base 10's.
-_BASE_10_MEANS = (-4.3, -0.8)
+_LOWEST_BASE_10_MEAN = -4.3
 _MOST_BASE_10_DEVIATION = 1.3
 _LEAST_NATURAL_DEVIATION = 1.5
+_MOST_STANDARDISED_MEAN = 0.8
 
 
 def own_format(params: ModelParams) -> str | None:
@@ -135,18 +136,18 @@ class GivenFrames:
         deviation = values.std()
         if values.min() >= 0:
             return "has no negative value, so it may hold magnitudes. Give their logarithms."
-        if abs(mean) < -_BASE_10_MEANS[1] and np.abs(values.mean(axis=0)).max() < 1.5:
+        if abs(mean) < _MOST_STANDARDISED_MEAN and np.abs(values.mean(axis=0)).max() < 1.5:
             return (
                 "looks standardised, as ParallelWaveGAN's and ESPnet's mels often are. Multiply "
                 "each band by the corpus's deviation, and add its mean."
             )
         is_natural = self._settings.log_base == math.e
-        if is_natural and mean > _BASE_10_MEANS[0] and deviation < _MOST_BASE_10_DEVIATION:
+        if is_natural and mean > _LOWEST_BASE_10_MEAN and deviation < _MOST_BASE_10_DEVIATION:
             return (
                 "looks like base-10 logarithms, but is read as natural ones. If so, give "
                 "--mel_format speecht5 or parallelwavegan."
             )
-        if not is_natural and mean < _BASE_10_MEANS[0] and deviation > _LEAST_NATURAL_DEVIATION:
+        if not is_natural and mean < _LOWEST_BASE_10_MEAN and deviation > _LEAST_NATURAL_DEVIATION:
             return (
                 "looks like natural logarithms, but is read as base-10 ones. If so, give "
                 "--mel_format hifigan, or another that has them."

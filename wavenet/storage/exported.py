@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import json
-import tokenize
-import zipfile
-import zlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Mapping, NamedTuple
@@ -13,6 +10,7 @@ from typing import Mapping, NamedTuple
 import numpy as np
 
 from wavenet.errors import InputError
+from wavenet.runtime.archives import SIGNS_OF_DAMAGE, read_arrays
 from wavenet.runtime.files import require_file
 from wavenet.spec.params import ModelParams, parse_params
 from wavenet.spec.speakers import Speakers
@@ -21,22 +19,8 @@ from wavenet.storage.output_gate import drafted
 SUFFIX = ".npz"
 FORMAT_VERSION = 2
 _METADATA = "metadata"  # UTF-8 JSON, as bytes. Every other array is a weight.
-_MOST_BYTES = 2**31
-# What zipfile, NumPy's header parser and our own reading of the metadata raise on a bad file.
-_SIGNS_OF_DAMAGE = (
-    AttributeError,
-    EOFError,
-    KeyError,
-    MemoryError,
-    OSError,
-    RuntimeError,
-    SyntaxError,
-    TypeError,
-    ValueError,
-    tokenize.TokenError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
+# With what our own reading of the file and its metadata raises.
+_SIGNS_OF_DAMAGE = (*SIGNS_OF_DAMAGE, AttributeError, KeyError, OSError)
 
 
 class Exported(NamedTuple):
@@ -56,17 +40,9 @@ def write_exported(path: Path, model: Exported) -> None:
         np.savez(file, **arrays)  # type: ignore[arg-type]
 
 
-def _read_arrays(path: Path) -> dict[str, np.ndarray]:
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
-            raise ValueError("it unpacks to more than the limit of 2 GiB")
-    with np.load(path, allow_pickle=False) as arrays:
-        return {name: np.asarray(arrays[name]) for name in arrays.files}
-
-
 def read_exported(path: Path) -> Exported:
     try:
-        arrays = _read_arrays(require_file(path))
+        arrays = read_arrays(require_file(path))
         if _METADATA not in arrays:
             raise ValueError("it has no metadata")
         metadata = json.loads(arrays.pop(_METADATA).tobytes())
