@@ -103,4 +103,6 @@ def task_of(params: ModelParams) -> Task:
 
 def sampler_of(model: StoredModel, precision: str) -> Sampler:
     task = task_of(model.architecture.params)
-    return task.sampler(model.architecture, model.weights, model.speakers, precision)
+    sampler = task.sampler(model.architecture, model.weights, model.speakers, precision)
+    sampler.source = model.path
+    return sampler

@@ -9,6 +9,7 @@ from typing import Mapping
 import numpy as np
 
 from wavenet.errors import InputError, printable
+from wavenet.features.array_files import open_frames
 from wavenet.spec.architecture import FRAME_LOG_DEVIATION, FRAME_MEAN
 from wavenet.spec.params import ModelParams
 
@@ -108,3 +109,9 @@ def warn_if_unusual(
             f"are {frames.mean():.3g} ± {frames.std(axis=0).mean():.2g}, and those were "
             f"{mean.mean():.3g} ± {deviation.mean():.2g}. Check the units and the level."
         )
+
+
+def read_targets(path: str, params: ModelParams) -> np.ndarray:
+    """A whole file of the [frames, channels] that a model predicts."""
+    channels = params.target_channels
+    return checked_targets(open_frames(path, f"[frames, {channels}]", channels), params, path)

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from wavenet.errors import InputError, count, printable
-from wavenet.features.array_files import open_frames
-from wavenet.features.checks import checked_targets
+from wavenet.features.checks import read_targets
 from wavenet.generation.options import GenerateOptions
 from wavenet.generation.outputs import numbered, samples_to_make
 from wavenet.sampling.conditions import find_conditions
@@ -37,11 +36,7 @@ def generate_frame_files(
     model: StoredModel, sampler: Sampler, speakers: list[Any], options: GenerateOptions
 ) -> None:
     """A `--wav_seed` is an array of frames too, and begins each output."""
-    prime = None
-    if options.wav_seed:
-        channels = sampler.params.target_channels
-        array = open_frames(options.wav_seed, f"[frames, {channels}]", channels)
-        prime = checked_targets(array, sampler.params, options.wav_seed)
+    prime = read_targets(options.wav_seed, sampler.params) if options.wav_seed else None
     outputs = _plan(sampler, speakers, options, primed=0 if prime is None else len(prime))
 
     gate = OutputGate()

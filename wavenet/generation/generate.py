@@ -22,6 +22,7 @@ from wavenet.generation.writing import write_outputs
 from wavenet.runtime.files import dated_folder
 from wavenet.runtime.interrupts import Interrupts
 from wavenet.runtime.machine import usable_cores
+from wavenet.spec.blends import describe_voice, names_one_voice
 from wavenet.spec.params import ModelParams
 from wavenet.storage.output_gate import OutputGate
 from wavenet.storage.stored_model import StoredModel, read_model
@@ -139,8 +140,8 @@ def _speakers(model: StoredModel, options: GenerateOptions) -> list[Any]:
     """One for each output of a source. A comma separates speakers, unless it is in a label."""
     named: list[Any] = []
     for text in options.speaker:
-        is_label = model.speakers is not None and model.speakers.row_of(text) is not None
-        named += [text] if is_label else text.split(",")
+        is_whole = model.speakers is not None and names_one_voice(text, model.speakers)
+        named += [text] if is_whole else text.split(",")
     named = named or [options.gc_id]
     outputs = options.num_outputs or len(named)
     if outputs < len(named):
@@ -151,8 +152,8 @@ def _speakers(model: StoredModel, options: GenerateOptions) -> list[Any]:
 def _describe_speakers(model: StoredModel, speakers: list[Any]) -> str:
     if model.speakers is None:
         return ""
-    rows = dict.fromkeys(model.speakers.find(speaker) for speaker in speakers)
-    return f"; speaking as {listing([model.speakers.name_of(row) for row in rows], most=16)}"
+    voices = dict.fromkeys(describe_voice(speaker, model.speakers) for speaker in speakers)
+    return f"; speaking as {listing(list(voices), most=16)}"
 
 
 def _say_how_mels_are_read(outputs: list[Output], params: ModelParams, named: str | None) -> None:

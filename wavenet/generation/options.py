@@ -36,7 +36,10 @@ class ContentOptions:
     )
     mel_format: str | None = declared(MEL_FORMAT)
     speaker: Sequence[str] = option(
-        (), text_value, "a label or an id; repeat it for several", repeats=True
+        (),
+        text_value,
+        "a label, an id, or a blend such as ann:0.7+bob:0.3; repeat it for several",
+        repeats=True,
     )
     gc_id: int | None = option(None, whole(0), "a speaker's id", classic=True)
     top_p: float = option(1.0, share, "draw from the likeliest codes with this share")

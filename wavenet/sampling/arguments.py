@@ -17,6 +17,7 @@ from wavenet.spec.params import MOST_REFINEMENTS, ModelParams
 log = logging.getLogger(__name__)
 
 _MOST_SAMPLES_IN_AN_ARRAY = 2**31 - 1
+_MOST_SECONDS = 10**12
 _PLAUSIBLE_PEAK = 4
 
 sample_count = checks.whole(0, 2**62)
@@ -47,6 +48,16 @@ def for_each_stream(speakers: Any, seeds: Any, conditions: Any) -> list[StreamAr
         StreamArguments(speaker, seed(own_seed, "seed"), condition)
         for speaker, own_seed, condition in zip(listed(speakers), listed(seeds), listed(conditions))
     ]
+
+
+def length(samples: Any, seconds: Any, params: ModelParams) -> Any:
+    """In samples, or None if neither is given."""
+    if seconds is None:
+        return samples
+    if samples is not None:
+        raise InputError("--samples and --seconds cannot be used together: give one length.")
+    seconds = checks.real(0, _MOST_SECONDS)(seconds, "seconds")
+    return round(seconds * params.steps_a_second)
 
 
 def refinements(refine: Any, params: ModelParams) -> int:

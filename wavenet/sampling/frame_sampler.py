@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 import numpy as np
 
 from wavenet.audio.mel import product
-from wavenet.features.checks import checked_targets
+from wavenet.features.checks import checked_targets, read_targets
 from wavenet.features.frames import Track
 from wavenet.runtime.progress import explained_if_slow
 from wavenet.sampling.compiled import kernel
@@ -78,6 +79,9 @@ class FrameStreams(CompiledStreams):
 
 class FrameSampler(Sampler):
     """A `Sampler` whose samples are frames: each of its arrays has a last axis of channels."""
+
+    def _read_signal(self, path: Path) -> np.ndarray:
+        return read_targets(str(path), self.params)
 
     def _signal(self, value: Any, name: str) -> np.ndarray:
         return checked_targets(checks.copied_array(value, name), self.params, name)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import logging
+import os
+from pathlib import Path
 from typing import Any, Iterator, Mapping, Sequence, Union
 
 import numpy as np
 
+from wavenet.audio.decode import read_audio
 from wavenet.corpus.example import padded_in_time
-from wavenet.errors import InputError
+from wavenet.errors import InputError, count, printable
 from wavenet.features.checks import checked_shape, wanted_shape
 from wavenet.features.excitation import excitation_of
 from wavenet.features.frames import Track
@@ -19,13 +22,17 @@ from wavenet.sampling.compiled.layout import PackedModel, network_inputs
 from wavenet.sampling.conditions import Condition, read_frames, track_of_condition
 from wavenet.sampling.finishing import Finishing
 from wavenet.sampling.options import PRECISIONS
+from wavenet.sampling.saving import save_audio
 from wavenet.sampling.streams import Conditioning, Streams
 from wavenet.spec import checks
 from wavenet.spec.architecture import EMBEDDING, STATISTICS, Architecture
+from wavenet.spec.blends import shares_of
+from wavenet.spec.options import PathLike
 from wavenet.spec.speakers import Speakers
 from wavenet.storage.stored_model import StoredModel
 
-Speaker = Union[str, int, Sequence[float], np.ndarray, None]
+Speaker = Union[str, int, Mapping[Any, float], Sequence[float], np.ndarray, None]
+Prime = Union[np.ndarray, PathLike, None]
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +44,9 @@ _FEWEST_SAMPLES_TO_JUDGE_BY = 200
 class Sampler:
     """Before its first sample, the model has been fed endless silence, as in training.
 
-    A `speaker` is a label or an id or, for a model without a speaker table, a dense vector.
+    The length is `samples` or `seconds`. A `prime` is audio to follow on from, or its path.
+    A `speaker` is a label, an id, or a mapping of those to their weights in a blend. For a model
+    without a speaker table, it is a dense vector.
     A `temperature` of 0 is greedy. `top_p` draws from the likeliest codes that make up that share.
     A `condition` is [frames, channels], audio for a mel model, or the path of either. Its frames
     cover the `prime` and then the new samples, which by default run to their end. It may also be
@@ -56,6 +65,8 @@ class Sampler:
         weights = arguments.model_weights(architecture, weights)
         self.params = architecture.params
         self.sample_rate = self.params.sample_rate
+        self.source: Path | None = None  # The checkpoint or export that it was loaded from.
+        self._precision = precision
         self._architecture = architecture
         self._speakers = speakers or Speakers({}, architecture.gc_cardinality or 0)
         self._statistics = {name: weights[name] for name in STATISTICS if name in weights}
@@ -66,6 +77,23 @@ class Sampler:
     def of(cls, model: StoredModel, precision: str = "float32") -> Sampler:
         return cls(model.architecture, model.weights, model.speakers, precision)
 
+    def __repr__(self) -> str:
+        params = self.params
+        facts = [
+            count(len(params.dilations), "layer"),
+            count(self._architecture.parameter_count, "parameter"),
+            f"{params.steps_a_second:g} frames/s"
+            if params.predicts_frames
+            else f"{self.sample_rate} Hz",
+            self._precision,
+        ]
+        if params.has_frames:
+            facts.append(f"conditioned on {params.local_condition} frames of {params.lc_channels}")
+        if self._table is not None:
+            facts.append(f"speakers {self._speakers.describe(most=5)}")
+        source = f" {printable(str(self.source))}" if self.source else ""
+        return f"<{type(self).__name__}{source}: {', '.join(facts)}>"
+
     @property
     def speakers(self) -> dict[str, int]:
         """The id of each stored label."""
@@ -75,10 +103,11 @@ class Sampler:
         self,
         samples: int | None = None,
         *,
+        seconds: float | None = None,
         speaker: Speaker = None,
         temperature: float = 1.0,
         seed: int | None = None,
-        prime: np.ndarray | None = None,
+        prime: Prime = None,
         condition: Condition | None = None,
         top_p: float = 1.0,
         refine: int | None = None,
@@ -87,6 +116,7 @@ class Sampler:
         """`samples` new samples, as float32, that follow on from the audio in `prime`."""
         return self.generate_batch(
             samples,
+            seconds=seconds,
             speakers=[speaker],
             seeds=[seed],
             conditions=[condition],
@@ -101,10 +131,11 @@ class Sampler:
         self,
         samples: int | None = None,
         *,
+        seconds: float | None = None,
         speaker: Speaker = None,
         temperature: float = 1.0,
         seed: int | None = None,
-        prime: np.ndarray | None = None,
+        prime: Prime = None,
         condition: Condition | None = None,
         top_p: float = 1.0,
         block_size: int = BLOCK_SIZE,
@@ -114,6 +145,7 @@ class Sampler:
         """The audio of `generate`, in blocks as it is made."""
         blocks = self.stream_batch(
             samples,
+            seconds=seconds,
             speakers=[speaker],
             seeds=[seed],
             conditions=[condition],
@@ -130,11 +162,12 @@ class Sampler:
         self,
         samples: int | None = None,
         *,
+        seconds: float | None = None,
         speakers: Sequence[Speaker] | None = None,
         seeds: Sequence[int | None] | None = None,
         conditions: Sequence[Condition | None] | None = None,
         temperature: float = 1.0,
-        prime: np.ndarray | None = None,
+        prime: Prime = None,
         top_p: float = 1.0,
         block_size: int = BLOCK_SIZE,
         refine: int | None = None,
@@ -142,6 +175,7 @@ class Sampler:
     ) -> np.ndarray:
         """[streams, samples]: the blocks of `stream_batch`, joined."""
         streams = len(arguments.for_each_stream(speakers, seeds, conditions))
+        samples = arguments.length(samples, seconds, self.params)
         arguments.require_room_in_an_array(samples, streams)
         blocks = self.stream_batch(
             samples,
@@ -161,11 +195,12 @@ class Sampler:
         self,
         samples: int | None = None,
         *,
+        seconds: float | None = None,
         speakers: Sequence[Speaker] | None = None,
         seeds: Sequence[int | None] | None = None,
         conditions: Sequence[Condition | None] | None = None,
         temperature: float = 1.0,
-        prime: np.ndarray | None = None,
+        prime: Prime = None,
         top_p: float = 1.0,
         block_size: int = BLOCK_SIZE,
         refine: int | None = None,
@@ -177,6 +212,7 @@ class Sampler:
         before the others'. Arguments are checked at once.
         """
         each_stream = arguments.for_each_stream(speakers, seeds, conditions)
+        samples = arguments.length(samples, seconds, self.params)
         block_size = min(arguments.block_size(block_size, "block_size"), _LARGEST_BLOCK)
         temperature = arguments.temperature(temperature, "temperature")
         top_p = arguments.top_p(top_p, "top_p")
@@ -185,7 +221,9 @@ class Sampler:
             self._conditioning(each.speaker, each.condition, mel_format) for each in each_stream
         ]
         past = np.zeros((0, *self.params.step_shape))
-        if prime is not None:
+        if isinstance(prime, (str, os.PathLike)):
+            past = self._read_signal(Path(checks.path(prime, "prime")))
+        elif prime is not None:
             past = self._signal(prime, "prime")
         if samples is not None or not self.params.has_frames:
             samples = arguments.sample_count(samples, "samples")
@@ -238,6 +276,15 @@ class Sampler:
         """The [frames, channels] that a condition stands for, such as the log-mels of audio."""
         return read_frames(condition, self.params, mel_format)
 
+    def save_audio(self, path: PathLike, audio: np.ndarray, sample_format: str = "int16") -> Path:
+        """Write audio at the model's rate, as the WAV, FLAC, Ogg or MP3 that the name asks for."""
+        if self.params.predicts_frames:
+            raise InputError("this model predicts frames, not audio. Save them with numpy.save.")
+        return save_audio(path, audio, self.sample_rate, sample_format)
+
+    def _read_signal(self, path: Path) -> np.ndarray:
+        return read_audio(path, self.sample_rate)
+
     def _signal(self, value: Any, name: str) -> np.ndarray:
         """A checked copy of what the model could have generated."""
         return arguments.mono_audio(value, name)
@@ -279,7 +326,8 @@ class Sampler:
     def _vector_of(self, speaker: Speaker) -> np.ndarray | None:
         channels = self._architecture.gc_channels
         if self._table is not None:
-            return self._table[self._speakers.find(speaker)]
+            shares = shares_of(speaker, self._speakers)
+            return np.sum([share * self._table[row] for row, share in shares.items()], axis=0)
         if not channels:
             if speaker is not None:
                 raise InputError("this model was trained without speakers. Choose none.")

@@ -128,6 +128,15 @@ class ModelParams:
         return (self.target_channels,) if self.predicts_frames else ()
 
     @property
+    def step_noun(self) -> str:
+        """What users call one step in time."""
+        return "frame" if self.predicts_frames else "sample"
+
+    @property
+    def loss_unit(self) -> str:
+        return "nats per value" if self.predicts_frames else "nats per sample"
+
+    @property
     def condition_hop(self) -> int:
         """The steps in time that one frame of the condition stands for."""
         return 1 if self.predicts_frames else self.hop_length
@@ -279,7 +288,7 @@ def parse_params(values: Mapping[str, Any], source: str) -> ModelParams:
         elif key in FORMER_NAMES:
             log.warning(f'{source}: ignoring "{key}", as "{FORMER_NAMES[key]}" is given too.')
         else:
-            hint = suggestion(str(key), PARAMETER_NAMES)
+            hint = suggestion(str(key), (*PARAMETER_NAMES, "extends"))
             log.warning(f'{source}: ignoring the unknown key "{printable(str(key))}".{hint}')
     if str(known.get("mel_format")) in MEL_FORMATS:
         known = {**parameters_of_format(known["mel_format"]), **known}

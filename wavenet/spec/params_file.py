@@ -6,13 +6,17 @@ import logging
 import os
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Mapping, Union
+from typing import Any, Mapping, NamedTuple, Union
 
 from wavenet.errors import InputError
 from wavenet.runtime.files import read_json_object
+from wavenet.spec import checks
 from wavenet.spec.checks import shown
-from wavenet.spec.mel_formats import MEL_FORMATS, parameters_of_format
+from wavenet.spec.mel_formats import MEL_FORMATS, OWN, parameters_of_format
+from wavenet.spec.options import Option
+from wavenet.spec.overlay import overlaid
 from wavenet.spec.params import FORMER_NAMES, ModelParams, parse_params
+from wavenet.spec.values import whole
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +29,11 @@ _MOST_MEBIBYTES = 1
 
 def preset_names() -> list[str]:
     return ["default", *sorted(path.stem for path in _PRESETS.glob("*.json"))]
+
+
+SAMPLE_RATE = Option(
+    None, whole(100, 768_000), "in place of the parameters' own", metavar="HZ", is_recent=True
+)
 
 
 @dataclass(frozen=True)
@@ -43,20 +52,55 @@ def read_params(given: GivenParams | ChosenParams) -> ChosenParams:
     if isinstance(given, ChosenParams):
         return given
     if isinstance(given, Mapping):
-        return _parsed(given, "the given parameters", file=None)
-    name = source = os.fspath(given)
-    path = Path(name)
+        return _parsed(_resolved(given, "the given parameters", ()), "the given parameters", None)
+    found = _find(os.fspath(given), folder=Path())
+    return _parsed(_keys_in(found, extended_by=()), found.source, found.path)
+
+
+def given_keys(name: str) -> dict[str, Any]:
+    """The keys that a preset or a file sets, with those that it gets through "extends"."""
+    return _keys_in(_find(name, folder=Path()), extended_by=())
+
+
+class _Found(NamedTuple):
+    path: Path | None  # The default preset has no file.
+    source: str
+
+
+def _find(name: str, folder: Path, asker: str = "") -> _Found:
+    """A file in `folder` goes before a preset of its name."""
+    path = folder / name
     if name in preset_names() and not path.is_file():
-        path = _PRESETS / f"{name}.json"
-        source = f"the packaged {name} preset"
-        if name == "default":
-            return ChosenParams(ModelParams(), source)
-    elif not path.exists():
+        file = None if name == "default" else _PRESETS / f"{name}.json"
+        return _Found(file, f"the packaged {name} preset")
+    source = name if folder == Path() else str(path)
+    if not (os.path.isfile(path) if asker else os.path.exists(path)):
         raise InputError(
-            f"there is no parameter file or preset called {name}. Give the path of a JSON file, "
-            f"or one of: {', '.join(preset_names())}."
+            f"{asker}there is no parameter file or preset called {source}. Give the path of a "
+            f"JSON file, or one of: {', '.join(preset_names())}."
         )
-    return _parsed(read_json_object(path, _MOST_MEBIBYTES), source, path)
+    return _Found(path, source)
+
+
+def _keys_in(found: _Found, extended_by: tuple[Path, ...]) -> dict[str, Any]:
+    if found.path is None:
+        return {}
+    if any(found.path.samefile(other) for other in extended_by):
+        raise InputError(f'{found.source} extends itself, in a circle. Take one "extends" out.')
+    values = read_json_object(found.path, _MOST_MEBIBYTES)
+    return _resolved(values, found.source, (*extended_by, found.path))
+
+
+def _resolved(values: Mapping[str, Any], source: str, files: tuple[Path, ...]) -> dict[str, Any]:
+    """`files` are those read so far, of which the last, if any, holds `values`."""
+    own = dict(values)
+    if "extends" not in own:
+        return own
+    name = checks.path(own.pop("extends"), f'{source}: "extends"')
+    base = _find(
+        name, files[-1].parent if files else Path(), asker=f'{source}: "extends" fails, as '
+    )
+    return overlaid(_keys_in(base, extended_by=files), own)
 
 
 def _parsed(values: Mapping[str, Any], source: str, file: Path | None) -> ChosenParams:
@@ -75,6 +119,20 @@ def with_mel_format(chosen: ChosenParams, name: str) -> ChosenParams:
     values = {**asdict(chosen.params), **parameters_of_format(name), "mel_format": name}
     values["fill_high_band"] &= settings.highest < settings.sample_rate / 2
     source = f"{chosen.source}, in the {name} format at {settings.sample_rate} Hz"
+    return replace(chosen, params=parse_params(values, source), source=source)
+
+
+def with_sample_rate(chosen: ChosenParams, sample_rate: int | None) -> ChosenParams:
+    if sample_rate in (None, chosen.params.sample_rate):
+        return chosen
+    source = f"{chosen.source}, with --sample_rate {sample_rate}"
+    if chosen.params.mel_format != OWN:
+        raise InputError(
+            f"--sample_rate {sample_rate} does not fit the {chosen.params.mel_format} mels of "
+            f"{chosen.source}, which are at {chosen.params.sample_rate} Hz. Leave it out, or "
+            "choose another --mel_format."
+        )
+    values = {**asdict(chosen.params), "sample_rate": sample_rate}
     return replace(chosen, params=parse_params(values, source), source=source)
 
 

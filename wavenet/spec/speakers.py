@@ -25,10 +25,17 @@ class Speakers:
 
     ids: dict[str, int] = field(default_factory=dict)
     cardinality: int = 0
+    classic_rows: int = 0  # Those of a classic checkpoint, to which the labels were added later.
 
     def __post_init__(self) -> None:
-        if any(type(row) is not int or row < 0 for row in (*self.ids.values(), self.cardinality)):
+        rows = (*self.ids.values(), self.cardinality, self.classic_rows)
+        if any(type(row) is not int or row < 0 for row in rows):
             raise ValueError("its speaker ids are not whole numbers")
+
+    @property
+    def unlabelled_rows(self) -> int:
+        """The first rows, any of which the classic tool may have trained."""
+        return self.classic_rows if self.ids else self.cardinality
 
     def row_of(self, label: str) -> int | None:
         """The row of a stored label, in whichever Unicode form either is."""
@@ -43,40 +50,43 @@ class Speakers:
     def classic_row_of(self, label: str) -> int | None:
         """The row that the classic tool gave to the likes of p225."""
         is_numbered = label.startswith("p") and _NUMBER.fullmatch(label[1:])
-        return int(label[1:]) if is_numbered and int(label[1:]) < self.cardinality else None
+        return int(label[1:]) if is_numbered and int(label[1:]) < self.unlabelled_rows else None
 
     def extended(self, labels: Iterable[str], numbered: bool) -> Speakers:
-        """Known labels keep their rows. A `numbered` label, like p225, gets that row if free."""
+        """Known labels keep their rows. A `numbered` label, like p225, gets that row if it is free.
+
+        Only a table in which every row goes by number grows to reach it.
+        """
         ids = dict(self.ids)
         rows = self.cardinality
         new = sorted({normal_form(label) for label in set(labels) if self.row_of(label) is None})
         taken = set(ids.values())
+        goes_by_number = all(label == f"p{row}" for label, row in ids.items())
         for label in new if numbered else ():
             number = int(label[1:])
-            if number > _HIGHEST_ID:
+            if goes_by_number and number > _HIGHEST_ID:
                 raise InputError(
                     f"the file names give the speaker id {number}, over the limit of "
                     f"{_HIGHEST_ID:,}. Rename the files, or label them with --labels."
                 )
-            if number not in taken:
+            if number not in taken and (goes_by_number or number < self.cardinality):
                 ids[label] = number
                 rows = max(rows, number + 1)
         for label in new:
             if label not in ids:
                 ids[label] = rows
                 rows += 1
-        return Speakers(ids, rows)
+        return Speakers(ids, rows, self.unlabelled_rows)
+
+    def knows(self, speaker: object) -> bool:
+        return self._row_of_any(speaker) is not None
 
     def find(self, speaker: object) -> int:
         """The row of a speaker that the model was trained on.
 
         An integer is an id. Text is a label or, if no label is a number, perhaps an id.
         """
-        row = None
-        if isinstance(speaker, str):
-            row = self._row_of_text(speaker)
-        elif isinstance(speaker, numbers.Integral) and not isinstance(speaker, bool):
-            row = int(speaker) if self._is_trained(int(speaker)) else None
+        row = self._row_of_any(speaker)
         if row is not None:
             return row
         problem = "this model needs a speaker"
@@ -87,18 +97,33 @@ class Speakers:
     def describe(self, most: int = 200) -> str:
         if not self.ids:
             return f"ids 0 to {self.cardinality - 1} (the checkpoint stores no labels)"
-        return listing([f"{printable(label)} (id {row})" for label, row in self.ids.items()], most)
+        named = listing([f"{printable(label)} (id {row})" for label, row in self.ids.items()], most)
+        if self.classic_rows:
+            return f"{named}, and the classic checkpoint's ids 0 to {self.classic_rows - 1}"
+        return named
 
     def name_of(self, row: int) -> str:
         label = next((label for label in self.ids if self.ids[label] == row), None)
         return f"id {row}" if label is None else f"{printable(label)} (id {row})"
 
-    def _is_trained(self, row: int) -> bool:
-        return row in self.ids.values() if self.ids else 0 <= row < self.cardinality
+    def _row_of_any(self, speaker: object) -> int | None:
+        if isinstance(speaker, str):
+            return self._row_of_text(speaker)
+        if isinstance(speaker, numbers.Integral) and not isinstance(speaker, bool):
+            return self._row_of_id(int(speaker))
+        return None
+
+    def _row_of_id(self, number: int) -> int | None:
+        """226 still finds a p226 who joined named speakers, and so has another row."""
+        if 0 <= number < self.unlabelled_rows or number in self.ids.values():
+            return number
+        return self.ids.get(f"p{number}")
 
     def _row_of_text(self, text: str) -> int | None:
-        row = self.row_of(text) if self.ids else self.classic_row_of(text)
-        if row is not None or not _NUMBER.fullmatch(text):
+        row = self.row_of(text)
+        if row is not None:
             return row
+        if not _NUMBER.fullmatch(text):
+            return self.classic_row_of(text)
         has_numeric_labels = any(_NUMBER.fullmatch(label) for label in self.ids)
-        return int(text) if self._is_trained(int(text)) and not has_numeric_labels else None
+        return None if has_numeric_labels else self._row_of_id(int(text))

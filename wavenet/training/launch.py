@@ -69,7 +69,7 @@ def _launch(
     is_new = not (directory.path.is_file() or any(directory.path.glob("*")))
     if writes and not is_new:
         _claim(directory, cleanup)
-    run = prepare_run(directory, given, launch.wavenet_params)
+    run = prepare_run(directory, given, launch.wavenet_params, launch.sample_rate)
 
     cluster = join_cluster(membership, float(run.options.cluster_timeout))
     cleanup.callback(cluster.leave)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from wavenet.corpus.options import DataOptions
 from wavenet.spec.options import DEBUG, PathLike, declared, option
-from wavenet.spec.params_file import GivenParams, preset_names
+from wavenet.spec.params_file import SAMPLE_RATE, GivenParams, preset_names
 from wavenet.spec.values import (
     boolean,
     drops,
@@ -46,6 +46,10 @@ class LaunchOptions:
         text_value,
         f"a JSON file, or a preset, which changes some defaults: {', '.join(preset_names())}",
         classic=True,
+    )
+    sample_rate: int | None = declared(SAMPLE_RATE)
+    dry_run: bool = option(
+        False, boolean, "check everything and estimate the cost, but create no run", is_recent=True
     )
     num_gpus: int | None = option(None, _towers, "the same as --device gpu --num_towers N")
     gpu_nums: int | None = option(None, _towers, "the same as --num_gpus")
@@ -128,6 +132,12 @@ class OptimizerOptions:
     )
     muon_weight_decay: float = option(
         0.0, fraction, "Muon shrinks its matrices by this times its rate", is_recent=True
+    )
+    new_speakers_only: bool = option(
+        False,
+        boolean,
+        "train only the rows of speakers that the model lacks; its voices stay as they are",
+        is_recent=True,
     )
     smooth_codes: bool = option(
         False, boolean, "let neighbouring mu-law codes learn together", is_recent=True

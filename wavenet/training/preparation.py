@@ -26,6 +26,7 @@ from wavenet.spec.params_file import (
     choose_params,
     read_params,
     with_mel_format,
+    with_sample_rate,
 )
 from wavenet.spec.speakers import Speakers
 from wavenet.storage.run_directory import RECORD_FILE, RunDirectory, RunRecord, step_of
@@ -81,6 +82,7 @@ class _Request:
     directory: RunDirectory
     given: Mapping[str, Any]  # Only the options that were typed.
     params: GivenParams | ChosenParams | None
+    sample_rate: int | None
     record: RunRecord | None
     stored: Mapping[str, Any] | None  # The record's options, checked.
 
@@ -89,12 +91,15 @@ class _Request:
 
 
 def prepare_run(
-    directory: RunDirectory, given: Mapping[str, Any], params: GivenParams | None
+    directory: RunDirectory,
+    given: Mapping[str, Any],
+    params: GivenParams | None,
+    sample_rate: int | None = None,
 ) -> PreparedRun | FinishedRun:
     """Writes nothing to `directory`."""
     record = directory.read_record()
     stored = checked_options(record.options, str(directory.path / RECORD_FILE)) if record else None
-    request = _in_named_format(_Request(directory, given, params, record, stored))
+    request = _with_adjusted_params(_Request(directory, given, params, sample_rate, record, stored))
     if directory.steps(partial=True):
         return _prepare_resume(request)
     if request.wanted("restore_from"):
@@ -102,12 +107,16 @@ def prepare_run(
     return _prepare_fresh_run(request)
 
 
-def _in_named_format(request: _Request) -> _Request:
-    """With no mels to read, --mel_format says which a new vocoder computes."""
-    mel_format = request.wanted("mel_format")
-    if mel_format not in MEL_FORMATS or request.wanted("features_dir") or request.params is None:
+def _with_adjusted_params(request: _Request) -> _Request:
+    """Flags change the given parameters before those are compared with any stored ones."""
+    if request.params is None:
         return request
-    return replace(request, params=with_mel_format(read_params(request.params), mel_format))
+    chosen = read_params(request.params)
+    mel_format = request.wanted("mel_format")
+    if mel_format in MEL_FORMATS and not request.wanted("features_dir"):
+        # With no mels to read, it says which a new vocoder computes.
+        chosen = with_mel_format(chosen, mel_format)
+    return replace(request, params=with_sample_rate(chosen, request.sample_rate))
 
 
 def _prepare_fresh_run(request: _Request) -> PreparedRun:
@@ -119,6 +128,7 @@ def _prepare_fresh_run(request: _Request) -> PreparedRun:
     else:
         earlier = request.directory.stored_params(request.record)
         chosen = choose_params(None, earlier, request.directory.path)
+    chosen = with_sample_rate(chosen, request.sample_rate)
     merged = _options(request, chosen)
     run = _with_data(request, chosen, merged, Speakers() if merged.options.gc_channels else None)
     return replace(run, statistics=examples_of(chosen.params).statistics(run.dataset.training))
@@ -224,6 +234,12 @@ def _carried_over(
 
 def _read_trainable(source: str | Path, request: _Request, averaged: bool) -> StoredModel:
     model = read_model(source, request.params, averaged)
+    rate = model.architecture.params.sample_rate
+    if request.sample_rate not in (None, rate):
+        raise InputError(
+            f"--sample_rate {request.sample_rate} contradicts {model.params_source}, which has "
+            f"{rate} Hz. Leave it out, or start afresh."
+        )
     channels = model.architecture.gc_channels
     wanted = request.wanted("gc_channels")
     if wanted not in (None, channels):

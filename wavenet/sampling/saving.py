@@ -1,0 +1,33 @@
+"""Saving audio from Python, with the care that the command takes over its outputs."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from wavenet.audio.encode import Encoding, is_wav_or_empty
+from wavenet.audio.names import is_audio_name
+from wavenet.audio.wav import BYTES_A_SAMPLE
+from wavenet.errors import InputError, WaveNetError, printable
+from wavenet.sampling.arguments import mono_audio
+from wavenet.spec import checks
+from wavenet.storage.output_gate import OutputGate, drafted
+
+
+def save_audio(path: Any, audio: Any, sample_rate: int, sample_format: Any) -> Path:
+    target = Path(checks.path(path, "path"))
+    audio = mono_audio(audio, "audio")
+    sample_format = checks.one_of(BYTES_A_SAMPLE)(sample_format, "sample_format")
+    try:
+        encoding = Encoding.for_name(target.name, sample_format, sample_rate)
+        OutputGate().admit(target, "path", None if is_audio_name(target.name) else is_wav_or_empty)
+        with drafted(target) as draft, encoding.writing(draft, is_marked=False) as write:
+            write(audio)
+    except InputError as error:
+        error.argument_names = {"wav_out_path": "path"}
+        raise
+    except OSError as error:
+        raise WaveNetError(
+            f"cannot write {printable(str(target))}: {error.strerror}. Check the free space."
+        ) from error
+    return target
