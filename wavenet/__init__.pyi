@@ -19,6 +19,7 @@ from .ops import optimizer_factory as optimizer_factory
 from .ops import time_to_batch as time_to_batch
 from .sampling.sampler import Sampler as Sampler
 from .training.launch import train as train
+from .training.result import Estimate as Estimate
 from .training.result import Outcome as Outcome
 from .training.result import TrainResult as TrainResult
 

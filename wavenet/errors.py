@@ -43,6 +43,28 @@ class InputError(WaveNetError, ValueError):
     exit_code = 2
 
 
+class MissingPackage(InputError, ImportError):
+    """As in the small install, which only generates."""
+
+    def __init__(self, package: str) -> None:
+        super().__init__(
+            f"this needs {package}, which is not installed. Without it, only exported and packaged "
+            "models work: make one with `wavenet export` where the run was trained, or install "
+            "everything with `pip install .` in the checkout."
+        )
+
+
+def describe_error(error: Exception) -> str:
+    """Any error, as a command prints it."""
+    if isinstance(error, WaveNetError):
+        return error.with_flags
+    if isinstance(error, OSError) and error.strerror:
+        where = f"{error.filename}: " if error.filename else ""
+        return f"{where}{error.strerror}. Check the path, its permissions and the free space."
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line} (--debug shows the traceback)"
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing if no known word is close."""
     close = difflib.get_close_matches(word, list(known), n=1)

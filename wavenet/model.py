@@ -22,6 +22,7 @@ from wavenet.spec.architecture import (
     Architecture,
     Shape,
     is_bias,
+    readable_name,
     xavier_limit,
 )
 from wavenet.spec.params import PARAMETER_NAMES, ModelParams, receptive_field
@@ -123,7 +124,7 @@ class WaveNetModel:
             with tf.name_scope("histograms"):
                 for name, variable in self.named_variables.items():
                     # Given the variable itself, TensorBoard cannot colour the graph by time.
-                    tf.summary.histogram(name[len(SCOPE) + 1 :], variable.read_value())
+                    tf.summary.histogram(readable_name(name), variable.read_value())
 
     @classmethod
     def from_architecture(
@@ -262,8 +263,12 @@ class WaveNetModel:
             offsets=tf.placeholder(tf.int32, [None], "offsets"),
         )
 
+    def _name_in_graph(self, name: str) -> str:
+        """The name in a checkpoint, by which a script's own `Saver` finds it."""
+        return name[len(SCOPE) + 1 :]
+
     def _create_variable(self, name: str, shape: Shape) -> Tensor:
-        name_in_scope = name[len(SCOPE) + 1 :]
+        name_in_scope = self._name_in_graph(name)
         with tf.name_scope(f"initial/{name_in_scope}"):
             if is_bias(shape):
                 initial = tf.zeros(shape)

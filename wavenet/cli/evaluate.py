@@ -5,17 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from wavenet.cli.arguments import Parser
-from wavenet.corpus.options import CorpusOptions
 from wavenet.evaluation.evaluate import evaluate
-from wavenet.evaluation.options import EvaluateOptions
+from wavenet.evaluation.options import EvaluateOptions, ScoredAudioOptions
 from wavenet.runtime.interrupts import Interrupts
 from wavenet.sampling.options import SamplerOptions
 
 
 def build_parser() -> Parser:
-    parser = Parser("evaluate", "Score models on a folder of audio, side by side.", "RUN... ")
+    parser = Parser("evaluate", "Score models side by side, and say which is best.", "RUN... ")
     parser.add_argument("runs", nargs="+", metavar="RUN", help="anything that generate takes")
-    parser.add_options("data", CorpusOptions)
+    parser.add_options("data", ScoredAudioOptions)
     parser.add_options("model", SamplerOptions)
     parser.add_options("scores", EvaluateOptions)
     return parser

@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import NoReturn, Sequence
 
 from wavenet import __version__
-from wavenet.errors import InputError, WaveNetError, printable, suggestion
+from wavenet.errors import InputError, WaveNetError, describe_error, printable, suggestion
 from wavenet.runtime.console import log_printed
 from wavenet.runtime.interrupts import Interrupts
 from wavenet.runtime.tf_startup import set_up_tensorflow
@@ -19,9 +19,10 @@ from wavenet.runtime.tf_startup import set_up_tensorflow
 _COMMANDS = {
     "train": "train a model, or resume a run",
     "generate": "make audio from a trained model",
-    "evaluate": "score models on a folder of audio",
+    "runs": "rank runs by their held-out loss",
+    "evaluate": "score models side by side",
     "export": "write a model to one file that generates without TensorFlow",
-    "inspect": "report what training would see in a corpus",
+    "inspect": "describe a corpus, a model or a preset",
 }
 
 
@@ -52,19 +53,9 @@ def main(words: Sequence[str], interrupts: Interrupts) -> int:
         # A library may turn the KeyboardInterrupt that reaches its import into an ImportError.
         if not (interrupts.received and isinstance(error, ImportError)):
             with suppress(OSError):
-                print(f"error: {printable(_describe(error))}", file=sys.stderr)
+                print(f"error: {printable(describe_error(error))}", file=sys.stderr)
             return error.exit_code if isinstance(error, WaveNetError) else 1
     return 128 + interrupts.received if interrupts.received else 0
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, WaveNetError):
-        return error.with_flags
-    if isinstance(error, OSError) and error.strerror:
-        where = f"{error.filename}: " if error.filename else ""
-        return f"{where}{error.strerror}. Check the path, its permissions and the free space."
-    first_line = str(error).strip().partition("\n")[0]
-    return f"{type(error).__name__}: {first_line} (--debug shows the traceback)"
 
 
 def _replace_closed_streams() -> None:

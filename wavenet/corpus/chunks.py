@@ -77,6 +77,12 @@ def track_of(corpus: Corpus, recording: Recording) -> Track | None:
     return None
 
 
+def conditions_of(corpus: Corpus, recording: Recording, frames: int) -> np.ndarray | None:
+    """The first of a recording's conditions, for a model that predicts as many frames."""
+    track = track_of(corpus, recording)
+    return None if track is None else track.rows(recording.start, recording.start + frames)
+
+
 def _mel_track(corpus: Corpus, recording: Recording) -> Track:
     """Mels cost too little to be worth a cache."""
     settings = mel_settings(corpus.params)

@@ -38,7 +38,8 @@ def load_dataset(
 ) -> Dataset:
     """With a table of `known` speakers, even an empty one, recordings are labelled.
 
-    Without `wants_speakers`, the labels are only for show, and finding just one is no surprise.
+    Without `wants_speakers`, the labels are only for show: they choose no split, finding just one
+    is no surprise, and the held-out audio needs none.
     """
     if options.features_dir and not params.has_frames:
         raise InputError(
@@ -47,43 +48,74 @@ def load_dataset(
         )
     labeller = None if known is None else Labeller(options, known)
     everything = training = _load(options.data_dir, "--data_dir", options, params)
+    labels = None if labeller is None else labeller.of_training_audio(everything)
     validation = None
     if options.validation_dir:
         validation = _load(options.validation_dir, "--validation_dir", options, params)
         require_own_frames(training, validation)
     elif options.validation_split:
-        training, validation = split(everything, options.validation_split)
+        deciding = labels.each if labels and wants_speakers else None
+        training, validation = split(
+            everything, options.validation_split, options.validation_by, deciding
+        )
     if validation is not None:
         warn_of_overlap(training, validation)
-    if known is None or labeller is None:
+    if known is None or labeller is None or labels is None:
         return Dataset(training, validation, None)
 
-    labels = labeller.of_training_audio(everything)
-    label_of = {each.name: label for each, label in zip(everything.recordings, labels.each)}
-    training_labels = [label_of[each.name] for each in training.recordings]
+    training_labels = _labels_in(training, everything, labels.each)
     speakers = known.extended(training_labels, labels.are_numbered)
     if wants_speakers:
         _remark_on_speakers(known, speakers, labels.are_numbered)
-    if validation is not None:
+    if validation is not None and wants_speakers:
         if options.validation_dir:
             held_out_labels = labeller.of_held_out_audio(validation, speakers)
         else:
-            held_out_labels = [label_of[each.name] for each in validation.recordings]
+            held_out_labels = _labels_in(validation, everything, labels.each)
         validation = _with_speakers(validation, held_out_labels, speakers)
     return Dataset(_with_speakers(training, training_labels, speakers), validation, speakers)
 
 
+def load_own_held_out(
+    options: DataOptions, params: ModelParams, speakers: Speakers | None
+) -> Corpus:
+    """What a run with these options held out, for scoring a model that knows these speakers."""
+    if options.validation_dir:
+        return _labelled(
+            _load(options.validation_dir, "--validation_dir", options, params), options, speakers
+        )
+    everything = _load(options.data_dir, "--data_dir", options, params)
+    _, validation = split(everything, options.validation_split, options.validation_by)
+    if speakers is None:
+        return validation
+    labels = Labeller(options, speakers).of_training_audio(everything).each
+    return _with_speakers(validation, _labels_in(validation, everything, labels), speakers)
+
+
+def load_own_training_audio(options: DataOptions, params: ModelParams) -> Corpus:
+    """What a run with these options trained on, without its speakers."""
+    everything = _load(options.data_dir, "--data_dir", options, params)
+    if options.validation_dir or not options.validation_split:
+        return everything
+    return split(everything, options.validation_split, options.validation_by)[0]
+
+
 def load_held_out(options: CorpusOptions, params: ModelParams, speakers: Speakers | None) -> Corpus:
     """`data_dir`, for scoring a model that knows these speakers."""
-    corpus = _load(options.data_dir, "--data_dir", options, params)
+    return _labelled(_load(options.data_dir, "--data_dir", options, params), options, speakers)
+
+
+def _labelled(corpus: Corpus, options: CorpusOptions, speakers: Speakers | None) -> Corpus:
     if speakers is None:
         return corpus
-    labeller = Labeller(options, speakers)
-    if not speakers.ids:  # A classic checkpoint: names like p225_001 are its only link to rows.
-        labels = labeller.of_training_audio(corpus)
-        rows = {label: speakers.classic_row_of(label) for label in labels.each}
-        speakers = replace(speakers, ids={k: row for k, row in rows.items() if row is not None})
-    return _with_speakers(corpus, labeller.of_held_out_audio(corpus, speakers), speakers)
+    return _with_speakers(
+        corpus, Labeller(options, speakers).of_held_out_audio(corpus, speakers), speakers
+    )
+
+
+def _labels_in(part: Corpus, whole: Corpus, labels: Sequence[str]) -> list[str]:
+    label_of = {each.name: label for each, label in zip(whole.recordings, labels)}
+    return [label_of[each.name] for each in part.recordings]
 
 
 def _load(folder: PathLike, flag: str, options: CorpusOptions, params: ModelParams) -> Corpus:
@@ -121,7 +153,7 @@ def _with_speakers(corpus: Corpus, labels: Sequence[str | None], speakers: Speak
     recordings = []
     strangers = []
     for recording, label in zip(corpus.recordings, labels):
-        row = None if label is None else speakers.row_of(label)
+        row = None if label is None else speakers.row_of_recorded(label)
         if row is None:
             strangers.append(recording)
         else:
@@ -130,7 +162,8 @@ def _with_speakers(corpus: Corpus, labels: Sequence[str | None], speakers: Speak
     if not recordings:
         raise InputError(
             f"no held-out recording ({names}) is by a speaker of the training set: "
-            f"{speakers.describe()}. Hold out other recordings, or label them the same way."
+            f"{speakers.describe()}. Label them the same way, or hold out other audio, such as "
+            "the end of each file with --validation_by time."
         )
     if strangers:
         log.warning(f"not scoring {names}: the speaker is not in the training set.")

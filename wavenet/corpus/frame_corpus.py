@@ -39,12 +39,13 @@ class FrameCorpus(Corpus):
         )
 
     def read(self, recording: Recording, start: int, stop: int) -> np.ndarray:
-        """[frames, channels], which must lie inside the file."""
+        """[frames, channels], which must lie inside the recording."""
         try:
             frames = _open(recording.path, self.params)
-            if len(frames) != recording.length:
-                raise InputError(f"{recording.path} had {count(recording.length, 'frame')}.")
-            return checked_targets(frames[start:stop], self.params, recording.path)
+            if len(frames) != recording.file_length:
+                raise InputError(f"{recording.path} had {count(recording.file_length, 'frame')}.")
+            own = frames[recording.start + start : recording.start + stop]
+            return checked_targets(own, self.params, recording.path)
         except InputError as error:
             raise WaveNetError(f"the frames changed during the run: {error.with_flags}") from error
 

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from wavenet.corpus import report
-from wavenet.corpus.dataset import load_dataset
+from wavenet.corpus.dataset import Dataset, load_dataset
 from wavenet.corpus.kinds import examples_of
 from wavenet.corpus.options import DataOptions
+from wavenet.corpus.summary import CorpusSummary
 from wavenet.errors import count
 from wavenet.spec.mel_formats import MEL_FORMATS
-from wavenet.spec.options import option
-from wavenet.spec.params_file import choose_params, with_mel_format
+from wavenet.spec.options import declared, option
+from wavenet.spec.params_file import SAMPLE_RATE, choose_params, with_mel_format, with_sample_rate
 from wavenet.spec.speakers import Speakers
 from wavenet.spec.values import text_value
 
 log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -24,26 +28,47 @@ class InspectOptions(DataOptions):
     wavenet_params: str | None = option(
         None, text_value, "a parameter file or preset, for its rate and frames"
     )
+    sample_rate: int | None = declared(SAMPLE_RATE)
 
 
-def inspect_corpus(options: InspectOptions) -> list[str]:
-    """The lines of the report."""
+@dataclass(frozen=True)
+class Inspection:
+    params_source: str
+    dataset: Dataset
+
+    def lines(self) -> list[str]:
+        dataset = self.dataset
+        speakers = report.speaker_lines(dataset)
+        lines = [f"Parameters from {self.params_source}", *report.summary_lines(dataset)]
+        lines.append(f"{count(len(speakers), 'speaker')}:")
+        lines += [f"  {line}" for line in speakers]
+        for name, corpus in (("training", dataset.training), ("held-out", dataset.validation)):
+            if corpus is not None:
+                lines.append(examples_of(corpus.params).describe_difficulty(corpus, name))
+        return lines + report.skipped_lines(dataset.training, dataset.validation)
+
+    def as_dict(self) -> dict[str, Any]:
+        training = self.dataset.training
+        validation = self.dataset.validation
+        skipped = training.skipped + (validation.skipped if validation else [])
+        return {
+            "format_version": FORMAT_VERSION,
+            "kind": "corpus",
+            "path": str(training.root),
+            "speakers": self.dataset.speakers.ids if self.dataset.speakers else {},
+            "training_data": asdict(CorpusSummary.of(training)),
+            "held_out_data": asdict(CorpusSummary.of(validation)) if validation else None,
+            "skipped": {file.path: file.reason for file in skipped},
+        }
+
+
+def inspect_corpus(options: InspectOptions) -> Inspection:
     chosen = choose_params(options.wavenet_params)
     if options.mel_format in MEL_FORMATS and not options.features_dir:
         chosen = with_mel_format(chosen, options.mel_format)
+    chosen = with_sample_rate(chosen, options.sample_rate)
     wants_speakers = bool(options.labels or options.speaker_pattern)
-    training_only = replace(options, validation_dir=None)
-    dataset = load_dataset(training_only, chosen.params, Speakers(), wants_speakers)
-    speakers = report.speaker_lines(dataset)
-    if options.validation_dir:  # Unlabelled: only a model with speakers needs to know them.
-        dataset = load_dataset(options, chosen.params, None)
-
-    lines = [f"Parameters from {chosen.source}", *report.summary_lines(dataset)]
-    lines.append(f"{count(len(speakers), 'speaker')}:")
-    lines += [f"  {line}" for line in speakers]
-    for name, corpus in (("training", dataset.training), ("held-out", dataset.validation)):
-        if corpus is not None:
-            lines.append(examples_of(chosen.params).describe_difficulty(corpus, name))
+    dataset = load_dataset(options, chosen.params, Speakers(), wants_speakers)
     for line in report.caveat_lines(dataset.training, dataset.validation):
         log.warning(line)
-    return lines + report.skipped_lines(dataset.training, dataset.validation)
+    return Inspection(chosen.source, dataset)

@@ -80,7 +80,9 @@ def recognise_labels(corpus: Corpus, known: Speakers) -> Sequence[str | None]:
     by_number = [_number_label(each.name, _NUMBERED_ANYWHERE) for each in corpus.recordings]
 
     def recognised(labels: Sequence[str | None]) -> int:
-        return sum(label is not None and known.row_of(label) is not None for label in labels)
+        return sum(
+            label is not None and known.row_of_recorded(label) is not None for label in labels
+        )
 
     # One rule for all: in LibriSpeech, a chapter's folder can have the name of a speaker.
     rules: list[Sequence[str | None]] = [*lower, by_number, top]

@@ -18,6 +18,10 @@ from wavenet.spec.values import (
     two_columns,
 )
 
+AUTO = "auto"
+BY_FILES = "files"
+BY_TIME = "time"
+
 MEL_FORMAT = Option(
     None,
     one_of(*MEL_FORMAT_NAMES),
@@ -79,6 +83,13 @@ class DataOptions(CorpusOptions):
 
     validation_dir: PathLike | None = option(None, path, "held-out recordings", per_machine=True)
     validation_split: float = option(0.0, fraction, "hold out this share of the recordings instead")
+    validation_by: str = option(
+        AUTO,
+        one_of(AUTO, BY_FILES, BY_TIME),
+        "files holds out whole ones, and time the end of each; auto takes files where it can",
+        metavar="NAME",
+        is_recent=True,
+    )
 
 
 def refuse_contradictory_data(given: Mapping[str, Any]) -> None:

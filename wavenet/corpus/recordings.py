@@ -48,10 +48,11 @@ class Recording(NamedTuple):
     warning: str = ""  # The decoder's.
     has_offset: bool = False
     is_generated: bool = False
+    withheld: int = 0  # Samples that are on the other side of a split by time.
 
     @property
     def file_length(self) -> int:
-        return self.length + self.trimmed
+        return self.length + self.trimmed + self.withheld
 
 
 class Skipped(NamedTuple):

@@ -6,8 +6,10 @@ import logging
 from collections import defaultdict
 
 from wavenet.corpus.dataset import Dataset
+from wavenet.corpus.options import BY_TIME
 from wavenet.corpus.recordings import Corpus
 from wavenet.corpus.scan import describe_passed_over
+from wavenet.corpus.splitting import method_of
 from wavenet.errors import count, listing, printable
 
 log = logging.getLogger(__name__)
@@ -19,7 +21,8 @@ def summary_lines(dataset: Dataset) -> list[str]:
     lines = [f"Corpus {dataset.training.root}: {dataset.training.describe()}"]
     passed_over = dataset.training.passed_over
     if dataset.validation is not None:
-        lines.append(f"Held out: {dataset.validation.describe()}")
+        part = "the ends of " if method_of(dataset.validation) == BY_TIME else ""
+        lines.append(f"Held out: {part}{dataset.validation.describe()}")
         passed_over = passed_over + dataset.validation.passed_over
     if +passed_over:
         lines.append(f"Passed over: {describe_passed_over(passed_over)}")

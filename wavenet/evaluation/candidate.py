@@ -3,31 +3,25 @@
 from __future__ import annotations
 
 import logging
-import zlib
 from dataclasses import dataclass
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Iterator, Sequence
 
 import numpy as np
 
 from wavenet.corpus.chunks import track_of
-from wavenet.corpus.dataset import load_held_out
 from wavenet.corpus.labels import derive_labels
-from wavenet.corpus.options import CorpusOptions
+from wavenet.corpus.loss_measure import LossMeasure
 from wavenet.corpus.recordings import Corpus, Recording
-from wavenet.corpus.report import warn_of_files
-from wavenet.errors import InputError
+from wavenet.corpus.summary import CorpusSummary
 from wavenet.evaluation import opinion
 from wavenet.evaluation.free_frames import compare_free_frames
 from wavenet.evaluation.options import EvaluateOptions
 from wavenet.evaluation.scores import Clip, FileScore, RunScore
-from wavenet.features.frames import mel_settings
 from wavenet.features.given_frames import own_format
 from wavenet.runtime.arithmetic import ceil_div
 from wavenet.runtime.machine import usable_cores
 from wavenet.runtime.progress import explained_if_slow, progress_bar
 from wavenet.sampling.sampler import Sampler
-from wavenet.spec.mel_formats import OWN
-from wavenet.spec.options import options_of
 from wavenet.storage.stored_model import StoredModel
 from wavenet.tasks import sampler_of
 
@@ -46,24 +40,7 @@ class Candidate:
     name: str
     model: StoredModel
     corpus: Corpus
-
-    @classmethod
-    def prepare(cls, name: str, model: StoredModel, given: Mapping[str, Any]) -> Candidate:
-        """Audio is trimmed and scaled as in the model's training, unless `given` says otherwise."""
-        if model.architecture.gc_channels and model.speakers is None:
-            raise InputError(
-                f"{model.path} is conditioned on vectors, which a corpus does not supply."
-            )
-        record = model.run.read_record() if model.run else None
-        trained = record.options if record else {}
-        inherited = ["silence_threshold", "normalize_peak"]
-        if "labels" not in given:
-            inherited.append("speaker_pattern")
-        values = {key: trained[key] for key in inherited if key in trained}
-        values.update({key: given[key] for key in options_of(CorpusOptions) if key in given})
-        corpus = load_held_out(CorpusOptions(**values), model.architecture.params, model.speakers)
-        warn_of_files(corpus)
-        return cls(name, model, corpus)
+    trained_on: list[str]  # The names of those recordings that the model has heard.
 
     def score(self, options: EvaluateOptions) -> RunScore:
         from wavenet.evaluation.losses import summed_losses  # Imports TensorFlow.
@@ -86,8 +63,9 @@ class Candidate:
             name=self.name,
             model=self.model,
             sample_rate=sampler.sample_rate,
-            loss_of=_loss_of(self.corpus),
+            loss_measure=LossMeasure.on(self.corpus.params, CorpusSummary.of(self.corpus)),
             files=files,
+            trained_on=self.trained_on,
             clips=clips,
         )
 
@@ -105,17 +83,21 @@ class Candidate:
     def _free_clips(
         self, sampler: Sampler, labels: list[str], options: EvaluateOptions
     ) -> list[Clip]:
-        speakers: dict[str, int | None] = {"Free": None}
+        """Each beside the start of a real recording of its speaker."""
+        real = {"Free generation": self.corpus.recordings[0]}
         if self.model.speakers:
-            speakers = dict(zip(labels, map(self._speaker, self.corpus.recordings)))
-        titles = list(speakers)[:_FREE_CLIPS]
+            real = dict(list(dict(zip(labels, self.corpus.recordings)).items())[:_FREE_CLIPS])
+        samples = _SECONDS_OF_A_FREE_CLIP * sampler.sample_rate
         audio = sampler.generate_batch(
-            _SECONDS_OF_A_FREE_CLIP * sampler.sample_rate,
-            speakers=[speakers[title] for title in titles],
-            seeds=[options.seed] * len(titles),
+            samples,
+            speakers=[self._speaker(recording) for recording in real.values()],
+            seeds=[options.seed] * len(real),
             temperature=options.temperature,
         )
-        return [Clip(title, generated) for title, generated in zip(titles, audio)]
+        return [
+            Clip(title, generated, self.corpus.read(recording, 0, min(samples, recording.length)))
+            for (title, recording), generated in zip(real.items(), audio)
+        ]
 
     def _compare_copies(
         self, sampler: Sampler, files: Sequence[FileScore], options: EvaluateOptions
@@ -143,9 +125,10 @@ class Candidate:
     def _copies(
         self, sampler: Sampler, options: EvaluateOptions
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The start of each untrimmed file, and what the vocoder makes of its frames."""
+        """The start of each untrimmed file or held-out end, and the vocoder's copy of it."""
         corpus = self.corpus
         params = self.corpus.params
+        hop = params.hop_length
         at_once = _STREAMS_A_CORE * usable_cores()
         most_samples = max(round(min(options.seconds * params.sample_rate, 2**62)), 1)
         for first in range(0, len(corpus.recordings), at_once):
@@ -153,11 +136,15 @@ class Candidate:
             originals = []
             frames = []
             for recording in batch:
-                samples = min(recording.file_length, most_samples)
+                skipped = ceil_div(recording.start, hop) if recording.withheld else 0
+                skipped = min(skipped, (recording.file_length - 1) // hop)
+                samples = min(recording.file_length - skipped * hop, most_samples)
                 track = track_of(corpus, recording)
                 assert track is not None
-                originals.append(corpus.read_untrimmed(recording, 0, samples))
-                frames.append(track.rows(0, ceil_div(samples, params.hop_length)))
+                originals.append(
+                    corpus.read_untrimmed(recording, skipped * hop, skipped * hop + samples)
+                )
+                frames.append(track.rows(skipped, skipped + ceil_div(samples, hop)))
             copies = sampler.generate_batch(
                 conditions=frames,
                 speakers=[self._speaker(recording) for recording in batch],
@@ -168,29 +155,3 @@ class Candidate:
             )
             for original, copy in zip(originals, copies):
                 yield original, copy[: len(original)]
-
-
-def _loss_of(corpus: Corpus) -> str:
-    """What a loss on this corpus measures, in words."""
-    params = corpus.params
-    if params.predicts_frames:
-        digests = zlib.crc32(b"".join(each.digest for each in corpus.recordings))
-        return (
-            f"the density of each value in {params.target_channels} channels, frames {digests:08x}"
-        )
-    head = f"a softmax of {params.quantization_channels}"
-    if params.head.is_continuous:
-        head = f"a {params.output} head"
-    signal = "the waveform"
-    if params.pre_emphasis:
-        signal = f"the waveform with pre-emphasis {params.pre_emphasis:g}"
-    if params.lpc_order:
-        mels = "/".join(f"{value:g}" for value in mel_settings(params)[1:7])
-        if params.mel_format != OWN:
-            mels = params.mel_format
-        if corpus.recordings[0].frame_file:
-            checksums = [each.frame_file and each.frame_file.checksum for each in corpus.recordings]
-            mels += f", given as {zlib.crc32(ascii(checksums).encode()):08x}"
-        signal = f"the excitation of order {params.lpc_order} from mels {mels}"
-    spans = ascii([(each.name, each.start, each.length, each.gain) for each in corpus.recordings])
-    return f"{head} on {signal}, at {params.sample_rate} Hz, audio {zlib.crc32(spans.encode()):08x}"

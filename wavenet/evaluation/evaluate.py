@@ -9,14 +9,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 from wavenet.corpus.options import refuse_contradictory_data
+from wavenet.corpus.report import warn_of_files
 from wavenet.errors import InputError
+from wavenet.evaluation.audio_to_score import (
+    first_with_held_out_audio,
+    given_audio,
+    held_out_audio,
+    holds_audio_out,
+    warn_if_trained_on,
+)
 from wavenet.evaluation.options import STDOUT, EvaluateOptions
 from wavenet.evaluation.scores import Evaluation
 from wavenet.evaluation.tables import as_text
+from wavenet.evaluation.verdict import verdict_on
 from wavenet.runtime import machine
 from wavenet.runtime.console import log_printed
 from wavenet.runtime.progress import explained_if_slow
-from wavenet.runtime.tf_startup import set_up_tensorflow
+from wavenet.runtime.tf_startup import require_tensorflow, set_up_tensorflow
 from wavenet.spec import checks
 from wavenet.spec.options import PathLike, checked_keywords, refusing_unknown_keywords
 from wavenet.spec.params_file import GivenParams
@@ -52,21 +61,18 @@ def evaluate(
     report: PathLike | bool | None = None,
     debug: bool | None = None,
 ) -> Evaluation:
-    """Score models on the audio in `data_dir`. The keywords are the flags of `wavenet evaluate`.
+    """Score models on the audio in `data_dir`, or without it on what their runs held out.
 
-    One that is None takes the flag's default. `json` and `report` name files to write, and
-    True is the flag without a file.
+    The keywords are the flags of `wavenet evaluate`. One that is None takes the flag's default.
+    `json` and `report` name files to write, and True is the flag without a file.
     """
     keywords = {name: value for name, value in locals().items() if name != "models"}
     given = checked_keywords(EvaluateOptions, keywords)
     options = EvaluateOptions(**given)
     if not models:
         raise InputError("name at least one model to score.")
-    if "data_dir" not in given:
-        raise InputError(
-            "give the audio to score as --data_dir, best some that was not trained on."
-        )
     refuse_contradictory_data(given)
+    require_tensorflow()
 
     stdout = sys.stdout
     with log_printed(), redirect_stdout(sys.stderr if options.json == STDOUT else stdout):
@@ -81,7 +87,10 @@ def evaluate(
         if options.json == STDOUT:
             stdout.write(evaluation.as_json())
         else:
-            log.info(as_text(evaluation.as_dict()))
+            log.info(as_text(evaluation))
+            if len(runs) > 1:
+                verdict = verdict_on(evaluation)
+                log.info(" ".join([f"\n{verdict.headline}.", *verdict.reasons]))
             if options.json:
                 _write(Path(options.json), evaluation.as_json())
         if options.report:
@@ -103,12 +112,22 @@ def _candidates(
     kinds = [model.architecture.params.local_condition for model in stored]
     # Frames that one model cannot do without are not another's mels.
     reads_frames = "npy" if "npy" in kinds else "mel"
+    lender = None if "data_dir" in given else first_with_held_out_audio(stored)
     candidates = []
     for name, model, kind in zip(names, stored, kinds):
         log.info(model.describe())
         unused = () if kind == reads_frames else ("features_dir", "mel_format")
         own = {key: value for key, value in given.items() if key not in unused}
-        candidates.append(Candidate.prepare(name, model, own))
+        if model.architecture.gc_channels and model.speakers is None:
+            raise InputError(
+                f"{model.path} is conditioned on vectors, which a corpus does not supply."
+            )
+        if lender is None:
+            corpus = given_audio(model, own)
+        else:
+            corpus = held_out_audio(model, model if holds_audio_out(model) else lender, own)
+        warn_of_files(corpus)
+        candidates.append(Candidate(name, model, corpus, warn_if_trained_on(name, model, corpus)))
     return candidates
 
 

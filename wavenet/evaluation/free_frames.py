@@ -6,7 +6,7 @@ from typing import Sequence
 
 import numpy as np
 
-from wavenet.corpus.chunks import track_of
+from wavenet.corpus.chunks import conditions_of
 from wavenet.corpus.recordings import Corpus
 from wavenet.evaluation.options import EvaluateOptions
 from wavenet.evaluation.scores import Clip, FileScore, FrameErrors
@@ -40,11 +40,10 @@ def compare_free_frames(
     recordings = progress_bar(iterable=corpus.recordings, desc="Generating", leave=False)
     for index, (recording, file) in enumerate(zip(recordings, files)):
         real = corpus.read(recording, 0, min(recording.length, most_frames))
-        track = track_of(corpus, recording)
         generated = sampler.generate(
             len(real),
             speaker=recording.speaker if model.speakers else None,
-            condition=None if track is None else track.rows(0, len(real)),
+            condition=conditions_of(corpus, recording, len(real)),
             temperature=options.temperature,
             seed=options.seed + index,
         )

@@ -6,14 +6,21 @@ from dataclasses import dataclass
 
 from wavenet.corpus.options import CorpusOptions
 from wavenet.sampling.options import SamplerOptions
-from wavenet.spec.options import DEBUG, declared, option
-from wavenet.spec.values import positive, text_value, whole
+from wavenet.spec.options import DEBUG, PathLike, declared, option
+from wavenet.spec.values import path, positive, text_value, whole
 
 STDOUT = "-"
 
 
 @dataclass(frozen=True)
-class EvaluateOptions(SamplerOptions, CorpusOptions):
+class ScoredAudioOptions(CorpusOptions):
+    data_dir: PathLike = option(
+        None, path, "the audio to score (default: what the runs held out)", classic=True
+    )
+
+
+@dataclass(frozen=True)
+class EvaluateOptions(SamplerOptions, ScoredAudioOptions):
     seconds: float = option(30.0, positive, "how much of each file a vocoder copies")
     seed: int = option(0, whole(0), "for the generated audio")
     json: str | None = option(

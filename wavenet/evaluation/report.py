@@ -1,42 +1,72 @@
-"""One HTML page that needs no network and runs no script."""
+"""One HTML page that needs no network and runs no script. It answers: which is better, and why."""
 
 from __future__ import annotations
 
 import base64
 import html
 import io
-from typing import Sequence
+from pathlib import Path
+from typing import Iterable, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from wavenet.audio.mel import MelSettings, log_mels
 from wavenet.audio.wav import wav_bytes
 from wavenet.errors import printable
+from wavenet.evaluation.figures import colour_of, curves_figure, spectrogram_figure
 from wavenet.evaluation.scores import Clip, Evaluation, RunScore
 from wavenet.evaluation.tables import Table, caveats, tables
-from wavenet.training.reporting.metrics import METRICS_FILE, loss_figure
+from wavenet.evaluation.verdict import verdict_on
+from wavenet.experiments.differences import differing_names, setting_in_words
+from wavenet.runtime.units import in_hours_and_minutes
+from wavenet.storage.metrics import Curves, read_curves
+from wavenet.storage.run_directory import METRICS_FILE
 from wavenet.training.reporting.pictures import frames_figure
+from wavenet.training.settings import settings_of
 
 _HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy"
   content="default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'">
 <title>WaveNet evaluation</title>
-<style>
-body { font: 15px/1.4 system-ui, sans-serif; max-width: 72em; margin: 2em auto; padding: 0 1em }
-td, th { padding: .15em .8em; text-align: left; overflow-wrap: anywhere }
-.number { text-align: right; font-variant-numeric: tabular-nums }
-thead th { border-bottom: 1px solid }
-figure { display: inline-block; width: 23em; margin: 0 .8em 1em 0; vertical-align: top }
-figure > * { width: 100%; display: block; overflow-wrap: anywhere }
-</style>
-<h1>WaveNet evaluation</h1>
 """
+_DOTS_AN_INCH = 160
+
+
+def report_page(runs: Sequence[RunScore]) -> str:
+    evaluation = Evaluation.of(runs)
+    verdict = verdict_on(evaluation)
+    names = [run.name for run in runs]
+    overall, *details = tables(evaluation)
+    predict_frames = [run for run in runs if run.model.architecture.params.predicts_frames]
+    predict_audio = [run for run in runs if not run.model.architecture.params.predicts_frames]
+    sections = {
+        "What differs": _differences(runs),
+        "Scores": _scores(overall, names) + _paragraphs(caveats(evaluation)),
+        "Training": _curves(runs),
+        "Audio": _clips(predict_audio),
+        "Frames": _clips(predict_frames),
+        **{table.title: _scores(table, names) for table in details},
+    }
+    style = Path(__file__).with_suffix(".css").read_text()
+    parts = [
+        f"{_HEAD}<style>\n{style}</style>",
+        '<p class="quiet">WaveNet evaluation</p>',
+        f"<h1>{_text(verdict.headline)}</h1>",
+        _paragraphs([" ".join(verdict.reasons)]),
+        *(f"<h2>{title}</h2>{body}" for title, body in sections.items() if body),
+        "</html>\n",
+    ]
+    return "\n".join(parts)
 
 
 def _text(value: str) -> str:
+    """All that a user could have written passes through this."""
     return html.escape(printable(value))
+
+
+def _paragraphs(texts: Iterable[str]) -> str:
+    return "".join(f"<p>{_text(text)}</p>" for text in texts if text)
 
 
 def _data_url(kind: str, data: bytes) -> str:
@@ -45,72 +75,105 @@ def _data_url(kind: str, data: bytes) -> str:
 
 def _image(figure: Figure, description: str) -> str:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png")
+    figure.savefig(buffer, format="png", dpi=_DOTS_AN_INCH)
     return f'<img alt="{description}" src="{_data_url("image/png", buffer.getvalue())}">'
 
 
-def _table(table: Table) -> str:
-    def row(cells: Sequence[str], tag: str) -> str:
-        kinds = ["label" if i < table.labels else "number" for i in range(len(cells))]
-        parts = [f'<{tag} class="{k}">{_text(cell)}</{tag}>' for k, cell in zip(kinds, cells)]
-        return f"<tr>{''.join(parts)}</tr>"
-
-    body = "".join(row(cells, "td") for cells in table.rows[1:])
-    return f"<table><thead>{row(table.rows[0], 'th')}</thead><tbody>{body}</tbody></table>"
+def _table(names: Sequence[str], rows: Iterable[str]) -> str:
+    header = "".join(f'<th scope="col">{_text(name)}</th>' for name in ("", *names))
+    body = "".join(f"<tr>{row}</tr>" for row in rows)
+    table = f"<table><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>"
+    return f'<div class="table">{table}</div>'
 
 
-def _player(caption: str, audio: np.ndarray, rate: int) -> str:
-    settings = MelSettings(
-        rate, bands=80, hop=200, window=800, fft=2048, lowest=0, highest=rate / 2
+def _scores(table: Table, names: Sequence[str]) -> str:
+    rows = []
+    for label, own_rows in table.parts.items():
+        if label:
+            rows.append(f'<th scope="rowgroup" colspan="{len(names) + 1}">{_text(label)}</th>')
+        for row in own_rows:
+            cells = [
+                f'<td class="best">{cell}</td>' if cell.is_best else f"<td>{cell}</td>"
+                for cell in row.cells
+            ]
+            title = f'<th scope="row">{_text(row.title)} <small>{row.direction}</small></th>'
+            rows.append(title + "".join(cells))
+    return _table(names, rows)
+
+
+def _differences(runs: Sequence[RunScore]) -> str:
+    if len(runs) == 1:
+        return ""
+    settings = []
+    for run in runs:
+        history = run.model.history()
+        record = run.model.run.read_record() if run.model.run else None
+        own = settings_of(run.model.architecture.params, history.options)
+        if record is not None and all(each.model.run for each in runs):
+            own = settings_of(record.params, record.options)  # With whole paths.
+        if history.step is not None:
+            own["steps made"] = history.step + 1
+        if history.seconds is not None:
+            own["time in steps"] = in_hours_and_minutes(history.seconds)
+        settings.append(own)
+    rows = []
+    for name in differing_names(settings):
+        values = [setting_in_words(own[name]) if name in own else "-" for own in settings]
+        cells = "".join(f"<td>{_text(value)}</td>" for value in values)
+        rows.append(f'<th scope="row">{_text(name)}</th>{cells}')
+    if not rows:
+        return _paragraphs(["Nothing that these models record."])
+    return _table([run.name for run in runs], rows)
+
+
+def _curves_of(run: RunScore) -> Curves | None:
+    path = run.model.run.path / METRICS_FILE if run.model.run else None
+    curves = read_curves(path) if path and path.is_file() else None
+    return curves if curves and curves.training else None
+
+
+def _curves(runs: Sequence[RunScore]) -> str:
+    curves = [_curves_of(run) for run in runs]
+    drawn = {index: run for index, run in enumerate(runs) if curves[index]}
+    if not drawn:
+        return ""
+    legend = "".join(
+        f'<li><span class="swatch" style="background: {colour_of(index)}"></span>'
+        f"{_text(run.name)}</li>"
+        for index, run in drawn.items()
     )
-    mels = log_mels([audio], settings)
-    figure = Figure(figsize=(4.6, 1.9), tight_layout=True)
-    axes = figure.add_subplot(xlabel="seconds", ylabel="mel band")
-    extent = (0, len(audio) / rate, 0, mels.shape[1])
-    axes.imshow(mels.T, "magma", aspect="auto", origin="lower", vmin=-10, vmax=1, extent=extent)
-    player = f'<audio controls src="{_data_url("audio/wav", wav_bytes(audio, rate))}"></audio>'
-    picture = _image(figure, "Spectrogram")
-    return f"<figure><figcaption>{_text(caption)}</figcaption>{picture}{player}</figure>"
+    unit = next(iter(drawn.values())).model.architecture.params.loss_unit
+    figures = "".join(
+        f"<figure>{_image(curves_figure(curves, unit, against_time), description)}</figure>"
+        for against_time, description in (
+            (False, "Loss against steps"),
+            (True, "Loss against time"),
+        )
+    )
+    return f'<ul class="legend">{legend}</ul><div class="figures wide">{figures}</div>'
 
 
-def _figure(caption: str, signal: np.ndarray, clip: Clip, rate: int) -> str:
-    if signal.ndim == 1:
-        return _player(caption, signal, rate)
-    assert clip.original is not None
-    picture = _image(frames_figure(signal, clip.original, inches=(4.6, 2.4)), "Frames")
-    return f"<figure><figcaption>{_text(caption)}</figcaption>{picture}</figure>"
+def _clips(runs: Sequence[RunScore]) -> str:
+    """A row for each file or speaker, which starts with the real recording."""
+    highest_hertz = max((run.sample_rate / 2 for run in runs), default=0)
 
+    def figure(caption: str, signal: np.ndarray, clip: Clip, rate: int) -> str:
+        if signal.ndim == 1:
+            picture = _image(spectrogram_figure(signal, rate, highest_hertz), "Spectrogram")
+            picture += (
+                f'<audio controls src="{_data_url("audio/wav", wav_bytes(signal, rate))}"></audio>'
+            )
+        else:
+            picture = _image(frames_figure(signal, clip.original, inches=(4.6, 2.4)), "Frames")
+        return f"<figure><figcaption>{_text(caption)}</figcaption>{picture}</figure>"
 
-def _clips(runs: Sequence[RunScore]) -> list[str]:
     rows: dict[str, list[str]] = {}
     for run in runs:
         for clip in run.clips:
-            row = rows.setdefault(clip.title, [])
-            if not row and clip.original is not None:
-                row.append(_figure("Original", clip.original, clip, run.sample_rate))
-            row.append(_figure(run.name, clip.generated, clip, run.sample_rate))
-    return [f"<h3>{_text(title)}</h3>{''.join(row)}" for title, row in rows.items()]
-
-
-def _curves(runs: Sequence[RunScore]) -> list[str]:
-    logs = [(each.name, each.model.run.path / METRICS_FILE) for each in runs if each.model.run]
-    return [
-        f"<figure><figcaption>{_text(name)}</figcaption>"
-        f"{_image(loss_figure(path, (4.6, 3)), 'Loss by step')}</figure>"
-        for name, path in logs
-        if path.is_file()
-    ]
-
-
-def report_page(runs: Sequence[RunScore]) -> str:
-    summary = Evaluation.of(runs).as_dict()
-    overall, *details = tables(summary)
-    sections = {
-        overall.title: [_table(overall), *(f"<p>{_text(line)}</p>" for line in caveats(summary))],
-        "Training": _curves(runs),
-        "Audio": _clips([run for run in runs if not run.model.architecture.params.predicts_frames]),
-        "Frames": _clips([run for run in runs if run.model.architecture.params.predicts_frames]),
-        **{table.title: [_table(table)] for table in details},
-    }
-    body = [f"<h2>{title}</h2>{''.join(parts)}\n" for title, parts in sections.items() if parts]
-    return _HEAD + "".join(body) + "</html>\n"
+            if clip.title not in rows:
+                rows[clip.title] = [figure("Real recording", clip.original, clip, run.sample_rate)]
+            rows[clip.title].append(figure(run.name, clip.generated, clip, run.sample_rate))
+    return "".join(
+        f'<h3>{_text(title)}</h3><div class="figures">{"".join(row)}</div>'
+        for title, row in rows.items()
+    )

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 import math
-from dataclasses import asdict, dataclass
+from collections import Counter
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Iterable, NamedTuple, Sequence
 
 import numpy as np
 
+from wavenet.corpus.loss_measure import LossMeasure
+from wavenet.errors import count
 from wavenet.storage.stored_model import StoredModel
 
 if TYPE_CHECKING:
@@ -40,7 +43,7 @@ class Clip(NamedTuple):
 
     title: str
     generated: np.ndarray
-    original: np.ndarray | None = None
+    original: np.ndarray  # What was copied, or else a real recording of the same speaker.
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,9 @@ class RunScore:
     name: str
     model: StoredModel
     sample_rate: int
-    loss_of: str
+    loss_measure: LossMeasure
     files: list[FileScore]
+    trained_on: list[str]
     clips: list[Clip]
 
 
@@ -85,7 +89,7 @@ class Scores:
         return {name: getattr(self, name) for name in names}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ModelScores(Scores):
     """One model's scores on all the audio, and on its parts."""
 
@@ -94,12 +98,21 @@ class ModelScores(Scores):
     loss_of: str  # What the loss measures. Two losses compare only if this is the same.
     speakers: dict[str, Scores]
     files: dict[str, Scores]
+    loss_caveat: str | None = None  # Why the loss does not compare with the other models'.
+    trained_on: list[str] = field(default_factory=list)  # Those of `files` that it has heard.
+
+    def __repr__(self) -> str:
+        scores = super().as_dict().items()
+        shown = [f"{key}={value:.4g}" for key, value in scores if isinstance(value, float)]
+        return f"<ModelScores {self.name!r}: {', '.join([*shown, count(len(self.files), 'file')])}>"
 
     def as_dict(self) -> dict[str, Any]:
         return {
             "name": self.name,
             "checkpoint": str(self.checkpoint),
             "loss_of": self.loss_of,
+            "loss_caveat": self.loss_caveat,
+            "trained_on": self.trained_on,
             **super().as_dict(),
             "speakers": {label: scores.as_dict() for label, scores in self.speakers.items()},
             "files": {name: scores.as_dict() for name, scores in self.files.items()},
@@ -114,7 +127,7 @@ class Evaluation:
 
     @classmethod
     def of(cls, runs: Sequence[RunScore]) -> Evaluation:
-        return cls([_model_scores(run) for run in runs])
+        return cls([_model_scores(run, _loss_caveat(run, runs)) for run in runs])
 
     @property
     def losses_comparable(self) -> bool:
@@ -165,7 +178,18 @@ def _pooled(files: Sequence[FileScore]) -> Scores:
     )
 
 
-def _model_scores(run: RunScore) -> ModelScores:
+def _loss_caveat(run: RunScore, runs: Sequence[RunScore]) -> str | None:
+    """None for the largest set of losses that compare. Where no two do, each gets one."""
+    usual, members = Counter(each.loss_measure for each in runs).most_common(1)[0]
+    if run.loss_measure == usual and (members > 1 or len(runs) == 1):
+        return None
+    others = (each for each in runs if each is not run)
+    other = next(each for each in others if each.loss_measure == usual or members == 1)
+    reason = run.loss_measure.difference_from(other.loss_measure)
+    return f"not comparable with that of {other.name}, as it {reason}"
+
+
+def _model_scores(run: RunScore, loss_caveat: str | None) -> ModelScores:
     by_speaker: dict[str, list[FileScore]] = {}
     for file in run.files:
         by_speaker.setdefault(file.speaker, []).append(file)
@@ -173,7 +197,9 @@ def _model_scores(run: RunScore) -> ModelScores:
         **asdict(_pooled(run.files)),
         name=run.name,
         checkpoint=run.model.path,
-        loss_of=run.loss_of,
+        loss_of=run.loss_measure.describe(),
+        loss_caveat=loss_caveat,
+        trained_on=run.trained_on,
         speakers={label: _pooled(files) for label, files in by_speaker.items()},
         files={file.name: _pooled([file]) for file in run.files},
     )

@@ -1,76 +1,93 @@
-"""The scores as tables of text, with a column for each run."""
+"""The scores as tables, with a column for each model."""
 
 from __future__ import annotations
 
-from typing import Any, Mapping, NamedTuple
+from typing import NamedTuple, Sequence
 
 from wavenet.errors import printable
+from wavenet.evaluation.measures import MEASURES, Measure
+from wavenet.evaluation.scores import Evaluation, ModelScores, Scores
+from wavenet.runtime.text_table import aligned
 
-_MEASURES = {
-    "nats_per_sample": "nats/sample",
-    "bits_per_sample": "bits/sample",
-    "stoi": "STOI",
-    "mel_distance": "mel distance",
-    "pitch_agreement": "pitch agreement",
-    "dnsmos": "DNSMOS",
-    "original_dnsmos": "originals' DNSMOS",
-    "generation_error": "error of free generation",
-    "mean_frame_error": "error of the mean frame",
-}
-_LOSSES = ("nats_per_sample", "bits_per_sample")
+_MARK = "*"
+
+
+class Cell(NamedTuple):
+    value: float | None
+    is_marked: bool  # It is a loss that does not compare with the unmarked ones.
+    is_best: bool
+
+    def __str__(self) -> str:
+        return "-" if self.value is None else f"{self.value:.3f}{_MARK if self.is_marked else ''}"
+
+
+class Row(NamedTuple):
+    title: str
+    direction: str
+    cells: list[Cell]
 
 
 class Table(NamedTuple):
     title: str
-    labels: int  # How many of the first columns are not numbers.
-    rows: list[list[str]]  # The header is first.
+    parts: dict[str, list[Row]]  # By speaker or file. The overall table has one, with no name.
 
 
-def _rows(scores_by_run: list[Mapping[str, Any]], comparable: bool) -> list[list[str]]:
-    """A row for each measure that any run has: its title, and each run's value."""
+def tables(evaluation: Evaluation) -> list[Table]:
+    models = evaluation.runs
+
+    def by_label(scores: list[dict[str, Scores]]) -> dict[str, list[Row]]:
+        labels = dict.fromkeys(label for own in scores for label in own)
+        return {label: _rows([own.get(label) for own in scores], models) for label in labels}
+
+    return [
+        Table("Overall", {"": _rows(models, models)}),
+        Table("By speaker", by_label([model.speakers for model in models])),
+        Table("By file", by_label([model.files for model in models])),
+    ]
+
+
+def _rows(scores: Sequence[Scores | None], models: Sequence[ModelScores]) -> list[Row]:
+    """One for each measure that any model has."""
+    are_frames = all(model.generation_error is not None for model in models)
     rows = []
-    are_frames = all("generation_error" in scores for scores in scores_by_run)
-    for key, measure in _MEASURES.items():
-        title = measure.replace("/sample", "/value") if are_frames else measure
-        if any(key in scores for scores in scores_by_run):
-            mark = " *" if key in _LOSSES and not comparable else ""
-            values = [scores.get(key) for scores in scores_by_run]
-            rows.append([title + mark] + ["-" if v is None else f"{v:.3f}" for v in values])
+    for measure in MEASURES:
+        values = [getattr(own, measure.key, None) for own in scores]
+        if measure.is_loss or any(value is not None for value in values):
+            title = measure.title.replace("/sample", "/value") if are_frames else measure.title
+            rows.append(Row(title, measure.direction, _cells(measure, values, models)))
     return rows
 
 
-def tables(summary: Mapping[str, Any]) -> list[Table]:
-    runs = summary["runs"]
-    comparable = summary["losses_comparable"]
-    names = [printable(run["name"]) for run in runs]
-    found = [Table("Overall", labels=1, rows=[["", *names], *_rows(runs, comparable)])]
-    for title, key in (("By speaker", "speakers"), ("By file", "files")):
-        rows = [["", "", *names]]
-        for label in dict.fromkeys(label for run in runs for label in run[key]):
-            first, *others = _rows([run[key].get(label, {}) for run in runs], comparable)
-            rows.append([printable(label), *first])
-            rows += [["", *row] for row in others]
-        found.append(Table(title, labels=2, rows=rows))
-    return found
+def _cells(
+    measure: Measure, values: list[float | None], models: Sequence[ModelScores]
+) -> list[Cell]:
+    marks = [measure.is_loss and model.loss_caveat is not None for model in models]
+    rivals = [value for value, mark in zip(values, marks) if value is not None and not mark]
+    has_a_best = measure.higher_is_better is not None and len(set(rivals)) > 1
+    best = measure.best_of(rivals) if has_a_best else None
+    return [
+        Cell(value, mark, has_a_best and not mark and value == best)
+        for value, mark in zip(values, marks)
+    ]
 
 
-def caveats(summary: Mapping[str, Any]) -> list[str]:
-    if summary["losses_comparable"]:
-        return []
-    lines = [f"{printable(run['name'])}: {run['loss_of']}" for run in summary["runs"]]
-    return ["* These losses are not comparable, as they measure different things.", *lines]
+def caveats(evaluation: Evaluation) -> list[str]:
+    return [
+        f"{_MARK} The loss of {printable(model.name)} is {printable(model.loss_caveat)}."
+        for model in evaluation.runs
+        if model.loss_caveat
+    ]
 
 
-def as_text(summary: Mapping[str, Any]) -> str:
+def as_text(evaluation: Evaluation) -> str:
     """The widest view comes last, where it stays on the screen."""
+    names = [printable(model.name) for model in evaluation.runs]
     lines = []
-    for table in reversed(tables(summary)):
-        widths = [max(map(len, column)) for column in zip(*table.rows)]
-        lines += ["", table.title]
-        for row in table.rows:
-            cells = [
-                cell.ljust(width) if i < table.labels else cell.rjust(width)
-                for i, (cell, width) in enumerate(zip(row, widths))
-            ]
-            lines.append("  " + "  ".join(cells))
-    return "\n".join(lines + caveats(summary))
+    for table in reversed(tables(evaluation)):
+        rows = [["", "", *names, ""]]
+        for label, own_rows in table.parts.items():
+            for row in own_rows:
+                shown = printable(label) if row is own_rows[0] else ""
+                rows.append([shown, row.title, *map(str, row.cells), row.direction])
+        lines += ["", table.title, *aligned(rows, number_columns=range(2, 2 + len(names)))]
+    return "\n".join(lines + caveats(evaluation))

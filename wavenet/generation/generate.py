@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Iterator, NamedTuple, Sequence
 
@@ -85,7 +86,10 @@ def _generate_audio_files(
         admit_outputs(outputs, gate)
 
         clips = _generate(sampler, outputs, seed, options, interrupts, stdout)
-        if target != STDOUT or options.logdir:
+        if find_spec("tensorboard") is None:
+            if options.logdir and options.wav_out_path:  # It has no other use.
+                log.warning("wrote no summary under --logdir, as TensorBoard is not installed.")
+        elif target != STDOUT or options.logdir:
             try:
                 clips.write(summary_folder or new_summary_folder())
             except (InputError, OSError) as error:  # The audio is made, and matters more.

@@ -124,6 +124,24 @@ def make_folder(path: Path, fix: str) -> None:
         raise InputError(f"the folder {path} is read-only. {fix}")
 
 
+def nearest_existing(path: Path) -> Path:
+    return next(each for each in (path, *path.absolute().parents) if os.path.lexists(each))
+
+
+def require_room_for_folder(path: Path, fix: str) -> None:
+    """The checks of `make_folder`, with nothing created."""
+    existing = nearest_existing(path)
+    if not existing.is_dir():
+        raise InputError(f"cannot create the folder {path}: {existing} is no folder. {fix}")
+    if not os.access(existing, os.W_OK):
+        raise InputError(f"the folder {existing} is read-only. {fix}")
+
+
+def folder_size(path: Path) -> int:
+    """The bytes of all files in it and below it."""
+    return sum(each.stat().st_size for each in path.rglob("*") if each.is_file())
+
+
 @contextmanager
 def dated_folder(parent: Path, fix: str) -> Iterator[Path]:
     """A new folder in `parent` that no other process gets. If it stays empty, it is removed."""

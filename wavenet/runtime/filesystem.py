@@ -9,9 +9,10 @@ import errno
 import logging
 import os
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import BinaryIO, Iterator
 
 if sys.platform == "win32":
     import msvcrt
@@ -25,6 +26,7 @@ _NOT_OFFERED = {errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, err
 # Some shares also refuse to open a folder, or to sync what was opened for reading.
 _REFUSED = {errno.EACCES, errno.EPERM, errno.EBADF, errno.EISDIR}
 _HELD_BY_ANOTHER = {errno.EAGAIN, errno.EWOULDBLOCK, errno.EACCES}
+_LONGEST_PROBE_SECONDS = 0.1
 
 _LOCKS = "cannot lock files ({cause}), so nothing stops a second trainer from using the same run"
 _FILES = "cannot sync files ({cause}), so a power cut could damage the newest of them"
@@ -42,17 +44,42 @@ def exclusive_lock(path: Path) -> Iterator[None]:
     """The operating system drops the lock when its holder dies, so none is ever stale."""
     with open(path, "ab") as file:
         try:
-            if sys.platform == "win32":
-                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-            else:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            try:
+                _lock(file, shared=False)
+            except AlreadyLocked:
+                time.sleep(_LONGEST_PROBE_SECONDS)  # The holder may only be `is_locked`.
+                _lock(file, shared=False)
         except OSError as error:
-            if error.errno in _HELD_BY_ANOTHER:
-                raise AlreadyLocked from error
             if error.errno not in _NOT_OFFERED | _REFUSED:
                 raise
             _warn_once(path, _LOCKS, error)
         yield
+
+
+def is_locked(path: Path) -> bool | None:
+    """None if there is no telling. This changes no file."""
+    try:
+        with open(path, "rb") as file:
+            _lock(file, shared=True)
+    except AlreadyLocked:
+        return True
+    except FileNotFoundError:
+        return False
+    except OSError:
+        return None
+    return False
+
+
+def _lock(file: BinaryIO, shared: bool) -> None:
+    try:
+        if sys.platform == "win32":
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except OSError as error:
+        if error.errno in _HELD_BY_ANOTHER:
+            raise AlreadyLocked from error
+        raise
 
 
 def sync(path: Path) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import platform
+import sys
 from pathlib import Path
 from typing import Iterator
 
@@ -87,6 +88,21 @@ def available_memory() -> int:
         if address_space != psutil.RLIM_INFINITY:
             available = min(available, address_space - process.memory_info().vms)
     return max(available, 0)
+
+
+def peak_memory() -> int:
+    """The most bytes that this process has had resident."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # Linux's `ru_maxrss` starts from the parent's.
+    status = _words(Path("/proc/self/status"))
+    if "VmHWM:" not in status:
+        return psutil.Process().memory_info().rss
+    return int(status[status.index("VmHWM:") + 1]) * 1024
 
 
 def _glibc() -> ctypes.CDLL | None:

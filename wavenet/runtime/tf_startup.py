@@ -10,8 +10,10 @@ import sys
 import tempfile
 import warnings
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any, Iterator
 
+from wavenet.errors import MissingPackage
 from wavenet.runtime.progress import explained_if_slow
 
 log = logging.getLogger(__name__)
@@ -41,8 +43,15 @@ def set_up_tensorflow(debug: bool = False) -> None:
     _is_set_up = True
 
 
+def require_tensorflow() -> None:
+    """Without the wait for its import."""
+    if sys.modules.get("tensorflow") is None and find_spec("tensorflow") is None:
+        raise MissingPackage("TensorFlow")
+
+
 def import_tensorflow() -> Any:
     """`tensorflow.compat.v1`: plainly, unless `set_up_tensorflow` has been called."""
+    require_tensorflow()
     if _is_set_up and os.environ.get(_LOG_LEVEL) != "0" and "tensorflow" not in sys.modules:
         _import_quietly()
     import tensorflow.compat.v1 as tf

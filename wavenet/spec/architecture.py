@@ -28,6 +28,9 @@ AVERAGE = "average/weights"  # The moving average of all weights, end to end in 
 _MOST_PARAMETERS = 500_000_000  # A tensor of all gradients must stay under 2 GiB.
 # Where a weight's key in `WaveNetModel.variables` is not its name in a checkpoint.
 _STORED_NAMES = {"gc_filtweights": "gc_filter", "gc_gateweights": "gc_gate"}
+# In the order of their numbers. The frame network has only the first.
+_LAYER_BIASES = ("filter_bias", "gate_bias", "dense_bias", "skip_bias")
+_POSTPROCESSING_BIASES = ("postprocess1_bias", "postprocess2_bias")
 
 
 @dataclass(frozen=True)
@@ -154,6 +157,15 @@ class Architecture:
                 f"this model has {self.parameter_count:,} parameters, over the limit of "
                 f"{_MOST_PARAMETERS:,}. Use fewer layers or channels."
             )
+
+
+def readable_name(name: str) -> str:
+    """For people: without `SCOPE`, and with the likes of `dense_bias` for `Variable_2`."""
+    scope, _, last = name[len(SCOPE) + 1 :].rpartition("/")
+    if last.startswith("Variable"):
+        biases = _POSTPROCESSING_BIASES if scope == "postprocessing" else _LAYER_BIASES
+        last = biases[int(last.partition("_")[2] or 0)]
+    return f"{scope}/{last}"
 
 
 def size_of(shape: Sequence[int]) -> int:

@@ -273,6 +273,7 @@ _PROBLEM_FINDERS = (
     _frame_problem,
 )
 PARAMETER_NAMES = tuple(parameter.name for parameter in fields(ModelParams))
+CLASSIC_NAMES = PARAMETER_NAMES[: PARAMETER_NAMES.index("output")]
 # From the classic tool's early days.
 FORMER_NAMES = {"quantization_steps": "quantization_channels"}
 

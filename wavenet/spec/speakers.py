@@ -52,6 +52,11 @@ class Speakers:
         is_numbered = label.startswith("p") and _NUMBER.fullmatch(label[1:])
         return int(label[1:]) if is_numbered and int(label[1:]) < self.unlabelled_rows else None
 
+    def row_of_recorded(self, label: str) -> int | None:
+        """For a recording's label. Names like p225_001 are the only link to a classic row."""
+        row = self.row_of(label)
+        return self.classic_row_of(label) if row is None else row
+
     def extended(self, labels: Iterable[str], numbered: bool) -> Speakers:
         """Known labels keep their rows. A `numbered` label, like p225, gets that row if it is free.
 
@@ -120,10 +125,8 @@ class Speakers:
         return self.ids.get(f"p{number}")
 
     def _row_of_text(self, text: str) -> int | None:
-        row = self.row_of(text)
-        if row is not None:
+        row = self.row_of_recorded(text)
+        if row is not None or not _NUMBER.fullmatch(text):
             return row
-        if not _NUMBER.fullmatch(text):
-            return self.classic_row_of(text)
         has_numeric_labels = any(_NUMBER.fullmatch(label) for label in self.ids)
         return None if has_numeric_labels else self._row_of_id(int(text))

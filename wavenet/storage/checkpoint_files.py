@@ -16,7 +16,7 @@ from typing import Container, Iterator, Sequence
 
 from wavenet.runtime.files import move_aside, remove_leftovers, write_text
 from wavenet.runtime.filesystem import sync
-from wavenet.storage.run_directory import STATE_FILE, RunDirectory
+from wavenet.storage.run_directory import DAMAGED_FOLDER, STATE_FILE, RunDirectory
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ def set_damage_aside(run: RunDirectory, steps: Sequence[int]) -> None:
         log.warning(f"{state} is garbled. It only lists the checkpoints, and is written anew.")
         paths.append(state)
     if paths:
-        folder = move_aside(paths, run.path / "damaged")
+        folder = move_aside(paths, run.path / DAMAGED_FOLDER)
         log.warning(f"moved the damaged files to {folder}.")
         if run.steps():
             _write_state(run)

@@ -14,6 +14,7 @@ from wavenet.runtime.archives import SIGNS_OF_DAMAGE, read_arrays
 from wavenet.runtime.files import require_file
 from wavenet.spec.params import ModelParams, parse_params
 from wavenet.spec.speakers import Speakers
+from wavenet.storage.history import History
 from wavenet.storage.output_gate import drafted
 
 SUFFIX = ".npz"
@@ -25,15 +26,18 @@ _SIGNS_OF_DAMAGE = (*SIGNS_OF_DAMAGE, AttributeError, KeyError, OSError)
 
 class Exported(NamedTuple):
     params: ModelParams
-    speaker_ids: dict[str, int]
+    speakers: Speakers
     weights: Mapping[str, np.ndarray]
+    history: History = History()
 
 
 def write_exported(path: Path, model: Exported) -> None:
     metadata = {
         "format_version": model.params.format_version,
         "params": asdict(model.params),
-        "speakers": model.speaker_ids,
+        "speakers": model.speakers.ids,
+        "classic_rows": model.speakers.classic_rows,
+        "history": asdict(model.history),
     }
     arrays = {_METADATA: np.frombuffer(json.dumps(metadata).encode(), np.uint8), **model.weights}
     with drafted(path) as draft, open(draft, "wb") as file:
@@ -51,10 +55,12 @@ def read_exported(path: Path) -> Exported:
                 f"{path} has format version {metadata['format_version']}, but this release reads "
                 f"up to {FORMAT_VERSION}. Upgrade tf-wavenet."
             )
-        ids = Speakers(metadata["speakers"]).ids
+        # Earlier releases wrote no "classic_rows" or "history", and pass over them.
+        speakers = Speakers(metadata["speakers"], classic_rows=metadata.get("classic_rows", 0))
+        history = History.from_json(metadata.get("history", {}))
         if any(array.dtype != np.float32 for array in arrays.values()):
             raise ValueError("its weights are not float32")
-        return Exported(parse_params(metadata["params"], str(path)), ids, arrays)
+        return Exported(parse_params(metadata["params"], str(path)), speakers, arrays, history)
     except InputError:
         raise
     except _SIGNS_OF_DAMAGE as error:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wavenet.errors import InputError
+from wavenet.spec.speakers import Speakers
 from wavenet.storage.exported import SUFFIX, Exported, write_exported
 from wavenet.storage.options import ModelOptions
 from wavenet.storage.output_gate import OutputGate
@@ -23,9 +24,10 @@ def export_model(checkpoint: str, output: Path, options: ModelOptions) -> None:
     gate = OutputGate()
     gate.protect("part of the model", model.files)
     gate.admit(output, "MODEL.npz")
-    speaker_ids = model.speakers.ids if model.speakers else {}
     params = model.architecture.params
     if options.refine is not None:
         params = replace(params, refine=options.refine)
-    write_exported(output, Exported(params, speaker_ids, model.weights))
+    write_exported(
+        output, Exported(params, model.speakers or Speakers(), model.weights, model.history())
+    )
     log.info(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")

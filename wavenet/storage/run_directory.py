@@ -10,9 +10,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Iterator
 
+from wavenet.corpus.summary import CorpusSummary
 from wavenet.errors import InputError
 from wavenet.runtime.files import read_json_object, write_text
-from wavenet.runtime.filesystem import AlreadyLocked, exclusive_lock
+from wavenet.runtime.filesystem import AlreadyLocked, exclusive_lock, is_locked
 from wavenet.spec.params import ModelParams, parse_params
 from wavenet.spec.params_file import PARAMS_FILE, ChosenParams
 from wavenet.spec.speakers import Speakers
@@ -21,6 +22,7 @@ RECORD_FILE = "run.json"
 STATE_FILE = "checkpoint"
 METRICS_FILE = "metrics.jsonl"
 PLOT_FILE = "loss.png"
+TRAINED_ON_FILE = "trained_on.json"
 TIMELINE_FILE = "timeline.trace"
 SPEAKER_VECTORS_FILE = "speaker_vectors.tsv"
 SPEAKER_LABELS_FILE = "speaker_labels.tsv"
@@ -31,11 +33,15 @@ REWRITTEN_FILES = (
     STATE_FILE,
     METRICS_FILE,
     PLOT_FILE,
+    TRAINED_ON_FILE,
     TIMELINE_FILE,
     SPEAKER_VECTORS_FILE,
     SPEAKER_LABELS_FILE,
     PROJECTOR_FILE,
 )
+DAMAGED_FOLDER = "damaged"
+FOREIGN_FOLDER = "set-aside"
+FOLDERS_SET_ASIDE = (DAMAGED_FOLDER, FOREIGN_FOLDER)
 FORMAT_VERSION = 2
 _LOCK_FILE = ".lock"
 _MOST_SLOTS = 65_536
@@ -80,6 +86,11 @@ class RunRecord:
     pieces: PiecePlan | None = None
     best: Best | None = None
     inherited_until: int = -1  # Checkpoints up to this step are another tool's, and are kept.
+    new_rows: tuple[int, ...] = ()  # The speakers that `new_speakers_only` trains.
+    training_data: CorpusSummary | None = None
+    held_out_data: CorpusSummary | None = None
+    is_open: bool = False  # A trainer has begun, and has not said how it ended.
+    failure: str | None = None  # The error that ended the last trainer.
 
 
 def _field(values: dict[str, Any], key: str, kind: type) -> Any:
@@ -91,7 +102,7 @@ def _field(values: dict[str, Any], key: str, kind: type) -> Any:
 def _record_from_json(values: dict[str, Any], source: str) -> RunRecord:
     speakers = pieces = best = None
     if values["speakers"] is not None:
-        speakers = Speakers(**values["speakers"])
+        speakers = Speakers(**values["speakers"], classic_rows=values.get("classic_rows", 0))
     if values["pieces"] is not None:
         pieces = PiecePlan(
             size=_field(values["pieces"], "size", int),
@@ -113,6 +124,12 @@ def _record_from_json(values: dict[str, Any], source: str) -> RunRecord:
         pieces=pieces,
         best=best,
         inherited_until=_field(values, "inherited_until", int),
+        # Earlier releases wrote none of these, and pass over them.
+        new_rows=tuple(map(int, values.get("new_rows", ()))),
+        training_data=CorpusSummary.from_json(values.get("training_data")),
+        held_out_data=CorpusSummary.from_json(values.get("held_out_data")),
+        is_open=bool(values.get("is_open")),
+        failure=str(values["failure"]) if values.get("failure") else None,
     )
 
 
@@ -120,6 +137,8 @@ def _record_as_json(record: RunRecord) -> dict[str, Any]:
     values: dict[str, Any] = {"format_version": record.params.format_version, **asdict(record)}
     if record.pieces is not None:
         values["pieces"]["multiple"] = values["pieces"].pop("slots")
+    if record.speakers is not None:  # Earlier releases refuse a further key inside "speakers".
+        values["classic_rows"] = values["speakers"].pop("classic_rows")
     return values
 
 
@@ -161,10 +180,25 @@ class RunDirectory:
             try:
                 stack.enter_context(exclusive_lock(self.path / _LOCK_FILE))
             except AlreadyLocked as error:
-                raise InputError(
-                    f"another trainer is using {self.path}. Stop it, or choose another --logdir."
-                ) from error
+                raise self._in_use() from error
             yield
+
+    def require_unused(self) -> None:
+        if self.is_in_use():
+            raise self._in_use()
+
+    def _in_use(self) -> InputError:
+        return InputError(
+            f"another trainer is using {self.path}. Stop it, or choose another --logdir."
+        )
+
+    def is_in_use(self) -> bool | None:
+        """Whether a trainer has the lock. None if the file system cannot tell."""
+        return is_locked(self.path / _LOCK_FILE)
+
+    def is_run(self) -> bool:
+        """One of ours, or a folder of classic checkpoints."""
+        return os.path.isfile(self.path / RECORD_FILE) or bool(self.steps(partial=True))
 
     def holds(self, name: str) -> bool:
         """Whether this folder is a run, and a file of this name is, or may become, part of it."""

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import glob
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Mapping
 
 import numpy as np
 
 from wavenet.errors import InputError
+from wavenet.runtime.files import read_json_object
 from wavenet.spec.architecture import AVERAGE, Architecture, fit_architecture
 from wavenet.spec.params_file import ChosenParams, GivenParams, choose_params
 from wavenet.spec.speakers import Speakers
 from wavenet.storage import exported
+from wavenet.storage.history import History, history_of
 from wavenet.storage.run_directory import RunDirectory, find_checkpoint
 from wavenet.storage.weight_names import warn_of_unused, with_classic_names
 
@@ -30,6 +32,7 @@ class StoredModel:
     params_file: Path | None
     speakers: Speakers | None
     averaged: bool  # Whether `weights` are the moving average.
+    exported_history: History | None = None
 
     @property
     def weights(self) -> dict[str, np.ndarray]:
@@ -41,6 +44,13 @@ class StoredModel:
     def run(self) -> RunDirectory | None:
         """The folder of a checkpoint. An exported model has none."""
         return None if _is_export(self.path) else RunDirectory(self.path.parent)
+
+    def history(self) -> History:
+        if self.run is not None:
+            return history_of(self.run, self.path, self.averaged)
+        if self.path.parent == _PACKAGED:
+            return History.from_json(read_json_object(self.path.with_suffix(".json")))
+        return self.exported_history or History()
 
     @property
     def files(self) -> list[Path]:
@@ -78,7 +88,8 @@ def read_model(
     if _is_export(path):
         model = exported.read_exported(path)
         chosen = choose_params(params, ChosenParams(model.params, "the exported file"))
-        return _fitted(path, model.weights, chosen, model.speaker_ids, averaged=False)
+        stored = _fitted(path, model.weights, chosen, model.speakers, averaged=False)
+        return replace(stored, exported_history=model.history)
 
     found = find_checkpoint(path)
     run = RunDirectory(found if found.is_dir() else found.parent)
@@ -96,15 +107,14 @@ def read_model(
         if find_checkpoint(path) == found:
             raise
         return read_model(given, params, averaged)  # A live run has replaced its best.
-    ids = record.speakers.ids if record and record.speakers else {}
-    return _fitted(prefix, tensors, chosen, ids, averaged)
+    return _fitted(prefix, tensors, chosen, (record and record.speakers) or Speakers(), averaged)
 
 
 def _fitted(
     path: Path,
     tensors: Mapping[str, np.ndarray],
     chosen: ChosenParams,
-    ids: dict[str, int],
+    known: Speakers,
     averaged: bool,
 ) -> StoredModel:
     tensors = with_classic_names(tensors)
@@ -122,7 +132,8 @@ def _fitted(
     speakers = None
     if rows:
         # A run's record also lists the speakers who joined after this checkpoint.
-        speakers = Speakers({label: row for label, row in ids.items() if row < rows}, rows)
+        ids = {label: row for label, row in known.ids.items() if row < rows}
+        speakers = Speakers(ids, rows, min(known.classic_rows, rows))
     return StoredModel(
         path=path,
         tensors=tensors,

@@ -63,6 +63,8 @@ def _terms(run: PreparedRun) -> dict[str, Any]:
     terms["the corpus"] = _identify(run.dataset.training)
     terms["the held-out corpus"] = _identify(run.dataset.validation)
     terms["the number of speaker ids"] = run.architecture.gc_cardinality
+    terms["the new speakers' ids"] = list(run.record.new_rows)
+    terms["--dry_run"] = run.is_dry
     return terms
 
 

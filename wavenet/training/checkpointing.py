@@ -11,7 +11,8 @@ from typing import Iterator
 
 import numpy as np
 
-from wavenet.errors import WaveNetError
+from wavenet.corpus.spans import merged, spans_of
+from wavenet.errors import WaveNetError, describe_error
 from wavenet.runtime.files import write_text
 from wavenet.runtime.progress import explained_if_slow
 from wavenet.runtime.tf_compat import Tensor, tf
@@ -20,6 +21,7 @@ from wavenet.spec.params_file import PARAMS_FILE
 from wavenet.storage.checkpoint import CheckpointWriter, DamagedCheckpoint, assign, read_tensors
 from wavenet.storage.checkpoint_files import prune, set_damage_aside
 from wavenet.storage.run_directory import Best
+from wavenet.storage.trained_on import read_trained_on, write_trained_on
 from wavenet.training.divergence import Diverged, DivergenceWatch
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.state import progress_as_tensors
@@ -40,17 +42,21 @@ class Checkpointer:
         return False
 
     @contextmanager
-    def saving_on_failure(self) -> Iterator[None]:
+    def until_the_end(self) -> Iterator[None]:
         """Whatever goes wrong inside, the steps made so far are kept if they can be."""
         try:
             yield
-        except Diverged:
-            raise
-        except Exception:
+        except Exception as error:
             # The first error is the one to report.
             with suppress(WaveNetError, OSError, tf.errors.OpError):
-                self.save()
+                if not isinstance(error, Diverged):
+                    self.save()
+            self._record_end(failure=describe_error(error))
             raise
+        self._record_end(failure=None)
+
+    def _record_end(self, failure: str | None) -> None:
+        """For `wavenet runs`."""
 
 
 class ChiefCheckpointer(Checkpointer):
@@ -62,7 +68,7 @@ class ChiefCheckpointer(Checkpointer):
         validation: Validation | None,
     ) -> None:
         self._directory = run.directory
-        self._record = run.record
+        self._record = replace(run.record, is_open=True)
         self._max_checkpoints = run.options.max_checkpoints
         self._trainer = trainer
         self._watch = watch
@@ -78,6 +84,7 @@ class ChiefCheckpointer(Checkpointer):
         if validation is not None:
             self._score_the_best_again(validation)
         self._write_record()
+        _note_training_audio(run)
 
     def save(self, held_out_loss: float | None = None, is_last: bool = False) -> bool:
         steps = self._trainer.progress.steps
@@ -103,6 +110,11 @@ class ChiefCheckpointer(Checkpointer):
         self._prune()
         log.info(f"Saved {self._directory.prefix(step)}{remark}")
         return True
+
+    def _record_end(self, failure: str | None) -> None:
+        self._record = replace(self._record, is_open=False, failure=failure)
+        with suppress(OSError):  # The record then stays open, which reads as a failure too.
+            self._write_record()
 
     def _write_checkpoint(self, step: int) -> None:
         trainer = self._trainer
@@ -171,6 +183,13 @@ class ChiefCheckpointer(Checkpointer):
             earlier and path.read_bytes() == _as_json(earlier.params).encode()
         ):
             write_text(path, _as_json(self._record.params))
+
+
+def _note_training_audio(run: PreparedRun) -> None:
+    """With what the weights had heard before, in this run or in the one that they are from."""
+    source = run.start_from.run if run.start_from else None
+    earlier = read_trained_on(source) if source else None
+    write_trained_on(run.directory, merged([earlier or {}, spans_of(run.dataset.training)]))
 
 
 def _as_json(params: ModelParams) -> str:

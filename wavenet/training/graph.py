@@ -11,6 +11,7 @@ from wavenet.parallel.devices import Devices
 from wavenet.parallel.towers import Averages, FlatWeights, TrainingTower, average_gradients
 from wavenet.runtime.arithmetic import ceil_div
 from wavenet.runtime.tf_compat import Tensor, tf
+from wavenet.spec.architecture import readable_name
 from wavenet.storage.run_directory import PiecePlan
 from wavenet.tasks import task_of
 from wavenet.training.optimisation import Optimizer
@@ -26,6 +27,13 @@ class PieceChoice(NamedTuple):
 
     lane: Tensor
     streams: Tensor
+
+
+class _ReadableModel(WaveNetModel):
+    """For TensorBoard's graph. Checkpoints go by `named_variables`, and keep the classic names."""
+
+    def _name_in_graph(self, name: str) -> str:
+        return readable_name(name)
 
 
 class TrainingGraph(NamedTuple):
@@ -51,7 +59,7 @@ def build_training_graph(
     # The model is first: its initial values depend on the seed and on the ops made before them.
     tf.set_random_seed(options.seed)
     with tf.device(devices.names[0]):
-        model = WaveNetModel.from_architecture(run.architecture, histograms=options.histograms)
+        model = _ReadableModel.from_architecture(run.architecture, histograms=options.histograms)
         weights = FlatWeights(model)
 
     lanes = ceil_div(plan.slots, devices.towers)
@@ -88,5 +96,7 @@ def build_training_graph(
 
     with tf.device(devices.names[0]):
         averages = average_gradients(towers, weights)
-        optimizer = Optimizer(model, averages.gradients, averages.loss, options)
+        optimizer = Optimizer(
+            model, averages.gradients, averages.loss, options, run.record.new_rows
+        )
     return TrainingGraph(model, reader, choices, loss_scale, towers, averages, optimizer)

@@ -6,6 +6,7 @@ import logging
 import os
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,14 +15,14 @@ from wavenet.errors import InputError
 from wavenet.parallel.cluster import Cluster, join_cluster, read_membership
 from wavenet.runtime import machine
 from wavenet.runtime.console import log_printed
-from wavenet.runtime.files import dated_folder, make_folder
+from wavenet.runtime.files import dated_folder, make_folder, require_room_for_folder
 from wavenet.runtime.interrupts import Interrupts, borrowed_signals
-from wavenet.runtime.tf_startup import set_up_tensorflow
+from wavenet.runtime.tf_startup import require_tensorflow, set_up_tensorflow
 from wavenet.spec.options import checked_keywords, options_of, refuse_together, takes_keywords_of
 from wavenet.storage.checkpoint_files import finish_interrupted_save
 from wavenet.storage.run_directory import RunDirectory
 from wavenet.training.agreement import agree
-from wavenet.training.foreign_files import make_room
+from wavenet.training.foreign_files import make_room, require_inputs_spared
 from wavenet.training.options import LaunchOptions, TrainKeywords, TrainOptions
 from wavenet.training.preparation import FinishedRun, PreparedRun, prepare_run
 from wavenet.training.result import Outcome, TrainResult
@@ -44,6 +45,7 @@ def train(**options: Any) -> TrainResult:
     started = time.monotonic()
     given = checked_keywords(TrainKeywords, options)
     _refuse_contradictions(given)
+    require_tensorflow()
     launch_names = given.keys() & options_of(LaunchOptions).keys()
     launch = LaunchOptions(**{name: given[name] for name in launch_names})
     given = {name: value for name, value in given.items() if name not in launch_names}
@@ -63,19 +65,24 @@ def _launch(
     cleanup: ExitStack,
 ) -> TrainResult:
     membership = read_membership(os.environ)
-    writes = membership is None or membership.rank == 0
+    is_chief = membership is None or membership.rank == 0
+    writes = is_chief and not launch.dry_run
     directory = _run_directory(launch, writes, cleanup)
     # Nothing is written to a new folder until the input is known to be good.
     is_new = not (directory.path.is_file() or any(directory.path.glob("*")))
     if writes and not is_new:
         _claim(directory, cleanup)
+    if is_chief and launch.dry_run:
+        require_room_for_folder(directory.path, _ELSEWHERE)
+        directory.require_unused()
     run = prepare_run(directory, given, launch.wavenet_params, launch.sample_rate)
+    prepared = time.monotonic()
 
     cluster = join_cluster(membership, float(run.options.cluster_timeout))
     cleanup.callback(cluster.leave)
     if isinstance(run, PreparedRun):
         devices = _devices(run.options)
-        run = run.with_recipe(devices.on_gpu)
+        run = replace(run.with_recipe(devices.on_gpu), is_dry=launch.dry_run)
     run = agree(cluster, run)
     if isinstance(run, FinishedRun):
         log.info(
@@ -83,6 +90,8 @@ def _launch(
             "Raise --num_steps to train on."
         )
         return TrainResult.of(directory, Outcome.FINISHED, run.steps)
+    if run.is_dry:
+        return _dry_run(run, devices, cluster, interrupts, prepared)
     return _train(run, devices, cluster, interrupts, started, cleanup, writes and is_new)
 
 
@@ -120,6 +129,23 @@ def _train(
     if cluster.is_chief:
         announce_end(run, result)
     return result
+
+
+def _dry_run(
+    run: PreparedRun, devices: Devices, cluster: Cluster, interrupts: Interrupts, prepared: float
+) -> TrainResult:
+    from wavenet.runtime.tf_errors import tensorflow_errors_explained
+    from wavenet.training.dry_run import dry_run
+    from wavenet.training.reporting.announcement import announce_estimate, announce_run
+
+    require_inputs_spared(run)
+    announce_run(run, devices)
+    with tensorflow_errors_explained():
+        estimate = dry_run(run, devices, cluster, interrupts, prepared)
+    announce_estimate(run, estimate, devices)
+    return replace(
+        TrainResult.of(run.directory, Outcome.DRY_RUN, run.first_step), estimate=estimate
+    )
 
 
 def _refuse_contradictions(given: dict[str, Any]) -> None:
@@ -165,7 +191,7 @@ def _run_directory(launch: LaunchOptions, writes: bool, cleanup: ExitStack) -> R
     name = launch.run_name
     if name is None and writes:
         return RunDirectory(cleanup.enter_context(dated_folder(parent, _ELSEWHERE)))
-    if name is None:  # A worker that writes nothing needs no real folder.
+    if name is None:  # What writes nothing needs no real folder.
         return RunDirectory(parent / "unused")
     if Path(name).name != name or name == "..":
         raise InputError(

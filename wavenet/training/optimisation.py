@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from functools import reduce
-from typing import Any, Mapping, NamedTuple
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from wavenet.model import WaveNetModel
 from wavenet.runtime.tf_compat import Tensor, tf
-from wavenet.spec.architecture import AVERAGE, is_bias, size_of
+from wavenet.spec.architecture import AVERAGE, EMBEDDING, is_bias, size_of
 from wavenet.training.muon import Muon, hidden_matrices
 from wavenet.training.options import OptimizerOptions
 from wavenet.training.smooth_codes import SmoothCodes, code_tables
 from wavenet.training.update_rules import (
     ElementwiseRule,
+    SpeakerRows,
     UpdateRule,
     flat_variable,
     flattened,
@@ -44,7 +45,10 @@ class Optimizer:
         gradients: Mapping[str, Tensor],
         loss: Tensor,
         options: OptimizerOptions,
+        only_rows: Sequence[int] = (),
     ) -> None:
+        """With `only_rows`, nothing changes but those rows of the speaker table."""
+        self._only_rows = only_rows
         self._options = options
         self._architecture = model.architecture
         variables = model.named_variables
@@ -93,12 +97,14 @@ class Optimizer:
         }
 
     def _rules(self) -> list[UpdateRule]:
-        """Each weight belongs to one."""
+        """Each weight that is trained belongs to one."""
         options = self._options
         # What is fed starts on the host. These bring it to the device before the branch needs it.
         learning_rate = tf.identity(self._learning_rate)
         muon_rate = tf.identity(self._muon_rate)
         shapes = self._architecture.flat_shapes
+        if self._only_rows:
+            return [SpeakerRows(shapes[EMBEDDING], self._only_rows, learning_rate, options)]
         rules: list[UpdateRule] = []
         if options.optimizer == "muon":
             batches = hidden_matrices(self._architecture)
@@ -141,10 +147,14 @@ class Optimizer:
             after = [group.rule.updated(group.weights, group.gradient) for group in groups]
             if self.average is None:
                 return after
-            whole = after[0]
-            if len(groups) > 1:
-                whole = flattened(by_name(after), self._architecture.flat_shapes)
-            change = forgotten_share * (whole - self.average)
+            rule = groups[0].rule
+            if isinstance(rule, SpeakerRows):
+                lead = rule.lead_over(self.average, after[0])
+            elif len(groups) > 1:
+                lead = flattened(by_name(after), self._architecture.flat_shapes) - self.average
+            else:
+                lead = after[0] - self.average
+            change = forgotten_share * lead
             with tf.control_dependencies([self.average.assign_add(change, read_value=False)]):
                 return [tf.identity(vector) for vector in after]
 

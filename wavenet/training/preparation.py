@@ -15,7 +15,9 @@ import numpy as np
 from wavenet.corpus.dataset import Dataset, load_dataset
 from wavenet.corpus.demo import demo_corpus
 from wavenet.corpus.kinds import examples_of
+from wavenet.corpus.splitting import method_of
 from wavenet.corpus.statistics import some_frames
+from wavenet.corpus.summary import CorpusSummary
 from wavenet.errors import InputError
 from wavenet.features.checks import warn_if_unusual
 from wavenet.spec.architecture import Architecture
@@ -31,6 +33,7 @@ from wavenet.spec.params_file import (
 from wavenet.spec.speakers import Speakers
 from wavenet.storage.run_directory import RECORD_FILE, RunDirectory, RunRecord, step_of
 from wavenet.storage.stored_model import StoredModel, read_model
+from wavenet.training.new_speakers import new_rows, only_of_speakers
 from wavenet.training.option_sources import (
     DEMO_PRESET,
     MergedOptions,
@@ -56,6 +59,7 @@ class PreparedRun:
     start_from: StoredModel | None = None  # Resumed past step 0; at step 0, only its weights count.
     left_to_the_recipe: frozenset[str] = frozenset()
     needs_timing: bool = False
+    is_dry: bool = False
     statistics: Mapping[str, np.ndarray] = field(default_factory=dict)  # Of a new model's targets.
 
     def with_options(self, **changes: Any) -> PreparedRun:
@@ -130,6 +134,8 @@ def _prepare_fresh_run(request: _Request) -> PreparedRun:
         chosen = choose_params(None, earlier, request.directory.path)
     chosen = with_sample_rate(chosen, request.sample_rate)
     merged = _options(request, chosen)
+    if merged.options.new_speakers_only:
+        raise InputError("--new_speakers_only adds to a trained model. Give one as --restore_from.")
     run = _with_data(request, chosen, merged, Speakers() if merged.options.gc_channels else None)
     return replace(run, statistics=examples_of(chosen.params).statistics(run.dataset.training))
 
@@ -173,7 +179,17 @@ def _starting_from(model: StoredModel, request: _Request, merged: MergedOptions)
     if params.has_frames:
         frames = some_frames(run.dataset.training)
         warn_if_unusual(frames, params, model.weights, os.fspath(run.options.data_dir))
-    return replace(run, start_from=model)
+    run = replace(run, start_from=model)
+    return _for_new_speakers(run, model, request) if options.new_speakers_only else run
+
+
+def _for_new_speakers(run: PreparedRun, model: StoredModel, request: _Request) -> PreparedRun:
+    is_resumed = request.record is not None and model.run == request.directory
+    earlier = request.record.new_rows if request.record and is_resumed else ()
+    rows = new_rows(model, run.dataset, earlier)
+    dataset = only_of_speakers(run.dataset, rows)
+    record = replace(run.record, new_rows=rows, training_data=CorpusSummary.of(dataset.training))
+    return replace(run, dataset=dataset, record=record)
 
 
 def _with_data(
@@ -201,9 +217,19 @@ def _with_data(
     architecture = Architecture(chosen.params, options.gc_channels, rows)
     architecture.require_sane_size()
     options = replace(options, data_dir=os.path.abspath(options.data_dir))
+    if dataset.validation is not None and not options.validation_dir:
+        # Once chosen, it must not change as the corpus grows.
+        options = replace(options, validation_by=method_of(dataset.validation))
+    record = RunRecord(
+        params=chosen.params,
+        options=asdict(options),
+        speakers=dataset.speakers,
+        training_data=CorpusSummary.of(dataset.training),
+        held_out_data=CorpusSummary.of(dataset.validation) if dataset.validation else None,
+    )
     return PreparedRun(
         directory=request.directory,
-        record=RunRecord(chosen.params, asdict(options), dataset.speakers),
+        record=record,
         options=options,
         architecture=architecture,
         params_source=chosen.source,

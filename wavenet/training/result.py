@@ -13,6 +13,19 @@ class Outcome(str, Enum):
     FINISHED = "finished"  # The run has made `num_steps`.
     OUT_OF_TIME = "out of time"  # `time_limit` ended it.
     STOPPED = "stopped"  # A signal ended it, on this worker or on another.
+    DRY_RUN = "dry run"  # Nothing was trained or written.
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a dry run expects of the real one."""
+
+    num_steps: int
+    steps_an_epoch: float
+    epochs: float  # In `num_steps`.
+    seconds: float  # From the command to its end, whatever `time_limit` says.
+    peak_memory: int  # Bytes of the host's.
+    disk: int  # Bytes in the run directory, at its fullest.
 
 
 @dataclass(frozen=True)
@@ -24,6 +37,7 @@ class TrainResult:
     best_checkpoint: Path | None  # The one with the lowest held-out loss.
     loss: float | None  # Of the last step that this call made.
     validation_loss: float | None  # The last that this call measured.
+    estimate: Estimate | None = None  # Of a dry run.
 
     @classmethod
     def of(

@@ -37,6 +37,7 @@ class StepResult:
     loss_scale: float | None  # For the next step.
     learning_rate: float
     samples: int
+    epochs: float  # Done by its end.
     queue_fill: float
     data_seconds: float
     piece_seconds: float
@@ -79,6 +80,19 @@ class Trainer:
         self._plan_of_the_queues: PiecePlan | None = None
         self._data_seconds = 0.0
 
+    @property
+    def chunks_a_step(self) -> int:
+        """Of all workers together."""
+        return self._own_chunks * self._cluster.size
+
+    @property
+    def steps_an_epoch(self) -> float:
+        return self.graph.reader.schedule.epoch_length / self.chunks_a_step
+
+    @property
+    def epochs(self) -> float:
+        return self.progress.position / self.graph.reader.schedule.epoch_length
+
     def start_reader(self) -> None:
         """From the present position, in the present plan. Whatever was queued is dropped."""
         plan = self._plan_of_the_queues = self.lanes.plan
@@ -87,7 +101,7 @@ class Trainer:
         short_steps = steps_with_short_context(options, options.num_steps)
 
         def pieces_of(examples: list[Example], positions: Sequence[int]) -> list[list[Example]]:
-            steps_ahead = (positions[0] - first.position) // (self._own_chunks * self._cluster.size)
+            steps_ahead = (positions[0] - first.position) // self.chunks_a_step
             if first.steps + steps_ahead < short_steps:
                 examples = [with_short_context(each, options.short_context) for each in examples]
             return cut(examples, plan, self.graph.model.params)
@@ -122,7 +136,7 @@ class Trainer:
             scale = scale.after(overflowed)
         self.progress = Progress(
             steps=progress.steps + 1,
-            position=progress.position + self._own_chunks * self._cluster.size,
+            position=progress.position + self.chunks_a_step,
             trend=progress.trend if update.is_skipped else progress.trend.after(loss),
             loss_scale=scale,
         )
@@ -138,6 +152,7 @@ class Trainer:
             loss_scale=None if scale is None else scale.factor,
             learning_rate=rate,
             samples=int(samples),
+            epochs=self.epochs,
             queue_fill=queue_fill,
             data_seconds=self._data_seconds,
             piece_seconds=accumulated - started - self._data_seconds,

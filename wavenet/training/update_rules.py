@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Mapping
+from typing import Mapping, Sequence
+
+import numpy as np
 
 from wavenet.ops import optimizer_factory
 from wavenet.runtime.tf_compat import Tensor, tf
-from wavenet.spec.architecture import Shape, size_of
+from wavenet.spec.architecture import EMBEDDING, Shape, size_of
 from wavenet.training.options import OptimizerOptions
 
 
@@ -62,6 +64,25 @@ class ElementwiseRule(UpdateRule):
                 name = variable.op.name.split("/")[-1].rstrip("0123456789").rstrip("_")
                 state[name] = variable
         return {f"{self._prefix}/{name}": variable for name, variable in state.items()}
+
+
+class SpeakerRows(ElementwiseRule):
+    """For some rows of the speaker table. The others keep every bit."""
+
+    def __init__(
+        self, table: Shape, rows: Sequence[int], learning_rate: Tensor, options: OptimizerOptions
+    ) -> None:
+        super().__init__({EMBEDDING: table}, learning_rate, options, "optimizer/new_speakers")
+        self._is_trained = np.repeat(np.isin(np.arange(table[0]), rows), table[1])
+
+    def updated(self, weights: Tensor, gradient: Tensor) -> Tensor:
+        return tf.where(self._is_trained, super().updated(weights, gradient), weights)
+
+    def lead_over(self, average: Tensor, table: Tensor) -> Tensor:
+        """How far the trained rows are from the `average`, whose other weights come first."""
+        others = average.shape.as_list()[0] - self._is_trained.size
+        lead = (table - average[others:]) * self._is_trained.astype(np.float32)
+        return tf.pad(lead, [[others, 0]])
 
 
 def flattened(tensors: Mapping[str, Tensor], shapes: Mapping[str, Shape]) -> Tensor:

@@ -14,13 +14,14 @@ from wavenet.parallel.lanes import Score
 from wavenet.runtime.arithmetic import ceil_div
 from wavenet.runtime.progress import explained_if_slow
 from wavenet.tasks import task_of
+from wavenet.training.preparation import PreparedRun
 from wavenet.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
 _CHUNK_SIZE = 30_720
 _CHUNKS_AT_ONCE = 32
-_TIMED_CHUNKS = 2
+_FEWEST_TIMED_CHUNKS = 4
 
 
 class Validation:
@@ -52,7 +53,8 @@ class Validation:
         corpus = self._corpus
         read = task_of(corpus.params).examples.read
         chunks = [self._schedule.chunk(position) for position in range(self._chunks)]
-        timed = [read(corpus, c, corpus.params.receptive_field) for c in chunks[:_TIMED_CHUNKS]]
+        few = chunks[: max(_FEWEST_TIMED_CHUNKS, trainer.lanes.plan.slots)]
+        timed = [read(corpus, chunk, corpus.params.receptive_field) for chunk in few]
         trainer.lanes.score(trainer.last_examples[:1])  # The first call includes set-up.
         started = time.perf_counter()
         timed_samples = trainer.lanes.score(timed).weight
@@ -72,3 +74,9 @@ class Validation:
                 part = score([task.examples.read(corpus, chunk, context) for chunk in chunks])
                 total = Score(total.nats + part.nats, total.weight + part.weight)
         return total.mean
+
+
+def validation_of(run: PreparedRun, cluster: Cluster) -> Validation | None:
+    if run.dataset.validation is None:
+        return None
+    return Validation(run.dataset.validation, run.options.validation_samples, cluster)

@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import logging
 import shlex
+import shutil
 
 from wavenet.corpus import report
 from wavenet.errors import count
 from wavenet.parallel.devices import Devices
+from wavenet.runtime import machine
+from wavenet.runtime.files import nearest_existing
+from wavenet.runtime.text_table import aligned
 from wavenet.runtime.tf_compat import tf
+from wavenet.runtime.units import in_binary_units, in_hours_and_minutes
 from wavenet.storage.run_directory import PiecePlan
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.recipes import CLASSIC
-from wavenet.training.result import Outcome, TrainResult
+from wavenet.training.result import Estimate, Outcome, TrainResult
+from wavenet.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +31,7 @@ def announce_run(run: PreparedRun, devices: Devices) -> None:
     log.info(
         f"Model: {count(len(params.dilations), 'layer')}, "
         f"{run.architecture.parameter_count:,} parameters, receptive field "
-        f"{params.receptive_field} {'frames' if params.predicts_frames else 'samples'} "
+        f"{params.receptive_field} {params.step_noun}s "
         f"({params.receptive_field / params.steps_a_second:.3f} s)"
     )
     for line in report.summary_lines(run.dataset):
@@ -45,8 +51,9 @@ def _recipe_line(run: PreparedRun) -> str:
         )
     steps = "steps" if run.needs_timing else count(options.num_steps, "step")
     return (
-        f"Recipe: fast, with {steps} of {options.batch_size} x {options.sample_size:,} samples, "
-        f"and {options.optimizer}. More time gives a better model: see --time_budget."
+        f"Recipe: fast, with {steps} of {options.batch_size} x {options.sample_size:,} "
+        f"{run.architecture.params.step_noun}s, and {options.optimizer}. "
+        "More time gives a better model: see --time_budget."
     )
 
 
@@ -57,6 +64,46 @@ def announce_plan(plan: PiecePlan, threads: int) -> None:
             f"To resume exactly, the run keeps to {count(plan.slots, 'piece')} at once, where "
             f"{threads} would fit. Another --piece_size makes it plan anew."
         )
+
+
+def announce_epoch(trainer: Trainer) -> None:
+    log.info(f"An epoch is {_rounded(trainer.steps_an_epoch)} steps")
+
+
+def announce_use(trainer: Trainer) -> None:
+    memory = in_binary_units(machine.peak_memory())
+    log.info(f"Epochs so far: {_rounded(trainer.epochs)}. Peak memory: {memory}.")
+
+
+def announce_estimate(run: PreparedRun, estimate: Estimate, devices: Devices) -> None:
+    steps = f"{estimate.num_steps:,}"
+    if run.first_step:
+        steps += f", of which {run.first_step:,} are made"
+    time = in_hours_and_minutes(estimate.seconds)
+    limit = float(run.options.time_limit)
+    if 0 < limit < estimate.seconds:
+        time += f", but --time_limit stops it after {in_hours_and_minutes(limit)}"
+    memory = f"{in_binary_units(estimate.peak_memory)} of {in_binary_units(machine.total_memory())}"
+    if devices.on_gpu:
+        memory += ", on the host; the pieces are sized to fit each GPU"
+    free = shutil.disk_usage(nearest_existing(run.directory.path)).free
+    rows = [
+        ["Steps", steps],
+        ["Steps in an epoch", _rounded(estimate.steps_an_epoch)],
+        ["Epochs", _rounded(estimate.epochs)],
+        ["Time to finish", time],
+        ["Peak memory", memory],
+        ["Peak disk", f"{in_binary_units(estimate.disk)} of {in_binary_units(free)} free"],
+    ]
+    log.info(
+        "\n".join(["Dry run: no run was written. A real one would take about:", *aligned(rows)])
+    )
+    if estimate.disk > free:
+        log.warning("the run will not fit on its disk. Lower --max_checkpoints, or make room.")
+
+
+def _rounded(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
 
 
 def announce_end(run: PreparedRun, result: TrainResult) -> None:

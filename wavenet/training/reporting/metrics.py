@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import json
 import math
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Iterator
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from wavenet.runtime.files import replacing
+from wavenet.storage.metrics import number_in, parsed_rows, read_curves
 from wavenet.storage.run_directory import METRICS_FILE, PLOT_FILE
 
 if TYPE_CHECKING:
@@ -19,33 +17,19 @@ if TYPE_CHECKING:
 _MOST_PLOTTED_POINTS = 1_000
 
 
-def _rows(path: Path) -> Iterator[dict[str, Any]]:
-    with open(path, "rb") as file:
-        for line in file:
-            with suppress(ValueError, KeyError, TypeError):  # A kill can tear the last line.
-                row = json.loads(line)
-                yield {**row, "step": int(row["step"])}
-
-
 def _line(row: dict[str, float]) -> bytes:
     finite = {key: value if math.isfinite(value) else None for key, value in row.items()}
     return json.dumps(finite).encode() + b"\n"
 
 
-def loss_figure(path: Path, inches: tuple[float, float] = (8, 4.5)) -> Figure:
+def loss_figure(path: Path, unit: str) -> Figure:
     from matplotlib.figure import Figure  # Slow to import, and not needed at start-up.
 
-    curves: dict[str, list[tuple[int, float]]] = {"loss": [], "validation_loss": []}
-    for row in _rows(path):
-        for key, points in curves.items():
-            if row.get(key) is not None:
-                points.append((row["step"], row[key]))
-    figure = Figure(figsize=inches, tight_layout=True)
-    axes = figure.add_subplot(xlabel="step", ylabel="nats per sample")
-    for label, points in zip(("training", "held out"), curves.values()):
-        if points:
-            groups = np.array_split(np.array(points), min(len(points), _MOST_PLOTTED_POINTS))
-            steps, losses = np.transpose([group.mean(axis=0) for group in groups])
+    figure = Figure(figsize=(8, 4.5), tight_layout=True)
+    axes = figure.add_subplot(xlabel="step", ylabel=unit)
+    for label, curve in zip(("training", "held out"), read_curves(path)):
+        if curve is not None:
+            steps, _, losses = curve.smoothed(_MOST_PLOTTED_POINTS)
             axes.plot(steps, losses, ".-" if len(steps) < 100 else "-", label=label)
             axes.legend()
     axes.grid(alpha=0.3)
@@ -58,13 +42,17 @@ class MetricsLog:
         self._path = folder / METRICS_FILE
         self._last_row: dict[str, float] = {}
         self._last_row_at = 0
+        self._total_seconds = 0.0
         self._path.touch()
-        with replacing(self._path) as file:
-            for row in _rows(self._path):
+        with replacing(self._path) as file, open(self._path, "rb") as earlier:
+            for row in parsed_rows(earlier):
                 if row["step"] < first_step:
                     file.write(json.dumps(row).encode() + b"\n")
+                    self._total_seconds += number_in(row, "seconds") or 0
 
     def append(self, **row: float) -> None:
+        self._total_seconds += row["seconds"]
+        row["total_seconds"] = self._total_seconds  # So that a reader needs only the last line.
         with open(self._path, "ab") as file:
             self._last_row = row
             self._last_row_at = file.tell()
@@ -75,6 +63,6 @@ class MetricsLog:
             file.seek(self._last_row_at)
             file.write(_line({**self._last_row, **values}))  # Longer, so it covers the old line.
 
-    def plot(self) -> None:
+    def plot(self, unit: str) -> None:
         with replacing(self._path.with_name(PLOT_FILE)) as file:
-            loss_figure(self._path).savefig(file, format="png")
+            loss_figure(self._path, unit).savefig(file, format="png")

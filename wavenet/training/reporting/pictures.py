@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Mapping
 
 import numpy as np
 
-from wavenet.corpus.chunks import track_of
+from wavenet.corpus.chunks import conditions_of
 from wavenet.corpus.dataset import Dataset
 from wavenet.spec.architecture import Architecture
 from wavenet.tasks import task_of
@@ -50,13 +50,12 @@ class Pictures:
         corpus = self._dataset.validation or self._dataset.training
         recording = corpus.recordings[0]
         real = corpus.read(recording, 0, min(self._frames, recording.length))
-        track = track_of(corpus, recording)
         speakers = self._dataset.speakers
         sampler = task_of(corpus.params).sampler(self._architecture, weights, speakers)
         generated = sampler.generate(
             len(real),
             speaker=recording.speaker if speakers else None,
-            condition=None if track is None else track.rows(0, len(real)),
+            condition=conditions_of(corpus, recording, len(real)),
             seed=0,
         )
         images = {}

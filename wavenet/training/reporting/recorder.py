@@ -15,9 +15,10 @@ from wavenet.parallel.tracing import StepTrace
 from wavenet.runtime import machine
 from wavenet.runtime.progress import explained_if_slow, progress_bar
 from wavenet.runtime.tf_compat import profiled, tf
-from wavenet.spec.architecture import EMBEDDING, SCOPE
+from wavenet.spec.architecture import EMBEDDING, readable_name
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.reporting.clips import Clips
+from wavenet.training.reporting.hparams import hparams_summary
 from wavenet.training.reporting.metrics import MetricsLog
 from wavenet.training.reporting.pictures import Pictures
 from wavenet.training.reporting.summaries import Summaries
@@ -25,10 +26,14 @@ from wavenet.training.trainer import StepResult, Trainer
 
 log = logging.getLogger(__name__)
 
-_DETAIL_EVERY = 50  # Steps between traces, histograms and the gradient norms of each variable.
+DETAIL_EVERY = 50  # Steps between traces, histograms and the gradient norms of each variable.
 _SHARE_FOR_EXTRAS = 0.02  # Of the run's time, for clips and the plot.
 _FEWEST_SECONDS_BETWEEN_EXTRAS = 30
 _STEPS_IN_THE_PACE = 200
+
+
+def seconds_between_extras(seconds_taken: float) -> float:
+    return max(seconds_taken / _SHARE_FOR_EXTRAS, _FEWEST_SECONDS_BETWEEN_EXTRAS)
 
 
 class Recorder:
@@ -38,6 +43,7 @@ class Recorder:
         self.loss: float | None = None
         self.held_out_loss: float | None = None
         self._num_steps = run.options.num_steps
+        self._step_noun = run.architecture.params.step_noun
         self._deadline = deadline
         self._step_ends: deque[float] = deque(maxlen=_STEPS_IN_THE_PACE)
         # With a time limit, the total waits until there is a pace to judge it by.
@@ -57,7 +63,8 @@ class Recorder:
     def record_step(self, result: StepResult, trace: StepTrace | None) -> None:
         self.loss = result.loss
         loss = f"loss = {result.loss:.3f}"
-        speed = f"{result.samples / result.seconds:,.0f} samples/s"
+        speed = f"{result.samples / result.seconds:,.0f} {self._step_noun}s/s"
+        speed += f", epoch {result.epochs:.2f}"
         if self._bar.disable:
             log.info(f"step {result.step} - {loss}, ({result.seconds:.3f} sec/step) {speed}")
         self._bar.set_postfix_str(f"{loss}, {speed}", refresh=False)
@@ -96,6 +103,7 @@ class ChiefRecorder(Recorder):
         self._metrics = MetricsLog(folder, run.first_step)
         self._histograms = tf.summary.merge_all()
         self._summaries = Summaries(folder, trainer.sess.graph, run.first_step)
+        self._summaries.add(hparams_summary(run), run.first_step)
         shown_as = Pictures if run.architecture.params.predicts_frames else Clips
         self._clips = shown_as(run.architecture, run.dataset, run.options.clip_seconds)
         self._extras_due = time.monotonic() + 1 / _SHARE_FOR_EXTRAS
@@ -107,7 +115,7 @@ class ChiefRecorder(Recorder):
         self._summaries.close()
 
     def is_detailed(self, step: int) -> bool:
-        return step % _DETAIL_EVERY == 0 or step == self._run.first_step
+        return step % DETAIL_EVERY == 0 or step == self._run.first_step
 
     @contextmanager
     def tracing(self, step: int) -> Iterator[StepTrace | None]:
@@ -133,6 +141,7 @@ class ChiefRecorder(Recorder):
             step=result.step,
             **measures,
             samples=result.samples,
+            epochs=round(result.epochs, 6),
             seconds=result.seconds,
             data_seconds=result.data_seconds,
         )
@@ -143,7 +152,7 @@ class ChiefRecorder(Recorder):
             "gradient_norm": result.gradient_norm,
         }
         for name, norm in result.gradient_norms.items():
-            scalars[f"gradient_norms{name[len(SCOPE) :]}"] = norm
+            scalars[f"gradient_norms/{readable_name(name)}"] = norm
         self._summaries.add_scalars(scalars, result.step)
         if self._histograms is not None and self.is_detailed(result.step):
             self._summaries.add(self._trainer.sess.run(self._histograms), result.step)
@@ -167,18 +176,17 @@ class ChiefRecorder(Recorder):
         machine.release_freed_memory()  # Else these libraries would add to a step's peak.
         try:
             with explained_if_slow("drawing the loss and generating clips"):
-                self._metrics.plot()
+                self._metrics.plot(self._run.architecture.params.loss_unit)
                 if self._run.options.clip_seconds:
                     weights = self._trainer.weights_for_generation()
                     self._summaries.add(self._clips.summary(weights), step)
         except Exception as error:  # No picture is worth a run.
             log.warning(f"no plot or clip for step {step}: {type(error).__name__}: {error}")
-        pause = (time.monotonic() - started) / _SHARE_FOR_EXTRAS
-        self._extras_due = started + max(pause, _FEWEST_SECONDS_BETWEEN_EXTRAS)
+        self._extras_due = started + seconds_between_extras(time.monotonic() - started)
 
     def record_stop(self) -> None:
         self._record_speakers()
-        self._metrics.plot()
+        self._metrics.plot(self._run.architecture.params.loss_unit)
 
     def _record_speakers(self) -> None:
         speakers = self._run.dataset.speakers

@@ -19,6 +19,8 @@ from wavenet.storage.run_directory import (
     TIMELINE_FILE,
 )
 
+# TensorBoard sorts its charts by name, capitals first. Scripts still find the plain tags.
+_SHOWN_FIRST = {"loss": "Loss/loss", "validation_loss": "Loss/validation_loss"}
 _PROJECTOR_CONFIG = f"""embeddings {{
   tensor_name: "speakers"
   tensor_path: "{SPEAKER_VECTORS_FILE}"
@@ -45,7 +47,9 @@ class Summaries:
         self._writer.add_summary(serialized, step)
 
     def add_scalars(self, scalars: Mapping[str, float], step: int) -> None:
-        values = [tf.Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
+        first = {_SHOWN_FIRST[tag]: scalars[tag] for tag in _SHOWN_FIRST if tag in scalars}
+        tagged = {**first, **scalars}
+        values = [tf.Summary.Value(tag=tag, simple_value=value) for tag, value in tagged.items()]
         self._writer.add_summary(tf.Summary(value=values), step)
 
     def add_trace(self, metadata: Any, step: int) -> None:

@@ -1,0 +1,92 @@
+"""The report's pictures. They hold no user's text, which the page sets beside them."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+import numpy as np
+from matplotlib import colors
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from wavenet.storage.metrics import Curve, Curves
+
+_COLOURS = tuple(map(str, colors.TABLEAU_COLORS.values()))
+_MOST_POINTS = 120
+_FEWEST_POINTS = 20  # A short run is smoothed less, to keep this many.
+_STEPS_A_POINT = 25
+_WIDEST_LINEAR_RATIO = 20  # Between the longest run and the shortest.
+_TIME_UNITS = (("hours", 3600), ("minutes", 60), ("seconds", 1))
+_WINDOW_SECONDS = 0.032
+_MOST_COLUMNS = 800
+_QUIETEST_DECIBELS = -100
+
+
+def colour_of(index: int) -> str:
+    return _COLOURS[index % len(_COLOURS)]
+
+
+def curves_figure(runs: Sequence[Curves | None], unit: str, against_time: bool) -> Figure:
+    """Each run has the colour of its index. One that is None is left out."""
+    drawn = {index: run for index, run in enumerate(runs) if run and run.training}
+    lines = {index: _smoothed(run.training) for index, run in drawn.items() if run.training}
+    longest = max(line.seconds[-1] for line in lines.values())
+    label, divisor = next((each for each in _TIME_UNITS if longest >= 3 * each[1]), _TIME_UNITS[-1])
+
+    def positions(curve: Curve) -> np.ndarray:
+        return curve.seconds / divisor if against_time else curve.steps + 1
+
+    figure = Figure(figsize=(4.6, 3.3), tight_layout=True)
+    axes = figure.add_subplot(
+        xlabel=f"{label} of training" if against_time else "steps", ylabel=unit
+    )
+    for index, line in lines.items():
+        axes.plot(positions(line), line.losses, color=colour_of(index), linewidth=1.2)
+        held_out = drawn[index].held_out
+        if held_out is not None:
+            dots = held_out.smoothed(_MOST_POINTS // 4)
+            axes.plot(
+                positions(dots),
+                dots.losses,
+                "o",
+                color=colour_of(index),
+                markersize=5,
+                markeredgecolor="white",
+            )
+    ends = [positions(line)[-1] for line in lines.values()]
+    if max(ends) > _WIDEST_LINEAR_RATIO * min(ends):
+        axes.set_xscale("log")
+    # The first losses, or one run's explosion, would flatten all that follows.
+    lowest = axes.dataLim.ymin
+    highest = max(np.min(line.losses[: len(line.losses) // 8 + 1]) for line in lines.values())
+    if highest > lowest:
+        span = highest - lowest
+        axes.set_ylim(lowest - 0.05 * span, min(highest + 0.3 * span, axes.get_ylim()[1]))
+    keys = [Line2D([], [], color="grey"), Line2D([], [], color="grey", marker="o", linestyle="")]
+    axes.legend(keys, ["training, smoothed", "held out"], frameon=False)
+    axes.grid(alpha=0.3)
+    return figure
+
+
+def _smoothed(curve: Curve) -> Curve:
+    points = np.clip(len(curve.steps) // _STEPS_A_POINT, _FEWEST_POINTS, _MOST_POINTS)
+    return curve.smoothed(int(points))
+
+
+def spectrogram_figure(audio: np.ndarray, rate: int, highest_hertz: float) -> Figure:
+    """A sine at full scale is 0 dB."""
+    window = np.hanning(max(round(_WINDOW_SECONDS * rate), 8))
+    hop = max(len(window) // 4, len(audio) // _MOST_COLUMNS)
+    padded = np.pad(audio, (len(window) // 2, len(window)))
+    starts = np.arange(0, max(len(audio), 1), hop)
+    spectra = np.fft.rfft(padded[starts[:, None] + np.arange(len(window))] * window)
+    decibels = 20 * np.log10(2 * np.abs(spectra) / window.sum() + 1e-10)
+
+    figure = Figure(figsize=(4.6, 2.3), tight_layout=True)
+    axes = figure.add_subplot(xlabel="seconds", ylabel="Hz")
+    extent = (0, max(len(audio), 1) / rate, 0, rate / 2)
+    image = axes.imshow(decibels.T, "magma", aspect="auto", origin="lower", extent=extent)
+    image.set_clim(_QUIETEST_DECIBELS, 0)
+    axes.set_ylim(0, highest_hertz)
+    figure.colorbar(image, ax=axes, label="dB")
+    return figure

@@ -1,0 +1,1 @@
+"""Looking at runs and models without running them: `wavenet runs` and `wavenet inspect MODEL`."""

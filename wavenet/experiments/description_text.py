@@ -1,0 +1,121 @@
+"""A model's description as lines to read."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from typing import Any, Mapping
+
+from wavenet.corpus.loss_measure import LossMeasure
+from wavenet.errors import count, listing, printable
+from wavenet.experiments.description import Description
+from wavenet.experiments.differences import setting_in_words
+from wavenet.experiments.status import RunStatus
+from wavenet.runtime.text_table import aligned
+from wavenet.runtime.units import in_hours_and_minutes
+from wavenet.spec.architecture import Architecture
+from wavenet.spec.params import CLASSIC_NAMES, ModelParams
+from wavenet.storage.history import History
+from wavenet.training.options import TrainOptions
+from wavenet.training.settings import describe_dilations
+
+_MOST_SPEAKERS = 30
+
+
+def as_text(model: Description) -> str:
+    params = model.architecture.params
+    facts = shape_facts(model.architecture)
+    if model.speakers is not None:
+        width = count(model.architecture.gc_channels or 0, "channel")
+        facts["Speakers"] = f"{model.speakers.describe(_MOST_SPEAKERS)}; {width}"
+    elif model.architecture.gc_channels:
+        facts["Speakers"] = f"any vector of {model.architecture.gc_channels} values"
+    else:
+        facts["Speakers"] = "none"
+    facts["Parameters from"] = model.params_source
+    if model.status is not None:
+        facts.update(_status_facts(model.status))
+    facts.update(_history_facts(model.history, params.loss_unit))
+    rows = [[name, printable(text)] for name, text in facts.items()]
+    return "\n".join([f"{model.kind.capitalize()} {printable(str(model.path))}", *aligned(rows)])
+
+
+def shape_facts(architecture: Architecture) -> dict[str, str]:
+    params = architecture.params
+    measure = LossMeasure.of(params, audio="")
+    rate = f"{params.sample_rate} Hz"
+    if params.predicts_frames:
+        rate = f"{params.steps_a_second:g} frames/s"
+    facts = {
+        "Size": count(architecture.parameter_count, "parameter"),
+        "Layers": f"{len(params.dilations)}, with dilations {describe_dilations(params.dilations)}",
+        "Channels": f"{params.residual_channels} residual, {params.dilation_channels} dilation, "
+        f"{params.skip_channels} skip",
+        "Rate": rate,
+        "Receptive field": f"{count(params.receptive_field, params.step_noun)} "
+        f"({params.receptive_field / params.steps_a_second:.3f} s)",
+        "Predicts": f"{measure.signal}, as {measure.distribution}",
+    }
+    if params.local_condition == "mel":
+        facts["Condition"] = (
+            f"{params.lc_channels} mels in the {params.mel_format} format, with a hop of "
+            f"{params.hop_length}; {params.refine} passes of refinement"
+        )
+    elif params.has_frames:
+        facts["Condition"] = f"frames of {count(params.lc_channels, 'value')}"
+    return facts
+
+
+def _status_facts(status: RunStatus) -> dict[str, str]:
+    state = f"{status.state.value}, at {status.steps:,} of {status.num_steps or 0:,} steps"
+    steps = [str(step) for step in reversed(status.directory.steps())]
+    facts = {
+        "State": f"{state}: {status.failure}" if status.failure else state,
+        "Checkpoints": listing(steps, most=10) or "none yet",
+    }
+    if status.held_out_loss is not None:
+        facts["Best checkpoint"] = (
+            f"{status.best_step}, with a held-out loss of {status.held_out_loss:.4f}"
+        )
+    return facts
+
+
+def _history_facts(history: History, unit: str) -> dict[str, str]:
+    if history == History():
+        return {"Origin": "not recorded. Export it again from its run to add that."}
+    facts = {}
+    if history.step is not None:
+        time = "" if history.seconds is None else f", after {in_hours_and_minutes(history.seconds)}"
+        facts["Step"] = f"{history.step}{time}"
+    if history.training_loss is not None:
+        facts["Training loss"] = f"{history.training_loss:.4f} {unit}"
+    if history.held_out_loss is not None:
+        facts["Held-out loss"] = f"{history.held_out_loss:.4f} {unit}"
+    if history.training_data is not None:
+        facts["Trained on"] = history.training_data.describe()
+    elif history.options.get("data_dir"):
+        facts["Trained on"] = str(history.options["data_dir"])
+    if history.held_out_data is not None:
+        facts["Held out"] = history.held_out_data.describe()
+    origin = "/".join(part for part in (history.run, history.checkpoint) if part)
+    if history.averaged:
+        origin += ", as the moving average of its weights"
+    if history.options.get("restore_from"):
+        origin += f"; fine-tuned from {history.options['restore_from']}"
+    facts["Origin"] = origin
+    if history.options:
+        facts["Options"] = _changed_options(history.options)
+    return facts
+
+
+def _changed_options(options: Mapping[str, Any]) -> str:
+    defaults = asdict(TrainOptions())
+    changed = {name: value for name, value in options.items() if value != defaults.get(name)}
+    return "  ".join(f"{name}={setting_in_words(value)}" for name, value in changed.items())
+
+
+def params_to_start_from(params: ModelParams, keys: Mapping[str, Any]) -> str:
+    """JSON with a line for each key: a preset's own, after those of the classic file."""
+    values = {**{name: getattr(params, name) for name in CLASSIC_NAMES}, **keys}
+    lines = [f"    {json.dumps(name)}: {json.dumps(value)}" for name, value in values.items()]
+    return "{\n" + ",\n".join(lines) + "\n}"

@@ -1,0 +1,40 @@
+"""`--new_speakers_only`: which rows of the speaker table are trained, and on which audio."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+from typing import Sequence
+
+from wavenet.corpus.dataset import Dataset
+from wavenet.errors import InputError, count
+from wavenet.storage.stored_model import StoredModel
+
+log = logging.getLogger(__name__)
+
+
+def new_rows(model: StoredModel, dataset: Dataset, earlier: Sequence[int]) -> tuple[int, ...]:
+    """Those of the speakers whom `model` lacks, and the `earlier` ones of a resumed run."""
+    if model.speakers is None:
+        raise InputError(
+            f"--new_speakers_only needs a model with speakers, and {model.path} has none. "
+            "Leave it out."
+        )
+    known = set(model.speakers.ids.values()).union(range(model.speakers.unlabelled_rows))
+    heard = {recording.speaker for recording in dataset.training.recordings}
+    rows = heard - known.difference(earlier)
+    if not rows:
+        raise InputError(
+            f"--new_speakers_only finds no new speaker in {dataset.training.root}: {model.path} "
+            "has a row for each. Give the new voice a label of its own, or leave the flag out."
+        )
+    return tuple(sorted(rows))
+
+
+def only_of_speakers(dataset: Dataset, rows: Sequence[int]) -> Dataset:
+    """The others' audio could teach these rows nothing."""
+    everyone = dataset.training.recordings
+    own = [recording for recording in everyone if recording.speaker in rows]
+    if len(own) < len(everyone):
+        log.info(f"Leaving out {count(len(everyone) - len(own), 'file')} of known speakers.")
+    return replace(dataset, training=replace(dataset.training, recordings=own))
