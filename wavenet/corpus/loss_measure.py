@@ -45,9 +45,7 @@ class LossMeasure(NamedTuple):
         if self.rate != other.rate:
             reasons.append(f"works at {self.rate}, not {other.rate}")
         elif self.audio != other.audio:  # At another rate, the same audio has other samples.
-            reasons.append(
-                "is scored on other audio, or on audio that is trimmed or scaled differently"
-            )
+            reasons.append("is scored on other audio (or the same, cut or scaled differently)")
         return "; ".join(reasons)
 
 
@@ -67,4 +65,4 @@ def _signal(params: ModelParams, given_frames: str) -> str:
         details.append("high band filled")
     if given_frames:
         details.append(f"given as {given_frames}")
-    return f"only what its mels leave open ({', '.join(details)})"
+    return f"the detail that its mels leave open ({', '.join(details)})"

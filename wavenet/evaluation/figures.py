@@ -12,9 +12,9 @@ from matplotlib.lines import Line2D
 from wavenet.storage.metrics import Curve, Curves
 
 _COLOURS = tuple(map(str, colors.TABLEAU_COLORS.values()))
-_MOST_POINTS = 120
-_FEWEST_POINTS = 20  # A short run is smoothed less, to keep this many.
-_STEPS_A_POINT = 25
+_MOST_POINTS = 300
+_MOST_DOTS = 30
+_SHARE_IN_A_WINDOW = 0.15
 _WIDEST_LINEAR_RATIO = 20  # Between the longest run and the shortest.
 _TIME_UNITS = (("hours", 3600), ("minutes", 60), ("seconds", 1))
 _WINDOW_SECONDS = 0.032
@@ -44,7 +44,7 @@ def curves_figure(runs: Sequence[Curves | None], unit: str, against_time: bool) 
         axes.plot(positions(line), line.losses, color=colour_of(index), linewidth=1.2)
         held_out = drawn[index].held_out
         if held_out is not None:
-            dots = held_out.smoothed(_MOST_POINTS // 4)
+            dots = held_out.smoothed(_MOST_DOTS)
             axes.plot(
                 positions(dots),
                 dots.losses,
@@ -69,8 +69,14 @@ def curves_figure(runs: Sequence[Curves | None], unit: str, against_time: bool) 
 
 
 def _smoothed(curve: Curve) -> Curve:
-    points = np.clip(len(curve.steps) // _STEPS_A_POINT, _FEWEST_POINTS, _MOST_POINTS)
-    return curve.smoothed(int(points))
+    """A centred moving mean, whose window narrows to nothing at the start, where losses plunge."""
+    coarse = curve.smoothed(_MOST_POINTS)
+    points = np.arange(len(coarse.losses))
+    reach = np.minimum(points // 3, round(_SHARE_IN_A_WINDOW * len(points) / 2))
+    losses = [
+        coarse.losses[point - own : point + own + 1].mean() for point, own in zip(points, reach)
+    ]
+    return coarse._replace(losses=np.array(losses))
 
 
 def spectrogram_figure(audio: np.ndarray, rate: int, highest_hertz: float) -> Figure:
@@ -82,7 +88,7 @@ def spectrogram_figure(audio: np.ndarray, rate: int, highest_hertz: float) -> Fi
     spectra = np.fft.rfft(padded[starts[:, None] + np.arange(len(window))] * window)
     decibels = 20 * np.log10(2 * np.abs(spectra) / window.sum() + 1e-10)
 
-    figure = Figure(figsize=(4.6, 2.3), tight_layout=True)
+    figure = Figure(figsize=(4.0, 2.2), tight_layout=True)
     axes = figure.add_subplot(xlabel="seconds", ylabel="Hz")
     extent = (0, max(len(audio), 1) / rate, 0, rate / 2)
     image = axes.imshow(decibels.T, "magma", aspect="auto", origin="lower", extent=extent)

@@ -114,7 +114,7 @@ def _differences(runs: Sequence[RunScore]) -> str:
         if history.step is not None:
             own["steps made"] = history.step + 1
         if history.seconds is not None:
-            own["time in steps"] = in_hours_and_minutes(history.seconds)
+            own["training time"] = in_hours_and_minutes(history.seconds)
         settings.append(own)
     rows = []
     for name in differing_names(settings):

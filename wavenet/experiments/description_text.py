@@ -9,7 +9,7 @@ from typing import Any, Mapping
 from wavenet.corpus.loss_measure import LossMeasure
 from wavenet.errors import count, listing, printable
 from wavenet.experiments.description import Description
-from wavenet.experiments.differences import setting_in_words
+from wavenet.experiments.differences import settings_in_words
 from wavenet.experiments.status import RunStatus
 from wavenet.runtime.text_table import aligned
 from wavenet.runtime.units import in_hours_and_minutes
@@ -58,7 +58,7 @@ def shape_facts(architecture: Architecture) -> dict[str, str]:
     }
     if params.local_condition == "mel":
         facts["Condition"] = (
-            f"{params.lc_channels} mels in the {params.mel_format} format, with a hop of "
+            f"{params.lc_channels} mels (format: {params.mel_format}), with a hop of "
             f"{params.hop_length}; {params.refine} passes of refinement"
         )
     elif params.has_frames:
@@ -111,7 +111,7 @@ def _history_facts(history: History, unit: str) -> dict[str, str]:
 def _changed_options(options: Mapping[str, Any]) -> str:
     defaults = asdict(TrainOptions())
     changed = {name: value for name, value in options.items() if value != defaults.get(name)}
-    return "  ".join(f"{name}={setting_in_words(value)}" for name, value in changed.items())
+    return settings_in_words(changed)
 
 
 def params_to_start_from(params: ModelParams, keys: Mapping[str, Any]) -> str:

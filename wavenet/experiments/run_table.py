@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Any, Sequence
 
 from wavenet.errors import printable
-from wavenet.experiments.differences import setting_in_words
+from wavenet.experiments.differences import majority_values, settings_in_words
 from wavenet.experiments.ranking import Group, RankedRun
 from wavenet.runtime.text_table import aligned
 from wavenet.runtime.units import in_hours_and_minutes
 
 FORMAT_VERSION = 1
+_MOST_IN_EVERY_ROW = 4
 _NOTHING_HELD_OUT = (
     "Not ranked, as they hold no audio out. Train with --validation_split, or score them with "
     "`wavenet evaluate`."
@@ -53,8 +54,11 @@ def as_text(groups: Sequence[Group]) -> str:
         has_differences = any(run.differences for run in group.runs)
         header = ["", "run", "held-out", "training", "steps", "time", "state"]
         rows = [[*header, "options that differ" if has_differences else ""]]
-        rows += [_row(run) for run in group.runs]
+        usual = _usual_settings(group)
+        rows += [_row(run, usual) for run in group.runs]
         lines = [_title(group, groups[0]), *aligned(rows, number_columns=(0, 2, 3, 4, 5))]
+        if usual:
+            lines.append(f"Unless its row says otherwise, a run has {settings_in_words(usual)}")
         lines += [
             f"{printable(str(status.directory.path))} failed: {printable(status.failure)}"
             for status in (run.status for run in group.runs)
@@ -62,6 +66,12 @@ def as_text(groups: Sequence[Group]) -> str:
         ]
         paragraphs.append("\n".join(lines))
     return "\n\n".join(paragraphs)
+
+
+def _usual_settings(group: Group) -> dict[str, Any]:
+    """Else one run of another recipe would put a dozen options into every row."""
+    differences = [run.differences for run in group.runs]
+    return majority_values(differences) if max(map(len, differences)) > _MOST_IN_EVERY_ROW else {}
 
 
 def _title(group: Group, first: Group) -> str:
@@ -76,11 +86,14 @@ def _title(group: Group, first: Group) -> str:
     return f"By best held-out loss{audio}. In {record.params.loss_unit}; lower is better."
 
 
-def _row(run: RankedRun) -> list[str]:
+def _row(run: RankedRun, usual: dict[str, Any]) -> list[str]:
     status = run.status
     steps = f"{status.steps:,}"
     if status.num_steps and status.steps < status.num_steps:
         steps += f" of {status.num_steps:,}"
+    unusual = {
+        name: value for name, value in run.differences.items() if (name, value) not in usual.items()
+    }
     losses = (status.held_out_loss, status.training_loss)
     return [
         str(run.rank or ""),
@@ -89,5 +102,5 @@ def _row(run: RankedRun) -> list[str]:
         steps,
         "-" if status.seconds is None else in_hours_and_minutes(status.seconds),
         status.state.value,
-        "  ".join(f"{name}={setting_in_words(value)}" for name, value in run.differences.items()),
+        settings_in_words(unusual),
     ]

@@ -103,7 +103,7 @@ class ChiefRecorder(Recorder):
         self._metrics = MetricsLog(folder, run.first_step)
         self._histograms = tf.summary.merge_all()
         self._summaries = Summaries(folder, trainer.sess.graph, run.first_step)
-        self._summaries.add(hparams_summary(run), run.first_step)
+        self._summaries.add(hparams_summary(run.record), run.first_step)
         shown_as = Pictures if run.architecture.params.predicts_frames else Clips
         self._clips = shown_as(run.architecture, run.dataset, run.options.clip_seconds)
         self._extras_due = time.monotonic() + 1 / _SHARE_FOR_EXTRAS
