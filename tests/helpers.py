@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -130,6 +131,11 @@ def write_corpus(root, speakers=("ann", "bob"), takes=4):
 def write_json(path, value):
     path.write_text(json.dumps(value))
     return path
+
+
+def copy_of_the_checkout(folder):
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "logdir", "build", "VCTK*")
+    return shutil.copytree(ROOT, folder, ignore=ignored)
 
 
 def contents(folder):

@@ -8,7 +8,7 @@ from tests.helpers import ROOT
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
-@pytest.mark.parametrize("command", ["train", "generate", "evaluate", "export", "inspect"])
+@pytest.mark.parametrize("command", ["train", "generate", "evaluate", "export", "inspect", "runs"])
 def test_every_flag_is_on_some_page(command):
     named = set(re.findall(r"--\w+", " ".join(page.read_text() for page in PAGES)))
     assert set(import_module(f"wavenet.cli.{command}").build_parser().flags) - named == set()

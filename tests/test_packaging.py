@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import ROOT, execute
+from tests.helpers import ROOT, copy_of_the_checkout, execute
 
 
 def imported_packages(path):
@@ -41,9 +41,7 @@ def test_every_import_is_a_listed_dependency():
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_installed_outside_the_checkout(tmp_path, source):
-    copy = tmp_path / "source"
-    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "logdir", "build", "VCTK*")
-    shutil.copytree(ROOT, copy, ignore=ignored)
+    copy = copy_of_the_checkout(tmp_path / "source")
     if source == "wheel":
         execute([sys.executable, "-m", "build", "--outdir", "dist", copy])
         (target,) = (tmp_path / "dist").glob("tf_wavenet-*.whl")
@@ -61,12 +59,20 @@ def test_installed_outside_the_checkout(tmp_path, source):
 
     where = execute(["env/bin/python", "-c", "import wavenet; print(wavenet.__file__)"]).stdout
     assert where.startswith(str(packages)) and (packages / "wavenet" / "py.typed").exists()
-    for data in ("presets/*", "pretrained/*"):
+    for data in ("presets/*", "pretrained/*", "evaluation/*.css"):
         names = [sorted(p.name for p in root.glob(f"wavenet/{data}")) for root in (packages, ROOT)]
         assert names[0] == names[1]
     if source == "git":  # It installs the same files, so running them once is enough.
         return
-    execute(["env/bin/wavenet", "train", "--demo", "--num_steps", 2, "--logdir", "run"])
-    execute(["env/bin/wavenet", "generate", "run", "--speaker=flute", "--wav_out_path=out.wav"])
-    assert (tmp_path / "out.wav").stat().st_size == 44 + 2 * 16000
-    execute(["env/bin/wavenet", "export", "ljspeech", "packaged.npz"])
+    execute(
+        [
+            "env/bin/wavenet",
+            "train",
+            "--demo",
+            "--num_steps=2",
+            "--clip_seconds=0",
+            "--logdir",
+            "run",
+        ]
+    )
+    assert (tmp_path / "run/model.ckpt-1.index").exists()

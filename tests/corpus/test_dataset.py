@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import soundfile
 
@@ -93,7 +94,7 @@ def test_split_is_stable_as_files_are_added_and_keeps_microphones_together(tmp_p
 def test_split_leaves_neither_side_empty(tmp_path, fraction):
     write(tmp_path / "audio", ["a.wav"])
     with pytest.raises(InputError, match="two recordings or more"):
-        load(validation_split=fraction)
+        load(validation_split=fraction, validation_by="files")
     write(tmp_path / "audio", ["a.wav", "b.wav"])
     dataset = load(validation_split=fraction)
     assert len(dataset.training.recordings) == len(dataset.validation.recordings) == 1
@@ -147,3 +148,20 @@ def test_a_split_far_from_its_share_says_so(tmp_path, caplog):
     write(tmp_path / "audio", ["a.wav", "b.wav", "c.wav"])
     load(validation_split=0.1)
     assert "--validation_split 0.1 holds out 33% of the audio" in caplog.text
+
+
+@pytest.mark.parametrize("names, by", [(["a.wav"], "auto"), (["a.wav", "b.wav"], "time")])
+def test_a_split_by_time_shares_out_every_sample_once(tmp_path, caplog, names, by):
+    for hertz, name in enumerate(names, 300):
+        write_audio(tmp_path / "audio" / name, np.pad(tone(hertz, 9000), 6000))
+    whole = load().training
+    caplog.clear()
+    dataset = load(validation_split=0.2, validation_by=by)
+    assert dataset.validation.samples == pytest.approx(0.2 * whole.samples, abs=2)
+    assert "training set also holds" not in caplog.text
+    for index in range(len(names)):
+        audio, *parts = (
+            corpus.read(corpus.recordings[index], 0, corpus.recordings[index].length)
+            for corpus in (whole, dataset.training, dataset.validation)
+        )
+        np.testing.assert_array_equal(np.concatenate(parts), audio)

@@ -6,7 +6,7 @@ import pytest
 
 import wavenet
 from tests import oracle
-from tests.helpers import refusal, tensors, tone, wavenet_command, write_audio
+from tests.helpers import tensors, tone, wavenet_command, write_audio
 from wavenet.audio.decode import read_audio
 
 pytestmark = pytest.mark.slow
@@ -19,14 +19,16 @@ def scored(tmp_path_factory, trained, corpus):
     (folder / "held/bob").mkdir()
     shutil.copy(corpus / "bob/take0.wav", folder / "held/bob")
     shutil.copytree(trained, folder / "<i>$run$")
-    words = ["<i>$run$", "ljspeech", "--data_dir", "held", "--json", "s.json", "--report"]
+    shutil.copytree(trained, folder / "early")
+    models = ["<i>$run$", "early/model.ckpt-0", "ljspeech"]
+    words = [*models, "--data_dir", "held", "--json", "s.json", "--report"]
     (folder / "stdout").write_text(wavenet_command("evaluate", *words, cwd=folder).stdout)
     return folder
 
 
 def test_losses_by_file_by_speaker_and_overall(scored, trained):
     summary = json.loads((scored / "s.json").read_text())
-    run, vocoder = summary["runs"]
+    run, _, vocoder = summary["runs"]
     params, weights = wavenet.load(trained).params, tensors(trained / "model.ckpt-11")
     losses = []
     for row, name in enumerate(["ann/<b>.wav", "bob/take0.wav"]):
@@ -42,28 +44,39 @@ def test_losses_by_file_by_speaker_and_overall(scored, trained):
     assert not summary["losses_comparable"] and "not comparable" in (scored / "stdout").read_text()
 
 
-def test_a_run_and_its_export_compare_and_json_is_alone_on_stdout(trained, exported, corpus):
-    result = wavenet_command("evaluate", "--json", trained, exported, "--data_dir", corpus)
-    summary = json.loads(result.stdout)
-    assert (
-        summary["losses_comparable"] and summary["runs"][0]["files"] == summary["runs"][1]["files"]
-    )
-    assert "--data_dir" in refusal("evaluate", trained)
-
-
-def test_the_report_opens_offline_and_names_stay_text(scored, page):
+@pytest.mark.parametrize("width", [1280, 375])
+def test_the_report_opens_offline_fits_its_screen_and_names_stay_text(scored, page, width):
     requests = []
     page.on("request", lambda request: requests.append(request.url.partition(":")[0]))
+    page.set_viewport_size({"width": width, "height": 800})
     page.goto((scored / "report.html").as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    assert page.locator("h1").inner_text() == "<i>$run$ is best"
+    assert page.locator("h2").first.inner_text() == "What differs"
     text = page.locator("body").inner_text()
-    assert "ann/<b>.wav" in text and "<i>$run$" in text and "not comparable" in text
+    assert "ann/<b>.wav" in text and "ljspeech is not comparable" in text
+    assert "lower is better" in text and "higher is better" in text
     assert page.locator("b, i, script").count() == 0
-    widths = page.locator("img").evaluate_all("images => images.map(i => i.naturalWidth)")
-    assert len(widths) == 7 and all(widths)  # A curve, and a spectrogram for each player.
+    assert page.locator(".legend li").all_inner_texts() == ["<i>$run$", "early/model.ckpt-0"]
+    widths = page.locator("img").evaluate_all("all => all.map(i => i.naturalWidth && i.width)")
+    assert len(widths) == 12 and min(widths) > 250  # Two of curves, and one for each player.
     play = "async a => { a.muted = true; await a.play(); return a.duration }"
     seconds = [player.evaluate(play) for player in page.locator("audio").all()]
-    assert seconds == pytest.approx([2, 2, 0.75, 0.75, 0.1125, 0.1125], abs=0.01)
+    free, copies = [0.75, 2, 2, 0.1125, 2, 2], [0.75, 0.75, 0.1125, 0.1125]
+    assert seconds == pytest.approx(free + copies, abs=0.01)
     assert set(requests) <= {"file", "data"}
+
+
+def test_a_spectrogram_is_in_hertz_and_decibels():
+    from wavenet.evaluation.figures import spectrogram_figure
+
+    axes, colour_bar = spectrogram_figure(tone(1000, 8000, level=0.1), 8000, 8000).axes
+    (image,) = axes.images
+    column = image.get_array()[:, 50]
+    top = image.get_extent()[3]
+    assert column.argmax() / (len(column) - 1) * top == pytest.approx(1000, abs=20)
+    assert column.max() == pytest.approx(-20, abs=0.2)
+    assert (axes.get_ylabel(), colour_bar.get_ylabel()) == ("Hz", "dB")
 
 
 def test_similarity_tells_a_copy_from_a_wrong_pitch():

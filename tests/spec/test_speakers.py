@@ -11,7 +11,21 @@ def test_numbered_labels_take_their_numbers():
 def test_labels_keep_their_ids_as_others_join():
     first = Speakers().extended(["cy", "bob"], False)
     assert first.extended(["ann", "cy"], False) == Speakers({"bob": 0, "cy": 1, "ann": 2}, 3)
-    assert first.extended(["p1", "p4"], True).ids == {"bob": 0, "cy": 1, "p4": 4, "p1": 5}
+
+
+def test_a_numbered_speaker_adds_one_row_to_named_ones_and_its_number_still_finds_it():
+    named = Speakers().extended("abcdefghij", False).extended(["p226", "p3"], True)
+    assert named.cardinality == 12
+    assert [named.find(each) for each in ("p226", 226, "226", 10, "p3", 3)] == [
+        10,
+        10,
+        10,
+        10,
+        11,
+        3,
+    ]
+    numbered = Speakers().extended(["p225"], True).extended(["p230", "p7"], True)
+    assert numbered == Speakers({"p225": 225, "p230": 230, "p7": 7}, 231)
 
 
 def test_absurd_id_is_refused():

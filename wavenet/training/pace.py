@@ -53,11 +53,14 @@ def measure_pace(
     """It takes about `seconds`, and leaves the trainer as it was."""
     options = run.options
     samples = run.dataset.training.samples / trainer.steps_an_epoch
+    most_steps = (
+        MOST_STEPS if run.needs_timing else options.num_steps
+    )  # A short run is its own limit.
 
     def step_seconds(short_context_steps: int, seconds: float) -> float:
         trial = replace(options, num_steps=MOST_STEPS, short_context_steps=short_context_steps)
         with undone(trainer, trial):
-            steps = _timed_steps(trainer, cluster, seconds)
+            steps = _timed_steps(trainer, cluster, seconds, most_steps)
         # The median, as XLA compiles in some steps. By the sample, as chunks differ in length.
         return samples * statistics.median(step.seconds / step.samples for step in steps)
 
@@ -86,10 +89,14 @@ def undone(trainer: Trainer, options: TrainOptions) -> Iterator[None]:
     trainer.start_reader()
 
 
-def _timed_steps(trainer: Trainer, cluster: Cluster, seconds: float) -> list[StepResult]:
+def _timed_steps(
+    trainer: Trainer, cluster: Cluster, seconds: float, most_steps: int
+) -> list[StepResult]:
     trainer.step()  # It includes TensorFlow's set-up.
     deadline = time.monotonic() + seconds
     steps: list[StepResult] = []
     while len(steps) < _FEWEST_TIMED_STEPS or not cluster.any(time.monotonic() >= deadline):
         steps.append(trainer.step())
+        if len(steps) >= max(most_steps, _FEWEST_TIMED_STEPS):
+            break
     return steps

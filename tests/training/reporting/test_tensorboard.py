@@ -4,21 +4,57 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
+from tensorboard.compat.proto.summary_pb2 import Summary
 
 from tests.helpers import read_until, started
+from wavenet.storage.events import write_event_file
+from wavenet.storage.run_directory import RunDirectory
+from wavenet.training.reporting.hparams import hparams_summary
 
 pytestmark = pytest.mark.slow
+HOSTILE = "<img src=x id=injected>"
 
 
 @pytest.fixture(scope="module")
 def address(browser, trained, tmp_path_factory):
     logdir = tmp_path_factory.mktemp("board")
     shutil.copytree(trained, logdir / "run")  # The profile plugin writes beside its data.
+    stored = RunDirectory(trained).read_record()
+    other = replace(stored, options={**stored.options, "labels": HOSTILE})
+    (logdir / "second").mkdir()
+    write_event_file(logdir / "second", Summary.FromString(hparams_summary(other)))
     words = [sys.executable, "-m", "tensorboard.main", "--logdir", logdir]
     with started([*words, "--host=127.0.0.1", "--port=0"], stderr=subprocess.STDOUT) as process:
         yield re.search(r"http://\S+", read_until(process, "TensorBoard 2")).group()
+
+
+@pytest.mark.parametrize("width", [1280, 768])
+def test_the_loss_is_on_the_first_screen_and_hparams_compares_runs(page, address, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(address)
+    first = page.locator("scalar-card").first
+    assert first.locator(".tag").first.inner_text().strip() == "Loss/loss"
+    assert first.bounding_box()["y"] < 400
+
+    page.goto(f"{address}#hparams")
+    table = page.locator("tf-hparams-table-view")
+    table.get_by_text("Loss/validation_loss").first.wait_for(state="attached")
+    table.get_by_text(HOSTILE).wait_for()
+    assert page.locator("#injected").count() == 0
+    headers = [text.strip() for text in table.locator("vaadin-grid-cell-content").all_inner_texts()]
+    assert headers.index("labels") < headers.index("adam_beta2")  # It differs.
+
+
+def test_biases_have_readable_names(page, address):
+    tags = page.request.get(f"{address}data/plugin/scalars/tags").text()
+    tags += page.request.get(f"{address}data/plugin/histograms/tags").text()
+    graph = page.request.get(f"{address}data/plugin/graphs/graph?run=run").text()
+    assert "gradient_norms/dilated_stack/layer0/dense_bias" in tags and "Variable" not in tags
+    assert "histograms/postprocessing/postprocess2_bias" in tags
+    assert "layer0/skip_bias" in graph and "layer0/Variable" not in graph
 
 
 def test_scalars_load(page, address):

@@ -1,0 +1,47 @@
+import pytest
+
+from wavenet import InputError
+from wavenet.spec.blends import names_one_voice, shares_of
+from wavenet.spec.speakers import Speakers
+
+LABELS = ["ann", "bob", "c++", "a:1", "Lee, J", "ann:1+bob:1"]
+SPEAKERS = Speakers({label: row for row, label in enumerate(LABELS)}, len(LABELS))
+
+
+@pytest.mark.parametrize(
+    "blend, shares",
+    [
+        ("ann:0.7+bob:0.3", {0: 0.7, 1: 0.3}),
+        ({"ann": 3, 1: 1}, {0: 0.75, 1: 0.25}),
+        ("ann+bob", {0: 0.5, 1: 0.5}),
+        ("ann:1e+0+ann:1+bob:2", {0: 0.5, 1: 0.5}),
+        ("c++:1+a:1:3", {2: 0.25, 3: 0.75}),
+        ("a:1", {3: 1}),
+        ("ann:1+bob:1", {5: 1}),
+    ],
+)
+def test_shares_add_up_to_one_and_a_stored_label_wins(blend, shares):
+    assert shares_of(blend, SPEAKERS) == pytest.approx(shares)
+
+
+@pytest.mark.parametrize(
+    "blend, message",
+    [
+        ("ann:0.5+zed:0.5", "not trained on the speaker zed"),
+        ("ann:much+bob:1", "weight of ann in a blend must be a finite number"),
+        ("ann:-1+bob:2", "0 or more"),
+        ("ann:nan", "finite"),
+        ({"ann": float("inf")}, "finite"),
+        ({"ann": "1"}, "finite"),
+        ("ann:0+bob:0", "above 0"),
+        ({}, "above 0"),
+    ],
+)
+def test_bad_blends_are_explained(blend, message):
+    with pytest.raises(InputError, match=message):
+        shares_of(blend, SPEAKERS)
+
+
+def test_a_comma_separates_voices_unless_it_is_in_a_label():
+    assert names_one_voice("Lee, J:1+ann:2", SPEAKERS)
+    assert not names_one_voice("ann:1,bob:1", SPEAKERS) and not names_one_voice("ann,bob", SPEAKERS)

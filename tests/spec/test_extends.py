@@ -1,0 +1,51 @@
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import write_json
+from wavenet import InputError
+from wavenet.spec.params_file import read_params, with_sample_rate
+from wavenet.training.option_sources import checked_file_defaults
+
+
+def test_a_chain_of_files_ends_in_a_preset_and_paths_are_from_each_file(caplog):
+    Path("sub").mkdir()
+    write_json(Path("sub/base.json"), {"extends": "small", "skip_channels": 9, "sample_rate": 800})
+    write_json(Path("sub/top.json"), {"extends": "base.json", "skip_channels": 7})
+    expected = replace(read_params("small").params, skip_channels=7, sample_rate=800)
+    assert read_params("sub/top.json").params == expected and caplog.text == ""
+
+
+def test_its_own_flags_win_even_over_those_that_the_base_gives_one_recipe():
+    params = read_params({"extends": "vocoder", "training": {"num_steps": 5}}).params
+    defaults = checked_file_defaults(params.training, "it")
+    assert defaults.under("fast")["num_steps"] == defaults.under("classic")["num_steps"] == 5
+    assert defaults.recipe == "fast" and defaults.under("classic")["batch_size"] == 4
+
+
+def test_its_own_keys_win_however_the_base_spells_them(caplog):
+    assert read_params({"extends": "vocoder", "mel_format": "vocos"}).params.hop_length == 256
+    write_json(Path("base.json"), {"quantization_channels": 16})
+    params = read_params({"extends": "base.json", "quantization_steps": 8}).params
+    assert params.quantization_channels == 8 and caplog.text == ""
+
+
+@pytest.mark.parametrize(
+    "base, message",
+    [
+        ("b.json", "in a circle"),
+        ("smal", "no parameter file or preset"),
+        (".", "no parameter file"),
+        (["small"], "a path"),
+    ],
+)
+def test_a_bad_base_is_explained(base, message):
+    write_json(Path("b.json"), {"extends": "a.json"})
+    with pytest.raises(InputError, match=message):
+        read_params(write_json(Path("a.json"), {"extends": base}))
+
+
+def test_a_named_mel_format_keeps_its_rate():
+    with pytest.raises(InputError, match=r"hifigan mels .* 22050 Hz"):
+        with_sample_rate(read_params("anyvoice"), 16000)
