@@ -111,7 +111,10 @@ def test_any_change_to_a_run_record_is_refused_or_round_trips(trained):
 def test_a_changed_byte_in_an_export_is_refused_or_harmless(exported):
     expected = wavenet.load(exported).generate(20, speaker=0, seed=0)
 
-    @accepts_some_and_refuses_some(st.tuples(st.integers(0, 10**6), st.integers(1, 255)))
+    # Few bytes are harmless, so it takes many tries to meet some.
+    @accepts_some_and_refuses_some(
+        st.tuples(st.integers(0, 10**6), st.integers(1, 255)), examples=200
+    )
     def change(damage):
         place, bits = damage
         data = bytearray(exported.read_bytes())

@@ -133,7 +133,7 @@ def test_the_keywords_are_the_flags():
         (lambda: wavenet.train(num_stpes=3), "no option num_stpes. Did you mean num_steps?"),
         (lambda: wavenet.train(logdir="a", run_name="b"), "logdir and run_name cannot be used"),
         (lambda: wavenet.train(data_dir="gone"), "Point data_dir at your recordings, or try `w"),
-        (lambda: wavenet.evaluate("ljspeech"), "give the audio to score as data_dir,"),
+        (lambda: wavenet.evaluate("ljspeech"), "Give the audio to score as data_dir,"),
         (lambda: wavenet.evaluate("ljspeech", second=1), "Did you mean seconds?"),
         (lambda: wavenet.load("ljspeech", "small"), "Leave out params to use"),
         (lambda: wavenet.load("ljspeech").generate(5), "Give condition an audio file"),

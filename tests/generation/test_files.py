@@ -188,4 +188,4 @@ def test_our_runs_and_outputs_are_not_training_data_unless_named(exported, train
     stdout = inspect(".").stdout
     assert "8 files" in stdout and "2 speakers" in stdout and "in our own runs" in stdout
     assert "skipped made/x-0.wav: we generated it" in stdout
-    assert "2 files" in inspect("made").stdout and "1 file" in inspect("run").stdout
+    assert "2 files" in inspect("made").stdout and "1 file" in inspect("--data_dir=run").stdout

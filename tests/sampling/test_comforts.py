@@ -23,7 +23,7 @@ def model():
 def test_a_blend_is_the_weighted_mean_of_its_rows(model):
     weights = read_model(EXPORT).weights
     weights[EMBEDDING] = np.array([[0.7, 0.3]]) @ weights[EMBEDDING]
-    audio = tone(300, 200)
+    audio = np.random.RandomState(0).uniform(-0.5, 0.5, 200)
     blended = model.logits(audio, speaker={"ann": 0.7, "bob": 0.3})
     np.testing.assert_allclose(blended, oracle.logits(model.params, weights, audio, 0), atol=1e-5)
     assert not np.allclose(blended, model.logits(audio, speaker="ann"), atol=1e-3)

@@ -39,6 +39,7 @@ def test_old_voices_keep_every_bit_and_the_run_resumes_exactly(tmp_path):
     for name in ("whole", "halves"):
         shutil.copytree(BASE, name)
     flags = ["--new_speakers_only", "--learning_rate", 0.1, "--clip_seconds", 0]
+    flags += ["--max_checkpoints", 0]
     assert "of known speakers" in train("--logdir", "whole", *flags, "--num_steps", 12).stdout
     train("--logdir", "halves", *flags, "--num_steps", 9)
     train("--logdir", "halves", "--num_steps", 12)

@@ -14,6 +14,7 @@ from tests.helpers import assert_same_tensors, metrics, record, refusal, tensors
 from wavenet import InputError
 from wavenet.runtime import machine
 from wavenet.spec.architecture import Architecture
+from wavenet.spec.params import ModelParams
 from wavenet.spec.params_file import preset_names, read_params
 from wavenet.storage.run_directory import RunDirectory
 from wavenet.training.option_sources import checked_file_defaults, checked_options, merge_options
@@ -114,12 +115,16 @@ def test_a_budget_is_timed_once_and_steps_take_it_back():
 
 @pytest.mark.parametrize("seconds_left, total", [(90, 19), (10**6, 1000)])
 def test_the_bar_follows_the_limit_that_comes_first(monkeypatch, seconds_left, total):
-    run = SimpleNamespace(options=TrainOptions(num_steps=1000), first_step=0)
+    run = SimpleNamespace(
+        options=TrainOptions(num_steps=1000), first_step=0, architecture=Architecture(ModelParams())
+    )
     clock = SimpleNamespace(monotonic=lambda: 10.0 * step)
     monkeypatch.setattr(recorder, "time", clock)
     printer = recorder.Recorder(run, deadline=90 + seconds_left)
     for step in range(10):
-        printer.record_step(SimpleNamespace(step=step, loss=1, samples=1, seconds=10), None)
+        printer.record_step(
+            SimpleNamespace(step=step, loss=1, samples=1, seconds=10, epochs=0), None
+        )
     assert printer._bar.total == total
 
 

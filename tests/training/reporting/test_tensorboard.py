@@ -36,7 +36,7 @@ def test_the_loss_is_on_the_first_screen_and_hparams_compares_runs(page, address
     page.set_viewport_size({"width": width, "height": 800})
     page.goto(address)
     first = page.locator("scalar-card").first
-    assert first.locator(".tag").first.inner_text().strip() == "Loss/loss"
+    assert first.locator(".tag").first.inner_text().split() == ["Loss", "/loss"]
     assert first.bounding_box()["y"] < 400
 
     page.goto(f"{address}#hparams")
