@@ -1,3 +1,6 @@
+import platform
+
+import numpy as np
 import pytest
 
 from wavenet.runtime import machine
@@ -32,3 +35,11 @@ def test_a_containers_memory_limit(tmp_path, monkeypatch, own, files):
     monkeypatch.setattr(machine, "_CGROUP_ROOT", tmp_path)
     monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
     assert machine.available_memory() == 60 * MEBIBYTE
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 is slow with denormals")
+def test_denormals_are_flushed_only_inside():
+    small = np.float32(1e-30)
+    with machine.denormals_flushed():
+        inside = small * np.float32(1e-10)
+    assert inside == 0 < small * np.float32(1e-10)

@@ -160,3 +160,18 @@ def test_a_run_moves_between_the_stacks(tiny, tmp_path):
         assert_same_tensors(f"{name}/model.ckpt-7", f"{name}-on-old/model.ckpt-7", 1e-5)
     generate("new", "--speaker", "ann", "--samples", 50, "--wav_out_path", "a.wav", python=old)
     assert (tmp_path / "a.wav").stat().st_size == 44 + 100
+
+
+@pytest.mark.slow
+def test_momentum_that_dies_away_leaves_no_denormals_to_slow_the_steps(tiny):
+    # Most codes never occur, and the others seldom, so their rows' momentum only decays.
+    train(
+        *tiny,
+        "--optimizer=sgd",
+        "--momentum=1e-6",
+        "--num_steps=16",
+        "--sample_size=3",
+        "--logdir=run",
+    )
+    momentum = np.abs(tensors("run/model.ckpt-15")["optimizer/sgd/momentum"])
+    assert np.finfo(np.float32).tiny <= momentum[momentum > 0].min() < 1e-25

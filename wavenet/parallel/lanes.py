@@ -84,6 +84,7 @@ class Lanes:
         """Give the towers the present weights and empty sums, and compute each slot's pieces."""
         has_ended = threading.Event()
 
+        @machine.denormals_flushed()
         def run_slot(slot: int) -> list[Result]:
             lane, tower = divmod(slot, len(self._towers))
             results = []

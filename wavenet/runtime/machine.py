@@ -6,6 +6,7 @@ import ctypes
 import os
 import platform
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
@@ -19,6 +20,10 @@ _PRODUCT_INSTRUCTIONS = {
     "bfloat16": ("avx512bf16", "amx-bf16"),
     "float16": ("avx512fp16", "amx-fp16"),
 }
+
+_FloatEnvironment = ctypes.c_uint32 * 8  # x86-64's fenv_t, whose last word has these bits.
+_FLUSH_TO_ZERO = 0x8000
+_DENORMALS_ARE_ZERO = 0x0040
 
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD = -1
@@ -103,6 +108,27 @@ def peak_memory() -> int:
     if "VmHWM:" not in status:
         return psutil.Process().memory_info().rss
     return int(status[status.index("VmHWM:") + 1]) * 1024
+
+
+@contextmanager
+def denormals_flushed() -> Iterator[None]:
+    """Inside, this thread takes floats under 1e-38 as 0, as TensorFlow's own threads do.
+
+    Our sessions run in the caller's thread. The momentum of a dead unit decays to such values
+    within a few hundred steps, and each then costs an Intel CPU a hundred cycles.
+    """
+    if sys.platform != "linux" or platform.machine() != "x86_64":
+        yield
+        return
+    library = ctypes.CDLL(None)
+    before = _FloatEnvironment()
+    library.fegetenv(before)
+    flushing = _FloatEnvironment(*before[:-1], before[-1] | _FLUSH_TO_ZERO | _DENORMALS_ARE_ZERO)
+    try:
+        library.fesetenv(flushing)
+        yield
+    finally:
+        library.fesetenv(before)
 
 
 def _glibc() -> ctypes.CDLL | None:

@@ -15,6 +15,7 @@ from wavenet.parallel.cluster import Cluster
 from wavenet.parallel.lanes import Lanes, Score, Stopped, Work
 from wavenet.parallel.pieces import cut
 from wavenet.parallel.tracing import StepTrace
+from wavenet.runtime import machine
 from wavenet.runtime.tf_compat import tf
 from wavenet.storage.run_directory import PiecePlan
 from wavenet.training.graph import READER_THREADS, TrainingGraph
@@ -127,7 +128,8 @@ class Trainer:
 
         wanted_norms = graph.optimizer.gradient_norms if with_norms else []
         fetches = [graph.optimizer.scalars, wanted_norms, graph.optimizer.update]
-        update, norms, _ = (trace or self.sess).run(fetches, feed)
+        with machine.denormals_flushed():
+            update, norms, _ = (trace or self.sess).run(fetches, feed)
         loss = float(update.loss)
         scale = progress.loss_scale
         overflowed = False
