@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from tests.warm_start import run_warm
+
 ROOT = Path(__file__).resolve().parent.parent
 RATE = 8000
 TINY = {
@@ -46,12 +48,20 @@ def command_line(command, *flags, python=sys.executable):
 def execute(words, code=0, timeout=300, **options):
     options.setdefault("text", True)
     result = subprocess.run(list(map(str, words)), capture_output=True, timeout=timeout, **options)
+    return _ended_with(code, result)
+
+
+def _ended_with(code, result):
     assert result.returncode == code, f"{result.stdout[-3000:]}\n{result.stderr[-3000:]}"
     return result
 
 
-def train(*flags, python=sys.executable, **options):
-    return execute(command_line("train", *flags, python=python), **options)
+def train(*flags, python=sys.executable, code=0, **options):
+    """With any of `options`, such as an `env`, it starts cold, as a user's command does."""
+    words = command_line("train", *flags, python=python)
+    if options or python != sys.executable:
+        return execute(words, code, **options)
+    return _ended_with(code, run_warm(words[1:], timeout=300))
 
 
 def generate(*flags, python=sys.executable, **options):
