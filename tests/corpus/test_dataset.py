@@ -165,3 +165,9 @@ def test_a_split_by_time_shares_out_every_sample_once(tmp_path, caplog, names, b
             for corpus in (whole, dataset.training, dataset.validation)
         )
         np.testing.assert_array_equal(np.concatenate(parts), audio)
+
+
+def test_speakers_that_a_split_by_files_takes_away_are_named(tmp_path, caplog):
+    write(tmp_path / "audio", ["ann/a.wav", *(f"bob/{take}.wav" for take in range(40))])
+    assert load(validation_split=0.9).speakers.ids == {"bob": 0}
+    assert "holds out every file of ann. --validation_by time" in caplog.text

@@ -6,7 +6,7 @@ import pytest
 
 from wavenet.corpus.loss_measure import LossMeasure
 from wavenet.evaluation.scores import Evaluation, FileScore, RunScore
-from wavenet.evaluation.tables import as_text
+from wavenet.evaluation.tables import as_text, tables
 from wavenet.evaluation.verdict import verdict_on
 from wavenet.spec.params import ModelParams
 
@@ -24,7 +24,9 @@ def scored(name, losses, mel_distance=None, audio="same", **params):
         FileScore(f"{i}.wav", "ann", 10, 10 * loss, similarity) for i, loss in enumerate(losses)
     ]
     measure = LossMeasure.of(ModelParams(**params), audio)
-    return RunScore(name, SimpleNamespace(path=name), 16000, measure, files, [], [])
+    return RunScore(
+        name, SimpleNamespace(path=name), 16000, measure, files, [], [], audio_key=audio
+    )
 
 
 def test_only_the_odd_one_is_marked_and_it_cannot_win():
@@ -70,6 +72,13 @@ def test_vocoders_whose_losses_do_not_compare_go_by_their_copies():
     verdict = verdict_on(Evaluation.of(runs))
     assert verdict.headline == "b is best" and "mel distance is 0.200" in verdict.reasons[0]
     assert verdict.reasons[1] == "But a has the best STOI."
+
+
+def test_copies_of_other_audio_decide_nothing():
+    runs = [scored("a", [1], mel_distance=0.5), scored("b", [9], mel_distance=0.2, audio="other")]
+    evaluation = Evaluation.of(runs)
+    assert verdict_on(evaluation).headline.startswith("No winner")
+    assert not any(cell.is_best for row in tables(evaluation)[0].parts[""] for cell in row.cells)
 
 
 def test_equal_losses_are_level_and_a_diverged_one_is_not_ranked():

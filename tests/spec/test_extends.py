@@ -24,6 +24,12 @@ def test_its_own_flags_win_even_over_those_that_the_base_gives_one_recipe():
     assert defaults.recipe == "fast" and defaults.under("classic")["batch_size"] == 4
 
 
+def test_its_own_steps_take_back_an_inherited_budget():
+    write_json(Path("base.json"), {"training": {"time_budget": "10m", "seed": 1}})
+    params = read_params({"extends": "base.json", "training": {"num_steps": 5}}).params
+    assert params.training == {"num_steps": 5, "seed": 1}
+
+
 def test_its_own_keys_win_however_the_base_spells_them(caplog):
     assert read_params({"extends": "vocoder", "mel_format": "vocos"}).params.hop_length == 256
     write_json(Path("base.json"), {"quantization_channels": 16})

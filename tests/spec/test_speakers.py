@@ -24,6 +24,8 @@ def test_a_numbered_speaker_adds_one_row_to_named_ones_and_its_number_still_find
         11,
         3,
     ]
+    few = Speakers().extended(["ann", "bob"], False).extended(["p3", "p4"], True)
+    assert (few.cardinality, few.find(3), few.find(4)) == (4, few.ids["p3"], few.ids["p4"])
     numbered = Speakers().extended(["p225"], True).extended(["p230", "p7"], True)
     assert numbered == Speakers({"p225": 225, "p230": 230, "p7": 7}, 231)
 

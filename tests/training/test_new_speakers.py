@@ -16,6 +16,7 @@ from tests.helpers import (
     write_audio,
     write_corpus,
 )
+from wavenet.evaluation.audio_to_score import held_out_audio
 from wavenet.spec.architecture import EMBEDDING
 from wavenet.storage.stored_model import read_model
 
@@ -39,11 +40,15 @@ def test_old_voices_keep_every_bit_and_the_run_resumes_exactly(tmp_path):
     for name in ("whole", "halves"):
         shutil.copytree(BASE, name)
     flags = ["--new_speakers_only", "--learning_rate", 0.1, "--clip_seconds", 0]
-    flags += ["--max_checkpoints", 0]
+    flags += ["--max_checkpoints", 0, "--validation_by", "time"]
     assert "of known speakers" in train("--logdir", "whole", *flags, "--num_steps", 12).stdout
     train("--logdir", "halves", *flags, "--num_steps", 9)
     train("--logdir", "halves", "--num_steps", 12)
     assert_same_tensors("whole/model.ckpt-11", "halves/model.ckpt-11")
+
+    assert record(tmp_path / "whole")["held_out_data"]["files"] == 4  # The new speaker's alone.
+    model = read_model("whole")
+    assert {each.speaker for each in held_out_audio(model, model, {}).recordings} == {2}
 
     for averaged in (True, False):
         before, after = (read_model(run, averaged=averaged).weights for run in (BASE, "whole"))

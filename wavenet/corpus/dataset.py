@@ -67,6 +67,8 @@ def load_dataset(
     speakers = known.extended(training_labels, labels.are_numbered)
     if wants_speakers:
         _remark_on_speakers(known, speakers, labels.are_numbered)
+    if not options.validation_dir:
+        _warn_of_lost_speakers(labels.each, training_labels)
     if validation is not None and wants_speakers:
         if options.validation_dir:
             held_out_labels = labeller.of_held_out_audio(validation, speakers)
@@ -146,6 +148,15 @@ def _remark_on_speakers(known: Speakers, speakers: Speakers, are_numbered: bool)
             f"every recording has the one label {printable(next(iter(speakers.ids)))}, so there "
             "are no speakers to tell apart. Give each a folder, or use --labels or "
             "--speaker_pattern."
+        )
+
+
+def _warn_of_lost_speakers(labels: Sequence[str], training_labels: Sequence[str]) -> None:
+    lost = [printable(label) for label in sorted(set(labels) - set(training_labels))]
+    if lost:
+        log.warning(
+            f"--validation_split holds out every file of {listing(lost)}. --validation_by time "
+            "keeps each speaker in training."
         )
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Callable, NamedTuple, Sequence, Union
+from typing import Callable, Container, NamedTuple, Sequence, Union
 
 import numpy as np
 
@@ -88,6 +88,9 @@ class Corpus:
         recordings = self.recordings + self.unlabelled
         frames = [each.frame_file.path for each in recordings if each.frame_file]
         return [each.path for each in recordings] + [each.path for each in self.skipped] + frames
+
+    def of_speakers(self, rows: Container[int]) -> Corpus:
+        return replace(self, recordings=[each for each in self.recordings if each.speaker in rows])
 
     def describe_length(self, samples: int) -> str:
         seconds = samples / self.cache.sample_rate

@@ -35,7 +35,7 @@ def method_of(validation: Corpus) -> str:
 
 
 def _can_hold_out_files(corpus: Corpus, labels: Sequence[str] | None) -> bool:
-    """Not if that would take away all audio, or all of any speaker's that it touches."""
+    """Not if each speaker has only one: no held-out file would be by a voice that is trained on."""
     takes = defaultdict(set)
     for recording, label in zip(corpus.recordings, labels or itertools.repeat("")):
         takes[label].add(_take(recording))

@@ -67,9 +67,16 @@ def held_out_audio(model: StoredModel, owner: StoredModel, given: Mapping[str, A
             "audio to score as --data_dir."
         )
     corpus = load_own_held_out(options, params, model.speakers)
+    record = _record(owner)
+    if record is not None and record.new_rows:
+        owners = load_own_held_out(options, owner.architecture.params, owner.speakers)
+        names = {each.name for each in owners.of_speakers(record.new_rows).recordings}
+        corpus = replace(
+            corpus,
+            recordings=[r for r in corpus.recordings if r.name in names] or corpus.recordings,
+        )
     log.info(f"Held-out audio of {owner.path.parent}: {corpus.describe()}")
 
-    record = _record(owner)
     stored = record.held_out_data if record and model is owner else None
     if stored is not None and stored.digest != CorpusSummary.of(corpus).digest:
         log.warning(

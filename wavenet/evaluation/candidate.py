@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
 from dataclasses import dataclass
 from typing import Iterator, Sequence
@@ -67,7 +68,16 @@ class Candidate:
             files=files,
             trained_on=self.trained_on,
             clips=clips,
+            audio_key=self._audio_key(),
         )
+
+    def _audio_key(self) -> str:
+        """A copy starts with its file, untrimmed, unless only the file's end is held out."""
+        digest = hashlib.sha256()
+        for each in self.corpus.recordings:
+            share_skipped = each.start / each.file_length if each.withheld else 0
+            digest.update(each.digest + f"{share_skipped:.2f}".encode())
+        return digest.hexdigest()
 
     def _labels(self) -> list[str]:
         """The model's own, or else those that training would derive."""

@@ -15,7 +15,7 @@ from wavenet.audio.wav import wav_bytes
 from wavenet.errors import printable
 from wavenet.evaluation.figures import colour_of, curves_figure, spectrogram_figure
 from wavenet.evaluation.scores import Clip, Evaluation, RunScore
-from wavenet.evaluation.tables import Table, caveats, tables
+from wavenet.evaluation.tables import MARK, Table, caveats, tables
 from wavenet.evaluation.verdict import verdict_on
 from wavenet.experiments.differences import differing_names, setting_in_words
 from wavenet.runtime.units import in_hours_and_minutes
@@ -43,7 +43,7 @@ def report_page(runs: Sequence[RunScore]) -> str:
     sections = {
         "What differs": _differences(runs),
         "Scores": _scores(overall, names) + _paragraphs(caveats(evaluation)),
-        "Training": _curves(runs),
+        "Training": _curves(runs, evaluation),
         "Audio": _clips(predict_audio),
         "Frames": _clips(predict_frames),
         **{table.title: _scores(table, names) for table in details},
@@ -132,14 +132,14 @@ def _curves_of(run: RunScore) -> Curves | None:
     return curves if curves and curves.training else None
 
 
-def _curves(runs: Sequence[RunScore]) -> str:
+def _curves(runs: Sequence[RunScore], evaluation: Evaluation) -> str:
     curves = [_curves_of(run) for run in runs]
     drawn = {index: run for index, run in enumerate(runs) if curves[index]}
     if not drawn:
         return ""
     legend = "".join(
         f'<li><span class="swatch" style="background: {colour_of(index)}"></span>'
-        f"{_text(run.name)}</li>"
+        f"{_text(run.name)}{MARK if evaluation.runs[index].loss_caveat else ''}</li>"
         for index, run in drawn.items()
     )
     unit = next(iter(drawn.values())).model.architecture.params.loss_unit

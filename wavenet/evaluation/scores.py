@@ -57,6 +57,7 @@ class RunScore:
     files: list[FileScore]
     trained_on: list[str]
     clips: list[Clip]
+    audio_key: str = ""  # Equal for the same stretches of the same files, at any sample rate.
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,7 @@ class ModelScores(Scores):
     files: dict[str, Scores]
     loss_caveat: str | None = None  # Why the loss does not compare with the other models'.
     trained_on: list[str] = field(default_factory=list)  # Those of `files` that it has heard.
+    audio_key: str = ""  # Scores other than the loss compare only if this is the same.
 
     def __repr__(self) -> str:
         scores = super().as_dict().items()
@@ -200,6 +202,7 @@ def _model_scores(run: RunScore, loss_caveat: str | None) -> ModelScores:
         loss_of=run.loss_measure.describe(),
         loss_caveat=loss_caveat,
         trained_on=run.trained_on,
+        audio_key=run.audio_key,
         speakers={label: _pooled(files) for label, files in by_speaker.items()},
         files={file.name: _pooled([file]) for file in run.files},
     )

@@ -9,7 +9,7 @@ from wavenet.evaluation.measures import MEASURES, Measure
 from wavenet.evaluation.scores import Evaluation, ModelScores, Scores
 from wavenet.runtime.text_table import aligned
 
-_MARK = "*"
+MARK = "*"
 
 
 class Cell(NamedTuple):
@@ -18,7 +18,7 @@ class Cell(NamedTuple):
     is_best: bool
 
     def __str__(self) -> str:
-        return "-" if self.value is None else f"{self.value:.3f}{_MARK if self.is_marked else ''}"
+        return "-" if self.value is None else f"{self.value:.3f}{MARK if self.is_marked else ''}"
 
 
 class Row(NamedTuple):
@@ -64,6 +64,8 @@ def _cells(
     marks = [measure.is_loss and model.loss_caveat is not None for model in models]
     rivals = [value for value, mark in zip(values, marks) if value is not None and not mark]
     has_a_best = measure.higher_is_better is not None and len(set(rivals)) > 1
+    if len({model.audio_key for model, value in zip(models, values) if value is not None}) > 1:
+        has_a_best &= measure.is_loss  # The marks have seen to that one.
     best = measure.best_of(rivals) if has_a_best else None
     return [
         Cell(value, mark, has_a_best and not mark and value == best)
@@ -73,7 +75,7 @@ def _cells(
 
 def caveats(evaluation: Evaluation) -> list[str]:
     return [
-        f"{_MARK} The loss of {printable(model.name)} is {printable(model.loss_caveat)}."
+        f"{MARK} The loss of {printable(model.name)} is {printable(model.loss_caveat)}."
         for model in evaluation.runs
         if model.loss_caveat
     ]

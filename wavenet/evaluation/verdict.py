@@ -57,7 +57,7 @@ def _ranked(models: Sequence[ModelScores], measure: Measure) -> list[ModelScores
     if measure.is_loss:
         rivals = [model for model in scored if model.loss_caveat is None]
     else:
-        rivals = [model for model in scored if model.files.keys() == scored[0].files.keys()]
+        rivals = [model for model in scored if model.audio_key == scored[0].audio_key]
     return sorted(
         rivals, key=lambda m: getattr(m, measure.key), reverse=bool(measure.higher_is_better)
     )

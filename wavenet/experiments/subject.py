@@ -30,7 +30,7 @@ def subject_of(name: str) -> Subject:
             return Subject.CORPUS
         return Subject.MODEL if packaged_model(name) else Subject.PARAMETERS
     if path.is_dir():
-        return Subject.MODEL if any(path.glob("*.index")) else Subject.CORPUS
+        return Subject.MODEL if any(path.glob("*.data-*-of-*")) else Subject.CORPUS
     if path.suffix.lower() == ".json" and path.name != RECORD_FILE:
         return Subject.PARAMETERS
     is_checkpoint = ".ckpt" in path.name or os.path.isfile(f"{name}.index")

@@ -7,6 +7,8 @@ from typing import Any, Mapping
 from wavenet.spec.mel_formats import MEL_FORMATS, parameters_of_format
 from wavenet.spec.params import FORMER_NAMES
 
+_LENGTHS = {"num_steps", "time_budget"}  # Either one sets the length of a run.
+
 
 def overlaid(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
     """Whatever `own` says wins, however the base spells it."""
@@ -22,10 +24,13 @@ def overlaid(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
 
 def _overlaid_flags(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
     """A flag for all recipes also replaces what the base gives it under one of them."""
-    flags = {**base, **own}
+    replaced = set(own)
+    if replaced & _LENGTHS:
+        replaced |= _LENGTHS
+    flags = {**_without(base, replaced), **own}
     for recipe, inherited in base.items():
         if isinstance(inherited, Mapping) and isinstance(own.get(recipe, {}), Mapping):
-            flags[recipe] = {**_without(inherited, set(own)), **own.get(recipe, {})}
+            flags[recipe] = {**_without(inherited, replaced), **own.get(recipe, {})}
     return flags
 
 

@@ -19,6 +19,16 @@ def normal_form(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def _highest(ids: Iterable[int]) -> int:
+    highest = max(ids)
+    if highest > _HIGHEST_ID:
+        raise InputError(
+            f"the file names give the speaker id {highest}, over the limit of "
+            f"{_HIGHEST_ID:,}. Rename the files, or label them with --labels."
+        )
+    return highest
+
+
 @dataclass(frozen=True)
 class Speakers:
     """A classic checkpoint has rows, but no labels for them."""
@@ -63,24 +73,20 @@ class Speakers:
         Only a table in which every row goes by number grows to reach it.
         """
         ids = dict(self.ids)
-        rows = self.cardinality
         new = sorted({normal_form(label) for label in set(labels) if self.row_of(label) is None})
+        wanted = {label: int(label[1:]) for label in new} if numbered else {}
         taken = set(ids.values())
-        goes_by_number = all(label == f"p{row}" for label, row in ids.items())
-        for label in new if numbered else ():
-            number = int(label[1:])
-            if goes_by_number and number > _HIGHEST_ID:
-                raise InputError(
-                    f"the file names give the speaker id {number}, over the limit of "
-                    f"{_HIGHEST_ID:,}. Rename the files, or label them with --labels."
-                )
-            if number not in taken and (goes_by_number or number < self.cardinality):
-                ids[label] = number
-                rows = max(rows, number + 1)
-        for label in new:
-            if label not in ids:
-                ids[label] = rows
-                rows += 1
+        reusing = [
+            number
+            for number in wanted.values()
+            if number < self.cardinality and number not in taken
+        ]
+        rows = self.cardinality + len(new) - len(reusing)
+        if wanted and all(label == f"p{row}" for label, row in ids.items()):
+            rows = max(self.cardinality, _highest(wanted.values()) + 1)
+        ids.update({label: row for label, row in wanted.items() if row < rows and row not in taken})
+        free = sorted(set(range(self.cardinality, rows)).difference(ids.values()))
+        ids.update(zip([label for label in new if label not in ids], free))
         return Speakers(ids, rows, self.unlabelled_rows)
 
     def knows(self, speaker: object) -> bool:

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Iterator
 
+from wavenet.corpus.options import BY_FILES
 from wavenet.corpus.summary import CorpusSummary
 from wavenet.errors import InputError
 from wavenet.runtime.files import read_json_object, write_text
@@ -117,9 +118,12 @@ def _record_from_json(values: dict[str, Any], source: str) -> RunRecord:
             loss=_field(values["best"], "loss", float),
             fingerprint=_field(values["best"], "fingerprint", int),
         )
+    options = _field(values, "options", dict)
+    if options.get("validation_split"):
+        options.setdefault("validation_by", BY_FILES)  # The first release had no other way.
     return RunRecord(
         params=parse_params(_field(values, "params", dict), source),
-        options=_field(values, "options", dict),
+        options=options,
         speakers=speakers,
         pieces=pieces,
         best=best,

@@ -32,9 +32,15 @@ def new_rows(model: StoredModel, dataset: Dataset, earlier: Sequence[int]) -> tu
 
 
 def only_of_speakers(dataset: Dataset, rows: Sequence[int]) -> Dataset:
-    """The others' audio could teach these rows nothing."""
-    everyone = dataset.training.recordings
-    own = [recording for recording in everyone if recording.speaker in rows]
-    if len(own) < len(everyone):
-        log.info(f"Leaving out {count(len(everyone) - len(own), 'file')} of known speakers.")
-    return replace(dataset, training=replace(dataset.training, recordings=own))
+    """The others' audio could teach these rows nothing, and its loss could not change."""
+    training = dataset.training.of_speakers(rows)
+    left_out = len(dataset.training.recordings) - len(training.recordings)
+    if left_out:
+        log.info(f"Leaving out {count(left_out, 'file')} of known speakers.")
+    validation = dataset.validation and dataset.validation.of_speakers(rows)
+    if validation is not None and not validation.recordings:
+        raise InputError(
+            "none of the held-out audio is by a new speaker, so its loss could not change. Hold "
+            "out some of theirs, such as with --validation_split and --validation_by time."
+        )
+    return replace(dataset, training=training, validation=validation)

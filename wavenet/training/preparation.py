@@ -15,6 +15,7 @@ import numpy as np
 from wavenet.corpus.dataset import Dataset, load_dataset
 from wavenet.corpus.demo import demo_corpus
 from wavenet.corpus.kinds import examples_of
+from wavenet.corpus.options import AUTO, BY_TIME
 from wavenet.corpus.splitting import method_of
 from wavenet.corpus.statistics import some_frames
 from wavenet.corpus.summary import CorpusSummary
@@ -174,6 +175,10 @@ def _options(request: _Request, chosen: ChosenParams) -> MergedOptions:
 
 def _starting_from(model: StoredModel, request: _Request, merged: MergedOptions) -> PreparedRun:
     options = replace(merged.options, gc_channels=model.architecture.gc_channels)
+    if options.new_speakers_only and options.validation_by == AUTO:
+        options = replace(
+            options, validation_by=BY_TIME
+        )  # Whole files could all be the old voices'.
     run = _with_data(request, _params_of(model), merged._replace(options=options), model.speakers)
     params = model.architecture.params
     if params.has_frames:
@@ -188,8 +193,14 @@ def _for_new_speakers(run: PreparedRun, model: StoredModel, request: _Request) -
     earlier = request.record.new_rows if request.record and is_resumed else ()
     rows = new_rows(model, run.dataset, earlier)
     dataset = only_of_speakers(run.dataset, rows)
-    record = replace(run.record, new_rows=rows, training_data=CorpusSummary.of(dataset.training))
-    return replace(run, dataset=dataset, record=record)
+    return replace(
+        run, dataset=dataset, record=_summarising(dataset, replace(run.record, new_rows=rows))
+    )
+
+
+def _summarising(dataset: Dataset, record: RunRecord) -> RunRecord:
+    held_out = CorpusSummary.of(dataset.validation) if dataset.validation else None
+    return replace(record, training_data=CorpusSummary.of(dataset.training), held_out_data=held_out)
 
 
 def _with_data(
@@ -220,13 +231,7 @@ def _with_data(
     if dataset.validation is not None and not options.validation_dir:
         # Once chosen, it must not change as the corpus grows.
         options = replace(options, validation_by=method_of(dataset.validation))
-    record = RunRecord(
-        params=chosen.params,
-        options=asdict(options),
-        speakers=dataset.speakers,
-        training_data=CorpusSummary.of(dataset.training),
-        held_out_data=CorpusSummary.of(dataset.validation) if dataset.validation else None,
-    )
+    record = _summarising(dataset, RunRecord(chosen.params, asdict(options), dataset.speakers))
     return PreparedRun(
         directory=request.directory,
         record=record,
