@@ -73,9 +73,8 @@ def trained(tmp_path_factory, tiny):
         "--validation_split 0.3 --learning_rate 0.01 --l2_regularization_strength 1e-4 "
         "--store_metadata --histograms --device cpu"
     )
-    result = train(
-        *tiny, "--logdir", run, *flags.split(), timeout=300
-    )  # A cold start, whose output tests read.
+    # It starts cold, as tests read what it printed.
+    result = train(*tiny, "--logdir", run, *flags.split(), timeout=300)
     (run.parent / "stdout").write_text(result.stdout)
     (run.parent / "stderr").write_text(result.stderr)
     return run

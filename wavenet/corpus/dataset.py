@@ -141,7 +141,7 @@ def _remark_on_speakers(known: Speakers, speakers: Speakers, are_numbered: bool)
     if known.cardinality and not known.ids and not are_numbered:
         log.warning(
             f"the checkpoint has no labels for its {known.cardinality} speakers, so these get new "
-            "rows. To keep the old ones, put its run.json beside it, or use names like p225_001."
+            "rows. To train its own, put its run.json beside it, or use names like p225_001."
         )
     if len(speakers.ids) == 1:
         log.warning(

@@ -53,9 +53,8 @@ def measure_pace(
     """It takes about `seconds`, and leaves the trainer as it was."""
     options = run.options
     samples = run.dataset.training.samples / trainer.steps_an_epoch
-    most_steps = (
-        MOST_STEPS if run.needs_timing else options.num_steps
-    )  # A short run is its own limit.
+    # There is no use in timing more steps than the run will make.
+    most_steps = MOST_STEPS if run.needs_timing else options.num_steps
 
     def step_seconds(short_context_steps: int, seconds: float) -> float:
         trial = replace(options, num_steps=MOST_STEPS, short_context_steps=short_context_steps)

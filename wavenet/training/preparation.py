@@ -176,9 +176,8 @@ def _options(request: _Request, chosen: ChosenParams) -> MergedOptions:
 def _starting_from(model: StoredModel, request: _Request, merged: MergedOptions) -> PreparedRun:
     options = replace(merged.options, gc_channels=model.architecture.gc_channels)
     if options.new_speakers_only and options.validation_by == AUTO:
-        options = replace(
-            options, validation_by=BY_TIME
-        )  # Whole files could all be the old voices'.
+        # Whole files might all be those of the old voices.
+        options = replace(options, validation_by=BY_TIME)
     run = _with_data(request, _params_of(model), merged._replace(options=options), model.speakers)
     params = model.architecture.params
     if params.has_frames:
@@ -193,9 +192,8 @@ def _for_new_speakers(run: PreparedRun, model: StoredModel, request: _Request) -
     earlier = request.record.new_rows if request.record and is_resumed else ()
     rows = new_rows(model, run.dataset, earlier)
     dataset = only_of_speakers(run.dataset, rows)
-    return replace(
-        run, dataset=dataset, record=_summarising(dataset, replace(run.record, new_rows=rows))
-    )
+    record = _summarising(dataset, replace(run.record, new_rows=rows))
+    return replace(run, dataset=dataset, record=record)
 
 
 def _summarising(dataset: Dataset, record: RunRecord) -> RunRecord:
