@@ -144,7 +144,8 @@ def write_json(path, value):
 
 
 def copy_of_the_checkout(folder):
-    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "logdir", "build", "VCTK*")
+    users_own = ("logdir", "runs", "recordings", "player", "VCTK*")
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", *users_own)
     return shutil.copytree(ROOT, folder, ignore=ignored)
 
 

@@ -78,6 +78,7 @@ assert state()[1:] == before[1:]
     assert "warning: TensorFlow was loaded before" in python(script).stderr
 
 
+@pytest.mark.slow
 def test_importing_tensorflow_through_the_library_sets_none_of_our_variables():
     script = "import os, wavenet; wavenet.WaveNetModel; print(*os.environ)"
     assert not {"TF_ENABLE_ONEDNN_OPTS", "TF_ONEDNN_USE_SYSTEM_ALLOCATOR"} & set(

@@ -69,6 +69,7 @@ def test_sampler_matches_oracle_and_sees_only_earlier_frames(architecture):
 
 @settings(max_examples=6)
 @given(architecture=frame_architectures)
+@pytest.mark.slow
 def test_towers_match_oracle_in_any_pieces(architecture, tmp_path_factory):
     params, weights = architecture.params, random_weights(architecture)
     speaker = a_speaker(architecture)

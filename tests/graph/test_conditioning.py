@@ -83,6 +83,7 @@ def corpus_of(architecture, tmp_path, audio, threshold=0.0):
 
 @pytest.mark.parametrize("length", [599, 600, 601])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_chunks_and_pieces_from_a_file_score_what_the_sampler_predicts(kind, length, tmp_path):
     architecture, audio = KINDS[kind], tone(210, length, 0.2) + random_audio(length) / 20
     corpus, weights, condition = corpus_of(architecture, tmp_path, audio)

@@ -60,6 +60,7 @@ def random_examples(params, lengths):
 @pytest.mark.tf1
 @settings(max_examples=6)
 @given(architectures, st.integers(1, 12), st.sampled_from([16, 500]), st.booleans())
+@pytest.mark.slow
 def test_short_context_equals_silence_in_place_of_the_rest(architecture, heard, size, grouped):
     params = architecture.params
     examples = random_examples(params, [40, 39, 7])
@@ -90,6 +91,7 @@ def test_short_context_with_frames_is_refused(corpus):
 
 
 @pytest.mark.parametrize("architecture", [SMALL, VOCODER], ids=["codes", "mel"])
+@pytest.mark.slow
 def test_mixed_precision_rounds_the_gradient_and_no_more(architecture):
     params = replace(architecture.params, signal_gain=1.0)
     architecture = replace(architecture, params=params)
@@ -135,6 +137,7 @@ def test_an_overflow_lowers_the_scale_and_the_run_goes_on(corpus, tmp_path):
 @pytest.mark.parametrize(
     "architecture", [pytest.param(SMALL, marks=pytest.mark.tf1), VOCODER], ids=["codes", "mel"]
 )
+@pytest.mark.slow
 def test_xla_gives_the_same_gradient(architecture):
     examples = random_examples(architecture.params, [90, 70])
     shortcuts = Shortcuts(short_context=not architecture.params.has_frames)

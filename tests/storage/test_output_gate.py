@@ -81,6 +81,7 @@ def other_names(source, name, place):
 
 
 @pytest.mark.parametrize("command, name, sources", CASES)
+@pytest.mark.slow
 def test_every_output_against_every_input(inputs, tmp_path_factory, capsys, command, name, sources):
     for source in map(Path, sources.split()):
         for path in other_names(source, name, tmp_path_factory.mktemp("links")):

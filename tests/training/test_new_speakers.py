@@ -43,7 +43,7 @@ def test_old_voices_keep_every_bit_and_the_run_resumes_exactly(tmp_path):
     flags += ["--max_checkpoints", 0, "--validation_by", "time"]
     assert "of known speakers" in train("--logdir", "whole", *flags, "--num_steps", 12).stdout
     train("--logdir", "halves", *flags, "--num_steps", 9)
-    train("--logdir", "halves", "--num_steps", 12)
+    assert "--speaker cy" in train("--logdir", "halves", "--num_steps", 12).stdout
     assert_same_tensors("whole/model.ckpt-11", "halves/model.ckpt-11")
 
     assert record(tmp_path / "whole")["held_out_data"]["files"] == 4  # The new speaker's alone.
@@ -62,7 +62,8 @@ def test_a_classic_checkpoint_gains_a_named_voice_and_keeps_its_ids(tmp_path, re
     classic = real_data / "reference/speakers"
     write_corpus(tmp_path / "audio", speakers=["cy"])
     flags = ["--new_speakers_only", "--recipe", "fast", "--num_steps", 3, "--clip_seconds", 0]
-    train("--restore_from", classic, "--data_dir", "audio", "--run_name", "run", *flags)
+    result = train("--restore_from", classic, "--data_dir", "audio", "--run_name", "run", *flags)
+    assert "--speaker cy" in result.stdout
     run = tmp_path / "logdir/train/run"
     assert record(run)["speakers"]["ids"] == {"cy": 229}
     assert_only_the_last_row_is_new(read_model(classic).weights, tensors(run / "model.ckpt-2"))

@@ -114,7 +114,9 @@ def announce_end(run: PreparedRun, result: TrainResult) -> None:
         return
     command = f"wavenet generate {folder}"
     if run.dataset.speakers is not None:
-        command += f" --speaker {shlex.quote(next(iter(run.dataset.speakers.ids)))}"
+        ids = run.dataset.speakers.ids
+        new = [label for label, row in ids.items() if row in run.record.new_rows]
+        command += f" --speaker {shlex.quote((new or list(ids))[0])}"
     if run.architecture.params.local_condition != "none":
         command += " --condition FILE"
     if run.architecture.params.predicts_frames:
