@@ -17,7 +17,7 @@ from wavenet.corpus.spans import Spans, overlapping, spans_of
 from wavenet.corpus.summary import CorpusSummary
 from wavenet.errors import InputError, listing, printable
 from wavenet.spec.options import options_of
-from wavenet.storage.run_directory import RECORD_FILE, RunRecord
+from wavenet.storage.run_directory import RECORD_FILE
 from wavenet.storage.stored_model import StoredModel
 from wavenet.storage.trained_on import read_trained_on
 from wavenet.training.option_sources import checked_options
@@ -67,9 +67,11 @@ def held_out_audio(model: StoredModel, owner: StoredModel, given: Mapping[str, A
             "audio to score as --data_dir."
         )
     corpus = load_own_held_out(options, params, model.speakers)
-    record = _record(owner)
+    record = owner.record
     if record is not None and record.new_rows:
-        owners = load_own_held_out(options, owner.architecture.params, owner.speakers)
+        owners = corpus
+        if model is not owner:  # Its rows may be other speakers'.
+            owners = load_own_held_out(options, owner.architecture.params, owner.speakers)
         names = {each.name for each in owners.of_speakers(record.new_rows).recordings}
         corpus = replace(
             corpus,
@@ -115,12 +117,8 @@ def _trained_on(model: StoredModel, scored: Corpus) -> Spans:
     return {}
 
 
-def _record(model: StoredModel) -> RunRecord | None:
-    return model.run.read_record() if model.run else None
-
-
 def _stored_options(model: StoredModel) -> dict[str, Any]:
-    record = _record(model)
+    record = model.record
     return checked_options(record.options, str(model.path.parent / RECORD_FILE)) if record else {}
 
 

@@ -97,7 +97,7 @@ def evaluate(
             with explained_if_slow("drawing the report"):
                 from wavenet.evaluation.report import report_page  # Imports matplotlib.
 
-                _write(Path(options.report), report_page(runs))
+                _write(Path(options.report), report_page(runs, evaluation))
     return evaluation
 
 

@@ -33,8 +33,7 @@ _HEAD = """<!doctype html>
 _DOTS_AN_INCH = 160
 
 
-def report_page(runs: Sequence[RunScore]) -> str:
-    evaluation = Evaluation.of(runs)
+def report_page(runs: Sequence[RunScore], evaluation: Evaluation) -> str:
     verdict = verdict_on(evaluation)
     names = [run.name for run in runs]
     overall, *details = tables(evaluation)
@@ -104,13 +103,15 @@ def _scores(table: Table, names: Sequence[str]) -> str:
 def _differences(runs: Sequence[RunScore]) -> str:
     if len(runs) == 1:
         return ""
+    are_all_runs = all(run.model.run for run in runs)  # An export has no whole paths to compare.
     settings = []
     for run in runs:
         history = run.model.history()
-        record = run.model.run.read_record() if run.model.run else None
-        own = settings_of(run.model.architecture.params, history.options)
-        if record is not None and all(each.model.run for each in runs):
-            own = settings_of(record.params, record.options)  # With whole paths.
+        record = run.model.record
+        if record is not None and are_all_runs:
+            own = settings_of(record.params, record.options)
+        else:
+            own = settings_of(run.model.architecture.params, history.options)
         if history.step is not None:
             own["steps made"] = history.step + 1
         if history.seconds is not None:

@@ -83,6 +83,6 @@ def _of_run(run: RunDirectory, record: RunRecord, params: GivenParams | None) ->
         architecture=Architecture(record.params, record.options.get("gc_channels"), rows),
         params_source=chosen.source,
         speakers=record.speakers,
-        history=history_of(run, run.prefix(steps[-1]) if steps else None),
+        history=history_of(run, record, run.prefix(steps[-1]) if steps else None),
         status=RunStatus.of(run),
     )

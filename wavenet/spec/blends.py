@@ -16,6 +16,10 @@ class _Term(NamedTuple):
     speaker: Any
     weight: Any
 
+    def is_sound(self, speakers: Speakers) -> bool:
+        """Of a term from text: whether it is a known speaker and a number."""
+        return speakers.knows(self.speaker) and isinstance(self.weight, float)
+
 
 def shares_of(speaker: object, speakers: Speakers) -> dict[int, float]:
     """Each row's share of one speaker or of a blend. The shares add up to 1."""
@@ -38,8 +42,7 @@ def shares_of(speaker: object, speakers: Speakers) -> dict[int, float]:
 
 def names_one_voice(text: str, speakers: Speakers) -> bool:
     """Whether the whole text is a known speaker, or a blend of such."""
-    terms = _terms_of(text, speakers)
-    return all(speakers.knows(term.speaker) and isinstance(term.weight, float) for term in terms)
+    return all(term.is_sound(speakers) for term in _terms_of(text, speakers))
 
 
 def describe_voice(speaker: object, speakers: Speakers) -> str:
@@ -58,7 +61,7 @@ def _terms_of(text: str, speakers: Speakers) -> list[_Term]:
     while parts:
         for taken in range(len(parts), 0, -1):
             term = _term_of("+".join(parts[:taken]), speakers)
-            if speakers.knows(term.speaker) and isinstance(term.weight, float):
+            if term.is_sound(speakers):
                 break
         terms.append(term)
         parts = parts[taken:]

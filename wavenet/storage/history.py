@@ -50,9 +50,10 @@ class History:
         )
 
 
-def history_of(run: RunDirectory, prefix: Path | None, averaged: bool = False) -> History:
+def history_of(
+    run: RunDirectory, record: RunRecord | None, prefix: Path | None, averaged: bool = False
+) -> History:
     """Up to this checkpoint. A run that has none yet has only its data and options."""
-    record = run.read_record()
     numbered = prefix and re.search(r"-([0-9]+)$", prefix.name)
     step = int(numbered.group(1)) if numbered else None
     standing = None if step is None else read_standing(run.path / METRICS_FILE, step)

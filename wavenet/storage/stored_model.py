@@ -17,7 +17,7 @@ from wavenet.spec.params_file import ChosenParams, GivenParams, choose_params
 from wavenet.spec.speakers import Speakers
 from wavenet.storage import exported
 from wavenet.storage.history import History, history_of
-from wavenet.storage.run_directory import RunDirectory, find_checkpoint
+from wavenet.storage.run_directory import RunDirectory, RunRecord, find_checkpoint
 from wavenet.storage.weight_names import warn_of_unused, with_classic_names
 
 _PACKAGED = Path(__file__).parents[1] / "pretrained"
@@ -32,6 +32,7 @@ class StoredModel:
     params_file: Path | None
     speakers: Speakers | None
     averaged: bool  # Whether `weights` are the moving average.
+    record: RunRecord | None = None  # Of its run, if that has one.
     exported_history: History | None = None
 
     @property
@@ -47,7 +48,7 @@ class StoredModel:
 
     def history(self) -> History:
         if self.run is not None:
-            return history_of(self.run, self.path, self.averaged)
+            return history_of(self.run, self.record, self.path, self.averaged)
         if self.path.parent == _PACKAGED:
             return History.from_json(read_json_object(self.path.with_suffix(".json")))
         return self.exported_history or History()
@@ -107,7 +108,8 @@ def read_model(
         if find_checkpoint(path) == found:
             raise
         return read_model(given, params, averaged)  # A live run has replaced its best.
-    return _fitted(prefix, tensors, chosen, (record and record.speakers) or Speakers(), averaged)
+    stored = _fitted(prefix, tensors, chosen, (record and record.speakers) or Speakers(), averaged)
+    return replace(stored, record=record)
 
 
 def _fitted(
