@@ -44,6 +44,9 @@ class CorpusOptions:
         classic=True,
     )
     normalize_peak: bool = option(False, boolean, "scale each file to a peak of 0.95")
+    remove_offset: bool = option(
+        True, boolean, "take a constant (DC) offset out of each file", is_recent=True
+    )
     labels: PathLike | None = option(
         None, path, "a table of files and speakers (default: names or folders)", per_machine=True
     )

@@ -10,7 +10,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Iterator
 
-from wavenet.corpus.options import BY_FILES
 from wavenet.corpus.summary import CorpusSummary
 from wavenet.errors import InputError
 from wavenet.runtime.files import read_json_object, write_text
@@ -18,6 +17,7 @@ from wavenet.runtime.filesystem import AlreadyLocked, exclusive_lock, is_locked
 from wavenet.spec.params import ModelParams, parse_params
 from wavenet.spec.params_file import PARAMS_FILE, ChosenParams
 from wavenet.spec.speakers import Speakers
+from wavenet.storage.upgrade import upgraded_options
 
 RECORD_FILE = "run.json"
 STATE_FILE = "checkpoint"
@@ -43,7 +43,7 @@ REWRITTEN_FILES = (
 DAMAGED_FOLDER = "damaged"
 FOREIGN_FOLDER = "set-aside"
 FOLDERS_SET_ASIDE = (DAMAGED_FOLDER, FOREIGN_FOLDER)
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _LOCK_FILE = ".lock"
 _MOST_SLOTS = 65_536
 _PREFIX = "model.ckpt"
@@ -118,9 +118,7 @@ def _record_from_json(values: dict[str, Any], source: str) -> RunRecord:
             loss=_field(values["best"], "loss", float),
             fingerprint=_field(values["best"], "fingerprint", int),
         )
-    options = _field(values, "options", dict)
-    if options.get("validation_split"):
-        options.setdefault("validation_by", BY_FILES)  # The first release had no other way.
+    options = upgraded_options(_field(values, "options", dict), values.get("format_version", 1))
     return RunRecord(
         params=parse_params(_field(values, "params", dict), source),
         options=options,
@@ -138,7 +136,7 @@ def _record_from_json(values: dict[str, Any], source: str) -> RunRecord:
 
 
 def _record_as_json(record: RunRecord) -> dict[str, Any]:
-    values: dict[str, Any] = {"format_version": record.params.format_version, **asdict(record)}
+    values: dict[str, Any] = {"format_version": FORMAT_VERSION, **asdict(record)}
     if record.pieces is not None:
         values["pieces"]["multiple"] = values["pieces"].pop("slots")
     if record.speakers is not None:  # Earlier releases refuse a further key inside "speakers".
