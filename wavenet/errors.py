@@ -65,9 +65,9 @@ def describe_error(error: Exception) -> str:
     return f"{type(error).__name__}: {first_line} (--debug shows the traceback)"
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+def suggestion(word: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """A sentence to append to a message, or nothing if no known word is close."""
-    close = difflib.get_close_matches(word, list(known), n=1)
+    close = difflib.get_close_matches(word.lower(), list(known), n=1, cutoff=likeness)
     return f" Did you mean {close[0]}?" if close else ""
 
 

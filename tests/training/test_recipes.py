@@ -16,11 +16,11 @@ from wavenet.runtime import machine
 from wavenet.spec.architecture import Architecture
 from wavenet.spec.params import ModelParams
 from wavenet.spec.params_file import preset_names, read_params
+from wavenet.spec.recipes import fast_recipe
 from wavenet.storage.run_directory import RunDirectory
 from wavenet.training.option_sources import checked_file_defaults, checked_options, merge_options
 from wavenet.training.options import TrainOptions
 from wavenet.training.preparation import prepare_run
-from wavenet.training.recipes import fast_recipe
 from wavenet.training.reporting import recorder
 
 

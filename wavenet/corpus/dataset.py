@@ -9,10 +9,11 @@ from typing import Sequence
 
 from wavenet.corpus.frame_files import require_own_frames, with_frame_files
 from wavenet.corpus.kinds import examples_of
-from wavenet.corpus.labels import Labeller
+from wavenet.corpus.labels import Labeller, Labels
 from wavenet.corpus.options import CorpusOptions, DataOptions
 from wavenet.corpus.recordings import Corpus
-from wavenet.corpus.splitting import split, warn_of_overlap
+from wavenet.corpus.spans import Spans
+from wavenet.corpus.splitting import apart, same_part, split, usual_share
 from wavenet.errors import InputError, listing, printable
 from wavenet.features.frames import require_resolved_bands
 from wavenet.spec.options import PathLike
@@ -27,6 +28,7 @@ class Dataset:
     training: Corpus
     validation: Corpus | None
     speakers: Speakers | None
+    validation_split: float = 0.0  # As it was given, or chosen by default.
 
     @property
     def files(self) -> list[str]:
@@ -34,72 +36,82 @@ class Dataset:
 
 
 def load_dataset(
-    options: DataOptions, params: ModelParams, known: Speakers | None, wants_speakers: bool = True
+    options: DataOptions,
+    params: ModelParams,
+    known: Speakers | None,
+    wants_speakers: bool = True,
+    heard: Spans | None = None,
+    split_by_default: bool = False,
 ) -> Dataset:
     """With a table of `known` speakers, even an empty one, recordings are labelled.
 
     Without `wants_speakers`, the labels are only for show: they choose no split, finding just one
-    is no surprise, and the held-out audio needs none.
+    is no surprise, and the held-out audio needs none. Audio that the weights have `heard` is never
+    held out. With `split_by_default`, the corpus chooses the share.
     """
     if options.features_dir and not params.has_frames:
         raise InputError(
             '--features_dir needs a vocoder, such as anyvoice, or "local_condition": "npy" in the '
             "parameter file."
         )
-    labeller = None if known is None else Labeller(options, known)
-    everything = training = _load(options.data_dir, "--data_dir", options, params)
-    labels = None if labeller is None else labeller.of_training_audio(everything)
+    heard = heard or {}
+    training = _load(options.data_dir, "--data_dir", options, params)
     validation = None
     if options.validation_dir:
         validation = _load(options.validation_dir, "--validation_dir", options, params)
         require_own_frames(training, validation)
-    elif options.validation_split:
-        deciding = labels.each if labels and wants_speakers else None
-        training, validation = split(
-            everything, options.validation_split, options.validation_by, deciding
-        )
-    if validation is not None:
-        warn_of_overlap(training, validation)
-    if known is None or labeller is None or labels is None:
-        return Dataset(training, validation, None)
+        training, validation = apart(training, validation, heard)
+    elif split_by_default:
+        options = replace(options, validation_split=usual_share(training))
 
-    training_labels = _labels_in(training, everything, labels.each)
+    labeller = None if known is None else Labeller(options, known)
+    labels = Labels([]) if labeller is None else labeller.of_training_audio(training)
+    label_of = {each.name: label for each, label in zip(training.recordings, labels.each)}
+    if options.validation_split and not options.validation_dir:
+        training, validation = split(training, options, label_of if wants_speakers else {}, heard)
+        if validation is not None:
+            training, validation = apart(training, validation, heard)
+    if known is None or labeller is None:
+        return Dataset(training, validation, None, options.validation_split)
+
+    training_labels = [label_of[each.name] for each in training.recordings]
     speakers = known.extended(training_labels, labels.are_numbered)
     if wants_speakers:
         _remark_on_speakers(known, speakers, labels.are_numbered)
-    if not options.validation_dir:
-        _warn_of_lost_speakers(labels.each, training_labels)
     if validation is not None and wants_speakers:
         if options.validation_dir:
             held_out_labels = labeller.of_held_out_audio(validation, speakers)
         else:
-            held_out_labels = _labels_in(validation, everything, labels.each)
+            held_out_labels = [label_of[each.name] for each in validation.recordings]
         validation = _with_speakers(validation, held_out_labels, speakers)
-    return Dataset(_with_speakers(training, training_labels, speakers), validation, speakers)
+    training = _with_speakers(training, training_labels, speakers)
+    return Dataset(training, validation, speakers, options.validation_split)
 
 
-def load_own_held_out(
-    options: DataOptions, params: ModelParams, speakers: Speakers | None
-) -> Corpus:
-    """What a run with these options held out, for scoring a model that knows these speakers."""
-    if options.validation_dir:
-        return _labelled(
-            _load(options.validation_dir, "--validation_dir", options, params), options, speakers
+def why_nothing_is_held_out(options: DataOptions, has_heard_audio: bool) -> str:
+    """The cause and the fix, where these options ask for held-out audio and give none."""
+    if has_heard_audio:
+        folder = options.validation_dir or options.data_dir
+        return (
+            f"these weights have been trained on all of {folder} that could be held out. Add "
+            "new recordings, or give others as --validation_dir."
         )
-    everything = _load(options.data_dir, "--data_dir", options, params)
-    _, validation = split(everything, options.validation_split, options.validation_by)
-    if speakers is None:
-        return validation
-    labels = Labeller(options, speakers).of_training_audio(everything).each
-    return _with_speakers(validation, _labels_in(validation, everything, labels), speakers)
+    return f"--validation_split {options.validation_split:g} holds out no sample at all. Raise it."
 
 
-def load_own_training_audio(options: DataOptions, params: ModelParams) -> Corpus:
-    """What a run with these options trained on, without its speakers."""
-    everything = _load(options.data_dir, "--data_dir", options, params)
-    if options.validation_dir or not options.validation_split:
-        return everything
-    return split(everything, options.validation_split, options.validation_by)[0]
+def load_like(
+    part: Corpus, options: DataOptions, params: ModelParams, speakers: Speakers | None
+) -> Corpus:
+    """The `part` that a run with these options held out, for scoring another model."""
+    flag = "--validation_dir" if options.validation_dir else "--data_dir"
+    whole = _load(part.root, flag, options, params)
+    corpus = same_part(whole, part)
+    if not corpus.recordings:
+        raise InputError(
+            f"this model can read nothing of what was held out of {part.root}. Give the audio to "
+            "score as --data_dir."
+        )
+    return _labelled(corpus, options, speakers)
 
 
 def load_held_out(options: CorpusOptions, params: ModelParams, speakers: Speakers | None) -> Corpus:
@@ -113,11 +125,6 @@ def _labelled(corpus: Corpus, options: CorpusOptions, speakers: Speakers | None)
     return _with_speakers(
         corpus, Labeller(options, speakers).of_held_out_audio(corpus, speakers), speakers
     )
-
-
-def _labels_in(part: Corpus, whole: Corpus, labels: Sequence[str]) -> list[str]:
-    label_of = {each.name: label for each, label in zip(whole.recordings, labels)}
-    return [label_of[each.name] for each in part.recordings]
 
 
 def _load(folder: PathLike, flag: str, options: CorpusOptions, params: ModelParams) -> Corpus:
@@ -148,15 +155,6 @@ def _remark_on_speakers(known: Speakers, speakers: Speakers, are_numbered: bool)
             f"every recording has the one label {printable(next(iter(speakers.ids)))}, so there "
             "are no speakers to tell apart. Give each a folder, or use --labels or "
             "--speaker_pattern."
-        )
-
-
-def _warn_of_lost_speakers(labels: Sequence[str], training_labels: Sequence[str]) -> None:
-    lost = [printable(label) for label in sorted(set(labels) - set(training_labels))]
-    if lost:
-        log.warning(
-            f"--validation_split holds out every file of {listing(lost)}. --validation_by time "
-            "keeps each speaker in training."
         )
 
 

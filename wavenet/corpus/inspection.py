@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from wavenet.corpus import report
-from wavenet.corpus.dataset import Dataset, load_dataset
+from wavenet.corpus.dataset import Dataset, load_dataset, why_nothing_is_held_out
 from wavenet.corpus.kinds import examples_of
 from wavenet.corpus.options import DataOptions
 from wavenet.corpus.summary import CorpusSummary
-from wavenet.errors import count
+from wavenet.errors import InputError, count
 from wavenet.spec.mel_formats import MEL_FORMATS
 from wavenet.spec.options import declared, option
 from wavenet.spec.params_file import SAMPLE_RATE, choose_params, with_mel_format, with_sample_rate
@@ -69,6 +69,8 @@ def inspect_corpus(options: InspectOptions) -> Inspection:
     chosen = with_sample_rate(chosen, options.sample_rate)
     wants_speakers = bool(options.labels or options.speaker_pattern)
     dataset = load_dataset(options, chosen.params, Speakers(), wants_speakers)
+    if options.validation_split and dataset.validation is None:
+        raise InputError(why_nothing_is_held_out(options, has_heard_audio=False))
     for line in report.caveat_lines(dataset.training, dataset.validation):
         log.warning(line)
     return Inspection(chosen.source, dataset)

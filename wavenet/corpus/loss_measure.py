@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 from wavenet.corpus.summary import CorpusSummary
 from wavenet.spec.mel_formats import OWN
@@ -10,18 +10,26 @@ from wavenet.spec.params import ModelParams
 
 
 class LossMeasure(NamedTuple):
-    """Each field is a phrase for users."""
+    """All but `draw` are phrases for users."""
 
     signal: str
     distribution: str
     rate: str
     audio: str
+    draw: int = 0  # The `validation_samples` that were scored of it, or 0 for all.
 
     @classmethod
-    def of(cls, params: ModelParams, audio: str, given_frames: str = "") -> LossMeasure:
-        """`audio` and `given_frames` are anything that tells one set from another."""
+    def of(
+        cls, params: ModelParams, audio: str, given_frames: str = "", constant: Sequence[int] = ()
+    ) -> LossMeasure:
+        """`audio` and `given_frames` are anything that tells one set from another.
+
+        `constant` has the channels of predicted frames that the loss leaves out.
+        """
         if params.predicts_frames:
             signal = f"frames of {params.target_channels} values"
+            if constant:
+                signal += f" without channel {', '.join(map(str, constant))}"
             return cls(signal, "a mixture of Gaussians", "their own rate", audio)
         distribution = f"a choice among {params.quantization_channels:,} levels"
         if params.head.is_continuous:
@@ -29,11 +37,15 @@ class LossMeasure(NamedTuple):
         return cls(_signal(params, given_frames), distribution, f"{params.sample_rate:,} Hz", audio)
 
     @classmethod
-    def on(cls, params: ModelParams, corpus: CorpusSummary) -> LossMeasure:
-        return cls.of(params, corpus.digest, corpus.frames_digest)
+    def on(
+        cls, params: ModelParams, corpus: CorpusSummary, most_samples: int, constant: Sequence[int]
+    ) -> LossMeasure:
+        draw = most_samples if most_samples < corpus.samples else 0
+        return cls.of(params, corpus.digest, corpus.frames_digest, constant)._replace(draw=draw)
 
     def describe(self) -> str:
-        return f"{self.signal} at {self.rate}, as {self.distribution}, on the audio {self.audio}"
+        audio = f"{self.audio}/{self.draw}" if self.draw else self.audio
+        return f"{self.signal} at {self.rate}, as {self.distribution}, on the audio {audio}"
 
     def difference_from(self, other: LossMeasure) -> str:
         """Completes the sentence "Its loss does not compare, as it ..."."""
@@ -46,6 +58,8 @@ class LossMeasure(NamedTuple):
             reasons.append(f"works at {self.rate}, not {other.rate}")
         elif self.audio != other.audio:  # At another rate, the same audio has other samples.
             reasons.append("is scored on other audio (or the same, cut or scaled differently)")
+        elif self.draw != other.draw:
+            reasons.append(f"has --validation_samples {self.draw}, not {other.draw}")
         return "; ".join(reasons)
 
 

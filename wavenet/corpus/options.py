@@ -85,12 +85,22 @@ class DataOptions(CorpusOptions):
     """A corpus, and what is held out."""
 
     validation_dir: PathLike | None = option(None, path, "held-out recordings", per_machine=True)
-    validation_split: float = option(0.0, fraction, "hold out this share of the recordings instead")
+    validation_split: float = option(
+        0.0,
+        fraction,
+        "hold out this share of the recordings instead; the fast recipe takes 5%, up to a minute",
+    )
     validation_by: str = option(
         AUTO,
         one_of(AUTO, BY_FILES, BY_TIME),
         "files holds out whole ones, and time the end of each; auto takes files where it can",
         metavar="NAME",
+        is_recent=True,
+    )
+    balanced_split: bool = option(
+        True,
+        boolean,
+        "choose files that add up to the share and spare every speaker; false goes by name alone",
         is_recent=True,
     )
 

@@ -12,6 +12,9 @@ from wavenet.corpus.chunks import Chunk
 from wavenet.corpus.recordings import Corpus
 from wavenet.runtime.arithmetic import ceil_div
 
+_SCORED_CHUNK_SIZE = 30_720
+_MIN_SCORED_CHUNKS = 8
+
 
 class Schedule:
     """An epoch is a shuffle of all chunks of all recordings, so each sample is a target once.
@@ -26,6 +29,7 @@ class Schedule:
         self._chunk_counts = ceil_div(lengths, sample_size or int(lengths.max()))
         self._chunks_up_to = np.cumsum(self._chunk_counts)
         self.epoch_length = int(self._chunks_up_to[-1])
+        self.samples = corpus.samples
         self.longest_chunk = int(ceil_div(lengths, self._chunk_counts).max())
 
     def fingerprint(self) -> int:
@@ -49,6 +53,23 @@ class Schedule:
         start = recording.length * part // parts
         stop = recording.length * (part + 1) // parts
         return Chunk(recording, start, stop)
+
+
+class ScoredDraw:
+    """The held-out chunks that are scored: all, or a fixed draw of about `most_samples`."""
+
+    def __init__(self, corpus: Corpus, most_samples: int) -> None:
+        self.is_whole = not 0 < most_samples < corpus.samples
+        size = _SCORED_CHUNK_SIZE
+        if not self.is_whole:
+            size = min(size, ceil_div(most_samples, _MIN_SCORED_CHUNKS))
+        schedule = Schedule(corpus, size, seed=0)
+        count = schedule.epoch_length
+        if not self.is_whole:
+            count = ceil_div(count * most_samples, corpus.samples)
+        self.chunks = [schedule.chunk(position) for position in range(count)]
+        self.samples = sum(chunk.stop - chunk.start for chunk in self.chunks)
+        self.fingerprint = schedule.fingerprint() + count
 
 
 @lru_cache(maxsize=4)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Dict, Sequence, Tuple
+from typing import Any, Dict, Mapping, Sequence, Tuple
 
 from wavenet.corpus.recordings import Corpus, Recording
 
@@ -25,13 +25,19 @@ def merged(parts: Sequence[Spans]) -> Spans:
     return spans
 
 
+def unheard_end(recording: Recording, heard: Spans) -> int:
+    """How many of the recording's last samples are outside `heard`: its length, if all are."""
+    start, stop = heard.get(_key(recording), (0, 0))
+    end = recording.start + recording.length
+    return recording.length if start >= end else min(max(end - stop, 0), recording.length)
+
+
 def overlapping(corpus: Corpus, spans: Spans) -> list[Recording]:
-    found = []
-    for recording in corpus.recordings:
-        start, stop = spans.get(_key(recording), (0, 0))
-        if start < recording.start + recording.length and recording.start < stop:
-            found.append(recording)
-    return found
+    return [each for each in corpus.recordings if unheard_end(each, spans) < each.length]
+
+
+def spans_from_json(values: Mapping[str, Any]) -> Spans:
+    return {digest: (int(start), int(stop)) for digest, (start, stop) in values.items()}
 
 
 def _key(recording: Recording) -> str:

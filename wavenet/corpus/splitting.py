@@ -1,112 +1,196 @@
-"""Holding recordings out, and checking that they really are."""
+"""Holding audio out: about the share that was asked for, and none that the weights have heard."""
 
 from __future__ import annotations
 
 import hashlib
-import itertools
 import logging
 import os
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
-from typing import Sequence
+from typing import Mapping, NamedTuple, Sequence
 
-from wavenet.corpus.options import AUTO, BY_FILES, BY_TIME
+from wavenet.corpus.options import AUTO, BY_FILES, BY_TIME, DataOptions
 from wavenet.corpus.recordings import Corpus, Recording
-from wavenet.corpus.spans import overlapping, spans_of
+from wavenet.corpus.spans import Spans, overlapping, spans_of, unheard_end
 from wavenet.errors import InputError, count, listing, printable
 
 log = logging.getLogger(__name__)
 
-_MOST_MISS = 2  # How many times larger or smaller than asked either side may be, unremarked.
+_USUAL_SHARE = 0.05
+_USUAL_MOST_SECONDS = 60
+# Whole files seldom add up to the share. These bound what they come to, as multiples of it.
+_LEAST = 0.7
+_MOST = 1.25
 
 
-def split(
-    corpus: Corpus, fraction: float, by: str, labels: Sequence[str] | None = None
-) -> tuple[Corpus, Corpus]:
-    """The training and the held-out side. `labels` has each recording's speaker, if they count."""
-    if by == AUTO:
-        by = BY_FILES if _can_hold_out_files(corpus, labels) else BY_TIME
-    return _by_time(corpus, fraction) if by == BY_TIME else _by_files(corpus, fraction)
+class Sides(NamedTuple):
+    training: Corpus
+    held_out: Corpus | None
 
 
-def method_of(validation: Corpus) -> str:
-    return BY_TIME if validation.recordings[0].withheld else BY_FILES
+def usual_share(corpus: Corpus) -> float:
+    """What a run holds out by default: about 5%, and at most a minute."""
+    seconds = corpus.samples / corpus.params.steps_a_second
+    return min(_USUAL_SHARE, float(f"{0.99 * _USUAL_MOST_SECONDS / _MOST / seconds:.3g}"))
 
 
-def _can_hold_out_files(corpus: Corpus, labels: Sequence[str] | None) -> bool:
-    """Not if each speaker has only one: no held-out file would be by a voice that is trained on."""
-    takes = defaultdict(set)
-    for recording, label in zip(corpus.recordings, labels or itertools.repeat("")):
-        takes[label].add(_take(recording))
-    return any(len(own) > 1 for own in takes.values())
+def split(corpus: Corpus, options: DataOptions, labels: Mapping[str, str], heard: Spans) -> Sides:
+    """Hold out `validation_split` of the corpus, or as much of that as is not `heard`.
+
+    `labels` has each recording's speaker by its name, or is empty. The same arguments give the
+    same sides after the training side has joined `heard`, which keeps a resume exact.
+    """
+    share = options.validation_split
+    if options.validation_by == BY_TIME:
+        return _by_time(corpus, share, heard)
+    takes = _takes(corpus)
+    if not options.balanced_split:
+        speakers = Counter(labels.get(take[0].name) for take in takes.values())
+        if options.validation_by == AUTO and max(speakers.values()) == 1:
+            return _by_time(corpus, share, heard)
+        return _by_files(corpus, _takes_under(share, takes))
+
+    by_files = _by_files(corpus, _takes_adding_up(share, takes, labels, heard))
+    if _held_samples(by_files) >= _LEAST * share * corpus.samples:
+        return by_files
+    if options.validation_by == AUTO:
+        return max(by_files, _by_time(corpus, share, heard), key=_held_samples)
+    if not overlapping(corpus, heard):
+        raise InputError(
+            f"whole files of {corpus.root} cannot make about {100 * share:.3g}% of it and leave "
+            "every speaker in training. Use --validation_by time, or --validation_dir."
+        )
+    return by_files
 
 
-def _by_time(corpus: Corpus, fraction: float) -> tuple[Corpus, Corpus]:
-    """Hold out the end of each recording, so that adding files moves nothing."""
-    kept = []
-    held_out = []
+def apart(training: Corpus, held_out: Corpus, heard: Spans) -> Sides:
+    """Without the held-out recordings that were `heard`, and the others' copies in training."""
+    unheard = unheard_part(held_out, heard)
+    copies = overlapping(training, spans_of(unheard)) if unheard else []
+    if len(copies) == len(training.recordings):
+        raise InputError(
+            f"every recording in {training.root} is also held out, which leaves none to train on. "
+            "Give other audio as --validation_dir, or use --validation_split."
+        )
+    if copies:
+        log.info(f"Leaving out of training {_named(copies)}, as the same audio is held out.")
+    return Sides(_without(training, copies), unheard)
+
+
+def unheard_part(held_out: Corpus, heard: Spans) -> Corpus | None:
+    known = overlapping(held_out, heard)
+    if known:
+        log.info(f"Not scoring {_named(known)}, which these weights have been trained on.")
+    return _without(held_out, known) if len(known) < len(held_out.recordings) else None
+
+
+def method_of(held_out: Corpus) -> str:
+    return BY_TIME if any(each.withheld for each in held_out.recordings) else BY_FILES
+
+
+def same_part(corpus: Corpus, part: Corpus) -> Corpus:
+    """The files of `part`, or the same ends of them, as `corpus` has them at its own rate."""
+    wanted = {each.name: each for each in part.recordings}
+    recordings = []
     for each in corpus.recordings:
-        end = min(round(fraction * each.length), each.length - 1)
-        rest = each.length - end
-        kept.append(each._replace(length=rest, withheld=end))
-        if end:
-            withheld = each.file_length - end
-            held_out.append(
-                each._replace(start=each.start + rest, length=end, trimmed=0, withheld=withheld)
-            )
-    if not held_out:
-        raise InputError(f"--validation_split {fraction:g} holds out no sample at all. Raise it.")
-    return replace(corpus, recordings=kept), _held_out(corpus, held_out)
+        other = wanted.get(each.name)
+        if other is not None and other.withheld:
+            end = round(other.length * each.file_length / other.file_length)
+            recordings.append(_end_of(each, min(max(end, 1), each.length)))
+        elif other is not None:
+            recordings.append(each)
+    return _held_out(corpus, recordings)
+
+
+def _by_time(corpus: Corpus, share: float, heard: Spans) -> Sides:
+    """Hold out the end of each recording. Where some are heard, the others give more."""
+    recordings = corpus.recordings
+    wanted = _LEAST * share * corpus.samples
+    unheard = [min(unheard_end(each, heard), each.length - 1) for each in recordings]
+    while True:
+        ends = [min(round(share * each.length), most) for each, most in zip(recordings, unheard)]
+        if sum(ends) >= wanted or 2 * share > 0.5 or not overlapping(corpus, heard):
+            break
+        share *= 2
+
+    kept = [r._replace(length=r.length - end, withheld=end) for r, end in zip(recordings, ends)]
+    held = [_end_of(each, end) for each, end in zip(recordings, ends) if end]
+    return Sides(replace(corpus, recordings=kept), _held_out(corpus, held) if held else None)
+
+
+def _end_of(recording: Recording, samples: int) -> Recording:
+    start = recording.start + recording.length - samples
+    withheld = recording.file_length - samples
+    return recording._replace(start=start, length=samples, trimmed=0, withheld=withheld)
+
+
+def _by_files(corpus: Corpus, chosen: Sequence[Recording]) -> Sides:
+    names = {each.name for each in chosen}
+    held = [each for each in corpus.recordings if each.name in names]
+    return Sides(_without(corpus, held), _held_out(corpus, held) if held else None)
+
+
+def _takes(corpus: Corpus) -> dict[float, list[Recording]]:
+    """Recordings by a hash of their names, in [0, 1) and in its order. Microphones share one."""
+    takes = defaultdict(list)
+    for each in corpus.recordings:
+        name = re.sub(r"_mic[0-9]$", "", os.path.splitext(each.name)[0])
+        digest = hashlib.sha256(os.fsencode(name)).digest()
+        takes[int.from_bytes(digest[:6], "big") / 2**48].append(each)
+    return dict(sorted(takes.items()))
+
+
+def _takes_under(share: float, takes: Mapping[float, list[Recording]]) -> list[Recording]:
+    """Those whose hash is under `share`, whatever their lengths: at least one, and never all."""
+    ranks = list(takes)[:-1]
+    return [each for rank in ranks if rank < share or rank == ranks[0] for each in takes[rank]]
+
+
+def _takes_adding_up(
+    share: float, takes: Mapping[float, list[Recording]], labels: Mapping[str, str], heard: Spans
+) -> list[Recording]:
+    """The first unheard takes that fit in `share`, and leave each speaker some audio."""
+    copies = defaultdict(list)
+    left: Counter[str | None] = Counter()
+    for each in (each for take in takes.values() for each in take):
+        copies[each.samples_digest].append(each)
+        left[labels.get(each.name)] += each.length
+    wanted = share * sum(left.values())
+
+    chosen: dict[bytes, Recording] = {}
+    total = 0
+    for take in takes.values():
+        new = {each.samples_digest: each for each in take if each.samples_digest not in chosen}
+        samples = sum(each.length for each in new.values())
+        lost: Counter[str | None] = Counter()
+        for copy in (copy for digest in new for copy in copies[digest]):
+            lost[labels.get(copy.name)] += copy.length
+        if (
+            total + samples / 2 <= wanted  # It brings the total nearer.
+            and total + samples <= _MOST * wanted
+            and all(unheard_end(each, heard) == each.length for each in take)
+            and all(lost[label] <= (1 + share) / 2 * left[label] for label in lost)
+        ):
+            chosen.update(new)
+            total += samples
+            left -= lost
+    return list(chosen.values())
+
+
+def _held_samples(sides: Sides) -> int:
+    return sides.held_out.samples if sides.held_out else 0
 
 
 def _held_out(corpus: Corpus, recordings: list[Recording]) -> Corpus:
     return replace(corpus, recordings=recordings, skipped=[], passed_over=Counter())
 
 
-def _by_files(corpus: Corpus, fraction: float) -> tuple[Corpus, Corpus]:
-    """Hold out whole recordings by name, so that adding files moves no trained-on one."""
-    ranks = [_rank(recording) for recording in corpus.recordings]
-    lowest = min(ranks)
-    highest = max(ranks)
-    if lowest == highest:
-        raise InputError(
-            f"--validation_by files needs two recordings or more, but {corpus.root} has one. "
-            "Use --validation_by time, or --validation_dir."
-        )
-    kept: list[Recording] = []
-    held_out: list[Recording] = []
-    for recording, rank in zip(corpus.recordings, ranks):
-        # In a small corpus, chance could leave a side empty.
-        is_held_out = rank == lowest or rank < min(fraction, highest)
-        (held_out if is_held_out else kept).append(recording)
-    validation = _held_out(corpus, held_out)
-
-    share = validation.samples / corpus.samples
-    ratios = (share / fraction, (1 - share) / (1 - fraction))
-    if not all(1 / _MOST_MISS <= ratio <= _MOST_MISS for ratio in ratios):
-        log.warning(
-            f"--validation_split {fraction:g} holds out {100 * share:.2g}% of the audio, as it "
-            "takes whole files. --validation_by time holds out the end of each instead."
-        )
-    return replace(corpus, recordings=kept), validation
+def _without(corpus: Corpus, recordings: Sequence[Recording]) -> Corpus:
+    names = {each.name for each in recordings}
+    return replace(corpus, recordings=[r for r in corpus.recordings if r.name not in names])
 
 
-def warn_of_overlap(training: Corpus, validation: Corpus) -> None:
-    both = [printable(each.name) for each in overlapping(validation, spans_of(training))]
-    if both:
-        log.warning(
-            f"the training set also holds {count(len(both), 'held-out recording')} "
-            f"({listing(both)}), so the held-out loss will look better than it is."
-        )
-
-
-def _take(recording: Recording) -> str:
-    """Two microphones' recordings share one."""
-    return re.sub(r"_mic[0-9]$", "", os.path.splitext(recording.name)[0])
-
-
-def _rank(recording: Recording) -> float:
-    """A number in [0, 1) that depends on the take's name alone."""
-    digest = hashlib.sha256(os.fsencode(_take(recording))).digest()
-    return int.from_bytes(digest[:6], "big") / 2**48
+def _named(recordings: Sequence[Recording]) -> str:
+    names = listing([printable(each.name) for each in recordings], most=3)
+    return f"{count(len(recordings), 'file')} ({names})"

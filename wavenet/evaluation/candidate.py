@@ -13,6 +13,7 @@ from wavenet.corpus.chunks import track_of
 from wavenet.corpus.labels import derive_labels
 from wavenet.corpus.loss_measure import LossMeasure
 from wavenet.corpus.recordings import Corpus, Recording
+from wavenet.corpus.schedule import ScoredDraw
 from wavenet.corpus.summary import CorpusSummary
 from wavenet.evaluation import opinion
 from wavenet.evaluation.free_frames import compare_free_frames
@@ -23,6 +24,7 @@ from wavenet.runtime.arithmetic import ceil_div
 from wavenet.runtime.machine import usable_cores
 from wavenet.runtime.progress import explained_if_slow, progress_bar
 from wavenet.sampling.sampler import Sampler
+from wavenet.spec.architecture import constant_channels
 from wavenet.storage.stored_model import StoredModel
 from wavenet.tasks import sampler_of
 
@@ -42,15 +44,22 @@ class Candidate:
     model: StoredModel
     corpus: Corpus
     trained_on: list[str]  # The names of those recordings that the model has heard.
+    most_samples: int  # The loss is of about this many, or of all if it is 0.
 
     def score(self, options: EvaluateOptions) -> RunScore:
         from wavenet.evaluation.losses import summed_losses  # Imports TensorFlow.
 
         labels = self._labels()
-        losses = summed_losses(self.model, self.corpus)
+        draw = ScoredDraw(self.corpus, self.most_samples)
+        if not draw.is_whole:
+            log.info(
+                f"The loss is of a fixed {draw.samples / self.corpus.samples:.1%} of that audio, "
+                "as in training. --validation_samples 0 scores all of it."
+            )
+        losses = summed_losses(self.model, self.corpus, draw.chunks)
         files = [
-            FileScore(recording.name, label, recording.length, nats)
-            for recording, label, nats in zip(self.corpus.recordings, labels, losses)
+            FileScore(recording.name, label, *losses.get(recording.name, (0, 0.0)))
+            for recording, label in zip(self.corpus.recordings, labels)
         ]
         sampler = sampler_of(self.model, options.precision)
         clips: list[Clip] = []
@@ -64,7 +73,12 @@ class Candidate:
             name=self.name,
             model=self.model,
             sample_rate=sampler.sample_rate,
-            loss_measure=LossMeasure.on(self.corpus.params, CorpusSummary.of(self.corpus)),
+            loss_measure=LossMeasure.on(
+                self.corpus.params,
+                CorpusSummary.of(self.corpus),
+                self.most_samples,
+                constant_channels(self.model.weights),
+            ),
             files=files,
             trained_on=self.trained_on,
             clips=clips,

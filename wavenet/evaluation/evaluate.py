@@ -16,6 +16,7 @@ from wavenet.evaluation.audio_to_score import (
     given_audio,
     held_out_audio,
     holds_audio_out,
+    samples_that_the_runs_scored,
     warn_if_trained_on,
 )
 from wavenet.evaluation.options import STDOUT, EvaluateOptions
@@ -44,6 +45,7 @@ def evaluate(
     data_dir: PathLike | None = None,
     silence_threshold: float | None = None,
     normalize_peak: bool | None = None,
+    remove_offset: bool | None = None,
     labels: PathLike | None = None,
     label_columns: str | None = None,
     speaker_pattern: str | None = None,
@@ -55,6 +57,7 @@ def evaluate(
     refine: int | None = None,
     precision: str | None = None,
     temperature: float | None = None,
+    validation_samples: int | None = None,
     seconds: float | None = None,
     seed: int | None = None,
     json: PathLike | bool | None = None,
@@ -113,6 +116,9 @@ def _candidates(
     # Frames that one model cannot do without are not another's mels.
     reads_frames = "npy" if "npy" in kinds else "mel"
     lender = None if "data_dir" in given else first_with_held_out_audio(stored)
+    most_samples = given.get("validation_samples")
+    if most_samples is None:
+        most_samples = samples_that_the_runs_scored(stored) if lender else 0
     candidates = []
     for name, model, kind in zip(names, stored, kinds):
         log.info(model.describe())
@@ -127,7 +133,8 @@ def _candidates(
         else:
             corpus = held_out_audio(model, model if holds_audio_out(model) else lender, own)
         warn_of_files(corpus)
-        candidates.append(Candidate(name, model, corpus, warn_if_trained_on(name, model, corpus)))
+        heard = warn_if_trained_on(name, model, corpus)
+        candidates.append(Candidate(name, model, corpus, heard, most_samples))
     return candidates
 
 

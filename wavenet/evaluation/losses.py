@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from contextlib import ExitStack, closing
+from typing import Sequence
 
 from wavenet.audio_reader import piece_placeholders
 from wavenet.corpus.chunks import Chunk
-from wavenet.corpus.recordings import Corpus, Recording
+from wavenet.corpus.recordings import Corpus
 from wavenet.model import WaveNetModel
 from wavenet.parallel.devices import choose_devices
 from wavenet.parallel.lanes import Lanes
@@ -18,11 +19,16 @@ from wavenet.storage.checkpoint import assign
 from wavenet.storage.stored_model import StoredModel
 from wavenet.tasks import task_of
 
-_SAMPLES_AT_ONCE = 2**20
+_CHUNKS_AT_ONCE = 32
 
 
-def summed_losses(stored: StoredModel, corpus: Corpus) -> list[float]:
-    """Nats, summed over each recording's samples."""
+def summed_losses(
+    stored: StoredModel, corpus: Corpus, chunks: Sequence[Chunk]
+) -> dict[str, tuple[int, float]]:
+    """By each recording's name, how many of its samples are in `chunks`, and their summed nats."""
+    by_name: dict[str, list[Chunk]] = {}
+    for chunk in chunks:
+        by_name.setdefault(chunk.recording.name, []).append(chunk)
     devices = choose_devices("auto", towers=1)
     params = stored.architecture.params
     with tensorflow_errors_explained(), tf.Graph().as_default(), ExitStack() as cleanup:
@@ -36,15 +42,15 @@ def summed_losses(stored: StoredModel, corpus: Corpus) -> list[float]:
         assign(sess, model.named_variables, stored.weights)
         threads = devices.threads_per_tower(params, plan.size)
         lanes = cleanup.enter_context(closing(Lanes(sess, [tower], params, plan, threads)))
-        bar = progress_bar(iterable=corpus.recordings, desc="Scoring", unit="file", leave=False)
-        return [_summed_loss(lanes, corpus, recording) for recording in bar]
+        bar = progress_bar(iterable=by_name.items(), desc="Scoring", unit="file", leave=False)
+        return {name: _summed_loss(lanes, corpus, own) for name, own in bar}
 
 
-def _summed_loss(lanes: Lanes, corpus: Corpus, recording: Recording) -> float:
-    task = task_of(corpus.params)
+def _summed_loss(lanes: Lanes, corpus: Corpus, chunks: list[Chunk]) -> tuple[int, float]:
+    read = task_of(corpus.params).examples.read
     context = corpus.params.receptive_field
     nats = 0.0
-    for start in range(0, recording.length, _SAMPLES_AT_ONCE):
-        chunk = Chunk(recording, start, min(start + _SAMPLES_AT_ONCE, recording.length))
-        nats += lanes.score([task.examples.read(corpus, chunk, context)]).nats
-    return nats
+    for start in range(0, len(chunks), _CHUNKS_AT_ONCE):
+        some = chunks[start : start + _CHUNKS_AT_ONCE]
+        nats += lanes.score([read(corpus, chunk, context) for chunk in some]).nats
+    return sum(chunk.stop - chunk.start for chunk in chunks), nats

@@ -21,6 +21,12 @@ class ScoredAudioOptions(CorpusOptions):
 
 @dataclass(frozen=True)
 class EvaluateOptions(SamplerOptions, ScoredAudioOptions):
+    validation_samples: int | None = option(
+        None,
+        whole(0),
+        "the loss is of about this many; 0 for all (default: as the runs, or all of --data_dir)",
+        is_recent=True,
+    )
     seconds: float = option(30.0, positive, "how much of each file a vocoder copies")
     seed: int = option(0, whole(0), "for the generated audio")
     json: str | None = option(

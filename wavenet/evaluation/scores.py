@@ -32,7 +32,7 @@ class FrameErrors(NamedTuple):
 class FileScore(NamedTuple):
     name: str
     speaker: str
-    samples: int
+    samples: int  # Those that were scored.
     nats: float  # Summed over the samples.
     similarity: Similarity | None = None
     errors: FrameErrors | None = None
@@ -163,7 +163,7 @@ def pooled_similarity(similarities: Sequence[Similarity]) -> dict[str, float | N
 
 def _pooled(files: Sequence[FileScore]) -> Scores:
     samples = sum(file.samples for file in files)
-    nats = sum(file.nats for file in files) / samples
+    nats = sum(file.nats for file in files) / samples if samples else math.nan
     errors = [file.errors for file in files if file.errors is not None]
     frames = sum(each.frames for each in errors)
 

@@ -52,7 +52,8 @@ def _rows(scores: Sequence[Scores | None], models: Sequence[ModelScores]) -> lis
     rows = []
     for measure in MEASURES:
         values = [getattr(own, measure.key, None) for own in scores]
-        if measure.is_loss or any(value is not None for value in values):
+        is_scored = any(own is not None and own.samples for own in scores)
+        if (measure.is_loss and is_scored) or any(value is not None for value in values):
             title = measure.title.replace("/sample", "/value") if are_frames else measure.title
             rows.append(Row(title, measure.direction, _cells(measure, values, models)))
     return rows
@@ -62,14 +63,15 @@ def _cells(
     measure: Measure, values: list[float | None], models: Sequence[ModelScores]
 ) -> list[Cell]:
     marks = [measure.is_loss and model.loss_caveat is not None for model in models]
-    rivals = [value for value, mark in zip(values, marks) if value is not None and not mark]
+    competes = [not mark and not model.trained_on for mark, model in zip(marks, models)]
+    rivals = [value for value, may in zip(values, competes) if value is not None and may]
     has_a_best = measure.higher_is_better is not None and len(set(rivals)) > 1
     if len({model.audio_key for model, value in zip(models, values) if value is not None}) > 1:
         has_a_best &= measure.is_loss  # The marks have seen to that one.
     best = measure.best_of(rivals) if has_a_best else None
     return [
-        Cell(value, mark, has_a_best and not mark and value == best)
-        for value, mark in zip(values, marks)
+        Cell(value, mark, has_a_best and may and value == best)
+        for value, mark, may in zip(values, marks, competes)
     ]
 
 

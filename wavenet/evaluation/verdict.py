@@ -41,7 +41,7 @@ def verdict_on(evaluation: Evaluation) -> Verdict:
             *_how_evenly(winner, second, measure),
             *_other_winners(models, winner, measure),
         ]
-    unranked = [_name(model) for model in models if model not in ranked]
+    unranked = [_name(model) for model in models if model not in ranked and not model.trained_on]
     if unranked:
         reasons.append(f"Not ranked, for want of a {title} that compares: {listing(unranked)}.")
     return Verdict(headline, reasons + _cautions(models))
@@ -53,7 +53,11 @@ def _name(model: ModelScores) -> str:
 
 def _ranked(models: Sequence[ModelScores], measure: Measure) -> list[ModelScores]:
     """Those whose values compare, from the best."""
-    scored = [model for model in models if getattr(model, measure.key) is not None]
+    scored = [
+        model
+        for model in models
+        if getattr(model, measure.key) is not None and not model.trained_on
+    ]
     if measure.is_loss:
         rivals = [model for model in scored if model.loss_caveat is None]
     else:
@@ -92,7 +96,7 @@ def _other_winners(
 def _cautions(models: Sequence[ModelScores]) -> list[str]:
     return [
         f"{_name(model)} was trained on {count(len(model.trained_on), 'file')} of these, "
-        "which flatters it."
+        "which flatters it, so it is not ranked."
         for model in models
         if model.trained_on
     ]

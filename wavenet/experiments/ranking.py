@@ -32,14 +32,14 @@ class Group(NamedTuple):
 def rank_runs(folders: Sequence[str]) -> list[Group]:
     """The largest group is first, and the runs that hold nothing out are last."""
     statuses = _read_all(folders)
-    audio_by_fingerprint = {
-        record.best.fingerprint: _scored_audio(record)
+    by_fingerprint = {
+        record.best.fingerprint: _stored_measure(record)
         for record in (each.record for each in statuses)
         if record and record.best and record.held_out_data
     }
     members: dict[LossMeasure | None, list[RunStatus]] = {}
     for status in sorted(statuses, key=_place):
-        members.setdefault(_measure(status.record, audio_by_fingerprint), []).append(status)
+        members.setdefault(_measure(status, by_fingerprint), []).append(status)
     measures = sorted(members, key=lambda measure: (measure is None, -len(members[measure])))
     leader = members[measures[0]][0]
     return [Group(measure, _ranked(members[measure], leader)) for measure in measures]
@@ -87,25 +87,29 @@ def _place(status: RunStatus) -> float:
     return math.inf if status.held_out_loss is None else status.held_out_loss
 
 
-def _scored_audio(record: RunRecord) -> str:
+def _stored_measure(record: RunRecord) -> LossMeasure:
     assert record.held_out_data is not None
     most = record.options.get("validation_samples")
-    is_drawn_from = isinstance(most, int) and 0 < most < record.held_out_data.samples
-    return record.held_out_data.digest + (f"/{most}" if is_drawn_from else "")
+    return LossMeasure.on(
+        record.params,
+        record.held_out_data,
+        most if isinstance(most, int) else 0,
+        record.constant_channels,
+    )
 
 
-def _measure(
-    record: RunRecord | None, audio_by_fingerprint: Mapping[int, str]
-) -> LossMeasure | None:
-    if record is not None and record.held_out_data is not None:
-        return LossMeasure.of(
-            record.params, _scored_audio(record), record.held_out_data.frames_digest
-        )
-    if record is None or record.best is None:
+def _measure(status: RunStatus, by_fingerprint: Mapping[int, LossMeasure]) -> LossMeasure | None:
+    record = status.record
+    if record is None or (record.best is not None and status.held_out_loss is None):
+        return None
+    if record.held_out_data is not None:
+        return _stored_measure(record)
+    if record.best is None:
         return None
     # An earlier release stored only this fingerprint, which a later run may share.
-    fingerprint = record.best.fingerprint
-    return LossMeasure.of(record.params, audio_by_fingerprint.get(fingerprint, f"{fingerprint:x}"))
+    own = LossMeasure.of(record.params, f"{record.best.fingerprint:x}")
+    later = by_fingerprint.get(record.best.fingerprint, own)
+    return own._replace(audio=later.audio, draw=later.draw)
 
 
 def _ranked(statuses: Sequence[RunStatus], leader: RunStatus) -> list[RankedRun]:

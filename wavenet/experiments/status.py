@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass
 from enum import Enum
+from pathlib import Path
 
 from wavenet.storage.metrics import Standing, read_standing
 from wavenet.storage.run_directory import METRICS_FILE, RunDirectory, RunRecord
@@ -18,6 +19,7 @@ class State(str, Enum):
     RUNNING = "running"
     STOPPED = "stopped"
     FINISHED = "finished"
+    OVERFITTED = "overfitted"
     FAILED = "failed"
 
 
@@ -49,6 +51,8 @@ class RunStatus:
             state = State.RUNNING
         elif num_steps is not None and saved_steps >= num_steps:
             state = State.FINISHED
+        elif record is not None and record.is_overfitted:
+            state = State.OVERFITTED
         elif record is not None and (record.failure or record.is_open):
             state = State.FAILED
             failure = record.failure or _KILLED
@@ -67,12 +71,30 @@ class RunStatus:
 
     @property
     def held_out_loss(self) -> float | None:
-        """That of its best checkpoint."""
-        return self.record.best.loss if self.record and self.record.best else None
+        """That of its best checkpoint, if the run still holds audio out."""
+        record = self.record
+        if record is None or record.best is None:
+            return None
+        holds_out = record.options.get("validation_dir") or record.options.get("validation_split")
+        is_summarised = record.held_out_data or not record.training_data  # Version 1 has neither.
+        is_sound = holds_out and is_summarised and not scored_heard_audio(self.directory, record)
+        return record.best.loss if is_sound else None
 
     @property
     def best_step(self) -> int | None:
         return self.record.best.step if self.record and self.record.best else None
+
+
+def scored_heard_audio(directory: RunDirectory, record: RunRecord) -> bool:
+    """Whether a run from before version 3 shows that it trained on its held-out audio."""
+    options = record.options
+    if record.format_version >= 3:
+        return False
+    if options.get("validation_dir"):
+        held_out = Path(options["validation_dir"])
+        return Path(str(options.get("data_dir"))) in (held_out, *held_out.parents)
+    first = read_standing(directory.path / METRICS_FILE, step=0)
+    return bool(options.get("validation_split") and first and first.held_out_loss is None)
 
 
 def _has_just_stepped(directory: RunDirectory) -> bool:

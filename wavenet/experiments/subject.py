@@ -34,7 +34,7 @@ def subject_of(name: str) -> Subject:
     if path.suffix.lower() == ".json" and path.name != RECORD_FILE:
         return Subject.PARAMETERS
     is_checkpoint = ".ckpt" in path.name or os.path.isfile(f"{name}.index")
-    is_part_of_a_run = path.name in ("best", "checkpoint", RECORD_FILE)
+    is_part_of_a_run = path.name in ("best", "last", "checkpoint", RECORD_FILE)
     is_model = is_checkpoint or is_part_of_a_run or path.suffix.lower() in (".npz", ".index")
     return Subject.MODEL if is_model and not _is_data(name) else Subject.CORPUS
 

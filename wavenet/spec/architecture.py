@@ -159,6 +159,13 @@ class Architecture:
             )
 
 
+def constant_channels(weights: Mapping[str, np.ndarray]) -> tuple[int, ...]:
+    """Those of the predicted frames that never changed in training. The loss leaves them out."""
+    return tuple(
+        np.flatnonzero(weights.get(TARGET_LOG_DEVIATION, np.zeros(0)) <= CONSTANT).tolist()
+    )
+
+
 def readable_name(name: str) -> str:
     """For people: without `SCOPE`, and with the likes of `dense_bias` for `Variable_2`."""
     scope, _, last = name[len(SCOPE) + 1 :].rpartition("/")

@@ -118,11 +118,6 @@ class ModelParams:
         return self.target == "npy"
 
     @property
-    def format_version(self) -> int:
-        """The lowest version of a run or an export that no release would misread with these."""
-        return 1 if self.mel_format == OWN and not self.predicts_frames else 2
-
-    @property
     def step_shape(self) -> tuple[int, ...]:
         """Of what is predicted at one step in time."""
         return (self.target_channels,) if self.predicts_frames else ()

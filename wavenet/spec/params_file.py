@@ -12,7 +12,7 @@ from wavenet.errors import InputError
 from wavenet.runtime.files import read_json_object
 from wavenet.spec import checks
 from wavenet.spec.checks import shown
-from wavenet.spec.mel_formats import MEL_FORMATS, OWN, parameters_of_format
+from wavenet.spec.mel_formats import MEL_FORMATS, OWN
 from wavenet.spec.options import Option
 from wavenet.spec.overlay import overlaid
 from wavenet.spec.params import FORMER_NAMES, ModelParams, parse_params
@@ -25,6 +25,7 @@ GivenParams = Union[str, "os.PathLike[str]", Mapping[str, Any]]  # A file, a pre
 PARAMS_FILE = "wavenet_params.json"
 _PRESETS = Path(__file__).parents[1] / "presets"
 _MOST_MEBIBYTES = 1
+_MAX_EXTENDS = 32
 
 
 def preset_names() -> list[str]:
@@ -45,6 +46,7 @@ class ChosenParams:
     file: Path | None = None
     # Set under a former name, which earlier releases ignored. A run of theirs has the default.
     once_ignored: tuple[str, ...] = ()
+    keys: tuple[str, ...] = ()  # All that its file has, known or not.
 
 
 def read_params(given: GivenParams | ChosenParams) -> ChosenParams:
@@ -87,6 +89,10 @@ def _keys_in(found: _Found, extended_by: tuple[Path, ...]) -> dict[str, Any]:
         return {}
     if any(found.path.samefile(other) for other in extended_by):
         raise InputError(f'{found.source} extends itself, in a circle. Take one "extends" out.')
+    if len(extended_by) > _MAX_EXTENDS:
+        raise InputError(
+            f'{extended_by[0]} has a chain of over {_MAX_EXTENDS} "extends". Merge some files.'
+        )
     values = read_json_object(found.path, _MOST_MEBIBYTES)
     return _resolved(values, found.source, (*extended_by, found.path))
 
@@ -105,7 +111,9 @@ def _resolved(values: Mapping[str, Any], source: str, files: tuple[Path, ...]) -
 
 def _parsed(values: Mapping[str, Any], source: str, file: Path | None) -> ChosenParams:
     renamed = tuple(new for old, new in FORMER_NAMES.items() if old in values and new not in values)
-    return ChosenParams(parse_params(values, source), source, file, once_ignored=renamed)
+    return ChosenParams(
+        parse_params(values, source), source, file, renamed, tuple(map(str, values))
+    )
 
 
 def with_mel_format(chosen: ChosenParams, name: str) -> ChosenParams:
@@ -115,10 +123,8 @@ def with_mel_format(chosen: ChosenParams, name: str) -> ChosenParams:
             f"--mel_format needs a vocoder, and {chosen.source} has no mels. "
             "Try --wavenet_params anyvoice."
         )
-    settings = MEL_FORMATS[name]
-    values = {**asdict(chosen.params), **parameters_of_format(name), "mel_format": name}
-    values["fill_high_band"] &= settings.highest < settings.sample_rate / 2
-    source = f"{chosen.source}, in the {name} format at {settings.sample_rate} Hz"
+    values = overlaid(asdict(chosen.params), {"mel_format": name})
+    source = f"{chosen.source}, in the {name} format at {MEL_FORMATS[name].sample_rate} Hz"
     return replace(chosen, params=parse_params(values, source), source=source)
 
 

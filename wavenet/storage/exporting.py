@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wavenet.errors import InputError
 from wavenet.spec.speakers import Speakers
-from wavenet.storage.exported import SUFFIX, Exported, write_exported
+from wavenet.storage.exported import SUFFIX, Metadata, write_exported
 from wavenet.storage.options import ModelOptions
 from wavenet.storage.output_gate import OutputGate
 from wavenet.storage.stored_model import read_model
@@ -27,7 +27,6 @@ def export_model(checkpoint: str, output: Path, options: ModelOptions) -> None:
     params = model.architecture.params
     if options.refine is not None:
         params = replace(params, refine=options.refine)
-    write_exported(
-        output, Exported(params, model.speakers or Speakers(), model.weights, model.history())
-    )
+    metadata = Metadata(params, model.speakers or Speakers(), model.history(), model.trained_on())
+    write_exported(output, metadata, model.weights)
     log.info(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")

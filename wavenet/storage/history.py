@@ -23,7 +23,7 @@ class History:
     run: str | None = None
     checkpoint: str | None = None
     step: int | None = None  # The last that was made, counting from 0.
-    averaged: bool = False  # The weights are their moving average, and the losses are not of that.
+    averaged: bool = False  # The weights are their moving average.
     seconds: float | None = None  # Spent in steps.
     training_loss: float | None = None
     held_out_loss: float | None = None
@@ -76,6 +76,6 @@ def _options_without_paths(record: RunRecord) -> dict[str, Any]:
     for name in _PATHS:
         if options.get(name):
             path = Path(str(options[name]))
-            says_little = path.name == "best" or path.name.startswith("model.ckpt")
+            says_little = path.name in ("best", "last") or path.name.startswith("model.ckpt")
             options[name] = f"{path.parent.name}/{path.name}" if says_little else path.name
     return options

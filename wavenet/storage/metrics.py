@@ -100,6 +100,19 @@ def read_standing(path: Path, step: int | None = None) -> Standing | None:
     )
 
 
+def latest_held_out_loss(path: Path) -> tuple[int, float] | None:
+    """The last step that was scored, and its loss."""
+    if not path.is_file() or not path.stat().st_size:
+        return None
+    with _mapped(path) as text:
+        found = text.rfind(b'"validation_loss"')
+        text.seek(text.rfind(b"\n", 0, max(found, 0)) + 1)
+        for row in parsed_rows([text.readline()] if found >= 0 else []):
+            loss = number_in(row, "validation_loss")
+            return row["step"], math.inf if loss is None else loss
+    return None
+
+
 @contextmanager
 def _mapped(path: Path) -> Iterator[mmap.mmap]:
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:

@@ -17,6 +17,7 @@ from wavenet.runtime.filesystem import AlreadyLocked, exclusive_lock, is_locked
 from wavenet.spec.params import ModelParams, parse_params
 from wavenet.spec.params_file import PARAMS_FILE, ChosenParams
 from wavenet.spec.speakers import Speakers
+from wavenet.storage.metrics import latest_held_out_loss
 from wavenet.storage.upgrade import upgraded_options
 
 RECORD_FILE = "run.json"
@@ -34,7 +35,6 @@ REWRITTEN_FILES = (
     STATE_FILE,
     METRICS_FILE,
     PLOT_FILE,
-    TRAINED_ON_FILE,
     TIMELINE_FILE,
     SPEAKER_VECTORS_FILE,
     SPEAKER_LABELS_FILE,
@@ -46,6 +46,7 @@ FOLDERS_SET_ASIDE = (DAMAGED_FOLDER, FOREIGN_FOLDER)
 FORMAT_VERSION = 3
 _LOCK_FILE = ".lock"
 _MOST_SLOTS = 65_536
+_CLEARLY_WORSE = 0.02  # In nats. Averaged weights of neighbouring steps differ by less.
 _PREFIX = "model.ckpt"
 _PART = r"\.(?:index|meta|data-[0-9]+-of-[0-9]+)"
 _RUN_FILE = re.compile(rf"{re.escape(_PREFIX)}-[0-9]+({_PART})?|events\.out\.tfevents\..*")
@@ -92,6 +93,10 @@ class RunRecord:
     held_out_data: CorpusSummary | None = None
     is_open: bool = False  # A trainer has begun, and has not said how it ended.
     failure: str | None = None  # The error that ended the last trainer.
+    is_overfitted: bool = False  # That ended the last trainer.
+    same_data_since: int = 0  # The step from which the training and held-out audio are today's.
+    constant_channels: tuple[int, ...] = ()  # Of predicted frames. The loss leaves them out.
+    format_version: int = FORMAT_VERSION
 
 
 def _field(values: dict[str, Any], key: str, kind: type) -> Any:
@@ -118,7 +123,8 @@ def _record_from_json(values: dict[str, Any], source: str) -> RunRecord:
             loss=_field(values["best"], "loss", float),
             fingerprint=_field(values["best"], "fingerprint", int),
         )
-    options = upgraded_options(_field(values, "options", dict), values.get("format_version", 1))
+    version = values.get("format_version", 1)
+    options = upgraded_options(_field(values, "options", dict), version)
     return RunRecord(
         params=parse_params(_field(values, "params", dict), source),
         options=options,
@@ -132,11 +138,15 @@ def _record_from_json(values: dict[str, Any], source: str) -> RunRecord:
         held_out_data=CorpusSummary.from_json(values.get("held_out_data")),
         is_open=bool(values.get("is_open")),
         failure=str(values["failure"]) if values.get("failure") else None,
+        is_overfitted=bool(values.get("is_overfitted")),
+        same_data_since=int(values.get("same_data_since", 0)),
+        constant_channels=tuple(map(int, values.get("constant_channels", ()))),
+        format_version=version,
     )
 
 
 def _record_as_json(record: RunRecord) -> dict[str, Any]:
-    values: dict[str, Any] = {"format_version": FORMAT_VERSION, **asdict(record)}
+    values: dict[str, Any] = {**asdict(record), "format_version": FORMAT_VERSION}
     if record.pieces is not None:
         values["pieces"]["multiple"] = values["pieces"].pop("slots")
     if record.speakers is not None:  # Earlier releases refuse a further key inside "speakers".
@@ -198,6 +208,15 @@ class RunDirectory:
         """Whether a trainer has the lock. None if the file system cannot tell."""
         return is_locked(self.path / _LOCK_FILE)
 
+    def overfitted_loss(self, record: RunRecord | None) -> float | None:
+        """The latest held-out loss, if it is clearly worse than the best checkpoint's."""
+        latest = latest_held_out_loss(self.path / METRICS_FILE)
+        if record is None or record.best is None or latest is None:
+            return None
+        step, loss = latest
+        is_later = step > record.best.step and step >= record.same_data_since
+        return loss if is_later and loss > record.best.loss + _CLEARLY_WORSE else None
+
     def is_run(self) -> bool:
         """One of ours, or a folder of classic checkpoints."""
         return os.path.isfile(self.path / RECORD_FILE) or bool(self.steps(partial=True))
@@ -241,17 +260,24 @@ class RunDirectory:
 
 def _is_run_file(name: str) -> bool:
     name = name.lower()  # Some file systems do not tell the cases apart.
-    return name in (*REWRITTEN_FILES, PARAMS_FILE, _LOCK_FILE) or bool(_RUN_FILE.fullmatch(name))
+    return name in (*REWRITTEN_FILES, TRAINED_ON_FILE, PARAMS_FILE, _LOCK_FILE) or bool(
+        _RUN_FILE.fullmatch(name)
+    )
 
 
 def step_of(prefix: Path) -> int:
     return int(prefix.name.rpartition("-")[2])
 
 
+def is_last(path: Path) -> bool:
+    """Whether it is `RUN/last`, the name of a run's newest weights."""
+    return path.name == "last" and not path.exists() and RunDirectory(path.parent).is_run()
+
+
 def find_checkpoint(given: str | os.PathLike) -> Path:
     """The prefix meant by `RUN/best`, a prefix or one of a checkpoint's files.
 
-    A run directory stays one: which of its checkpoints is sound shows only on reading them.
+    `RUN` and `RUN/last` give the folder: which checkpoint is sound shows only on reading them.
     """
     path = Path(given)
     if path.name == "best" and not path.exists():
@@ -259,11 +285,11 @@ def find_checkpoint(given: str | os.PathLike) -> Path:
         record = run.read_record()
         if record is None or record.best is None:
             raise InputError(
-                f"{run.path} has no best checkpoint. Only a run with --validation_dir or "
-                "--validation_split has one; give the run's folder for its newest."
+                f"{run.path} has no best checkpoint. Only a run that has scored held-out "
+                "audio has one; give the run's folder for its newest."
             )
         return run.prefix(record.best.step)
-    if path.name in (STATE_FILE, RECORD_FILE) and path.is_file():
+    if is_last(path) or (path.name in (STATE_FILE, RECORD_FILE) and path.is_file()):
         path = path.parent
     if path.is_dir():
         return path if RunDirectory(path).steps(partial=True) else _otherwise_named(path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import logging
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,15 +11,18 @@ from typing import Mapping
 
 import numpy as np
 
+from wavenet.corpus.spans import Spans
 from wavenet.errors import InputError
-from wavenet.runtime.files import read_json_object
 from wavenet.spec.architecture import AVERAGE, Architecture, fit_architecture
-from wavenet.spec.params_file import ChosenParams, GivenParams, choose_params
+from wavenet.spec.params_file import ChosenParams, GivenParams, choose_params, read_params
 from wavenet.spec.speakers import Speakers
 from wavenet.storage import exported
 from wavenet.storage.history import History, history_of
-from wavenet.storage.run_directory import RunDirectory, RunRecord, find_checkpoint
+from wavenet.storage.run_directory import RunDirectory, RunRecord, find_checkpoint, is_last
+from wavenet.storage.trained_on import read_trained_on
 from wavenet.storage.weight_names import warn_of_unused, with_classic_names
+
+log = logging.getLogger(__name__)
 
 _PACKAGED = Path(__file__).parents[1] / "pretrained"
 
@@ -33,7 +37,7 @@ class StoredModel:
     speakers: Speakers | None
     averaged: bool  # Whether `weights` are the moving average.
     record: RunRecord | None = None  # Of its run, if that has one.
-    exported_history: History | None = None
+    metadata: exported.Metadata | None = None  # What its own file says.
 
     @property
     def weights(self) -> dict[str, np.ndarray]:
@@ -49,9 +53,21 @@ class StoredModel:
     def history(self) -> History:
         if self.run is not None:
             return history_of(self.run, self.record, self.path, self.averaged)
-        if self.path.parent == _PACKAGED:
-            return History.from_json(read_json_object(self.path.with_suffix(".json")))
-        return self.exported_history or History()
+        return self.metadata.history if self.metadata else History()
+
+    def trained_on(self) -> Spans | None:
+        """The audio that these weights have heard, in their run or before. None if unknown."""
+        if self.metadata is not None:
+            return self.metadata.trained_on
+        return read_trained_on(self.run, self.record) if self.run and self.record else None
+
+    @property
+    def is_classic(self) -> bool:
+        """Whether the classic tool wrote these weights, or those that they were exported from."""
+        if self.run is not None:
+            return not any(name.startswith("training/") for name in self.tensors)
+        history = self.history()
+        return bool(history.checkpoint) and not history.options and self.trained_on() is None
 
     @property
     def files(self) -> list[Path]:
@@ -83,19 +99,26 @@ def read_model(
     given: str | os.PathLike,
     params: GivenParams | ChosenParams | None = None,
     averaged: bool = True,
+    newest: bool = False,
 ) -> StoredModel:
-    """With `averaged`, the weights are their moving average, if the checkpoint has one."""
+    """With `averaged`, the weights are their moving average, if the checkpoint has one.
+
+    A run's folder gives its newest weights, or without `newest` its best, if the newest overfit.
+    """
     path = packaged_model(given) or Path(given)
     if _is_export(path):
-        model = exported.read_exported(path)
-        chosen = choose_params(params, ChosenParams(model.params, "the exported file"))
-        stored = _fitted(path, model.weights, chosen, model.speakers, averaged=False)
-        return replace(stored, exported_history=model.history)
+        metadata, weights = exported.read_exported(path)
+        chosen = choose_params(params, ChosenParams(metadata.params, "the exported file"))
+        stored = _fitted(path, weights, chosen, metadata.speakers, averaged=False)
+        return replace(stored, metadata=metadata)
 
     found = find_checkpoint(path)
     run = RunDirectory(found if found.is_dir() else found.parent)
     record = run.read_record()
-    chosen = choose_params(params, run.stored_params(record), run.path)
+    params = None if params is None else read_params(params)
+    if found == run.path and not newest and not is_last(path) and _prefers_the_best(run, record):
+        path = run.path / "best"
+        found = find_checkpoint(path)
     from wavenet.storage import checkpoint  # Imports TensorFlow, so it comes last.
 
     try:
@@ -108,8 +131,37 @@ def read_model(
         if find_checkpoint(path) == found:
             raise
         return read_model(given, params, averaged)  # A live run has replaced its best.
-    stored = _fitted(prefix, tensors, chosen, (record and record.speakers) or Speakers(), averaged)
-    return replace(stored, record=record)
+
+    own = None
+    if exported.METADATA_TENSOR in tensors:
+        own = exported.Metadata.from_array(tensors[exported.METADATA_TENSOR], prefix)
+    if own and not (record and _is_of(record, own)):
+        record = None  # The checkpoint has been copied out of its run, perhaps into another.
+        speakers = own.speakers
+        chosen = choose_params(params, ChosenParams(own.params, "the checkpoint"))
+    else:
+        speakers = (record and record.speakers) or Speakers()
+        chosen = choose_params(params, run.stored_params(record), run.path)
+    stored = _fitted(prefix, tensors, chosen, speakers, averaged)
+    return replace(stored, record=record, metadata=own)
+
+
+def _prefers_the_best(run: RunDirectory, record: RunRecord | None) -> bool:
+    latest_loss = run.overfitted_loss(record)
+    if latest_loss is None or not (record and record.best and record.best.step in run.steps()):
+        return False
+    log.info(
+        f"Using the best weights, of step {record.best.step}: their held-out loss is "
+        f"{record.best.loss:.4f}, and the latest is {latest_loss:.4f}. {run.path / 'last'} names "
+        "the newest."
+    )
+    return True
+
+
+def _is_of(record: RunRecord, own: exported.Metadata) -> bool:
+    """Whether a checkpoint that says this of itself can be one of that run."""
+    ids = record.speakers.ids if record.speakers else {}
+    return own.params == record.params and own.speakers.ids.items() <= ids.items()
 
 
 def _fitted(

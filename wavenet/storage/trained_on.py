@@ -1,32 +1,45 @@
-"""The audio that a run has trained on, so that scoring it can draw a warning."""
+"""The audio of a stored run: how it was read, and which of it the run has heard."""
 
 from __future__ import annotations
 
-import json
-import logging
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Mapping
 
-from wavenet.corpus.spans import Spans
+from wavenet.corpus.dataset import load_dataset
+from wavenet.corpus.demo import demo_corpus
+from wavenet.corpus.options import DataOptions
+from wavenet.corpus.spans import Spans, spans_from_json, spans_of
 from wavenet.errors import InputError
-from wavenet.runtime.files import read_json_object, write_text
-from wavenet.storage.run_directory import TRAINED_ON_FILE, RunDirectory
-
-log = logging.getLogger(__name__)
+from wavenet.runtime.files import read_json_object
+from wavenet.spec.options import converted, options_of
+from wavenet.storage.run_directory import RECORD_FILE, TRAINED_ON_FILE, RunDirectory, RunRecord
 
 _MOST_MEBIBYTES = 1024
 
 
-def write_trained_on(run: RunDirectory, spans: Spans) -> None:
-    write_text(run.path / TRAINED_ON_FILE, json.dumps(spans) + "\n")
+def read_trained_on(run: RunDirectory, record: RunRecord) -> Spans | None:
+    """For a checkpoint from before version 3: from its run's list, or else from its corpus."""
+    with suppress(InputError, TypeError, ValueError):
+        return spans_from_json(read_json_object(run.path / TRAINED_ON_FILE, _MOST_MEBIBYTES))
+    with suppress(InputError):
+        # It trained on all of --data_dir, even where that held --validation_dir.
+        options = replace(data_options_of(run, record, {}), validation_dir=None)
+        return spans_of(load_dataset(options, record.params, None).training)
+    return None
 
 
-def read_trained_on(run: RunDirectory) -> Spans | None:
-    """None for a run that does not say. It is never worth an error."""
-    path = run.path / TRAINED_ON_FILE
-    if not path.is_file():
-        return None
-    try:
-        values = read_json_object(path, _MOST_MEBIBYTES)
-        return {digest: (int(start), int(stop)) for digest, (start, stop) in values.items()}
-    except (InputError, TypeError, ValueError):
-        log.warning(f"{path} is damaged. It only lists the audio that was trained on.")
-        return None
+def data_options_of(run: RunDirectory, record: RunRecord, given: Mapping[str, Any]) -> DataOptions:
+    """How the run reads its audio, but for the options that are `given`."""
+    declarations = options_of(DataOptions)
+    values = {
+        name: converted(value, declarations[name], f'{run.path / RECORD_FILE}: "{name}"')
+        for name, value in record.options.items()
+        if name in declarations and value is not None
+    }
+    if "labels" in given or "speaker_pattern" in given:
+        values.update(labels=None, label_columns=None, speaker_pattern=None)
+    options = DataOptions(**{**values, **{k: v for k, v in given.items() if k in declarations}})
+    if record.options.get("demo") and "data_dir" not in given:
+        return replace(options, data_dir=demo_corpus(options.cache_path))
+    return options

@@ -14,5 +14,6 @@ def upgraded_options(options: Mapping[str, Any], version: int) -> dict[str, Any]
         return dict(options)
     upgraded = {**_BEFORE_VERSION_3, **options}
     if options.get("validation_split"):
+        upgraded["balanced_split"] = False
         upgraded.setdefault("validation_by", "files")  # Version 1 had no other way.
     return upgraded

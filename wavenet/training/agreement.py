@@ -10,9 +10,9 @@ from wavenet.corpus.schedule import Schedule
 from wavenet.errors import InputError
 from wavenet.parallel.cluster import Cluster
 from wavenet.spec.options import options_of
+from wavenet.spec.recipes import FAST
 from wavenet.training.options import TrainOptions
 from wavenet.training.preparation import FinishedRun, PreparedRun
-from wavenet.training.recipes import FAST
 
 
 def agree(cluster: Cluster, run: PreparedRun | FinishedRun) -> PreparedRun | FinishedRun:

@@ -5,30 +5,39 @@ from __future__ import annotations
 import json
 import logging
 import math
+import time
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from typing import Iterator
-
-import numpy as np
 
 from wavenet.corpus.spans import merged, spans_of
 from wavenet.errors import WaveNetError, describe_error
 from wavenet.runtime.files import write_text
 from wavenet.runtime.progress import explained_if_slow
 from wavenet.runtime.tf_compat import Tensor, tf
+from wavenet.spec.architecture import AVERAGE
 from wavenet.spec.params import ModelParams
 from wavenet.spec.params_file import PARAMS_FILE
+from wavenet.spec.speakers import Speakers
 from wavenet.storage.checkpoint import CheckpointWriter, DamagedCheckpoint, assign, read_tensors
 from wavenet.storage.checkpoint_files import prune, set_damage_aside
+from wavenet.storage.exported import METADATA_TENSOR, Metadata
 from wavenet.storage.run_directory import Best
-from wavenet.storage.trained_on import read_trained_on, write_trained_on
 from wavenet.training.divergence import Diverged, DivergenceWatch
 from wavenet.training.preparation import PreparedRun
+from wavenet.training.reporting.announcement import announce_overfitting
 from wavenet.training.state import progress_as_tensors
 from wavenet.training.trainer import Trainer
 from wavenet.training.validation import Validation
 
 log = logging.getLogger(__name__)
+
+_MAX_UNSAVED_SECONDS = 600
+# Overfitting is clear once the loss is this many nats over its best, well after that was reached.
+_CLEAR_RISE = 0.05
+_PATIENCE = 1.5  # Times the best step.
+_MIN_PATIENCE_STEPS = 80
+_MIN_EPOCHS_TO_OVERFIT = 2
 
 
 class Checkpointer:
@@ -39,6 +48,17 @@ class Checkpointer:
 
         Absurd weights are not saved. If they are the run's last, that raises `Diverged`.
         """
+        return False
+
+    def save_if_overdue(self) -> None:
+        """Without scoring, so that a kill loses only minutes of a long run."""
+
+    def score_the_newest(self) -> float | None:
+        """The held-out loss of a checkpoint that this trainer saved without one, if it did."""
+        return None
+
+    def ends_for_overfitting(self) -> bool:
+        """After a scored checkpoint, say if overfitting has become clear, and whether to stop."""
         return False
 
     @contextmanager
@@ -75,6 +95,12 @@ class ChiefCheckpointer(Checkpointer):
         self._validation = validation
         self._fingerprint = trainer.graph.reader.schedule.fingerprint()
         self._saved_steps = run.first_step
+        self._saved_at = time.monotonic()
+        self._is_scored = True
+        self._has_clearly_overfitted = False
+        heard = merged([run.heard, spans_of(run.dataset.training)])
+        speakers = run.dataset.speakers or Speakers()
+        self._metadata = Metadata(run.record.params, speakers, trained_on=heard).as_array()
         self._counters: dict[str, Tensor] = {}
         self._writer: CheckpointWriter | None = None
 
@@ -84,7 +110,6 @@ class ChiefCheckpointer(Checkpointer):
         if validation is not None:
             self._score_the_best_again(validation)
         self._write_record()
-        _note_training_audio(run)
 
     def save(self, held_out_loss: float | None = None, is_last: bool = False) -> bool:
         steps = self._trainer.progress.steps
@@ -99,17 +124,45 @@ class ChiefCheckpointer(Checkpointer):
                 return False
             self._write_checkpoint(step)
         self._saved_steps = steps
+        self._saved_at = time.monotonic()
+        self._is_scored = False
 
-        remark = ""
-        if held_out_loss is not None:
-            is_best = self._note_held_out_loss(step, held_out_loss)
-            remark = (
-                f"; held-out loss = {held_out_loss:.4f}{', the best so far' if is_best else ''}"
-            )
+        remark = "" if held_out_loss is None else f"; {self._note_held_out_loss(held_out_loss)}"
         self._write_record()
         self._prune()
         log.info(f"Saved {self._directory.prefix(step)}{remark}")
         return True
+
+    def save_if_overdue(self) -> None:
+        is_overdue = time.monotonic() - self._saved_at > _MAX_UNSAVED_SECONDS
+        if is_overdue and not self._trainer.options.checkpoint_every:
+            self._saved_at = time.monotonic()  # Also if the weights are not fit to be saved.
+            self.save()
+
+    def score_the_newest(self) -> float | None:
+        trainer = self._trainer
+        if not self._validation or self._is_scored or self._saved_steps != trainer.progress.steps:
+            return None
+        loss = self._validation.loss_on_this_worker(trainer, trainer.weights_for_generation())
+        log.info(f"Its {self._note_held_out_loss(loss)}")
+        return loss
+
+    def ends_for_overfitting(self) -> bool:
+        trainer = self._trainer
+        best = self._record.best
+        loss = self._directory.overfitted_loss(self._record)
+        if best is None or loss is None or loss < best.loss + _CLEAR_RISE:
+            return False
+        steps = trainer.progress.steps
+        epochs = (steps - self._record.same_data_since) / trainer.steps_an_epoch
+        if steps < _PATIENCE * best.step + _MIN_PATIENCE_STEPS or epochs < _MIN_EPOCHS_TO_OVERFIT:
+            return False
+        if trainer.options.stop_overfitting:
+            self._record = replace(self._record, is_overfitted=True)
+        elif not self._has_clearly_overfitted:
+            announce_overfitting(self._directory, self._record)
+        self._has_clearly_overfitted = True
+        return self._record.is_overfitted
 
     def _record_end(self, failure: str | None) -> None:
         self._record = replace(self._record, is_open=False, failure=failure)
@@ -120,6 +173,7 @@ class ChiefCheckpointer(Checkpointer):
         trainer = self._trainer
         epoch_length = trainer.graph.reader.schedule.epoch_length
         values = progress_as_tensors(trainer.progress, epoch_length, self._fingerprint)
+        values[METADATA_TENSOR] = self._metadata
         if self._writer is None:  # Built late, as it takes a second or two.
             with tf.device("/cpu:0"):
                 for name, value in values.items():
@@ -129,40 +183,39 @@ class ChiefCheckpointer(Checkpointer):
         assign(trainer.sess, self._counters, values)
         self._writer.save(trainer.sess, step)
 
-    def _note_held_out_loss(self, step: int, loss: float) -> bool:
-        """Returns whether it is the best so far."""
+    def _note_held_out_loss(self, loss: float) -> str:
+        """Take it as the newest checkpoint's, and return it in words."""
         assert self._validation is not None
+        self._is_scored = True
         best = self._record.best
         fingerprint = self._validation.fingerprint
         to_beat = best.loss if best is not None and best.fingerprint == fingerprint else math.inf
         if loss < to_beat:
-            self._record = replace(self._record, best=Best(step, loss, fingerprint))
-        return loss < to_beat
+            self._record = replace(
+                self._record, best=Best(self._saved_steps - 1, loss, fingerprint)
+            )
+        return f"held-out loss = {loss:.4f}{', the best so far' if loss < to_beat else ''}"
 
     def _score_the_best_again(self, validation: Validation) -> None:
-        """If the held-out audio has changed. Else any next checkpoint would displace it."""
+        """If what is scored has changed. Else any next checkpoint would displace it."""
         best = self._record.best
         if best is None or best.fingerprint == validation.fingerprint:
             return
+        trainer = self._trainer
+        self._record = replace(self._record, same_data_since=trainer.progress.steps)
         prefix = self._directory.prefix(best.step)
         try:
             stored = read_tensors(prefix)
         except DamagedCheckpoint as error:
             log.warning(f"the best checkpoint, {prefix}, is damaged ({error.cause}).")
             return
-        sess = self._trainer.sess
-        variables = self._trainer.graph.model.named_variables
-        present = sess.run(variables)
-        earlier = {name: np.array(value) for name, value in present.items()}
-        for name, value in earlier.items():
-            value[: len(stored[name])] = stored[name]  # Speakers may have joined since.
-        assign(sess, variables, earlier)
-        loss = validation.loss_on_this_worker(self._trainer)
-        assign(sess, variables, present)
+        architecture = trainer.graph.model.architecture
+        flat = architecture.flatten(trainer.weights_for_generation())
+        earlier = stored[AVERAGE] if AVERAGE in stored else architecture.flatten(stored)
+        flat[: len(earlier)] = earlier  # Speakers may have joined since.
+        loss = validation.loss_on_this_worker(trainer, architecture.unflatten(flat))
         self._record = replace(self._record, best=Best(best.step, loss, validation.fingerprint))
-        log.info(
-            f"The held-out audio has changed: on it, the best, {prefix.name}, scores {loss:.4f}"
-        )
+        log.info(f"What is scored has changed: the best, {prefix.name}, now scores {loss:.4f}")
 
     def _prune(self) -> None:
         steps = self._directory.steps(partial=True)
@@ -172,7 +225,9 @@ class ChiefCheckpointer(Checkpointer):
         prune(self._directory, self._max_checkpoints, protected)
 
     def _write_record(self) -> None:
-        self._record = replace(self._record, pieces=self._trainer.lanes.plan)
+        trainer = self._trainer
+        options = {**self._record.options, "num_steps": trainer.options.num_steps}
+        self._record = replace(self._record, options=options, pieces=trainer.lanes.plan)
         self._directory.write_record(self._record)
 
     def _write_params_for_other_tools(self) -> None:
@@ -183,13 +238,6 @@ class ChiefCheckpointer(Checkpointer):
             earlier and path.read_bytes() == _as_json(earlier.params).encode()
         ):
             write_text(path, _as_json(self._record.params))
-
-
-def _note_training_audio(run: PreparedRun) -> None:
-    """With what the weights had heard before, in this run or in the one that they are from."""
-    source = run.start_from.run if run.start_from else None
-    earlier = read_trained_on(source) if source else None
-    write_trained_on(run.directory, merged([earlier or {}, spans_of(run.dataset.training)]))
 
 
 def _as_json(params: ModelParams) -> str:

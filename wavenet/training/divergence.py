@@ -7,15 +7,18 @@ import math
 
 import numpy as np
 
-from wavenet.corpus.example import part_of
+from wavenet.corpus.chunks import Chunk
+from wavenet.corpus.recordings import Corpus
 from wavenet.errors import WaveNetError
 from wavenet.runtime.tf_compat import tf
+from wavenet.tasks import task_of
 from wavenet.training.trainer import StepResult, Trainer
 
 log = logging.getLogger(__name__)
 
 _MOST_BAD_STEPS_IN_A_ROW = 5
-_TARGETS_OF_A_QUICK_TRIAL = 1024
+_TRIALS = 9
+_TARGETS_OF_A_TRIAL = 16
 _ADVICE = (
     "Resume with a lower --learning_rate (and --muon_learning_rate, for muon), or with "
     "--clip_norm 1 and --warmup_steps 500."
@@ -30,8 +33,9 @@ class Diverged(WaveNetError):
 
 
 class DivergenceWatch:
-    def __init__(self, trainer: Trainer) -> None:
+    def __init__(self, trainer: Trainer, corpus: Corpus) -> None:
         self._trainer = trainer
+        self._corpus = corpus
         # Far above blind guessing, which costs the logarithm of the levels.
         self._limit = 2 * math.log(trainer.graph.model.params.output_levels) + 10
         self._has_seen_a_loss = False
@@ -55,6 +59,11 @@ class DivergenceWatch:
         is_bad = result.is_skipped or result.loss > self._limit
         self._bad_steps = self._bad_steps + 1 if is_bad else 0
         if self._bad_steps == _MOST_BAD_STEPS_IN_A_ROW:
+            # Under a density, one rare value can cost any amount, however good the weights are.
+            may_be_the_data = self._corpus.params.head.is_continuous and not result.is_skipped
+            if may_be_the_data and self._fits_most_audio():
+                self._bad_steps = 0
+                return
             sign = f"has exploded: it was over {self._limit:.0f}"
             if result.is_skipped:
                 sign = "or its gradient was not finite"
@@ -64,15 +73,24 @@ class DivergenceWatch:
         """A step's loss is from before its update, so this tries the weights themselves."""
         trainer = self._trainer
         values = trainer.sess.run(trainer.graph.variables).values()
-        if not all(np.isfinite(value).all() for value in values):
-            return False
-        first = trainer.last_examples[0]
-        targets = min(first.length, _TARGETS_OF_A_QUICK_TRIAL)
-        quick_trial = [part_of(first, 0, targets, trainer.graph.model.params)]
-        try:
-            return (
-                trainer.lanes.score(quick_trial).mean <= self._limit
-                or trainer.lanes.score(trainer.last_examples).mean <= self._limit
-            )
-        except (WaveNetError, tf.errors.OpError):
-            return True  # With no memory to tell, it is better to save.
+        return all(np.isfinite(value).all() for value in values) and self._fits_most_audio()
+
+    def _fits_most_audio(self) -> bool:
+        """Whether the loss is under the limit on most of a few short stretches of the corpus."""
+        corpus = self._corpus
+        read = task_of(corpus.params).examples.read
+        fitting = 0
+        for trial in range(_TRIALS):
+            recording, start, stop = self._trainer.graph.reader.schedule.chunk(trial)
+            start += (stop - start) * trial // _TRIALS
+            stretch = Chunk(recording, start, min(start + _TARGETS_OF_A_TRIAL, stop))
+            try:
+                score = self._trainer.lanes.score(
+                    [read(corpus, stretch, corpus.params.receptive_field)]
+                )
+            except (WaveNetError, tf.errors.OpError):
+                return True  # With no memory to tell, it is better to save.
+            fitting += score.mean <= self._limit
+            if fitting > trial + 1 - fitting:
+                return True  # Sound weights usually pass the first, which keeps a save cheap.
+        return False

@@ -12,13 +12,13 @@ from wavenet.runtime import machine
 from wavenet.runtime.arithmetic import ceil_div
 from wavenet.runtime.interrupts import Interrupts
 from wavenet.runtime.progress import explained_if_slow
-from wavenet.training.pace import measure_pace, scheduled_checkpoints, undone
+from wavenet.training.clock import announce_budget, budget_left
+from wavenet.training.pace import Timetable, measure_pace, undone
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.rehearsal import rehearse_chores
 from wavenet.training.reporting.recorder import DETAIL_EVERY, seconds_between_extras
 from wavenet.training.result import Estimate
 from wavenet.training.session import open_trainer
-from wavenet.training.time_budget import fit_to_budget
 from wavenet.training.trainer import StepResult, Trainer
 from wavenet.training.validation import validation_of
 
@@ -37,15 +37,20 @@ def dry_run(
             heaviest = _make_the_heaviest_step(trainer)
             pace = measure_pace(run, trainer, validation, cluster, _TIMING_SECONDS)
         start_up += max(heaviest.seconds - pace.whole_step, 0)
-        if run.needs_timing:
-            run = fit_to_budget(run, pace, cluster, spent=start_up)
+        timetable = Timetable.of(trainer, validation)
         chores = rehearse_chores(run, trainer)
 
     options = run.options
-    steps = options.num_steps - run.first_step
     pace = pace._replace(checkpoint=pace.checkpoint + chores.checkpoint.seconds)
-    seconds = pace.seconds(options, run.first_step, options.num_steps)
-    checkpoints = scheduled_checkpoints(options, run.first_step, options.num_steps)
+    overhead = start_up + chores.once.seconds + chores.plot_and_clips.seconds
+    if run.needs_timing:
+        left = budget_left(timetable, pace, run.first_step) - overhead
+        num_steps = max(timetable.steps_within(left, pace, run.first_step), run.first_step + 1)
+        options = replace(options, num_steps=num_steps)
+        announce_budget(pace, num_steps, run.first_step)
+    steps = options.num_steps - run.first_step
+    seconds = timetable.seconds(pace, run.first_step, options.num_steps)
+    checkpoints = timetable.count_checkpoints(run.first_step, options.num_steps)
     if options.max_checkpoints:
         # One more while it is being written, and perhaps the best.
         checkpoints = min(checkpoints, options.max_checkpoints + 1 + (validation is not None))
@@ -60,7 +65,7 @@ def dry_run(
         num_steps=options.num_steps,
         steps_an_epoch=trainer.steps_an_epoch,
         epochs=options.num_steps / trainer.steps_an_epoch,
-        seconds=start_up + chores.once.seconds + seconds + chores.plot_and_clips.seconds,
+        seconds=overhead + seconds,
         peak_memory=machine.peak_memory(),
         disk=int(disk),
     )

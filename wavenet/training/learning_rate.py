@@ -9,6 +9,8 @@ from wavenet.spec.values import parse_drops
 from wavenet.training.options import TrainOptions
 
 _SMOOTHING = 0.02  # The smoothed loss is about the mean of the last 50 steps.
+_ANYTIME_STEPS = 300  # After three times as many, the "anytime" rate has halved.
+_COOLDOWN = 0.4  # The last share of the run, in which it falls to 0.
 
 
 class LossTrend(NamedTuple):
@@ -37,6 +39,9 @@ def _scheduled(peak: float, options: TrainOptions, step: int, trend: LossTrend) 
         rate *= (1 + math.cos(math.pi * progress)) / 2
     elif options.lr_schedule == "linear":
         rate *= 1 - progress
+    elif options.lr_schedule == "anytime":
+        # Until the cooldown, the run's length does not matter, so it can be changed.
+        rate *= min((1 - progress) / _COOLDOWN, 1) / math.sqrt(1 + step / _ANYTIME_STEPS)
     elif options.lr_schedule == "step":
         rate *= options.decay_rate ** (step // options.decay_steps)
     for drop in parse_drops(options.lr_drops):

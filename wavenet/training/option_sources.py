@@ -7,17 +7,29 @@ from __future__ import annotations
 
 import logging
 from dataclasses import asdict
-from typing import Any, Mapping, NamedTuple
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from wavenet.errors import InputError, printable, suggestion
+from wavenet.spec.architecture import Architecture
 from wavenet.spec.options import converted, options_of
+from wavenet.spec.params import FORMER_NAMES, PARAMETER_NAMES, ModelParams
+from wavenet.spec.params_file import ChosenParams
+from wavenet.spec.recipes import (
+    CLASSIC,
+    FAST,
+    RECIPES,
+    classic_choice,
+    fast_recipe,
+    is_classic,
+    without_the_recipes,
+)
 from wavenet.spec.values import path
 from wavenet.training.options import TrainOptions
-from wavenet.training.recipes import CLASSIC, FAST, RECIPES, FastRecipe
 
 log = logging.getLogger(__name__)
 
 DEMO_PRESET = "demo"
+_NEAR_MISS = 0.8  # "sampling_rate" is this like "sample_rate", and a fork's "sample_size" is not.
 _DEMO_DEFAULTS = {"gc_channels": 8, "validation_split": 0.1}
 _DEMO_DEFAULTS_BY_RECIPE: dict[str, dict[str, Any]] = {
     CLASSIC: {
@@ -47,14 +59,10 @@ class FileDefaults(NamedTuple):
     common: dict[str, Any]
     by_recipe: dict[str, dict[str, Any]]  # From its objects "classic" and "fast".
 
-    @property
-    def recipe(self) -> str:
-        return self.common.get("recipe", CLASSIC)
-
     def under(self, recipe: str) -> dict[str, Any]:
         common = self.common
-        if recipe == FAST and self.recipe != FAST:  # These were chosen for another optimiser.
-            common = _without_the_recipes(common)
+        if recipe == FAST and is_classic(common):  # These were chosen for another optimiser.
+            common = without_the_recipes(common)
         return {**common, **self.by_recipe.get(recipe, {})}
 
 
@@ -63,6 +71,10 @@ class MergedOptions(NamedTuple):
     # Nothing has set these. The fast recipe will, once the kind of device is known.
     left_to_the_recipe: frozenset[str]
     needs_timing: bool  # There is a `time_budget` that has not chosen `num_steps` yet.
+    why_this_recipe: str
+    stored: Mapping[str, Any]  # Empty for a new run.
+    splits_by_default: bool
+    has_default_steps: bool  # Nobody chose `num_steps` with this corpus in mind.
 
 
 def checked_options(values: Mapping[str, Any], source: str) -> dict[str, Any]:
@@ -100,51 +112,117 @@ def _checked_defaults(values: Mapping[str, Any], source: str) -> dict[str, Any]:
     return checked_options(values, source)
 
 
-def _without_the_recipes(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if name not in FastRecipe._fields}
+def refuse_near_misses(chosen: ChosenParams) -> None:
+    """A new run must not ignore a mistyped key. Any other unknown key may be a fork's."""
+    for keys, known in (
+        (chosen.keys, (*PARAMETER_NAMES, *FORMER_NAMES, "extends")),
+        (_flags_in(chosen.params.training), (*options_of(TrainOptions), *RECIPES)),
+    ):
+        for key in keys:
+            hint = "" if key in known else suggestion(key, known, _NEAR_MISS)
+            if hint:
+                raise InputError(
+                    f'{chosen.source}: there is no key "{printable(key)}".{hint} Correct it, or '
+                    "take it out."
+                )
+
+
+def _flags_in(training: Mapping[str, Any]) -> list[str]:
+    nested = [training[recipe] for recipe in RECIPES if isinstance(training.get(recipe), Mapping)]
+    return [name for flags in (training, *nested) for name in flags]
+
+
+def choose_recipe(
+    given: Mapping[str, Any], file: FileDefaults, has_classic_weights: bool = False
+) -> tuple[str, str]:
+    """A new run's recipe, and the reason for it."""
+    if "recipe" in given:
+        return given["recipe"], "as --recipe asks"
+    if "recipe" in file.common:
+        return file.common["recipe"], "as the parameters ask"
+    if has_classic_weights:
+        return CLASSIC, "as the weights come from a classic checkpoint"
+    if classic_choice(given):
+        return CLASSIC, f"as --{classic_choice(given)} is given"
+    if classic_choice(file.common):
+        return CLASSIC, f'as the parameters give "{classic_choice(file.common)}"'
+    return FAST, "the default"
 
 
 def for_new_params(
     stored: Mapping[str, Any], given: Mapping[str, Any], file: FileDefaults
 ) -> dict[str, Any]:
     """The stored options of a run with no checkpoint yet, whose new parameters bring their own."""
-    recipe = given.get("recipe", file.recipe)
-    if FAST in (recipe, stored.get("recipe")):
-        stored = _without_the_recipes(stored)
+    recipe, _ = choose_recipe(given, file)
+    if FAST in (recipe, stored["recipe"]):
+        stored = without_the_recipes(stored)
     # A budget's steps were timed on the old model.
     return {**stored, "time_budget": 0.0, **file.under(recipe), "recipe": recipe}
 
 
 def merge_options(
-    given: Mapping[str, Any], stored: Mapping[str, Any] | None, file: FileDefaults
+    given: Mapping[str, Any],
+    stored: Mapping[str, Any],
+    file: FileDefaults,
+    params: ModelParams,
+    has_classic_weights: bool = False,
 ) -> MergedOptions:
     """`given` holds only the flags that were typed. Each change to a stored option is printed."""
     defaults = asdict(TrainOptions())
-    # A run from before there were recipes is classic, whatever its preset says today.
-    earlier_recipe = file.recipe if stored is None else stored.get("recipe", CLASSIC)
-    recipe = given.get("recipe", earlier_recipe)
-    kept = dict(stored or {})
-    if recipe != earlier_recipe:
-        kept = _without_the_recipes(kept)
-        if stored and "num_steps" in stored:
+    recipe, why = choose_recipe(given, file, has_classic_weights)
+    kept = dict(stored)
+    if stored and "recipe" not in given:
+        recipe, why = stored["recipe"], "as the run has stored"
+    elif stored and recipe != stored["recipe"]:
+        kept = without_the_recipes(kept)
+        if "num_steps" in stored:
             kept["num_steps"] = stored["num_steps"]  # The recipe's may have passed already.
+    if given.get("validation_split", kept.get("validation_split")) != kept.get("validation_split"):
+        kept.pop("balanced_split", None)  # The old split need not be kept any more.
     demo = {}
     if given.get("demo"):
         demo = {**_DEMO_DEFAULTS, **_DEMO_DEFAULTS_BY_RECIPE[recipe]}
 
-    chosen = {**file.under(recipe), **demo, **kept, **given, "recipe": recipe}
+    of_the_recipe = fast_recipe(Architecture(params), False)._asdict() if recipe == FAST else {}
+    layers = [file.under(recipe), demo, kept, given, {"recipe": recipe}]
+    chosen = _layered(layers, {**defaults, **of_the_recipe})
     for name, alternatives in _ALTERNATIVES_OF.items():
         if given.get(name):
             chosen.update({other: defaults[other] for other in alternatives if other not in given})
-    left_open = frozenset(FastRecipe._fields if recipe == FAST else ()).difference(chosen)
+    left_open = frozenset(of_the_recipe).difference(chosen)
     options = TrainOptions(**chosen)
     if options.lr_schedule == "step" and not options.decay_steps:
         raise InputError("--lr_schedule step needs --decay_steps, the steps between two decays.")
 
-    before = {**defaults, **(stored or {})}
-    if stored:
-        for name, value in asdict(options).items():
-            if value != before[name] and name not in left_open:
-                log.info(f"Changing --{name} from {before[name]} to {value}")
-    needs_timing = options.time_budget not in (0, before["time_budget"])
-    return MergedOptions(options, left_open, needs_timing)
+    before = {**defaults, **stored} if stored else {}
+    print_changes(before, {k: v for k, v in asdict(options).items() if k not in left_open})
+    return MergedOptions(
+        options=options,
+        left_to_the_recipe=left_open,
+        needs_timing=options.time_budget not in (0, before.get("time_budget")),
+        why_this_recipe=why,
+        stored=before,
+        splits_by_default=recipe == FAST and not stored and "validation_split" not in chosen,
+        has_default_steps=recipe == FAST and "num_steps" not in {**file.common, **kept, **given},
+    )
+
+
+def print_changes(stored: Mapping[str, Any], options: Mapping[str, Any]) -> None:
+    for name, value in options.items():
+        if stored.get(name, value) != value:
+            log.info(f"Changing --{name} from {stored[name]} to {value}")
+
+
+def _layered(layers: Sequence[Mapping[str, Any]], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """Each over the last. One that sets `learning_rate` alone scales Muon's rate with it."""
+    optimizer = [layer["optimizer"] for layer in (defaults, *layers) if "optimizer" in layer][-1]
+    chosen: dict[str, Any] = {}
+    for layer in layers:
+        below = {**defaults, **chosen}
+        if not below["learning_rate"]:
+            below = dict(defaults)
+        factor = layer.get("learning_rate", below["learning_rate"]) / below["learning_rate"]
+        if optimizer == "muon" and factor != 1:
+            chosen["muon_learning_rate"] = float(f"{factor * below['muon_learning_rate']:.6g}")
+        chosen.update(layer)
+    return chosen

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from wavenet.corpus.options import DataOptions
 from wavenet.spec.options import DEBUG, PathLike, declared, option
 from wavenet.spec.params_file import SAMPLE_RATE, GivenParams, preset_names
+from wavenet.spec.recipes import FAST, RECIPES
 from wavenet.spec.values import (
     boolean,
     drops,
@@ -21,7 +22,6 @@ from wavenet.spec.values import (
     whole,
 )
 from wavenet.storage.stored_model import packaged_model
-from wavenet.training.recipes import CLASSIC, RECIPES
 
 _towers = whole(1, 256)
 
@@ -81,17 +81,22 @@ class RunOptions:
         100_000, whole(0), "most targets in a chunk; 0 for whole files", classic=True
     )
     seed: int = option(0, whole(0), "for the first weights and the order of the data")
-    checkpoint_every: int = option(50, whole(1), "steps between checkpoints", classic=True)
+    checkpoint_every: int = option(
+        50, whole(0), "steps between checkpoints; 0 makes about ten in a run", classic=True
+    )
     max_checkpoints: int = option(
         5, whole(0), "how many to keep; 0 keeps all", classic=True, per_machine=True
     )
     validation_samples: int = option(
-        1_000_000, whole(0), "score about this much held-out audio; 0 scores all"
+        100_000, whole(0), "score about this much held-out audio; 0 scores all"
+    )
+    stop_overfitting: bool = option(
+        False, boolean, "end the run once its held-out loss is clearly rising", is_recent=True
     )
     recipe: str = option(
-        CLASSIC,
+        FAST,
         one_of(*RECIPES),
-        "classic or fast: defaults for the steps and the optimiser. The presets choose fast",
+        "fast or classic. The other defaults shown here are classic's, and fast replaces many",
         metavar="NAME",
         is_recent=True,
     )
@@ -103,6 +108,9 @@ class RunOptions:
     )
     short_context: int = option(
         64, whole(1), "samples heard before a chunk in those steps", is_recent=True
+    )
+    whole_context_every: int = option(
+        0, whole(0), "of those steps, one in this many hears it all; 0 for none", is_recent=True
     )
     input_noise: float = option(
         0.0, non_negative, "on the frames that predict the next, in deviations", is_recent=True
@@ -146,16 +154,16 @@ class OptimizerOptions:
 
 @dataclass(frozen=True)
 class LearningRateOptions:
-    learning_rate: float = option(1e-3, non_negative, "at its peak", classic=True)
+    learning_rate: float = option(1e-3, non_negative, "at its peak; Muon's follows", classic=True)
     warmup_steps: int = option(0, whole(0), "rise to it over this many steps")
     lr_schedule: str = option(
         "constant",
-        one_of("constant", "cosine", "linear", "step"),
-        "constant, cosine, linear or step",
+        one_of("constant", "anytime", "cosine", "linear", "step"),
+        "constant, anytime, cosine, linear or step",
         metavar="NAME",
     )
     decay_steps: int = option(
-        0, whole(0), "length of the cosine or line (0 for --num_steps), or between two decays"
+        0, whole(0), "until the rate is 0 (0 for --num_steps), or between two decays"
     )
     decay_rate: float = option(0.5, share, "the factor of each decay of the step schedule")
     lr_drops: str = option(

@@ -5,6 +5,7 @@ A run begins in one of three ways: afresh, from its own checkpoint, or from anot
 
 from __future__ import annotations
 
+import logging
 import os
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -12,16 +13,19 @@ from typing import Any, Mapping, NamedTuple
 
 import numpy as np
 
-from wavenet.corpus.dataset import Dataset, load_dataset
+from wavenet.corpus.dataset import Dataset, load_dataset, why_nothing_is_held_out
 from wavenet.corpus.demo import demo_corpus
 from wavenet.corpus.kinds import examples_of
 from wavenet.corpus.options import AUTO, BY_TIME
+from wavenet.corpus.schedule import Schedule
+from wavenet.corpus.spans import Spans
 from wavenet.corpus.splitting import method_of
 from wavenet.corpus.statistics import some_frames
 from wavenet.corpus.summary import CorpusSummary
 from wavenet.errors import InputError
 from wavenet.features.checks import warn_if_unusual
-from wavenet.spec.architecture import Architecture
+from wavenet.runtime.arithmetic import ceil_div
+from wavenet.spec.architecture import Architecture, constant_channels
 from wavenet.spec.mel_formats import MEL_FORMATS
 from wavenet.spec.params_file import (
     ChosenParams,
@@ -31,6 +35,7 @@ from wavenet.spec.params_file import (
     with_mel_format,
     with_sample_rate,
 )
+from wavenet.spec.recipes import MAX_GPU_EPOCHS, fast_recipe
 from wavenet.spec.speakers import Speakers
 from wavenet.storage.run_directory import RECORD_FILE, RunDirectory, RunRecord, step_of
 from wavenet.storage.stored_model import StoredModel, read_model
@@ -42,9 +47,12 @@ from wavenet.training.option_sources import (
     checked_options,
     for_new_params,
     merge_options,
+    print_changes,
+    refuse_near_misses,
 )
 from wavenet.training.options import TrainOptions
-from wavenet.training.recipes import fast_recipe
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,8 @@ class PreparedRun:
     params_source: str
     params_file: Path | None
     dataset: Dataset
+    merged: MergedOptions  # Where the options came from.
+    heard: Spans  # By the weights that it starts from.
     first_step: int = 0
     start_from: StoredModel | None = None  # Resumed past step 0; at step 0, only its weights count.
     left_to_the_recipe: frozenset[str] = frozenset()
@@ -67,12 +77,18 @@ class PreparedRun:
         options = replace(self.options, **changes)
         return replace(self, options=options, record=replace(self.record, options=asdict(options)))
 
-    def with_recipe(self, on_gpu: bool) -> PreparedRun:
+    def with_recipe(self, on_gpu: bool, workers: int = 1) -> PreparedRun:
         """With the fast recipe's values for the options that nothing else has set."""
         recipe = fast_recipe(self.architecture, on_gpu)
-        return self.with_options(
-            **{name: getattr(recipe, name) for name in self.left_to_the_recipe}
-        )
+        values = {name: getattr(recipe, name) for name in sorted(self.left_to_the_recipe)}
+        print_changes(self.merged.stored, values)
+        options = replace(self.options, **values)
+        if on_gpu and self.merged.has_default_steps and not self.first_step:
+            epoch = Schedule(self.dataset.training, options.sample_size, seed=0).epoch_length
+            chunks_a_step = options.batch_size * options.num_towers * workers
+            most_steps = ceil_div(MAX_GPU_EPOCHS * epoch, chunks_a_step)
+            values["num_steps"] = min(options.num_steps, most_steps)
+        return self.with_options(**values)
 
 
 class FinishedRun(NamedTuple):
@@ -89,10 +105,10 @@ class _Request:
     params: GivenParams | ChosenParams | None
     sample_rate: int | None
     record: RunRecord | None
-    stored: Mapping[str, Any] | None  # The record's options, checked.
+    stored: Mapping[str, Any]  # The record's options, checked. Empty without one.
 
     def wanted(self, name: str) -> Any:
-        return self.given.get(name, (self.stored or {}).get(name))
+        return self.given.get(name, self.stored.get(name))
 
 
 def prepare_run(
@@ -103,7 +119,7 @@ def prepare_run(
 ) -> PreparedRun | FinishedRun:
     """Writes nothing to `directory`."""
     record = directory.read_record()
-    stored = checked_options(record.options, str(directory.path / RECORD_FILE)) if record else None
+    stored = checked_options(record.options, str(directory.path / RECORD_FILE)) if record else {}
     request = _with_adjusted_params(_Request(directory, given, params, sample_rate, record, stored))
     if directory.steps(partial=True):
         return _prepare_resume(request)
@@ -134,30 +150,44 @@ def _prepare_fresh_run(request: _Request) -> PreparedRun:
         earlier = request.directory.stored_params(request.record)
         chosen = choose_params(None, earlier, request.directory.path)
     chosen = with_sample_rate(chosen, request.sample_rate)
+    refuse_near_misses(chosen)
     merged = _options(request, chosen)
     if merged.options.new_speakers_only:
         raise InputError("--new_speakers_only adds to a trained model. Give one as --restore_from.")
     run = _with_data(request, chosen, merged, Speakers() if merged.options.gc_channels else None)
-    return replace(run, statistics=examples_of(chosen.params).statistics(run.dataset.training))
+    statistics = examples_of(chosen.params).statistics(run.dataset.training)
+    record = replace(run.record, constant_channels=constant_channels(statistics))
+    return replace(run, statistics=statistics, record=record)
 
 
 def _prepare_fine_tuning(request: _Request) -> PreparedRun:
-    model = _read_trainable(request.wanted("restore_from"), request, averaged=True)
-    return _starting_from(model, request, _options(request, _params_of(model)))
+    if isinstance(request.params, ChosenParams):
+        refuse_near_misses(request.params)
+    model = _read_trainable(request.wanted("restore_from"), request, is_resumed=False)
+    merged = _options(request, _params_of(model), model.is_classic)
+    return _starting_from(model, request, merged, model.trained_on())
 
 
 def _prepare_resume(request: _Request) -> PreparedRun | FinishedRun:
-    model = _read_trainable(request.directory.path, request, averaged=False)
+    model = _read_trainable(request.directory.path, request, is_resumed=True)
     last_step = step_of(model.path)
-    if request.record is None:  # The classic tool's checkpoints carry on in the classic way.
-        request = replace(request, stored={})
-    merged = _options(request, _params_of(model))
+    merged = _options(request, _params_of(model), model.is_classic)
+    merged = merged._replace(splits_by_default=False)
     if last_step + 1 >= merged.options.num_steps and not merged.needs_timing:
         return FinishedRun(last_step + 1, merged.options)
-    run = _starting_from(model, request, merged)
+    heard = model.trained_on()
+    if heard is None and merged.options.validation_split and request.record is None:
+        raise InputError(
+            f"{model.path} does not say which audio it was trained on, so no part of --data_dir "
+            "is sure to be unheard. Give other audio as --validation_dir."
+        )
+    run = _starting_from(model, request, merged, heard)
     # Any step that the recipe chose might have passed already.
     run = replace(run, left_to_the_recipe=run.left_to_the_recipe - {"num_steps"})
     record = _carried_over(run.record, request.record, last_step, request.directory)
+    was_ended = request.record is not None and request.record.is_overfitted
+    if was_ended and run.options.stop_overfitting and record.same_data_since <= last_step:
+        return FinishedRun(last_step + 1, run.options)
     return replace(run, record=record, first_step=last_step + 1)
 
 
@@ -165,25 +195,37 @@ def _params_of(model: StoredModel) -> ChosenParams:
     return ChosenParams(model.architecture.params, model.params_source, model.params_file)
 
 
-def _options(request: _Request, chosen: ChosenParams) -> MergedOptions:
+def _options(
+    request: _Request, chosen: ChosenParams, has_classic_weights: bool = False
+) -> MergedOptions:
     file_defaults = checked_file_defaults(chosen.params.training, chosen.source)
     stored = request.stored
     if request.record is not None and request.record.params != chosen.params:
-        stored = for_new_params(stored or {}, request.given, file_defaults)
-    return merge_options(request.given, stored, file_defaults)
+        stored = for_new_params(stored, request.given, file_defaults)
+    return merge_options(request.given, stored, file_defaults, chosen.params, has_classic_weights)
 
 
-def _starting_from(model: StoredModel, request: _Request, merged: MergedOptions) -> PreparedRun:
-    options = replace(merged.options, gc_channels=model.architecture.gc_channels)
+def _starting_from(
+    model: StoredModel, request: _Request, merged: MergedOptions, heard: Spans | None
+) -> PreparedRun:
+    channels = model.architecture.gc_channels or request.wanted("gc_channels")
+    options = replace(merged.options, gc_channels=channels)
+    known = model.speakers or (Speakers() if channels else None)
     if options.new_speakers_only and options.validation_by == AUTO:
         # Whole files might all be those of the old voices.
         options = replace(options, validation_by=BY_TIME)
-    run = _with_data(request, _params_of(model), merged._replace(options=options), model.speakers)
+    run = _with_data(request, _params_of(model), merged._replace(options=options), known, heard)
+    if heard is None and run.dataset.validation is not None:
+        log.info(
+            f"{model.path} does not say which audio it was trained on. The held-out loss takes "
+            "that to be other audio than this."
+        )
     params = model.architecture.params
     if params.has_frames:
         frames = some_frames(run.dataset.training)
         warn_if_unusual(frames, params, model.weights, os.fspath(run.options.data_dir))
-    run = replace(run, start_from=model)
+    record = replace(run.record, constant_channels=constant_channels(model.weights))
+    run = replace(run, start_from=model, record=record)
     return _for_new_speakers(run, model, request) if options.new_speakers_only else run
 
 
@@ -202,7 +244,11 @@ def _summarising(dataset: Dataset, record: RunRecord) -> RunRecord:
 
 
 def _with_data(
-    request: _Request, chosen: ChosenParams, merged: MergedOptions, known: Speakers | None
+    request: _Request,
+    chosen: ChosenParams,
+    merged: MergedOptions,
+    known: Speakers | None,
+    heard: Spans | None = None,
 ) -> PreparedRun:
     options = merged.options
     for name in ("labels", "label_columns", "speaker_pattern"):
@@ -220,7 +266,18 @@ def _with_data(
     Architecture(chosen.params, options.gc_channels).require_sane_size()
     if options.demo:
         options = replace(options, data_dir=str(demo_corpus(options.cache_path)))
-    dataset = load_dataset(options, chosen.params, known)
+    by_default = merged.splits_by_default and not options.validation_dir
+    dataset = load_dataset(options, chosen.params, known, heard=heard, split_by_default=by_default)
+    options = replace(options, validation_split=dataset.validation_split)
+    if dataset.validation is None and (options.validation_dir or options.validation_split):
+        is_asked = any(
+            getattr(options, name) not in (None, 0, request.stored.get(name))
+            for name in request.given.keys() & {"validation_dir", "validation_split"}
+        )
+        why = why_nothing_is_held_out(options, bool(heard))
+        if is_asked:
+            raise InputError(f"{why} Or give --validation_split 0, to hold nothing out.")
+        log.info(f"Nothing is held out: {why}")
 
     rows = dataset.speakers.cardinality if dataset.speakers else None
     architecture = Architecture(chosen.params, options.gc_channels, rows)
@@ -238,6 +295,8 @@ def _with_data(
         params_source=chosen.source,
         params_file=chosen.file,
         dataset=dataset,
+        merged=merged,
+        heard=heard or {},
         left_to_the_recipe=merged.left_to_the_recipe,
         needs_timing=merged.needs_timing,
     )
@@ -253,16 +312,24 @@ def _carried_over(
     same_pieces = all(
         stored.options.get(name) == record.options[name] for name in ("piece_size", "num_towers")
     )
+    same_data = all(
+        old is None or (new is not None and old.digest == new.digest)
+        for old, new in (
+            (stored.training_data, record.training_data),
+            (stored.held_out_data, record.held_out_data),
+        )
+    )
     return replace(
         record,
+        same_data_since=stored.same_data_since if same_data else resumed_step + 1,
         pieces=stored.pieces if same_pieces else None,
         best=stored.best if stored.best and stored.best.step in sound_steps else None,
         inherited_until=min(stored.inherited_until, resumed_step),
     )
 
 
-def _read_trainable(source: str | Path, request: _Request, averaged: bool) -> StoredModel:
-    model = read_model(source, request.params, averaged)
+def _read_trainable(source: str | Path, request: _Request, is_resumed: bool) -> StoredModel:
+    model = read_model(source, request.params, averaged=not is_resumed, newest=is_resumed)
     rate = model.architecture.params.sample_rate
     if request.sample_rate not in (None, rate):
         raise InputError(
@@ -271,11 +338,12 @@ def _read_trainable(source: str | Path, request: _Request, averaged: bool) -> St
         )
     channels = model.architecture.gc_channels
     wanted = request.wanted("gc_channels")
-    if wanted not in (None, channels):
+    if wanted not in (None, channels) and (channels or is_resumed):
         trained = f"with {channels}" if channels else "without speakers"
+        fix = "start afresh" if channels else "start a new run from it with --restore_from"
         raise InputError(
             f"--gc_channels {wanted} would change the shape of {model.path}, which was "
-            f"trained {trained}. Leave it out, or start afresh."
+            f"trained {trained}. Leave it out, or {fix}."
         )
     if channels and model.speakers is None:
         raise InputError(

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import io
-import math
+import logging
 import tempfile
+import threading
 import time
-from contextlib import closing, redirect_stdout
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Callable, NamedTuple
+from typing import Callable, Iterator, NamedTuple
 
 from wavenet.runtime.files import folder_size
 from wavenet.storage.run_directory import TIMELINE_FILE, RunDirectory
@@ -37,13 +37,15 @@ class Chores(NamedTuple):
 
 def rehearse_chores(run: PreparedRun, trainer: Trainer) -> Chores:
     """With the run's own recorder and checkpointer, whose lines would only mislead here."""
-    with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
+    with tempfile.TemporaryDirectory() as folder, _unlogged():
         # From step 0, so that it is known which steps are detailed.
-        scratch = replace(run, directory=RunDirectory(Path(folder)), first_step=0)
+        scratch = replace(run, directory=RunDirectory(Path(folder)), first_step=0, is_dry=True)
         trainer.progress = trainer.progress._replace(steps=0)
         started = time.monotonic()
-        checkpointer = ChiefCheckpointer(scratch, trainer, DivergenceWatch(trainer), None)
-        with closing(ChiefRecorder(scratch, trainer, deadline=math.inf)) as recorder:
+        checkpointer = ChiefCheckpointer(
+            scratch, trainer, DivergenceWatch(trainer, run.dataset.training), None
+        )
+        with closing(ChiefRecorder(scratch, trainer)) as recorder:
             stage = _Stage(Path(folder), trainer, recorder)
             opening = Cost(time.monotonic() - started, stage.size())
             steps = [stage.cost_of(stage.step) for _ in range(_FIRST_PLAIN_STEP)]
@@ -63,6 +65,24 @@ def rehearse_chores(run: PreparedRun, trainer: Trainer) -> Chores:
         checkpoint=Cost(later_save.seconds, first_save.size),  # A later one may prune.
         plot_and_clips=plot_and_clips,
     )
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """Drop what this thread's recorder and checkpointer log. The rest of the program is heard."""
+    thread = threading.get_ident()
+
+    def is_anothers(record: logging.LogRecord) -> bool:
+        return record.thread != thread
+
+    loggers = [logging.getLogger(each.__module__) for each in (ChiefRecorder, ChiefCheckpointer)]
+    for logger in loggers:
+        logger.addFilter(is_anothers)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(is_anothers)
 
 
 class _Stage(NamedTuple):

@@ -13,6 +13,7 @@ class Outcome(str, Enum):
     FINISHED = "finished"  # The run has made `num_steps`.
     OUT_OF_TIME = "out of time"  # `time_limit` ended it.
     STOPPED = "stopped"  # A signal ended it, on this worker or on another.
+    OVERFITTED = "overfitted"  # Its held-out loss was clearly rising.
     DRY_RUN = "dry run"  # Nothing was trained or written.
 
 

@@ -12,9 +12,9 @@ from wavenet.parallel.lanes import Lanes
 from wavenet.runtime.interrupts import Interrupts
 from wavenet.runtime.progress import explained_if_slow
 from wavenet.runtime.tf_compat import tf
+from wavenet.spec.recipes import FAST
 from wavenet.training.graph import STEPS_IN_MEMORY, build_training_graph
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.recipes import FAST
 from wavenet.training.reporting.announcement import announce_epoch, announce_plan
 from wavenet.training.state import restore
 from wavenet.training.trainer import Trainer

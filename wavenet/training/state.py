@@ -11,7 +11,7 @@ from wavenet.corpus.schedule import Schedule
 from wavenet.corpus.statistics import frame_statistics
 from wavenet.parallel.cluster import Cluster
 from wavenet.runtime.tf_compat import Tensor
-from wavenet.spec.architecture import AVERAGE
+from wavenet.spec.architecture import AVERAGE, EMBEDDING
 from wavenet.storage.checkpoint import assign
 from wavenet.training import smooth_codes
 from wavenet.training.graph import TrainingGraph
@@ -85,7 +85,10 @@ def _starting_values(graph: TrainingGraph, run: PreparedRun) -> Mapping[str, np.
         return values
     if not run.first_step:
         log.info(f"Starting from the weights of {source.path}")
-        return source.weights
+        # Speakers that the model gains start with no effect on its sound.
+        shapes = run.architecture.shapes
+        gained = shapes.keys() - source.weights.keys() - {EMBEDDING}
+        return {**{name: np.zeros(shapes[name], np.float32) for name in gained}, **source.weights}
     log.info(f"Resuming from {source.path} at step {run.first_step}")
     missing = set(graph.optimizer.state) - set(source.tensors)
     if any(name.startswith(f"optimizer/{run.options.optimizer}/") for name in missing):

@@ -5,8 +5,9 @@ from __future__ import annotations
 import itertools
 import math
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Callable, Iterator, NamedTuple, Sequence
+from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from wavenet.parallel.pieces import cut
 from wavenet.parallel.tracing import StepTrace
 from wavenet.runtime import machine
 from wavenet.runtime.tf_compat import tf
+from wavenet.storage.checkpoint import assign
 from wavenet.storage.run_directory import PiecePlan
 from wavenet.training.graph import READER_THREADS, TrainingGraph
 from wavenet.training.learning_rate import learning_rate, muon_learning_rate
@@ -48,6 +50,12 @@ class StepResult:
 def steps_with_short_context(options: TrainOptions, num_steps: int) -> float:
     """However short the run, its last steps hear all that generation will."""
     return min(options.short_context_steps, _MOST_SHORT_SHARE * num_steps)
+
+
+def has_short_context(options: TrainOptions, step: int) -> bool:
+    """Some whole steps among the short keep the weights fit for generation at any time."""
+    is_whole = options.whole_context_every and (step + 1) % options.whole_context_every == 0
+    return step < steps_with_short_context(options, options.num_steps) and not is_whole
 
 
 class _Totals(NamedTuple):
@@ -91,6 +99,11 @@ class Trainer:
         return self.graph.reader.schedule.epoch_length / self.chunks_a_step
 
     @property
+    def samples_a_step(self) -> float:
+        """The mean over an epoch, for all workers together."""
+        return self.graph.reader.schedule.samples / self.steps_an_epoch
+
+    @property
     def epochs(self) -> float:
         return self.progress.position / self.graph.reader.schedule.epoch_length
 
@@ -99,11 +112,10 @@ class Trainer:
         plan = self._plan_of_the_queues = self.lanes.plan
         first = self.progress
         options = self.options
-        short_steps = steps_with_short_context(options, options.num_steps)
 
         def pieces_of(examples: list[Example], positions: Sequence[int]) -> list[list[Example]]:
             steps_ahead = (positions[0] - first.position) // self.chunks_a_step
-            if first.steps + steps_ahead < short_steps:
+            if has_short_context(options, first.steps + steps_ahead):
                 examples = [with_short_context(each, options.short_context) for each in examples]
             return cut(examples, plan, self.graph.model.params)
 
@@ -177,6 +189,17 @@ class Trainer:
         if average is None:
             return self.sess.run(model.named_variables)
         return model.architecture.unflatten(self.sess.run(average))
+
+    @contextmanager
+    def using(self, weights: Mapping[str, np.ndarray]) -> Iterator[None]:
+        """Inside, the model has these weights. Afterwards it has its own again, to the bit."""
+        variables = self.graph.model.named_variables
+        own = self.sess.run(variables)
+        try:
+            assign(self.sess, variables, weights)
+            yield
+        finally:
+            assign(self.sess, variables, own)
 
     def _own_positions(self, first: int) -> Iterator[range]:
         """A step is a run of positions, of which each worker takes its own stretch."""

@@ -14,9 +14,9 @@ from wavenet.runtime.files import nearest_existing
 from wavenet.runtime.text_table import aligned
 from wavenet.runtime.tf_compat import tf
 from wavenet.runtime.units import in_binary_units, in_hours_and_minutes
-from wavenet.storage.run_directory import PiecePlan
+from wavenet.spec.recipes import CLASSIC
+from wavenet.storage.run_directory import PiecePlan, RunDirectory, RunRecord
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.recipes import CLASSIC
 from wavenet.training.result import Estimate, Outcome, TrainResult
 from wavenet.training.trainer import Trainer
 
@@ -45,15 +45,13 @@ def announce_run(run: PreparedRun, devices: Devices) -> None:
 
 def _recipe_line(run: PreparedRun) -> str:
     options = run.options
+    recipe = f"Recipe: {options.recipe}, {run.merged.why_this_recipe}"
     if options.recipe == CLASSIC:
-        return (
-            "Recipe: classic. A new run with --recipe fast reaches a good model many times sooner."
-        )
+        return f"{recipe}. A new run with --recipe fast reaches a low loss many times sooner."
     steps = "steps" if run.needs_timing else count(options.num_steps, "step")
     return (
-        f"Recipe: fast, with {steps} of {options.batch_size} x {options.sample_size:,} "
-        f"{run.architecture.params.step_noun}s, and {options.optimizer}. "
-        "More time gives a better model: see --time_budget."
+        f"{recipe}: {steps} of {options.batch_size} x {options.sample_size:,} "
+        f"{run.architecture.params.step_noun}s, with {options.optimizer}."
     )
 
 
@@ -106,10 +104,22 @@ def _rounded(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
 
 
+def announce_overfitting(directory: RunDirectory, record: RunRecord | None) -> None:
+    """Say so, if the run's latest held-out loss is clearly worse than its best."""
+    loss = directory.overfitted_loss(record)
+    if loss is not None and record is not None and record.best is not None:
+        log.info(
+            f"The run overfits: its held-out loss was {record.best.loss:.4f} at step "
+            f"{record.best.step}, and has risen to {loss:.4f}. More audio would help, and more "
+            f"time would not. {directory.path} now stands for the weights of that step."
+        )
+
+
 def announce_end(run: PreparedRun, result: TrainResult) -> None:
     steps = result.steps
     folder = shlex.quote(str(run.directory.path))
-    if result.outcome is not Outcome.FINISHED:
+    announce_overfitting(run.directory, run.directory.read_record())
+    if result.outcome not in (Outcome.FINISHED, Outcome.OVERFITTED):
         log.info(f"Stopped after {steps:,} steps. Resume with: wavenet train --logdir {folder}")
         return
     command = f"wavenet generate {folder}"
@@ -119,7 +129,10 @@ def announce_end(run: PreparedRun, result: TrainResult) -> None:
         command += f" --speaker {shlex.quote((new or list(ids))[0])}"
     if run.architecture.params.local_condition != "none":
         command += " --condition FILE"
+    end = f"Finished {steps:,} steps."
+    if result.outcome is Outcome.OVERFITTED:
+        end = f"Ended early, after {steps:,} steps (see --stop_overfitting)."
     if run.architecture.params.predicts_frames:
-        log.info(f"Finished {steps:,} steps. Generate with: {command} --wav_out_path frames.npy")
+        log.info(f"{end} Generate with: {command} --wav_out_path frames.npy")
     else:
-        log.info(f"Finished {steps:,} steps. Listen with: {command}")
+        log.info(f"{end} Listen with: {command}")

@@ -30,6 +30,7 @@ DETAIL_EVERY = 50  # Steps between traces, histograms and the gradient norms of 
 _SHARE_FOR_EXTRAS = 0.02  # Of the run's time, for clips and the plot.
 _FEWEST_SECONDS_BETWEEN_EXTRAS = 30
 _STEPS_IN_THE_PACE = 200
+_MIN_BUDGET_FOR_CLIPS = 40  # Seconds. The first clips may wait for the compiler.
 
 
 def seconds_between_extras(seconds_taken: float) -> float:
@@ -39,16 +40,19 @@ def seconds_between_extras(seconds_taken: float) -> float:
 class Recorder:
     """Prints each step and writes nothing: in a cluster, only the chief does."""
 
-    def __init__(self, run: PreparedRun, deadline: float) -> None:
+    def __init__(self, run: PreparedRun, trainer: Trainer, deadline: float) -> None:
         self.loss: float | None = None
         self.held_out_loss: float | None = None
-        self._num_steps = run.options.num_steps
+        self.extras_seconds = 0.0  # How long the last plot and clips took.
+        self._trainer = trainer
         self._step_noun = run.architecture.params.step_noun
         self._deadline = deadline
         self._step_ends: deque[float] = deque(maxlen=_STEPS_IN_THE_PACE)
         # With a time limit, the total waits until there is a pace to judge it by.
-        total = self._num_steps if math.isinf(deadline) else None
-        self._bar = progress_bar(sys.stdout, total=total, initial=run.first_step, unit="step")
+        total = run.options.num_steps if math.isinf(deadline) else None
+        self._bar = progress_bar(
+            sys.stdout, total=total, initial=run.first_step, unit="step", leave=not run.is_dry
+        )
 
     def close(self) -> None:
         self._bar.close()
@@ -68,8 +72,7 @@ class Recorder:
         if self._bar.disable:
             log.info(f"step {result.step} - {loss}, ({result.seconds:.3f} sec/step) {speed}")
         self._bar.set_postfix_str(f"{loss}, {speed}", refresh=False)
-        if not math.isinf(self._deadline):
-            self._bar.total = self._expected_steps(result)
+        self._bar.total = self._expected_steps(result)
         self._bar.update()
 
     def record_held_out_loss(self, step: int, held_out_loss: float | None) -> None:
@@ -81,34 +84,46 @@ class Recorder:
     def record_plot_and_clips(self, step: int, force: bool) -> None:
         """As often as their share of the time allows, or at once with `force`."""
 
-    def record_stop(self) -> None:
-        """Bring the files up to date, quickly."""
+    def record_stop(self, held_out_loss: float | None) -> None:
+        """Bring the files up to date, quickly. The loss is the last step's, if it is new."""
 
     def _expected_steps(self, result: StepResult) -> int | None:
         """Where the run will stop: at its last step or its time limit, whichever is first."""
+        num_steps = self._trainer.options.num_steps
+        if math.isinf(self._deadline):
+            return num_steps
         now = time.monotonic()
         self._step_ends.append(now)
         if len(self._step_ends) == 1:
             return None
         pace = (now - self._step_ends[0]) / (len(self._step_ends) - 1)
         affordable = math.ceil(max(self._deadline - now, 0) / pace)
-        return min(result.step + 1 + affordable, self._num_steps)
+        return min(result.step + 1 + affordable, num_steps)
 
 
 class ChiefRecorder(Recorder):
-    def __init__(self, run: PreparedRun, trainer: Trainer, deadline: float) -> None:
+    def __init__(
+        self,
+        run: PreparedRun,
+        trainer: Trainer,
+        deadline: float = math.inf,
+        end_of_budget: float = math.inf,
+    ) -> None:
         folder = run.directory.path
         self._run = run
-        self._trainer = trainer
         self._metrics = MetricsLog(folder, run.first_step)
         self._histograms = tf.summary.merge_all()
         self._summaries = Summaries(folder, trainer.sess.graph, run.first_step)
         self._summaries.add(hparams_summary(run.record), run.first_step)
         shown_as = Pictures if run.architecture.params.predicts_frames else Clips
         self._clips = shown_as(run.architecture, run.dataset, run.options.clip_seconds)
-        self._extras_due = time.monotonic() + 1 / _SHARE_FOR_EXTRAS
+        self._end_of_budget = end_of_budget
+        budget = end_of_budget - time.monotonic()
+        self._makes_clips = run.options.clip_seconds > 0 and budget >= _MIN_BUDGET_FOR_CLIPS
+        # Under a budget they are timed early, so that there is room for the last ones.
+        self._extras_due = time.monotonic() + min(1 / _SHARE_FOR_EXTRAS, budget / 3)
         log.info(f"Watch with: tensorboard --logdir {shlex.quote(str(folder))}")
-        super().__init__(run, deadline)
+        super().__init__(run, trainer, deadline)
 
     def close(self) -> None:
         super().close()
@@ -171,20 +186,26 @@ class ChiefRecorder(Recorder):
 
     def record_plot_and_clips(self, step: int, force: bool) -> None:
         started = time.monotonic()
-        if not force and started < self._extras_due:
+        if (
+            not force
+            and not self._extras_due <= started < self._end_of_budget - 3 * self.extras_seconds
+        ):
             return
         machine.release_freed_memory()  # Else these libraries would add to a step's peak.
         try:
             with explained_if_slow("drawing the loss and generating clips"):
                 self._metrics.plot(self._run.architecture.params.loss_unit)
-                if self._run.options.clip_seconds:
+                if self._makes_clips:
                     weights = self._trainer.weights_for_generation()
                     self._summaries.add(self._clips.summary(weights), step)
         except Exception as error:  # No picture is worth a run.
             log.warning(f"no plot or clip for step {step}: {type(error).__name__}: {error}")
-        self._extras_due = started + seconds_between_extras(time.monotonic() - started)
+        self.extras_seconds = time.monotonic() - started
+        self._extras_due = started + seconds_between_extras(self.extras_seconds)
 
-    def record_stop(self) -> None:
+    def record_stop(self, held_out_loss: float | None) -> None:
+        if held_out_loss is not None:
+            self.record_held_out_loss(self._trainer.progress.steps - 1, held_out_loss)
         self._record_speakers()
         self._metrics.plot(self._run.architecture.params.loss_unit)
 

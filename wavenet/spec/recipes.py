@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, Mapping, NamedTuple
 
 from wavenet.runtime.arithmetic import round_up
 from wavenet.spec.architecture import Architecture
@@ -12,6 +12,10 @@ CLASSIC = "classic"
 FAST = "fast"
 RECIPES = (CLASSIC, FAST)
 
+MAX_GPU_EPOCHS = 100
+
+# Where no recipe is named, values for these were chosen with the classic tool in mind.
+_CLASSIC_CHOICES = ("optimizer", "momentum", "learning_rate", "batch_size", "sample_size")
 _TUNED_PARAMETERS = 240_000  # The rates were tuned on the `small` preset.
 
 
@@ -25,16 +29,34 @@ class FastRecipe(NamedTuple):
     learning_rate: float
     muon_learning_rate: float
     clip_norm: float
+    validation_samples: int
     optimizer: str = "muon"
     momentum: float = 0.85
     muon_weight_decay: float = 0.05
     adam_beta2: float = 0.98
     adam_epsilon: float = 1e-8
     smooth_codes: bool = True
-    ema_decay: float = 0.0  # A rate that falls to 0 does the averaging.
+    whole_context_every: int = 10
+    ema_decay: float = 0.999
     warmup_steps: int = 0
-    lr_schedule: str = "linear"
-    checkpoint_every: int = 1_000
+    lr_schedule: str = "anytime"
+    checkpoint_every: int = 0
+    stop_overfitting: bool = True
+
+
+def classic_choice(options: Mapping[str, Any]) -> str | None:
+    """The name of one of these options that implies the classic recipe, if any does."""
+    return next((name for name in _CLASSIC_CHOICES if name in options), None)
+
+
+def is_classic(training: Mapping[str, Any]) -> bool:
+    """Whether a parameter file's "training" names the classic recipe, or implies it."""
+    return training.get("recipe", CLASSIC if classic_choice(training) else FAST) == CLASSIC
+
+
+def without_the_recipes(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that the fast recipe has no value for."""
+    return {name: value for name, value in options.items() if name not in FastRecipe._fields}
 
 
 def fast_recipe(architecture: Architecture, on_gpu: bool) -> FastRecipe:
@@ -63,4 +85,5 @@ def fast_recipe(architecture: Architecture, on_gpu: bool) -> FastRecipe:
         muon_learning_rate=round(0.02 * rate_factor, 4),
         # A softmax bounds the gradient of a surprising sample, and a density does not.
         clip_norm=1.0 if architecture.params.head.is_continuous else 0.0,
+        validation_samples=1_000_000 if on_gpu else 100_000,
     )

@@ -1,0 +1,153 @@
+"""A run's clock: it says when the run will end, and keeps `--time_limit` and `--time_budget`."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+from collections import deque
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Iterator
+
+from wavenet.parallel.cluster import Cluster
+from wavenet.runtime.progress import explained_if_slow
+from wavenet.runtime.units import in_hours_and_minutes
+from wavenet.training.pace import Pace, Timetable, measure_pace, typical_seconds
+from wavenet.training.preparation import PreparedRun
+from wavenet.training.trainer import StepResult, Trainer, has_short_context
+from wavenet.training.validation import Validation
+
+log = logging.getLogger(__name__)
+
+_SHARE_FOR_TIMING = 0.03
+_MOST_TIMING_SECONDS = 30
+_ENDING_SECONDS = 2.0  # For the last plot, and for closing down.
+_STEPS_IN_THE_PACE = 100
+_ANNOUNCE_BY_SECONDS = 45
+_SCORING_COST = 0.2  # Of a sample, beside training on it.
+_A_DAY = 86_400
+
+
+class Clock:
+    """In a cluster, every worker must call the same methods in the same order."""
+
+    def __init__(
+        self,
+        run: PreparedRun,
+        trainer: Trainer,
+        validation: Validation | None,
+        cluster: Cluster,
+        started: float,
+    ) -> None:
+        """`started` is the `time.monotonic()` of the command's start."""
+        self.timetable = Timetable.of(trainer, validation)
+        self.limit = started + (float(run.options.time_limit) or math.inf)
+        self.end_of_budget = math.inf
+        self._trainer = trainer
+        self._cluster = cluster
+        self._started = started
+        self._first_step = run.first_step
+        self._whole_steps: deque[StepResult] = deque(maxlen=_STEPS_IN_THE_PACE)
+        self._short_steps: deque[StepResult] = deque(maxlen=_STEPS_IN_THE_PACE)
+        self._checkpoint_seconds: float | None = None
+        self._has_announced = False
+        self._next_plan = math.inf
+        self._timed: Pace | None = None
+        if run.needs_timing:
+            seconds = min(_SHARE_FOR_TIMING * float(run.options.time_budget), _MOST_TIMING_SECONDS)
+            with explained_if_slow("timing a few steps for --time_budget"):
+                self._timed = measure_pace(run, trainer, validation, cluster, seconds)
+            self.end_of_budget = started + budget_left(self.timetable, self._timed, run.first_step)
+            self._plan(self._timed, _ENDING_SECONDS)
+            announce_budget(self._timed, trainer.options.num_steps, run.first_step)
+
+    def after_step(self, result: StepResult, ending_seconds: float) -> None:
+        """Under a budget, this may change `num_steps`. The last clips take `ending_seconds`."""
+        trainer = self._trainer
+        steps = trainer.progress.steps
+        is_first = result.step == self._first_step  # It includes TensorFlow's set-up.
+        is_late = time.monotonic() - self._started >= _ANNOUNCE_BY_SECONDS
+        if is_late or not is_first:
+            is_short = has_short_context(trainer.options, result.step)
+            (self._short_steps if is_short else self._whole_steps).append(result)
+        if self._timed is not None and steps < trainer.options.num_steps:
+            if self._cluster.any(time.monotonic() >= self.end_of_budget):
+                trainer.options = replace(trainer.options, num_steps=steps)
+            elif steps >= self._next_plan:
+                self._plan(self._pace(), _ENDING_SECONDS + ending_seconds)
+
+        enough = min(_STEPS_IN_THE_PACE, (trainer.options.num_steps - self._first_step) // 10)
+        is_timed = len(self._whole_steps) + len(self._short_steps) >= max(enough, 1)
+        if not self._has_announced and (is_timed or is_late):
+            self._announce_the_end()
+
+    @contextmanager
+    def timing_a_checkpoint(self) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        self._checkpoint_seconds = time.monotonic() - started
+
+    def is_out_of_time(self) -> bool:
+        return self._cluster.any(time.monotonic() >= self.limit)
+
+    def _pace(self) -> Pace:
+        """That of the latest steps. What has not been timed yet is guessed from the rest."""
+        whole, short = (
+            typical_seconds(steps, self._trainer) if steps else None
+            for steps in (self._whole_steps, self._short_steps)
+        )
+        step = short or whole or 0.0
+        scoring = _SCORING_COST * self.timetable.steps_worth_scoring * step
+        guess = self._timed or Pace(step, step, scoring)
+        checkpoint = self._checkpoint_seconds or guess.checkpoint
+        return Pace(whole or guess.whole_step, short or guess.short_step, checkpoint)
+
+    def _plan(self, pace: Pace, ending_seconds: float) -> None:
+        """Choose the `num_steps` that use up the budget. The chief's clock decides."""
+        trainer = self._trainer
+        steps = trainer.progress.steps
+        left = self.end_of_budget - time.monotonic() - ending_seconds
+        affordable = self._cluster.gather(self.timetable.steps_within(left, pace, steps))[0]
+        num_steps = max(affordable, steps, self._first_step + 1)
+        if num_steps != trainer.options.num_steps:
+            trainer.options = replace(trainer.options, num_steps=num_steps)
+            trainer.start_reader()
+        # Often while the pace is new, and again as the end nears.
+        self._next_plan = steps + max(min(steps - self._first_step, (num_steps - steps) // 3), 2)
+
+    def _announce_the_end(self) -> None:
+        self._has_announced = True
+        steps = self._trainer.progress.steps
+        seconds = self.timetable.seconds(self._pace(), steps, self._trainer.options.num_steps)
+        until_the_limit = max(self.limit - time.monotonic(), 0)
+        if until_the_limit < seconds:
+            log.info(
+                f"This run ends {_when(until_the_limit)}, by --time_limit. All its steps would "
+                f"take {in_hours_and_minutes(seconds)}."
+            )
+        else:
+            log.info(f"This run ends {_when(seconds)}. Ctrl-C saves it and stops sooner.")
+
+
+def budget_left(timetable: Timetable, pace: Pace, first_step: int) -> float:
+    """On a resume the budget is the total, and the earlier steps count at today's pace."""
+    earlier = timetable.seconds(pace, 0, first_step) if first_step else 0
+    return float(timetable.options.time_budget) - earlier
+
+
+def announce_budget(pace: Pace, num_steps: int, first_step: int) -> None:
+    if num_steps == first_step + 1:
+        log.warning("--time_budget is already spent, so there will be one step. Give a longer one.")
+    log.info(
+        f"A whole step takes {pace.whole_step:.3f} s, so --time_budget gives about "
+        f"--num_steps {num_steps}"
+    )
+
+
+def _when(seconds: float) -> str:
+    if seconds > 365 * _A_DAY:
+        return "in over a year"
+    form = "%H:%M" if seconds < _A_DAY / 2 else "%H:%M on %Y-%m-%d"
+    clock = time.strftime(form, time.localtime(time.time() + seconds))
+    return f"in about {in_hours_and_minutes(seconds)}, at {clock}"
