@@ -24,6 +24,7 @@ from wavenet.spec.params import ModelParams
 ROOT = Path(__file__).resolve().parent.parent
 GIB = 2**30
 RELEASE = "f489101"  # What speeds are compared with.
+LAST_RELEASE = "e68deba"
 RATE = 16_000
 _MEMORY_CAP = 12 * GIB
 
@@ -47,7 +48,11 @@ class Watched:
     step_times: list[float] = field(default_factory=list)  # Seconds since the command started.
     resident: list[int] = field(default_factory=list)  # After each step.
     private: list[int] = field(default_factory=list)
-    output: str = ""
+    lines: list[tuple[float, str]] = field(default_factory=list)  # Of stdout, with their times.
+
+    @property
+    def output(self) -> str:
+        return "".join(line for _, line in self.lines)
 
 
 def checkout(commit: str) -> Path:
@@ -82,7 +87,7 @@ def watch(*words: object, source: Path = ROOT) -> Watched:
 
     threading.Thread(target=guard, daemon=True).start()
     for line in process.stdout:
-        watched.output += line
+        watched.lines.append((time.perf_counter() - started, line))
         if line.startswith("step "):
             memory = child.memory_info()
             watched.step_times.append(time.perf_counter() - started)

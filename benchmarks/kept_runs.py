@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.corpora import split
-from benchmarks.harness import watch
+from benchmarks.harness import ROOT, watch
 
 
 class Point(NamedTuple):
@@ -25,15 +25,15 @@ class KeptRuns:
     def data_flags(self, corpus: str, tuning: bool = False) -> list[object]:
         folders = split(self.audio, corpus, self.work / "data", tuning)
         flags: list[object] = ["--data_dir", folders.training, "--validation_dir", folders.held_out]
-        if corpus == "vctk":  # The others are scored on the default draw of a million samples.
-            flags += ["--gc_channels", 16, "--validation_samples", 200_000 if tuning else 0]
-        return flags
+        flags += ["--validation_samples", 200_000 if tuning else 0]
+        return [*flags, "--gc_channels", 16] if corpus == "vctk" else flags
 
-    def curve(self, name: str, *flags: object) -> list[Point]:
+    def curve(self, name: str, *flags: object, source: Path = ROOT) -> list[Point]:
         """Trains the run, or what is left of it, and returns each of its held-out losses."""
         run = self.work / "runs" / name
         if self.trains:
-            watch("train", "--logdir", run, "--clip_seconds", 0, "--max_checkpoints", 1, *flags)
+            words = ["train", "--logdir", run, "--clip_seconds", 0, "--max_checkpoints", 1, *flags]
+            watch(*words, source=source)
         if not (run / "metrics.jsonl").exists():
             return []
         points = []
