@@ -35,7 +35,7 @@ labels = st.text(st.characters(blacklist_categories=["Cs", "Cc"]), min_size=1).f
 
 
 def label_of(name):
-    return LabelFile(Path("l.csv")).find(Recording(name, f"/audio/{name}", b"", 0, 1, 0, 1.0))
+    return LabelFile(Path("l.csv")).require([Recording(name, name, b"", 0, 1, 0, 1.0)])[0]
 
 
 @given(
@@ -50,6 +50,19 @@ def test_a_label_file_gives_back_its_labels_however_it_was_saved(labels, delimit
     csv.writer(text, delimiter=delimiter).writerows([*top, *rows, []])
     Path("l.csv").write_bytes(text.getvalue().encode(encoding))
     assert [label_of(name) for name, _ in rows] == labels
+
+
+@given(
+    st.lists(st.text('ab ,;|\t"\r\n', max_size=12), min_size=2, max_size=3),
+    st.sampled_from(",;"),
+    st.permutations(range(3)),
+)
+def test_no_transcript_that_the_csv_module_wrote_changes_a_label(texts, delimiter, order):
+    rows = [["file", "text", "speaker"]]
+    rows += [[f"{i}.wav", text, f"s{i}"] for i, text in enumerate(texts)]
+    with open("l.csv", "w", newline="") as file:
+        csv.writer(file, delimiter=delimiter).writerows([row[i] for i in order] for row in rows)
+    assert [label_of(row[0]) for row in rows[1:]] == [row[2] for row in rows[1:]]
 
 
 def test_any_label_file_gives_the_label_in_it_or_is_refused():

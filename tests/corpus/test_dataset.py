@@ -135,15 +135,6 @@ def test_a_pattern_takes_speakers_from_paths(tmp_path):
         load(speaker_pattern="(19)-")
 
 
-def test_a_column_that_cannot_be_speakers_and_labels_spelt_two_ways_draw_warnings(tmp_path, caplog):
-    write(tmp_path / "audio", [f"{name}.wav" for name in "abcd"])
-    (tmp_path / "l.csv").write_text("file|mood\na|Hello\nb|hello.\nc|#N/A\nd|Four\n")
-    load(labels="l.csv")
-    assert "nearly every file has a label of its own" in caplog.text
-    assert '"Hello" and "hello."' in caplog.text and '"#N/A" looks like a missing' in caplog.text
-    assert 'taking the column "mood"' in caplog.text
-
-
 def test_a_split_far_from_its_share_says_so(tmp_path, caplog):
     write(tmp_path / "audio", ["a.wav", "b.wav", "c.wav"])
     load(validation_split=0.1)

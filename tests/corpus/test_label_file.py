@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,12 @@ def labels(text, columns=None):
         ("Datei;Sprecher\na;ann\nb;bob\nc;ann\nMade by x; y; z", None),
         ("Datei;Alter;Sprecher\na;3;ann\nb;4;bob\nc;3;ann", "datei, Sprecher"),
         ("file,speaker,who\na,x,ann\nb,y,bob\nc,z,ann", "1,who"),
+        ('file,text,speaker\na,"The sun, my dear\nand so am I",ann\nb,x,bob\nc,y,ann', None),
+        ('a,"One, two\nthree, four, five\nsix, x, y",ann\nb,x,bob\nc,y,ann', "1,3"),
+        ('file\ttext\tspeaker\na\t"One\ttwo\nthree"\tann\nb\tx\tbob\nc\ty\tann', None),
+        ('file|speaker|text\na|ann|"One\nb|x"\nb|bob|x\nc|ann|y', None),
+        ("a.wav,ann,x; y\nb.mp3,bob,x; y\nc.wav,ann,x; y", "1,2"),
+        ("/old/a.flac,ann\n/old/b.flac,bob\n/old/c.flac,ann", None),
     ],
 )
 def test_the_right_columns_are_found(text, columns):
@@ -53,6 +60,12 @@ def test_the_right_columns_are_found(text, columns):
         ("file,speaker\na,ann\nb,\nc,ann", None, "no speaker for 1 file: b.mp3"),
         ("file,speaker\na,ann\nb,bob\nc,ann", "file,voice", "does not have both columns"),
         ("a,ann\nb,bob\nc,ann", "0,1", "numbered from 1"),
+        ('file,speaker,text\na,ann,"Open\nb,bob,x\nc,ann,y', None, "line 2: a quote is not closed"),
+        ("a,ann\nc,ann", None, "1 file: b.mp3.*listed_only"),
+        ('{"file_name": "a.wav", "speaker": "x"}\n{"file', None, "line 2 is not one JSON object"),
+        ('[{"file_name": "a.wav", "speaker": "x"}]', None, "line 1 is not one JSON object"),
+        ('{"audio_filepath": "a.wav", "duration": 1, "text": "x"}', None, "label_columns"),
+        ('{"audio_filepath": "a.wav", "offset": 2.5, "label": "x"}', None, "a part of a file"),
     ],
 )
 def test_what_is_in_doubt_is_refused_with_its_cause(text, columns, message):
@@ -63,7 +76,6 @@ def test_what_is_in_doubt_is_refused_with_its_cause(text, columns, message):
 @pytest.mark.parametrize(
     "text, message",
     [
-        ("/old/a.flac,ann\n/old/b.flac,bob\n/old/c.flac,ann", "matched by name alone"),
         ("file,label,actor\na,ann,1\nb,bob,2\nc,ann,3", 'taking the column "label"'),
         ("file,speaker,text\na,ann,x\nb,bob, Jr,x\nc,ann,x", "extra columns on line 3"),
     ],
@@ -72,11 +84,57 @@ def test_what_is_only_likely_is_used_with_a_warning(text, message, caplog):
     assert labels(text) == ["ann", "bob", "ann"] and message in caplog.text
 
 
-def test_a_row_that_labels_namesakes_in_several_folders_warns(caplog):
-    Path("l.csv").write_text("1.wav,ann\n")
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda name, who: {
+            "audio_filepath": f"/c/clips/{name}",
+            "text": "a,\u2028b",
+            "speaker": who,
+        },
+        lambda name, who: {"audio_filepath": f"/old/{name}", "offset": 0.0, "label": who},
+        lambda name, who: {"file_name": f"clips/{name}", "words": [1], "speaker_id": who},
+        lambda name, who: {"audio": {"bytes": None, "path": name}, "id": 9, "speaker_id": who},
+    ],
+)
+def test_manifests_of_nemo_and_hugging_face(record):
+    records = [record(each.name, who) for each, who in zip(RECORDINGS, (0, "Zoë", 1.5))]
+    text = "\r\n".join(json.dumps(each, ensure_ascii=False) for each in records)
+    assert labels(f"{text}\n\n") == ["0", "Zoë", "1.5"]
+
+
+def test_namesakes_need_their_folders_unless_a_run_has_stored_their_label():
     namesakes = [Recording(name, f"/{name}", b"", 0, 1, 0, 1.0) for name in ("x/1.wav", "y/1.wav")]
-    assert LabelFile(Path("l.csv")).require(namesakes) == ["ann", "ann"]
-    assert "in several folders: 1.wav" in caplog.text
+    Path("l.csv").write_text("/old/x/1.wav,ann\n/old/y/1.wav,bob\n")
+    assert LabelFile(Path("l.csv")).require(namesakes) == ["ann", "bob"]
+    Path("l.csv").write_text("1.wav,ann\n")
+    with pytest.raises(InputError, match=r"in several folders: 1\.wav"):
+        LabelFile(Path("l.csv")).require(namesakes)
+    stored = LabelFile(Path("l.csv"), known=Speakers({"ann": 0}, 1))
+    assert stored.require(namesakes) == ["ann", "ann"]
+
+
+@pytest.mark.parametrize(
+    "found, message",
+    [
+        (["Hello there", "No", "Yes", "Four"], "nearly every file has a label of its own"),
+        (["Ann", "ann ", "Ann"], "would be different speakers"),
+        (["ann", "#N/A", "ann"], "looks like a missing value"),
+    ],
+)
+def test_unlikely_labels_need_a_named_column_or_a_stored_run(found, message):
+    Path("l.csv").write_text("a,x\n")
+    with pytest.raises(InputError, match=f"{message}.*label_columns"):
+        LabelFile(Path("l.csv")).check(found)
+    LabelFile(Path("l.csv"), "1,2").check(found)
+    LabelFile(Path("l.csv"), known=Speakers().extended(found, False)).check(found)
+
+
+def test_a_stored_run_keeps_a_speaker_that_was_cut_from_a_transcript():
+    Path("l.csv").write_text('file,text,speaker\na,"Up, my dear\nand I",ann\nb,x,bob\nc,y,ann')
+    for first in ("my dear", "ann"):
+        known = Speakers().extended([first, "ann", "bob"], False)
+        assert LabelFile(Path("l.csv"), known=known).require(RECORDINGS) == [first, "bob", "ann"]
 
 
 @pytest.mark.parametrize(

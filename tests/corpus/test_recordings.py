@@ -1,14 +1,17 @@
 import os
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.helpers import RATE, tone, write_audio
-from wavenet import WaveNetError
+from wavenet import InputError, WaveNetError
+from wavenet.corpus import cache
 from wavenet.corpus.cache import DecodedCache
 from wavenet.corpus.recordings import load_corpus
 from wavenet.corpus.report import caveat_lines
+from wavenet.corpus.summary import CorpusSummary
 
 
 def load(rate=RATE, **options):
@@ -116,9 +119,80 @@ def test_a_constant_offset_does_not_pass_for_sound(tmp_path):
     ]
 
 
-def test_an_entry_of_the_first_cache_format_is_replaced(tmp_path, source):
+@pytest.mark.parametrize("threshold", [None, 0.05, 0])
+@pytest.mark.parametrize("offset", [0.26, -0.01])
+def test_an_offset_is_removed_before_trimming_and_gain(tmp_path, offset, threshold):
+    speech = np.pad(tone(200, 8000, 0.3), 2 * RATE)
+    for name, audio in (("clean", speech), ("offset", speech + offset)):
+        write_audio(tmp_path / "audio" / f"{name}.wav", audio, subtype="FLOAT")
+    options = {"silence_threshold": threshold, "normalize_peak": True}
+    raw, corpus = load(**options), load(remove_offset=True, **options)
+    clean, shifted = (corpus.read(each, 0, each.length) for each in corpus.recordings)
+    np.testing.assert_array_equal(clean, samples(raw))
+    np.testing.assert_allclose(shifted, clean, atol=1e-5)
+    assert not caveat_lines(corpus) and CorpusSummary.of(corpus) != CorpusSummary.of(raw)
+    assert corpus.recordings[1].samples_digest == raw.recordings[1].samples_digest
+
+
+def test_digital_silence_does_not_dilute_an_offset(tmp_path):
+    write_audio(tmp_path / "audio/a.wav", np.pad(tone(200, 40000, 0.3) + 0.2, 40000))
+    assert abs(samples(load(remove_offset=True)).mean()) < 1e-3
+
+
+def test_librispeechs_offset_is_removed(real_data):
+    path = real_data / "audio/librispeech/445-123857-0000.flac"
+    for remove_offset, mean in ((False, 0.26), (True, 0)):
+        corpus = load_corpus(path, DecodedCache(None, 16000), remove_offset=remove_offset)
+        assert abs(samples(corpus).mean()) == pytest.approx(mean, abs=0.01)
+
+
+def test_the_cache_is_private_and_the_open_ones_of_earlier_releases_go(tmp_path, source):
+    for name in ("decoded-v1", "decoded-v2", "decoded-v3"):
+        (tmp_path / "cache" / name).mkdir(0o755, parents=True)
+    (tmp_path / "cache/decoded-v2/of-another-corpus").touch()
     load()
+    assert sorted(path.stat().st_mode & 0o777 for path in tmp_path.glob("cache/**/*")) == [
+        0o600,
+        0o700,
+    ]
+
+
+@pytest.mark.parametrize(
+    "days, is_orphan, cap, stays",
+    [
+        (0, True, 0, True),  # A run may be reading it.
+        (2, False, 10**9, True),
+        (2, True, 10**9, False),
+        (31, False, 10**9, False),
+        (0.1, False, 130_000, False),
+    ],
+)
+def test_what_the_cache_drops(tmp_path, source, monkeypatch, days, is_orphan, cap, stays):
+    other = write_audio(tmp_path / "other" / "b.wav", tone(300, 9000))
+    load_corpus(other, DecodedCache(Path("cache"), RATE))
     (entry,) = entries(tmp_path)
-    former = entry.parent.rename(entry.parent.with_name("decoded-v1"))
-    np.testing.assert_array_equal(samples(load()), tone(200, 30000))
-    assert list(entries(tmp_path)) == [entry] and not any(former.iterdir())
+    load()
+    before = entries(tmp_path)
+    for path in before:
+        os.utime(path, (time.time() - days * 86400,) * 2)
+    if is_orphan:
+        other.unlink()
+    monkeypatch.setattr(cache, "MOST_BYTES", cap)
+    load()
+    assert entries(tmp_path) == {p: inode for p, inode in before.items() if stays or p != entry}
+
+
+@pytest.mark.parametrize(
+    "name, message",
+    [
+        ("corpus.zip", "is an archive. Unpack it"),
+        ("corpus.TAR.GZ", "is an archive"),
+        ("validated.tsv", "is a table.*listed_only"),
+        ("train.parquet", "is a packed dataset"),
+        ("notes.pdf", "cannot read notes.pdf as audio"),
+    ],
+)
+def test_a_file_that_is_no_recording_is_called_what_it_is(name, message, without_ffmpeg):
+    Path(name).write_text("junk")
+    with pytest.raises(InputError, match=message):
+        load_corpus(Path(name), DecodedCache(None, RATE))

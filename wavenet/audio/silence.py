@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wavenet.runtime.arithmetic import ceil_div
+
 HOP = 512
 FRAME = 2048
 TRIMMING_OFF = 0.001  # An absolute threshold at or under this trims nothing.
@@ -22,6 +24,7 @@ class Levels(NamedTuple):
 
     rms: np.ndarray
     deviation: np.ndarray  # The RMS about the frame's own mean, which leaves out any offset.
+    sums: np.ndarray  # Of the samples of each hop.
     offset: float  # The mean of all samples.
 
     @classmethod
@@ -31,6 +34,7 @@ class Levels(NamedTuple):
         return cls(
             rms=frame_rms(energies.astype(np.float32), length).astype("<f4"),
             deviation=np.sqrt(np.maximum(variance, 0)).astype("<f4"),
+            sums=sums.astype("<f4"),
             offset=float(sums.sum() / length),
         )
 
@@ -87,11 +91,29 @@ def sounding_part(levels: Levels, length: int, threshold: float | None) -> Sound
     if 2 * levels.offset**2 <= limit**2:  # It brings under half of the energy that counts as sound.
         return Sounding(*span, loudest, has_large_offset)
 
+    part = _part_above_offset(levels, length, threshold)
+    return part._replace(has_offset=has_large_offset or part[:2] != span)
+
+
+def without_offset(levels: Levels, length: int, threshold: float | None) -> tuple[Sounding, float]:
+    """What to keep of a recording, and the constant to take from it: 0 for a clean one."""
+    part = sounding_part(levels, length, threshold)
+    if not (part.has_offset or sounding_part(levels, length, None).has_offset):
+        return part, 0.0
+    # Digital silence at the ends would dilute the mean of the whole file.
+    start, stop, *_ = _part_above_offset(levels, length, None)
+    if start == stop:
+        return part, 0.0
+    offset = float(levels.sums[start // HOP : ceil_div(stop, HOP)].sum()) / (stop - start)
+    if threshold is None or threshold > TRIMMING_OFF:
+        part = _part_above_offset(levels, length, threshold)
+    return part._replace(has_offset=False), offset
+
+
+def _part_above_offset(levels: Levels, length: int, threshold: float | None) -> Sounding:
     loudest = _largest(levels.deviation)
-    if threshold is None:
-        limit = max(loudest * _RELATIVE_THRESHOLD, INAUDIBLE)
-    true_span = span_above(levels.deviation, length, limit)
-    return Sounding(*true_span, loudest, has_large_offset or true_span != span)
+    limit = max(loudest * _RELATIVE_THRESHOLD, INAUDIBLE) if threshold is None else threshold
+    return Sounding(*span_above(levels.deviation, length, limit), loudest, has_offset=True)
 
 
 def _largest(values: np.ndarray) -> float:

@@ -1,17 +1,20 @@
 """The cache of decoded audio: one file for each recording and sample rate.
 
-An entry is float32 samples, a CRC-32 for each block of them, the two float32 levels of each frame,
-the decoder's warning, and a footer. It is renamed into place when whole, so runs share a cache
-without locks. Trimming and gain are applied on reading, so changing them decodes nothing.
+An entry is float32 samples, a CRC-32 for each block of them, the three float32 levels of each
+frame, the decoder's warning, the source's path, and a footer. It is renamed into place when whole,
+so runs share a cache without locks. Its modification time is that of its last use. Trimming, offset
+and gain are applied on reading, so changing them decodes nothing.
 """
 
 from __future__ import annotations
 
 import hashlib
 import os
+import shutil
 import stat
 import struct
 import threading
+import time
 import zlib
 from concurrent.futures import CancelledError
 from contextlib import suppress
@@ -27,13 +30,17 @@ from wavenet.audio.decode import DecodeError, DecodeReport, decode_blocks
 from wavenet.audio.encode import is_generated
 from wavenet.errors import WaveNetError
 from wavenet.runtime.arithmetic import ceil_div
-from wavenet.runtime.files import make_folder, replacing
+from wavenet.runtime.files import make_folder, remove_leftovers, replacing
 
-_FORMAT = "decoded-v2"
-_FORMER_FORMAT = "decoded-v1"  # Its entries may be cut short, and nothing in them tells which.
+MOST_BYTES = 50 * 10**9
+_FORMAT = "decoded-v3"
+_FORMER_FORMATS = ("decoded-v1", "decoded-v2")  # Anyone could read these.
+_HOUR = 3600
+_DAY = 24 * _HOUR
+_LEVEL_BYTES = 12
 _BLOCK = 16 * silence.HOP
 _CRC = struct.Struct("<I")
-_FOOTER = struct.Struct("<3q16s16sqffI??")
+_FOOTER = struct.Struct("<3q16s16sqfffII??")
 
 
 class _Footer(NamedTuple):
@@ -43,9 +50,11 @@ class _Footer(NamedTuple):
     source_digest: bytes
     samples_digest: bytes
     length: int
-    peak: float
+    lowest: float
+    highest: float
     offset: float
     warning_bytes: int
+    path_bytes: int
     wants_ffmpeg: bool
     is_generated: bool
 
@@ -55,7 +64,8 @@ class Entry:
     digest: bytes  # Of the source file's bytes.
     samples_digest: bytes  # The same for the same audio in any lossless format.
     length: int
-    peak: float
+    lowest: float
+    highest: float
     levels: silence.Levels
     warning: str
     is_generated: bool
@@ -77,11 +87,13 @@ class DecodedCache:
             with open(self._entry_path(source), "rb", buffering=0) as file:
                 footer = _read_footer(file)
                 tail_start = 4 * (footer.length + ceil_div(footer.length, _BLOCK))
-                tail_bytes = 8 * ceil_div(footer.length, silence.HOP) + footer.warning_bytes
+                tail_bytes = _LEVEL_BYTES * ceil_div(footer.length, silence.HOP)
+                tail_bytes += footer.warning_bytes + footer.path_bytes
                 if footer[:3] != stamp or file.tell() != tail_start + tail_bytes + _FOOTER.size:
                     return None
                 file.seek(tail_start)
                 tail = file.read()
+                _mark_as_used(file)
         except (OSError, struct.error):
             return None
         if _CRC.pack(zlib.crc32(tail[: -_CRC.size])) != tail[-_CRC.size :]:
@@ -91,19 +103,38 @@ class DecodedCache:
         return _entry(footer, tail)
 
     def build(self, source: str, cancelled: threading.Event | None = None) -> Entry:
-        path = Path(self._entry_path(source))
+        with suppress(OSError):  # `make_folder` explains any failure.
+            self.folder.parent.mkdir(0o700, parents=True)
         make_folder(self.folder, "Choose another with --cache_dir.")
         try:
-            with replacing(path) as file:
-                entry = self._write_entry(source, file, cancelled)
+            self.folder.chmod(0o700)
+            with replacing(Path(self._entry_path(source))) as file:
+                os.chmod(file.name, 0o600)
+                return self._write_entry(source, file, cancelled)
         except OSError as error:
             raise WaveNetError(
-                f"cannot write to the cache in {self.folder}: {error.strerror}. "
+                f"cannot keep a private cache in {self.folder}: {error.strerror}. "
                 "Make room, or choose another place with --cache_dir."
             ) from error
-        with suppress(OSError):
-            (self.folder.with_name(_FORMER_FORMAT) / path.name).unlink()
-        return entry
+
+    def tidy(self) -> None:
+        """Drop entries that are long unused, orphaned, or over the cap. Those in use stay."""
+        for name in _FORMER_FORMATS:
+            shutil.rmtree(self.folder.with_name(name), ignore_errors=True)
+        remove_leftovers(self.folder, older_than=_DAY)  # Newer ones may be a live run's.
+        entries = []
+        for path in self.folder.glob("[0-9a-f]*-*"):
+            with suppress(OSError):  # Another process may be tidying too.
+                status = path.stat()
+                entries.append((time.time() - status.st_mtime, status.st_size, str(path)))
+        kept = 0
+        for idle, size, name in sorted(entries):
+            is_over_cap = idle > _HOUR and kept + size > MOST_BYTES
+            if is_over_cap or idle > 30 * _DAY or (idle > _DAY and _is_orphan(name)):
+                with suppress(OSError):
+                    os.unlink(name)
+            else:
+                kept += size
 
     def read(self, source: str, digest: bytes, start: int, stop: int) -> np.ndarray:
         """Samples of the version of `source` that has this digest. Repairs a bad entry."""
@@ -134,7 +165,7 @@ class DecodedCache:
         sums = bytearray()
         energies = bytearray()
         length = 0
-        peak = 0.0
+        lowest, highest = np.inf, -np.inf
         for block in _even_blocks(decode_blocks(Path(source), self.sample_rate, report)):
             if cancelled is not None and cancelled.is_set():
                 raise CancelledError
@@ -145,12 +176,14 @@ class DecodedCache:
             sums += silence.hop_sums(block).tobytes()
             energies += silence.hop_sums(np.square(block, dtype=np.float64)).tobytes()
             length += len(block)
-            peak = max(peak, float(np.abs(block).max()))
+            lowest = min(lowest, float(block.min()))
+            highest = max(highest, float(block.max()))
         if not length:
             raise DecodeError(Path(source), report.warning or "it holds no samples")
 
         levels = silence.Levels.of_hops(np.frombuffer(sums), np.frombuffer(energies), length)
         warning = report.warning.encode()
+        path = os.fsencode(source)
         footer = _Footer(
             source_size=size,
             source_mtime=mtime,
@@ -158,13 +191,15 @@ class DecodedCache:
             source_digest=source_digest,
             samples_digest=samples_digest.digest()[:16],
             length=length,
-            peak=peak,
+            lowest=lowest,
+            highest=highest,
             offset=float(np.float32(levels.offset)),
             warning_bytes=len(warning),
+            path_bytes=len(path),
             wants_ffmpeg=report.wants_ffmpeg,
             is_generated=is_generated(Path(source)),
         )
-        tail = levels.rms.tobytes() + levels.deviation.tobytes() + warning + _FOOTER.pack(*footer)
+        tail = np.concatenate(levels[:3]).tobytes() + warning + path + _FOOTER.pack(*footer)
         file.write(checksums + tail + _CRC.pack(zlib.crc32(tail)))
         return _entry(footer, tail)
 
@@ -183,6 +218,7 @@ class DecodedCache:
                 data = file.read(4 * (min(stop_block * _BLOCK, footer.length) - first_sample))
                 file.seek(4 * (footer.length + first_block))
                 checksums = file.read(4 * (stop_block - first_block))
+                _mark_as_used(file)
         except (OSError, OverflowError, ValueError, struct.error):
             return None
         blocks = (data[at : at + 4 * _BLOCK] for at in range(0, len(data), 4 * _BLOCK))
@@ -196,17 +232,35 @@ def _read_footer(file: BinaryIO) -> _Footer:
     return _Footer(*_FOOTER.unpack(file.read(_FOOTER.size)))
 
 
+def _mark_as_used(file: BinaryIO) -> None:
+    with suppress(OSError):  # The cache may be read-only.
+        if time.time() - os.fstat(file.fileno()).st_mtime > _HOUR / 6:
+            os.utime(file.name)
+
+
+def _is_orphan(entry_path: str) -> bool:
+    """Whether the entry's source is gone or has changed."""
+    try:
+        with open(entry_path, "rb") as file:
+            footer = _read_footer(file)
+            file.seek(-footer.path_bytes - _FOOTER.size - _CRC.size, os.SEEK_END)
+            return _stamp(os.fsdecode(file.read(footer.path_bytes))) != footer[:3]
+    except (OSError, ValueError, struct.error, DecodeError):
+        return True
+
+
 def _entry(footer: _Footer, tail: bytes) -> Entry:
     """`tail` starts with the levels."""
     hops = ceil_div(footer.length, silence.HOP)
-    levels = np.frombuffer(tail, "<f4", 2 * hops)
+    rms, deviation, sums = np.frombuffer(tail, "<f4", 3 * hops).reshape(3, hops)
     return Entry(
         digest=footer.source_digest,
         samples_digest=footer.samples_digest,
         length=footer.length,
-        peak=footer.peak,
-        levels=silence.Levels(rms=levels[:hops], deviation=levels[hops:], offset=footer.offset),
-        warning=tail[8 * hops : 8 * hops + footer.warning_bytes].decode(),
+        lowest=footer.lowest,
+        highest=footer.highest,
+        levels=silence.Levels(rms, deviation, sums, footer.offset),
+        warning=tail[_LEVEL_BYTES * hops :][: footer.warning_bytes].decode(),
         is_generated=footer.is_generated,
     )
 

@@ -46,7 +46,7 @@ def load_dataset(
             '--features_dir needs a vocoder, such as anyvoice, or "local_condition": "npy" in the '
             "parameter file."
         )
-    labeller = None if known is None else Labeller(options, known)
+    labeller = None if known is None else Labeller(options, known, wants_speakers)
     everything = training = _load(options.data_dir, "--data_dir", options, params)
     labels = None if labeller is None else labeller.of_training_audio(everything)
     validation = None

@@ -12,10 +12,12 @@ from typing import Sequence
 
 import numpy as np
 
+from wavenet.audio.encode import is_generated
 from wavenet.corpus.cache import DecodedCache
+from wavenet.corpus.label_file import chosen_files
 from wavenet.corpus.options import CorpusOptions
 from wavenet.corpus.recordings import Corpus, Recording
-from wavenet.corpus.scan import SourceFile, describe_passed_over, is_our_folder, walk_files
+from wavenet.corpus.scan import Found, describe_passed_over, is_our_folder, single_file, walk_files
 from wavenet.errors import InputError, WaveNetError, count
 from wavenet.features.array_files import open_frames, refuse_other_tools_file
 from wavenet.features.checks import checked_targets
@@ -50,13 +52,11 @@ class FrameCorpus(Corpus):
             raise WaveNetError(f"the frames changed during the run: {error.with_flags}") from error
 
 
-def load_frame_corpus(
-    root: Path, flag: str, options: CorpusOptions, params: ModelParams
-) -> FrameCorpus:
+def load_frame_corpus(root: Path, flag: str, options: CorpusOptions, params: ModelParams) -> Corpus:
     """Every file is read once, so that a bad one cannot end the run days later."""
     if options.silence_threshold or options.normalize_peak:
         log.warning("--silence_threshold and --normalize_peak do nothing to frames.")
-    files, passed_over = _find_arrays(root, flag, options)
+    files, passed_over = chosen_files(_find_arrays(root, flag, options), root, flag, options)
     recordings = []
     for file in progress_bar(iterable=files, desc="Checking frames", unit="file", leave=False):
         frames = checked_targets(_open(file.path, params), params, file.path)
@@ -70,22 +70,21 @@ def load_frame_corpus(
             trimmed=0,
             gain=1.0,
             samples_digest=digest,
+            is_generated=is_generated(Path(file.path)),
         )
         recordings.append(recording)
     cache = DecodedCache(options.cache_path, params.sample_rate)
-    return FrameCorpus(root, cache, recordings, [], params, passed_over)
+    return FrameCorpus(root, cache, recordings, [], params, passed_over).without_ours()
 
 
 def _open(path: str, params: ModelParams) -> np.ndarray:
     return open_frames(path, f"[frames, {params.target_channels}]", params.target_channels)
 
 
-def _find_arrays(
-    root: Path, flag: str, options: CorpusOptions
-) -> tuple[list[SourceFile], Counter[str]]:
+def _find_arrays(root: Path, flag: str, options: CorpusOptions) -> Found:
     """The `.npy` files, and a count of the others. Conditions in a folder below are neither."""
     if root.is_file():
-        return [SourceFile(root.name, os.path.realpath(root))], Counter()
+        return single_file(root, flag)
     if not root.is_dir():
         raise InputError(f"there is no folder {root}. Point {flag} at your .npy files.")
     conditions = options.features_dir and os.path.realpath(options.features_dir)
@@ -105,4 +104,4 @@ def _find_arrays(
             f'{root} has no .npy files{only}, and "target": "npy" predicts arrays. Save one of '
             "[frames, channels] for each recording with numpy.save."
         )
-    return arrays, others
+    return Found(arrays, others)

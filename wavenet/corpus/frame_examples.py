@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 _FRAMES_AT_ONCE = 2**14
 _LEAST_RELATIVE_DEVIATION = 1e-6  # Less is float32's rounding.
-_LEAST_DEVIATION = 1e-12
+_LEAST_DEVIATION = 1e-20  # Its logarithm must stay above `CONSTANT`.
 
 
 def frame_example_shapes(params: ModelParams) -> Example:
@@ -46,18 +46,23 @@ def _blocks(corpus: Corpus) -> Iterator[np.ndarray]:
             yield corpus.read(recording, start, stop).astype(np.float64)
 
 
-def _mean_and_deviation(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
+def mean_and_deviation(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
     """Of each channel. A constant one has a deviation of exactly 0."""
     mean = np.sum([block.sum(axis=0) for block in _blocks(corpus)], axis=0) / corpus.samples
     squares = np.sum([((block - mean) ** 2).sum(axis=0) for block in _blocks(corpus)], axis=0)
-    deviation = np.sqrt(squares / corpus.samples)
-    varies = deviation > np.maximum(_LEAST_RELATIVE_DEVIATION * np.abs(mean), _LEAST_DEVIATION)
-    return mean, deviation * varies
+    return mean, deviation_of(squares / corpus.samples, mean)
+
+
+def deviation_of(variance: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """Exactly 0 for a channel that varies by no more than rounding, in whatever units."""
+    deviation = np.sqrt(np.maximum(variance, 0))
+    least = np.maximum(_LEAST_RELATIVE_DEVIATION * np.abs(mean), _LEAST_DEVIATION)
+    return deviation * (deviation > least)
 
 
 def target_statistics(corpus: Corpus) -> dict[str, np.ndarray]:
     """The values of the model's variables that standardise what it predicts."""
-    mean, deviation = _mean_and_deviation(corpus)
+    mean, deviation = mean_and_deviation(corpus)
     constant = [str(channel) for channel in np.flatnonzero(deviation == 0)]
     if len(constant) == len(mean):
         raise InputError(f"every frame in {corpus.root} is the same, so there is nothing to learn.")
@@ -81,7 +86,7 @@ def describe_difficulty(corpus: Corpus, name: str) -> str:
 
 def input_noise(corpus: Corpus, level: float) -> Callable[[Example, Sequence[int]], Example]:
     """What adds Gaussian noise of `level` deviations to an example's inputs, given a seed."""
-    scales = np.append(level * _mean_and_deviation(corpus)[1], 0)
+    scales = np.append(level * mean_and_deviation(corpus)[1], 0)
 
     def with_noise(example: Example, seed: Sequence[int]) -> Example:
         noise = np.random.RandomState(seed).standard_normal(example.inputs.shape) * scales

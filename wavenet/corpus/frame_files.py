@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import glob
-import logging
 import os
 import zlib
 from dataclasses import replace
@@ -18,8 +17,6 @@ from wavenet.features.checks import wanted_shape
 from wavenet.features.given_frames import GivenFrames
 from wavenet.runtime.progress import progress_bar
 from wavenet.spec.options import PathLike
-
-log = logging.getLogger(__name__)
 
 
 def _find(recording: Recording, wanted: str, features_dir: PathLike | None, held_out: bool) -> str:
@@ -61,22 +58,33 @@ def with_frame_files(corpus: Corpus, options: CorpusOptions, held_out: bool) -> 
         bands_first = _common_layout(given, paths, wanted)
 
     recordings = []
-    doubts = []
     with progress_bar(total=len(paths), desc="Checking frames", leave=False) as bar:
         for recording, path, shape in zip(corpus.recordings, paths, wanted):
             array = open_frames(path, shape, channels)
             samples = _samples_of(recording, corpus, given)
             frames = given.checked(array, path, bands_first, samples)
             doubt = given.doubt(frames, was_rearranged=False)  # Their length has been checked.
-            if doubt:
-                doubts.append(f"{printable(path)} {doubt}")
             checksum = zlib.crc32(np.ravel(frames, "K").view(np.uint8).data)
-            file = FrameFile(path, len(frames), checksum, given, bands_first)
+            file = FrameFile(path, len(frames), checksum, given, bands_first, doubt)
             recordings.append(recording._replace(frame_file=file))
             bar.update()
-    if doubts:
-        log.warning(f"{doubts[0]} That makes {count(len(doubts), 'doubtful file')} in all.")
     return replace(corpus, recordings=recordings)
+
+
+def doubt_of_frames(corpus: Corpus) -> str:
+    """Why some of the given mels seem not to be in their format, or an empty string."""
+    files = [r.frame_file for r in corpus.recordings if r.frame_file and r.frame_file.doubt]
+    if not files:
+        return ""
+    total = count(len(files), "doubtful file")
+    return f"{printable(files[0].path)} {files[0].doubt} That makes {total} in all."
+
+
+def refuse_doubtful_frames(corpus: Corpus) -> None:
+    """Refuse mels of which most are in doubt. A few may only be of unusual sounds."""
+    doubtful = sum(bool(r.frame_file and r.frame_file.doubt) for r in corpus.recordings)
+    if 2 * doubtful > len(corpus.recordings):
+        raise InputError(doubt_of_frames(corpus))
 
 
 def _common_layout(given: GivenFrames, paths: list[str], wanted: list[str]) -> bool | None:

@@ -13,9 +13,13 @@ from wavenet.corpus.cache import DecodedCache
 from wavenet.corpus.chunks import Chunk, read_chunk
 from wavenet.corpus.example import Example, audio_example_shapes
 from wavenet.corpus.frame_corpus import load_frame_corpus
+from wavenet.corpus.label_file import chosen_files
 from wavenet.corpus.options import CorpusOptions
 from wavenet.corpus.recordings import Corpus, load_corpus
+from wavenet.corpus.scan import find_audio
 from wavenet.corpus.statistics import code_entropy
+from wavenet.errors import printable
+from wavenet.runtime.progress import explained_if_slow
 from wavenet.spec.params import ModelParams
 
 AddNoise = Callable[[Example, Sequence[int]], Example]  # The second argument is a seed.
@@ -34,7 +38,10 @@ class ExampleKind(NamedTuple):
 
 def _load_audio(root: Path, flag: str, options: CorpusOptions, params: ModelParams) -> Corpus:
     cache = DecodedCache(options.cache_path, params.sample_rate)
-    corpus = load_corpus(root, cache, options.silence_threshold, options.normalize_peak, flag)
+    with explained_if_slow(f"reading the audio in {printable(str(root))}"):
+        found = chosen_files(find_audio(root, flag), root, flag, options)
+        levels = (options.silence_threshold, options.normalize_peak, options.remove_offset)
+        corpus = load_corpus(root, cache, *levels, found)
     return replace(corpus, params=params)
 
 

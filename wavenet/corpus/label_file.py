@@ -1,24 +1,37 @@
-"""`--labels`: finding each recording's speaker in a table."""
+"""`--labels`: which recordings a table lists, and the speaker of each."""
 
 from __future__ import annotations
 
 import logging
+import os
 import posixpath
+import re
+import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Sequence
+from typing import Collection, Sequence
 
 from wavenet.audio.names import is_audio_name
+from wavenet.corpus.options import CorpusOptions
 from wavenet.corpus.recordings import Recording
+from wavenet.corpus.scan import UNLISTED, Found, SourceFile, count_below
 from wavenet.corpus.table import (
+    FILE_HEADERS,
+    MOST_MEBIBYTES,
+    SPEAKER_HEADERS,
     Row,
+    first_of,
     read_table,
 )
 from wavenet.corpus.table_columns import choose_columns
 from wavenet.errors import InputError, count, listing, printable
+from wavenet.runtime.files import read_text
 from wavenet.spec.speakers import Speakers, normal_form
 
 log = logging.getLogger(__name__)
+
+_PLACEHOLDERS = ("#n/a", "n/a", "na", "nan", "null", "none", "#ref!", "#value!", "-", "?")
+_MOST_FOLDERS_COMPARED = 4
 
 
 class LabelFile:
@@ -32,9 +45,10 @@ class LabelFile:
     ) -> None:
         self._path = path
         self._known = known or Speakers()
-        wanted = [name.strip() for name in columns.split(",")] if columns else None
-        table = read_table(path, wanted)
-        chosen = choose_columns(table, wanted, self._known, path)
+        self._wanted = _column_names(columns)
+        table = read_table(path, self._wanted, self._known)
+        chosen = choose_columns(table, self._wanted, self._known, path)
+        self._says_speaker = first_of(SPEAKER_HEADERS, table.header) not in (None, "label")
         self._rows: dict[str, list[Row]] = {}
         for row in table.rows:
             if len(row.cells) > max(chosen) and row.cells[chosen.speaker]:
@@ -45,66 +59,64 @@ class LabelFile:
         # An unquoted delimiter shifts only later columns, and is far likelier in text than a name.
         self._text_comes_later = max(chosen) == 1 and table.width > 2
 
-    def find(self, recording: Recording) -> str | None:
-        key = self._key_of(recording)
-        return None if key is None else self._label_in(self._rows[key], key)
-
     def require(self, recordings: Sequence[Recording]) -> list[str]:
-        keys = [self._key_of(recording) for recording in recordings]
-        if not any(keys):
-            keys = self._keys_by_name_alone(recordings) or keys
-        missing = [printable(each.name) for each, key in zip(recordings, keys) if key is None]
+        """Each recording's label."""
+        keys = _keys_of(recordings, self._rows)
+        missing = [printable(each.name) for each, key in zip(recordings, keys) if not key]
         if missing:
             first = printable(next(iter(self._rows), "nothing"))
+            fix = "Add a row for each, or leave them out with --listed_only."
+            if not any(keys):
+                fix = (
+                    f'Its column of files starts with "{first[:60]}"; --label_columns chooses '
+                    "another. If it lists speakers and not files, use --speaker_pattern instead."
+                )
             raise InputError(
                 f"{self._path} has no speaker for {count(len(missing), 'file')}: "
-                f"{listing(missing)}. Add a row for each. Its column of files starts with "
-                f'"{first[:60]}"; --label_columns chooses another. If it lists speakers and not '
-                "files, use --speaker_pattern instead."
+                f"{listing(missing)}. {fix}"
             )
-        found = [str(key) for key in keys]
-        labels = [self._label_in(self._rows[key], key) for key in found]
-        self._warn_of_doubts(recordings, found)
-        return labels
-
-    def _key_of(self, recording: Recording) -> str | None:
-        parts = _file_key(recording.path).split("/")
-        for start in range(len(parts)):
-            tail = "/".join(parts[start:])
-            for key in (tail, posixpath.splitext(tail)[0]):
-                if key in self._rows:
-                    return key
-        return None
-
-    def _keys_by_name_alone(self, recordings: Sequence[Recording]) -> list[str | None] | None:
-        """For a corpus that was moved or converted, if no name is used twice on either side."""
-        by_stem = {_stem(key): key for key in self._rows}
-        stems = [_stem(_file_key(recording.name)) for recording in recordings]
-        are_unique = len(by_stem) == len(self._rows) and len(set(stems)) == len(stems)
-        if not are_unique or not all(stem in by_stem for stem in stems):
-            return None
-        log.warning(
-            f"the files in {self._path}, such as {printable(by_stem[stems[0]])}, have other "
-            "folders or extensions than the recordings, so they are matched by name alone."
-        )
-        return [by_stem[stem] for stem in stems]
-
-    def _warn_of_doubts(self, recordings: Sequence[Recording], keys: Sequence[str]) -> None:
-        folders = defaultdict(set)
-        for recording, key in zip(recordings, keys):
-            folders[key].add(posixpath.dirname(recording.name))
-        shared = [printable(key) for key in folders if len(folders[key]) > 1]
-        if shared:
-            log.warning(
-                f"a row of {self._path} labels files of its name in several folders: "
-                f"{listing(shared)}. If their speakers differ, add the folders to the table."
-            )
-        wide = [str(row.line) for key in folders for row in self._rows[key] if self._is_wide(row)]
+        labels = [self._label_in(self._rows[key], key) for key in keys]
+        if not self._are_stored(labels):
+            _refuse_namesakes(recordings, keys, self._path)
+        rows = (row for key in dict.fromkeys(keys) for row in self._rows[key])
+        wide = [str(row.line) for row in rows if self._is_wide(row)]
         if wide:
             log.warning(
                 f"{self._path} has extra columns on line {listing(wide)}. If a speaker's name "
                 "holds the delimiter, put quotes around it."
             )
+        return labels
+
+    def check(self, labels: Sequence[str]) -> None:
+        """Refuse labels that cannot well be speakers, unless the user or a model vouches for them."""
+        distinct = sorted({normal_form(label) for label in labels})
+        fewest = 4 if any(" " in label or "." in label for label in distinct) else 20
+        is_vouched_for = self._says_speaker or any(self._are_stored([each]) for each in distinct)
+        if len(labels) >= fewest and len(distinct) >= 0.8 * len(labels) and not is_vouched_for:
+            self._doubt(
+                f"nearly every file has a label of its own ({len(distinct):,} for {len(labels):,} "
+                f'files, such as "{printable(labels[0])[:60]}"). Is it the column of speakers?',
+                labels,
+            )
+        spellings = defaultdict(list)
+        for label in distinct:
+            letters = re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", label).casefold())
+            spellings[letters].append(label)
+            if label.lower() in _PLACEHOLDERS:
+                self._doubt(f'"{label}" looks like a missing value. Name that speaker.', [label])
+        for twins in (group for group in spellings.values() if len(group) > 1):
+            both = " and ".join(f'"{printable(label)}"' for label in twins)
+            self._doubt(f"{both} would be different speakers. Spell them alike.", twins)
+
+    def _doubt(self, doubt: str, labels: Sequence[str]) -> None:
+        if not self._wanted and not self._are_stored(labels):
+            raise InputError(
+                f"{self._path}: {doubt} To take a column as it is, name it with --label_columns."
+            )
+        log.warning(f"{self._path}: {doubt}")
+
+    def _are_stored(self, labels: Sequence[str]) -> bool:
+        return all(self._known.row_of(label) is not None for label in labels)
 
     def _is_wide(self, row: Row) -> bool:
         has_extra_cell = self._width > 2 and row.written > max(self._usually_written, self._width)
@@ -128,10 +140,105 @@ class LabelFile:
         return label
 
 
+def chosen_files(found: Found, root: Path, flag: str, options: CorpusOptions) -> Found:
+    """All that were found, or with `--listed_only` those in the table, which needs no speakers."""
+    if not options.labels:
+        if options.listed_only:
+            raise InputError("--listed_only needs the table of clips. Give it as --labels.")
+        return found
+    path = Path(options.labels)
+    found = found._replace(passed_over=found.passed_over - count_below(root, [path]))
+    if not options.listed_only:
+        return found
+    columns = ({*map(_file_key, each)} for each in _file_columns(path, options.label_columns))
+    keys = max((_keys_of(found.files, each) for each in columns), key=lambda k: sum(map(bool, k)))
+    # Of several files of one name, a row means the one beside the table, as Hugging Face has it.
+    folder = os.path.realpath(path.parent)
+    beside = [
+        _without_suffix(_file_key(file.path)) == _without_suffix(_file_key(f"{folder}/{key}"))
+        for file, key in zip(found.files, keys)
+    ]
+    settled = {key for key, is_beside in zip(keys, beside) if is_beside}
+    keys = ["" if key in settled and not is_beside else key for key, is_beside in zip(keys, beside)]
+    _refuse_namesakes(found.files, keys, path)
+    files = [file for file, key in zip(found.files, keys) if key]
+    if not files and flag == "--validation_dir":  # The table is the training set's alone.
+        return found
+    if not files:
+        raise InputError(
+            f"{path} lists none of the files in {root}, such as {printable(found.files[0].name)}. "
+            f"Point {flag} at its clips, or choose their column with --label_columns."
+        )
+    return Found(files, found.passed_over + Counter({UNLISTED: len(keys) - len(files)}))
+
+
+def _file_columns(path: Path, columns: str | None) -> list[list[str]]:
+    """The values of each column that may hold the files."""
+    wanted = _column_names(columns)
+    table = read_table(path, wanted, Speakers())
+    numbers: Sequence[int] = range(table.width)
+    if wanted:
+        numbers = [choose_columns(table, wanted, Speakers(), path).file]
+    elif table.header:
+        numbers = [table.header.index(str(first_of(FILE_HEADERS, table.header)))]
+    values = [
+        [row.cells[i] for row in table.rows if len(row.cells) > i] + table.lone_values
+        for i in numbers
+    ]
+    if wanted or table.header:
+        return values
+    # In a plain list, a comma or a space is part of a name.
+    whole_lines = [line.strip() for line in read_text(path, MOST_MEBIBYTES).splitlines()]
+    return [*values, table.lone_values, whole_lines]
+
+
+def _column_names(columns: str | None) -> list[str] | None:
+    return [name.strip() for name in columns.split(",")] if columns else None
+
+
+def _keys_of(files: Sequence[Recording | SourceFile], keys: Collection[str]) -> list[str]:
+    """For each file, the key that names it, or an empty string."""
+    paths = [_file_key(file.path) for file in files]
+
+    def key_of(path: str) -> str:
+        tails = (_tail(path, depth) for depth in range(path.count("/") + 1, 0, -1))
+        names = (name for tail in tails for name in (tail, posixpath.splitext(tail)[0]))
+        return next((name for name in names if name in keys), "")
+
+    exact = [key_of(path) for path in paths]
+    if any(exact):
+        return exact
+    # The corpus was moved or converted. Compare as few folders as tell all files apart.
+    for depth in range(1, _MOST_FOLDERS_COMPARED + 2):
+        by_tail = {_tail(_without_suffix(key), depth): key for key in keys}
+        tails = [_tail(_without_suffix(path), depth) for path in paths]
+        if len(by_tail) == len(keys) and len(set(tails)) == len(tails):
+            return [by_tail.get(tail, "") for tail in tails]
+    return exact
+
+
+def _refuse_namesakes(
+    files: Sequence[Recording | SourceFile], keys: Sequence[str], table: Path
+) -> None:
+    folders = defaultdict(set)
+    for file, key in zip(files, keys):
+        folders[key].add(posixpath.dirname(file.name))
+    shared = [printable(key) for key in folders if key and len(folders[key]) > 1]
+    if shared:
+        raise InputError(
+            f"a row of {table} fits files of its name in several folders: {listing(shared)}. "
+            "Add the folders to the table."
+        )
+
+
 def _file_key(name: str) -> str:
     return normal_form(posixpath.normpath(name.replace("\\", "/")))
 
 
-def _stem(path: str) -> str:
-    name = posixpath.basename(path)
-    return posixpath.splitext(name)[0] if is_audio_name(name) else name
+def _tail(path: str, depth: int) -> str:
+    return "/".join(path.split("/")[-depth:])
+
+
+def _without_suffix(path: str) -> str:
+    has_suffix = is_audio_name(path) or path.lower().endswith(".npy")
+    return posixpath.splitext(path)[0] if has_suffix else path

@@ -50,6 +50,9 @@ class CorpusOptions:
     labels: PathLike | None = option(
         None, path, "a table of files and speakers (default: names or folders)", per_machine=True
     )
+    listed_only: bool = option(
+        False, boolean, "use only the clips that --labels lists", is_recent=True
+    )
     label_columns: str | None = option(
         None,
         two_columns,

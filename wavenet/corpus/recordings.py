@@ -14,16 +14,14 @@ import numpy as np
 from wavenet.audio import silence
 from wavenet.audio.decode import DecodeError, fitting_gain
 from wavenet.corpus.cache import DecodedCache, Entry
-from wavenet.corpus.scan import SourceFile, find_audio
+from wavenet.corpus.scan import Found, SourceFile, find_audio
 from wavenet.errors import InputError, count, printable
 from wavenet.features.given_frames import GivenFrames
-from wavenet.runtime.files import remove_leftovers
 from wavenet.runtime.machine import usable_cores
-from wavenet.runtime.progress import explained_if_slow, progress_bar
+from wavenet.runtime.progress import progress_bar
 from wavenet.spec.params import ModelParams
 
 _NORMALIZED_PEAK = 0.95
-_A_DAY = 86_400
 
 
 class FrameFile(NamedTuple):
@@ -32,6 +30,7 @@ class FrameFile(NamedTuple):
     checksum: int
     given: GivenFrames
     bands_first: bool | None
+    doubt: str | None = None  # Why it seems not to be in its format.
 
 
 class Recording(NamedTuple):
@@ -46,9 +45,10 @@ class Recording(NamedTuple):
     frame_file: FrameFile | None = None
     samples_digest: bytes = b""
     warning: str = ""  # The decoder's.
-    has_offset: bool = False
+    has_offset: bool = False  # One that stays in what is read.
     is_generated: bool = False
     withheld: int = 0  # Samples that are on the other side of a split by time.
+    offset: float = 0.0  # It is taken from each sample, before the gain.
 
     @property
     def file_length(self) -> int:
@@ -92,6 +92,13 @@ class Corpus:
     def of_speakers(self, rows: Container[int]) -> Corpus:
         return replace(self, recordings=[each for each in self.recordings if each.speaker in rows])
 
+    def without_ours(self) -> Corpus:
+        """Skip what we generated, unless that is all: such a folder was named on purpose."""
+        recorded = [each for each in self.recordings if not each.is_generated]
+        reason = "we generated it. To use such files, name a folder that holds no others"
+        ours = [Skipped(r.name, r.path, reason) for r in self.recordings if r.is_generated]
+        return replace(self, recordings=recorded, skipped=self.skipped + ours) if recorded else self
+
     def describe_length(self, samples: int) -> str:
         seconds = samples / self.cache.sample_rate
         return f"{seconds / 3600:.2f} hours ({seconds:,.1f} s)"
@@ -115,7 +122,8 @@ class Corpus:
         first = max(start, 0)
         last = min(stop, recording.file_length)
         audio = self.cache.read(recording.path, recording.digest, first, last)
-        return np.pad(audio * np.float32(recording.gain), (first - start, stop - last))
+        audio = (audio - np.float32(recording.offset)) * np.float32(recording.gain)
+        return np.pad(audio, (first - start, stop - last))
 
 
 def load_corpus(
@@ -123,26 +131,22 @@ def load_corpus(
     cache: DecodedCache,
     silence_threshold: float | None = None,
     normalize_peak: bool = False,
-    flag: str = "--data_dir",
+    remove_offset: bool = False,
+    found: Found | None = None,
 ) -> Corpus:
-    def trim(file: SourceFile, entry: Entry) -> Examined:
-        return _trim(file, entry, silence_threshold, normalize_peak)
+    """Load the files that were `found`, or else all audio under `root`."""
 
-    with explained_if_slow(f"reading the audio in {printable(str(root))}"):
-        found = find_audio(root, flag)
-        results = _examine_all(found.files, cache, trim)
+    def trim(file: SourceFile, entry: Entry) -> Examined:
+        return _trim(file, entry, silence_threshold, normalize_peak, remove_offset)
+
+    found = found or find_audio(root, "--data_dir")
+    results = _examine_all(found.files, cache, trim)
+    cache.tidy()
     recordings = [result for result in results if isinstance(result, Recording)]
     skipped = [result for result in results if isinstance(result, Skipped)]
     if not recordings:
         raise InputError(_why_nothing_is_left(root, skipped, silence_threshold))
-    # A folder of nothing but our own output was named on purpose.
-    if not all(recording.is_generated for recording in recordings):
-        reason = "we generated it. To use such files, name a folder that holds no others"
-        skipped += [
-            Skipped(each.name, each.path, reason) for each in recordings if each.is_generated
-        ]
-        recordings = [each for each in recordings if not each.is_generated]
-    return Corpus(root, cache, recordings, skipped, passed_over=found.passed_over)
+    return Corpus(root, cache, recordings, skipped, passed_over=found.passed_over).without_ours()
 
 
 def _examine_all(
@@ -164,7 +168,7 @@ def _examine_all(
     missing = [index for index, result in enumerate(results) if result is None]
     if not missing:
         return results
-    remove_leftovers(cache.folder, older_than=_A_DAY)  # Newer ones may be a live run's.
+    cache.tidy()  # It may make the room that decoding needs.
     bar = progress_bar(total=len(missing), desc="Decoding", unit="file", leave=False)
     with ThreadPoolExecutor(usable_cores()) as pool, bar:
         try:
@@ -178,9 +182,16 @@ def _examine_all(
 
 
 def _trim(
-    file: SourceFile, entry: Entry, threshold: float | None, normalize_peak: bool
+    file: SourceFile,
+    entry: Entry,
+    threshold: float | None,
+    normalize_peak: bool,
+    remove_offset: bool,
 ) -> Examined:
-    part = silence.sounding_part(entry.levels, entry.length, threshold)
+    if remove_offset:
+        part, offset = silence.without_offset(entry.levels, entry.length, threshold)
+    else:
+        part, offset = silence.sounding_part(entry.levels, entry.length, threshold), 0.0
     if part.start == part.stop:
         if part.loudest > silence.INAUDIBLE:
             reason = (
@@ -192,6 +203,7 @@ def _trim(
             reason = "it is silent"
         return Skipped(file.name, file.path, reason, part.loudest)
     length = part.stop - part.start
+    peak = max(entry.highest - offset, offset - entry.lowest)
     return Recording(
         name=file.name,
         path=file.path,
@@ -199,17 +211,20 @@ def _trim(
         start=part.start,
         length=length,
         trimmed=entry.length - length,
-        gain=_NORMALIZED_PEAK / entry.peak if normalize_peak else fitting_gain(entry.peak),
+        gain=_NORMALIZED_PEAK / peak if normalize_peak else fitting_gain(peak),
         samples_digest=entry.samples_digest,
         warning=entry.warning,
         has_offset=part.has_offset,
         is_generated=entry.is_generated,
+        offset=offset,
     )
 
 
 def _why_nothing_is_left(root: Path, skipped: list[Skipped], threshold: float | None) -> str:
     found = f"{root} has {count(len(skipped), 'audio file')}"
     levels = [file.loudest for file in skipped if file.loudest is not None]
+    if not levels and root.is_file():
+        return f"cannot read {root} as audio: {skipped[0].reason}. Give WAV or FLAC, or a folder."
     if not levels:
         return f"{found}, but none can be read ({skipped[0]}). Convert them to WAV or FLAC."
     if threshold is None or max(levels) <= silence.INAUDIBLE:

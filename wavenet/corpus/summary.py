@@ -30,7 +30,8 @@ class CorpusSummary:
             samples=corpus.samples,
             seconds=corpus.samples / corpus.params.steps_a_second,
             digest=_digest(
-                f"{r.digest.hex()} {r.start} {r.length} {r.gain:.3g}" for r in recordings
+                f"{r.digest.hex()} {r.start} {r.length} {r.gain:.3g}{' centred' if r.offset else ''}"
+                for r in recordings
             ),
             frames_digest=_digest(checksums) if checksums else "",
         )

@@ -4,18 +4,24 @@ from __future__ import annotations
 
 import csv
 import io
+import json
 import re
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Sequence
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
+from wavenet.audio.names import AUDIO_SUFFIXES
+from wavenet.corpus.scan import SPREADSHEETS
 from wavenet.errors import InputError
 from wavenet.runtime.files import read_text
-from wavenet.spec.speakers import normal_form
+from wavenet.spec.speakers import Speakers, normal_form
 
 # Of two that suit a table equally, the earlier is less likely to stand in its text.
-_DELIMITERS = "\t|;, "
+_DELIMITERS = "\t|;,"
+# A field that starts with a quote: its text, and its closing quote if that ends the field.
+_QUOTED = r'(?<![^{0}\r\n]) *"([^"]*(?:""[^"]*)*)(" *(?![^{0}\r\n]))?'
+_LINE_END = re.compile(r"\r\n?|\n")
+MOST_MEBIBYTES = 1024
 _MOST_TITLE_ROWS = 50
 # Headers as `header_key` spells them, the most telling first.
 FILE_HEADERS = (
@@ -37,61 +43,119 @@ class Table(NamedTuple):
     rows: list[Row]  # Below the header.
     header: list[str]  # Empty if none was recognised.
     width: int
+    lone_values: list[str]  # Titles and notes, or files that have no speaker.
 
 
 def header_key(cell: str) -> str:
     return re.sub(r"[\W_]+", "", normal_form(cell).casefold())
 
 
-def read_table(path: Path, wanted: Sequence[str] | None) -> Table:
-    """By the delimiter, and with or without quotes, that gives a header or the most even rows."""
-    if path.suffix.lower() in (".xls", ".xlsx", ".ods", ".numbers"):
+def read_table(path: Path, wanted: Sequence[str] | None, known: Speakers) -> Table:
+    """Read JSON Lines, or delimited text. A header must hold the `wanted` names, if any."""
+    if path.suffix.lower() in SPREADSHEETS:
         raise InputError(f"{path} is a spreadsheet. Export it as CSV, in UTF-8.")
-    text = read_text(path)
-    tables: list[Table] = []
-    for delimiter in _DELIMITERS:
-        if delimiter == " " and any(table.rows for table in tables):
-            break
-        # Transcripts are often written with bare quotes, which would swallow the next rows.
-        for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE) if delimiter in text else ():
-            with suppress(csv.Error):
-                tables.append(_as_table(_rows(text, delimiter, quoting), wanted))
-        if any(table.header for table in tables):
-            break
+    text = read_text(path, MOST_MEBIBYTES)
+    if re.match(r'[\s\[]*\{\s*"', text):
+        return _as_table(_json_rows(text, path), wanted)
 
-    def merit(table: Table) -> tuple[bool, int]:
-        if table.header:
-            return True, len(table.rows)
-        return False, sum(len(row.cells) == table.width for row in table.rows)
+    delimiter, usual_count = _delimiter_of(text)
+    has_bare_quotes = spans_lines = False
+    for field in re.finditer(_QUOTED.format(delimiter), text):
+        has_line_end = _LINE_END.search(field[1]) is not None
+        spans_lines |= has_line_end
+        if delimiter in "\t|":  # LJSpeech and Common Voice leave a transcript's quotes as they are.
+            holds_a_row = has_line_end and field[1].count(delimiter) >= usual_count
+            has_bare_quotes |= holds_a_row or not field[2]
+        elif has_line_end and not field[2] and not known.ids:
+            line = len(_LINE_END.findall(text, 0, field.start())) + 1
+            raise InputError(
+                f"{path}, line {line}: a quote is not closed, so it would swallow the next rows. "
+                "Put quotes around the whole value, and double those within it."
+            )
+    table = _as_table(_csv_rows(text, delimiter, has_bare_quotes, path), wanted)
+    if spans_lines and known.ids:
+        # An earlier release could cut such a field in two, and a stored run keeps its labels.
+        former = _as_table(_csv_rows(text, delimiter, True, path), wanted)
+        if _stored_labels(former, known) - _stored_labels(table, known):
+            return former
+    return table
 
-    best = max(tables, key=merit, default=None)
-    if best is None or not best.rows:
-        raise InputError(f"{path} has no rows of file,speaker. Write one for each recording.")
-    return best
+
+def _delimiter_of(text: str) -> tuple[str, int]:
+    """The one that most lines hold equally often outside quotes, and how often that is."""
+    start = re.sub(_QUOTED.format(_DELIMITERS), lambda m: "" if m[2] else m[0], text[: 2**20])
+    lines = _LINE_END.split(start.lower())
+
+    def evenness(delimiter: str) -> tuple[int, bool, int]:
+        counts = Counter(line.count(delimiter) for line in lines if delimiter in line)
+        usual_count, agreeing = (counts.most_common(1) or [(0, 0)])[0]
+        ends_a_name = any(line.partition(delimiter)[0].endswith(AUDIO_SUFFIXES) for line in lines)
+        return agreeing, bool(agreeing) and ends_a_name, usual_count
+
+    best = max(_DELIMITERS, key=lambda delimiter: evenness(delimiter)[:2])
+    return best if best in start else " ", evenness(best)[2]
 
 
-def _rows(text: str, delimiter: str, quoting: int) -> list[Row]:
-    """Those with two values or more. The rest are titles, notes and blank lines."""
+def _csv_rows(text: str, delimiter: str, has_bare_quotes: bool, path: Path) -> Iterator[Row]:
     reader = csv.reader(
         io.StringIO(text, newline=""),
         delimiter=delimiter,
-        quoting=quoting,  # type: ignore[arg-type]
+        quoting=csv.QUOTE_NONE if has_bare_quotes else csv.QUOTE_MINIMAL,
         skipinitialspace=True,
     )
-    rows = []
-    for cells in reader:
-        cells = [cell.strip() for cell in cells]
-        if quoting == csv.QUOTE_NONE:
-            cells = [re.sub(r'^"(.*)"$', r"\1", cell) for cell in cells]
-        written = len(cells)
-        while cells and not cells[-1]:
-            cells.pop()
-        if len(cells) - cells.count("") >= 2:
-            rows.append(Row(reader.line_num, cells, written))
-    return rows
+    try:
+        for cells in reader:
+            if has_bare_quotes:
+                cells = [re.sub(r'^"(.*)"$', r"\1", cell.strip()) for cell in cells]
+            yield _row(reader.line_num, cells)
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: {error}. Correct it there.") from error
 
 
-def _as_table(rows: list[Row], wanted: Sequence[str] | None) -> Table:
+def _json_rows(text: str, path: Path) -> list[Row]:
+    """The keys come first, as a header. Those of an inner object are like `audio.path`."""
+    records = {}
+    for number, line in enumerate(_LINE_END.split(text), 1):
+        try:
+            values = json.loads(line.strip() or "{}", parse_int=str, parse_float=str)
+            for key, inner in list(values.items()):
+                if isinstance(inner, dict):
+                    values.update({f"{key}.{name}": value for name, value in inner.items()})
+        except (ValueError, AttributeError, RecursionError) as error:
+            raise InputError(
+                f"{path}, line {number} is not one JSON object. Write one for each clip, each on "
+                "a line of its own."
+            ) from error
+        records[number] = {key: value for key, value in values.items() if isinstance(value, str)}
+        if "audio_filepath" in values and records[number].get("offset", "").strip("0."):
+            raise InputError(
+                f'{path}, line {number} has an "offset", so it lists a part of a file. Save each '
+                "part as a file of its own."
+            )
+    keys = list(dict.fromkeys(key for record in records.values() for key in record))
+    rows = [_row(line, [each.get(key, "") for key in keys]) for line, each in records.items()]
+    return [_row(0, keys), *rows]
+
+
+def _row(line: int, written: Sequence[str]) -> Row:
+    cells = [cell.strip() for cell in written]
+    while cells and not cells[-1]:
+        cells.pop()
+    return Row(line, cells, len(written))
+
+
+def _stored_labels(table: Table, known: Speakers) -> set[int | None]:
+    return {None, *(known.row_of(cell) for row in table.rows for cell in row.cells)}
+
+
+def _as_table(lines: Iterable[Row], wanted: Sequence[str] | None) -> Table:
+    rows: list[Row] = []
+    lone_values: list[str] = []
+    for row in lines:
+        if len(row.cells) - row.cells.count("") >= 2:
+            rows.append(row)
+        else:
+            lone_values += row.cells[-1:]
     names = {header_key(name) for name in wanted or () if not name.isdecimal()}
     for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
         keys = [header_key(cell) for cell in row.cells]
@@ -101,9 +165,9 @@ def _as_table(rows: list[Row], wanted: Sequence[str] | None) -> Table:
             has_files = first_of(FILE_HEADERS, keys) is not None
             is_header = has_files and first_of(SPEAKER_HEADERS, keys) is not None
         if is_header:
-            return Table(rows[index + 1 :], header=keys, width=len(keys))
+            return Table(rows[index + 1 :], keys, len(keys), lone_values)
     widths = Counter(len(row.cells) for row in rows)
-    return Table(rows, header=[], width=max(widths, key=lambda w: (widths[w], -w), default=0))
+    return Table(rows, [], max(widths, key=lambda w: (widths[w], -w), default=0), lone_values)
 
 
 def first_of(usual: str, keys: Sequence[str]) -> str | None:

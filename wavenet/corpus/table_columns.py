@@ -21,7 +21,7 @@ from wavenet.spec.speakers import Speakers
 
 log = logging.getLogger(__name__)
 
-_TEXT_HEADERS = "text sentence transcript transcription normalizedtext"
+_TEXT_HEADERS = "text sentence transcript transcription normalizedtext duration"
 _NAME_THE_COLUMNS = "Name the two with --label_columns FILE,SPEAKER, by header or by number from 1"
 
 
@@ -34,6 +34,8 @@ def choose_columns(
     table: Table, wanted: Sequence[str] | None, known: Speakers, path: Path
 ) -> Columns:
     """`wanted` is the two names or numbers of `--label_columns`."""
+    if not table.rows:
+        raise InputError(f"{path} has no rows of file,speaker. Write one for each recording.")
     return _named_columns(table, wanted, path) if wanted else _found_columns(table, known, path)
 
 

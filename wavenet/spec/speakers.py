@@ -74,7 +74,7 @@ class Speakers:
         """
         ids = dict(self.ids)
         new = sorted({normal_form(label) for label in set(labels) if self.row_of(label) is None})
-        wanted = {label: int(label[1:]) for label in new} if numbered else {}
+        wanted = {each: int(each[1:]) for each in new if numbered and _NUMBER.fullmatch(each[1:])}
         taken = set(ids.values())
         reusing = [
             number
