@@ -54,7 +54,7 @@ def test_a_label_file_gives_back_its_labels_however_it_was_saved(labels, delimit
 
 @given(
     st.lists(st.text('ab ,;|\t"\r\n', max_size=12), min_size=2, max_size=3),
-    st.sampled_from(",;"),
+    st.sampled_from(",;\t|"),
     st.permutations(range(3)),
 )
 def test_no_transcript_that_the_csv_module_wrote_changes_a_label(texts, delimiter, order):

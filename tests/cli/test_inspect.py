@@ -36,6 +36,12 @@ def test_other_files_are_counted_and_one_speaker_is_no_surprise(tmp_path, with_f
     assert "Passed over: 2 .txt files, 1 .xyz file" in result.stdout
 
 
+def test_a_table_without_speakers_can_list_the_clips(corpus, tmp_path):
+    (tmp_path / "l.csv").write_text("ann/take0|Hi|Hi\nbob/take0|No|No\n")
+    stdout = inspect(corpus, "--labels=l.csv", "--listed_only").stdout
+    assert ": 2 files" in stdout and "2 speakers" in stdout and "does not list" in stdout
+
+
 def test_it_runs_with_its_streams_closed(corpus):
     execute(["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", *command_line("inspect", corpus)])
 

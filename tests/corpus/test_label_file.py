@@ -130,6 +130,12 @@ def test_unlikely_labels_need_a_named_column_or_a_stored_run(found, message):
     LabelFile(Path("l.csv"), known=Speakers().extended(found, False)).check(found)
 
 
+def test_a_stored_run_keeps_reading_past_an_open_quote():
+    Path("l.csv").write_text('file,speaker,text\nb,bob,x\na,ann,"Open\nc,ann,y')
+    table = LabelFile(Path("l.csv"), known=Speakers({"ann": 0, "bob": 1}, 2))
+    assert table.require(RECORDINGS) == ["ann", "bob", "ann"]
+
+
 def test_a_stored_run_keeps_a_speaker_that_was_cut_from_a_transcript():
     Path("l.csv").write_text('file,text,speaker\na,"Up, my dear\nand I",ann\nb,x,bob\nc,y,ann')
     for first in ("my dear", "ann"):

@@ -98,7 +98,7 @@ def listed(table, known=None, name="l.txt", **options):
         "client_id\tpath\nann\ttrain/1.wav\nbob\ta, b.wav\ncy\tgone.wav\n",
         'train/1|"Hi|Hi\na, b|No|No\n',
         "train/1.wav\na, b.wav\n",
-        '{"audio_filepath": "/x/train/1.wav", "text": "3"}\n{"audio_filepath": "/x/train/a, b.mp3"}',
+        '{"audio_filepath": "/x/train/1.wav", "n": 3}\n{"audio_filepath": "/x/train/a, b.mp3"}',
     ],
 )
 def test_only_listed_clips_are_read_with_or_without_speakers(table):
@@ -115,6 +115,17 @@ def test_a_row_means_the_clip_beside_its_table():
     assert summary_lines(dataset)[-1] == "Passed over: 3 files that --labels does not list"
     with pytest.raises(InputError, match="several folders"):
         listed(table)
+
+
+def test_a_pattern_names_the_speakers_of_a_plain_list():
+    dataset = listed("train/1.wav\ntest/1.wav\n", Speakers(), speaker_pattern="(.*)/")
+    assert dataset.speakers.ids == {"test": 0, "train": 1}
+
+
+def test_a_held_out_file_does_not_take_the_row_of_its_namesake():
+    write_audio(Path("held/3.wav"), tone(900, 50))
+    with pytest.raises(InputError, match="several folders"):
+        listed("3.wav,ann\n", Speakers(), validation_dir="held")
 
 
 def test_listed_only_needs_a_table_of_this_corpus_but_not_of_the_held_out_folder():

@@ -67,7 +67,7 @@ def inspect_corpus(options: InspectOptions) -> Inspection:
     if options.mel_format in MEL_FORMATS and not options.features_dir:
         chosen = with_mel_format(chosen, options.mel_format)
     chosen = with_sample_rate(chosen, options.sample_rate)
-    wants_speakers = bool(options.labels or options.speaker_pattern)
+    wants_speakers = bool(options.speaker_pattern or (options.labels and not options.listed_only))
     dataset = load_dataset(options, chosen.params, Speakers(), wants_speakers)
     for line in report.caveat_lines(dataset.training, dataset.validation):
         log.warning(line)

@@ -9,12 +9,12 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Collection, Sequence
+from typing import Collection, Iterable, Sequence
 
 from wavenet.audio.names import is_audio_name
 from wavenet.corpus.options import CorpusOptions
 from wavenet.corpus.recordings import Recording
-from wavenet.corpus.scan import UNLISTED, Found, SourceFile, count_below
+from wavenet.corpus.scan import UNLISTED, Found, count_below
 from wavenet.corpus.table import (
     FILE_HEADERS,
     MOST_MEBIBYTES,
@@ -53,6 +53,7 @@ class LabelFile:
         for row in table.rows:
             if len(row.cells) > max(chosen) and row.cells[chosen.speaker]:
                 self._rows.setdefault(_file_key(row.cells[chosen.file]), []).append(row)
+        self._key_of: dict[str, str] = {}  # By path, in the held-out folder too.
         self._speaker_column = chosen.speaker
         self._width = table.width
         self._usually_written = Counter(row.written for row in table.rows).most_common(1)[0][0]
@@ -61,7 +62,8 @@ class LabelFile:
 
     def require(self, recordings: Sequence[Recording]) -> list[str]:
         """Each recording's label."""
-        keys = _keys_of(recordings, self._rows)
+        paths = [recording.path for recording in recordings]
+        keys = _keys_of(paths, self._rows)
         missing = [printable(each.name) for each, key in zip(recordings, keys) if not key]
         if missing:
             first = printable(next(iter(self._rows), "nothing"))
@@ -76,8 +78,11 @@ class LabelFile:
                 f"{listing(missing)}. {fix}"
             )
         labels = [self._label_in(self._rows[key], key) for key in keys]
+        self._key_of.update(zip(paths, keys))
         if not self._are_stored(labels):
-            _refuse_namesakes(recordings, keys, self._path)
+            _refuse_namesakes(self._key_of.items(), self._path)
+        if not _exact_key(_file_key(paths[0]), self._rows):
+            log.info(f"{self._path} has other paths, such as {printable(keys[0])}: going by name.")
         rows = (row for key in dict.fromkeys(keys) for row in self._rows[key])
         wide = [str(row.line) for row in rows if self._is_wide(row)]
         if wide:
@@ -88,7 +93,7 @@ class LabelFile:
         return labels
 
     def check(self, labels: Sequence[str]) -> None:
-        """Refuse labels that cannot well be speakers, unless the user or a model vouches for them."""
+        """Refuse unlikely labels, unless the user named their column or a model has them."""
         distinct = sorted({normal_form(label) for label in labels})
         fewest = 4 if any(" " in label or "." in label for label in distinct) else 20
         is_vouched_for = self._says_speaker or any(self._are_stored([each]) for each in distinct)
@@ -151,7 +156,8 @@ def chosen_files(found: Found, root: Path, flag: str, options: CorpusOptions) ->
     if not options.listed_only:
         return found
     columns = ({*map(_file_key, each)} for each in _file_columns(path, options.label_columns))
-    keys = max((_keys_of(found.files, each) for each in columns), key=lambda k: sum(map(bool, k)))
+    paths = [file.path for file in found.files]
+    keys = max((_keys_of(paths, each) for each in columns), key=lambda keys: sum(map(bool, keys)))
     # Of several files of one name, a row means the one beside the table, as Hugging Face has it.
     folder = os.path.realpath(path.parent)
     beside = [
@@ -160,7 +166,7 @@ def chosen_files(found: Found, root: Path, flag: str, options: CorpusOptions) ->
     ]
     settled = {key for key, is_beside in zip(keys, beside) if is_beside}
     keys = ["" if key in settled and not is_beside else key for key, is_beside in zip(keys, beside)]
-    _refuse_namesakes(found.files, keys, path)
+    _refuse_namesakes(zip(paths, keys), path)
     files = [file for file, key in zip(found.files, keys) if key]
     if not files and flag == "--validation_dir":  # The table is the training set's alone.
         return found
@@ -196,16 +202,16 @@ def _column_names(columns: str | None) -> list[str] | None:
     return [name.strip() for name in columns.split(",")] if columns else None
 
 
-def _keys_of(files: Sequence[Recording | SourceFile], keys: Collection[str]) -> list[str]:
-    """For each file, the key that names it, or an empty string."""
-    paths = [_file_key(file.path) for file in files]
+def _exact_key(path: str, keys: Collection[str]) -> str:
+    tails = (_tail(path, depth) for depth in range(path.count("/") + 1, 0, -1))
+    names = (name for tail in tails for name in (tail, posixpath.splitext(tail)[0]))
+    return next((name for name in names if name in keys), "")
 
-    def key_of(path: str) -> str:
-        tails = (_tail(path, depth) for depth in range(path.count("/") + 1, 0, -1))
-        names = (name for tail in tails for name in (tail, posixpath.splitext(tail)[0]))
-        return next((name for name in names if name in keys), "")
 
-    exact = [key_of(path) for path in paths]
+def _keys_of(paths: Sequence[str], keys: Collection[str]) -> list[str]:
+    """For each path, the key that names it, or an empty string."""
+    paths = [_file_key(path) for path in paths]
+    exact = [_exact_key(path, keys) for path in paths]
     if any(exact):
         return exact
     # The corpus was moved or converted. Compare as few folders as tell all files apart.
@@ -217,12 +223,10 @@ def _keys_of(files: Sequence[Recording | SourceFile], keys: Collection[str]) -> 
     return exact
 
 
-def _refuse_namesakes(
-    files: Sequence[Recording | SourceFile], keys: Sequence[str], table: Path
-) -> None:
+def _refuse_namesakes(paths_and_keys: Iterable[tuple[str, str]], table: Path) -> None:
     folders = defaultdict(set)
-    for file, key in zip(files, keys):
-        folders[key].add(posixpath.dirname(file.name))
+    for path, key in paths_and_keys:
+        folders[key].add(os.path.dirname(path))
     shared = [printable(key) for key in folders if key and len(folders[key]) > 1]
     if shared:
         raise InputError(

@@ -47,8 +47,12 @@ class Labeller:
         self._is_strict = is_strict
         self._pattern = options.speaker_pattern
         self._table = None
-        if options.labels:
-            self._table = LabelFile(Path(options.labels), options.label_columns, known)
+        if options.labels and not (options.listed_only and options.speaker_pattern):
+            try:
+                self._table = LabelFile(Path(options.labels), options.label_columns, known)
+            except InputError:
+                if is_strict:  # Otherwise the table may only list the clips.
+                    raise
 
     def of_training_audio(self, corpus: Corpus) -> Labels:
         given = self._given(corpus)

@@ -100,4 +100,5 @@ class DataOptions(CorpusOptions):
 
 def refuse_contradictory_data(given: Mapping[str, Any]) -> None:
     refuse_together(given, "validation_dir", "validation_split", why="choose one held-out set.")
-    refuse_together(given, "labels", "speaker_pattern", why="choose one source of speakers.")
+    if not given.get("listed_only"):  # Then the table may only list the clips.
+        refuse_together(given, "labels", "speaker_pattern", why="choose one source of speakers.")

@@ -6,7 +6,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any, Iterable, Mapping
 
-from wavenet.corpus.recordings import Corpus
+from wavenet.corpus.recordings import Corpus, Recording
 from wavenet.errors import count, printable
 from wavenet.runtime.units import in_hours_and_minutes
 
@@ -29,10 +29,7 @@ class CorpusSummary:
             files=len(recordings),
             samples=corpus.samples,
             seconds=corpus.samples / corpus.params.steps_a_second,
-            digest=_digest(
-                f"{r.digest.hex()} {r.start} {r.length} {r.gain:.3g}{' centred' if r.offset else ''}"
-                for r in recordings
-            ),
+            digest=_digest(map(_stretch, recordings)),
             frames_digest=_digest(checksums) if checksums else "",
         )
 
@@ -52,6 +49,11 @@ class CorpusSummary:
     def describe(self) -> str:
         length = in_hours_and_minutes(self.seconds)
         return f"{length} in {count(self.files, 'file')} of {printable(self.folder)}"
+
+
+def _stretch(recording: Recording) -> str:
+    place = f"{recording.digest.hex()} {recording.start} {recording.length}"
+    return f"{place} {recording.gain:.3g}{' without offset' if recording.offset else ''}"
 
 
 def _digest(lines: Iterable[str]) -> str:

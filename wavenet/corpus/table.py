@@ -59,19 +59,23 @@ def read_table(path: Path, wanted: Sequence[str] | None, known: Speakers) -> Tab
         return _as_table(_json_rows(text, path), wanted)
 
     delimiter, usual_count = _delimiter_of(text)
+    may_be_bare = delimiter in "\t|"  # LJSpeech and Common Voice leave quotes as they were typed.
     has_bare_quotes = spans_lines = False
     for field in re.finditer(_QUOTED.format(delimiter), text):
-        has_line_end = _LINE_END.search(field[1]) is not None
-        spans_lines |= has_line_end
-        if delimiter in "\t|":  # LJSpeech and Common Voice leave a transcript's quotes as they are.
-            holds_a_row = has_line_end and field[1].count(delimiter) >= usual_count
-            has_bare_quotes |= holds_a_row or not field[2]
-        elif has_line_end and not field[2] and not known.ids:
+        is_closed = bool(field[2])
+        if not _LINE_END.search(field[1]):
+            has_bare_quotes |= may_be_bare and not is_closed
+            continue
+        spans_lines = True
+        if not (is_closed or may_be_bare or known.ids):
             line = len(_LINE_END.findall(text, 0, field.start())) + 1
             raise InputError(
                 f"{path}, line {line}: a quote is not closed, so it would swallow the next rows. "
                 "Put quotes around the whole value, and double those within it."
             )
+        if not is_closed or (may_be_bare and _spans_whole_rows(field, delimiter, usual_count)):
+            has_bare_quotes = True
+            break
     table = _as_table(_csv_rows(text, delimiter, has_bare_quotes, path), wanted)
     if spans_lines and known.ids:
         # An earlier release could cut such a field in two, and a stored run keeps its labels.
@@ -94,6 +98,14 @@ def _delimiter_of(text: str) -> tuple[str, int]:
 
     best = max(_DELIMITERS, key=lambda delimiter: evenness(delimiter)[:2])
     return best if best in start else " ", evenness(best)[2]
+
+
+def _spans_whole_rows(field: re.Match[str], delimiter: str, usual_count: int) -> bool:
+    """Whether each line that a quoted field touches is a full row without it."""
+    text = field.string
+    stop = text.find("\n", field.end())
+    lines = text[text.rfind("\n", 0, field.start()) + 1 : len(text) if stop < 0 else stop]
+    return all(line.count(delimiter) >= usual_count for line in _LINE_END.split(lines) if line)
 
 
 def _csv_rows(text: str, delimiter: str, has_bare_quotes: bool, path: Path) -> Iterator[Row]:
