@@ -55,7 +55,7 @@ def read_table(path: Path, wanted: Sequence[str] | None, known: Speakers) -> Tab
     if path.suffix.lower() in SPREADSHEETS:
         raise InputError(f"{path} is a spreadsheet. Export it as CSV, in UTF-8.")
     text = read_text(path, MOST_MEBIBYTES)
-    if re.match(r'[\s\[]*\{\s*"', text):
+    if path.suffix.lower() == ".jsonl" or re.match(r'[\s\[]*\{\s*"', text):
         return _as_table(_json_rows(text, path), wanted)
 
     delimiter, usual_count = _delimiter_of(text)
@@ -93,8 +93,8 @@ def _delimiter_of(text: str) -> tuple[str, int]:
     def evenness(delimiter: str) -> tuple[int, bool, int]:
         counts = Counter(line.count(delimiter) for line in lines if delimiter in line)
         usual_count, agreeing = (counts.most_common(1) or [(0, 0)])[0]
-        ends_a_name = any(line.partition(delimiter)[0].endswith(AUDIO_SUFFIXES) for line in lines)
-        return agreeing, bool(agreeing) and ends_a_name, usual_count
+        cells = (cell for line in lines for cell in line.split(delimiter)[:-1])
+        return agreeing, any(cell.endswith(AUDIO_SUFFIXES) for cell in cells), usual_count
 
     best = max(_DELIMITERS, key=lambda delimiter: evenness(delimiter)[:2])
     return best if best in start else " ", evenness(best)[2]
@@ -105,7 +105,7 @@ def _spans_whole_rows(field: re.Match[str], delimiter: str, usual_count: int) ->
     text = field.string
     stop = text.find("\n", field.end())
     lines = text[text.rfind("\n", 0, field.start()) + 1 : len(text) if stop < 0 else stop]
-    return all(line.count(delimiter) >= usual_count for line in _LINE_END.split(lines) if line)
+    return all(line.count(delimiter) == usual_count for line in _LINE_END.split(lines) if line)
 
 
 def _csv_rows(text: str, delimiter: str, has_bare_quotes: bool, path: Path) -> Iterator[Row]:
