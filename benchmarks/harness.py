@@ -70,6 +70,8 @@ def watch(*words: object, source: Path = ROOT) -> Watched:
     watched = Watched(started)
     command = [sys.executable, "-m", "wavenet", *map(str, words)]
     environment = {**os.environ, "PYTHONPATH": str(source)}
+    if source != ROOT:  # A release deletes the caches of those before it.
+        environment["WAVENET_CACHE_DIR"] = f"{source}-cache"
     process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
     assert process.stdout is not None
     child = psutil.Process(process.pid)

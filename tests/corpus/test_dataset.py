@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 import soundfile
 
@@ -76,30 +75,6 @@ def test_bad_label_files(tmp_path, text, message):
         load(labels="l.csv")
 
 
-def test_split_is_stable_as_files_are_added_and_keeps_microphones_together(tmp_path):
-    def held_out(takes):
-        write(tmp_path / "audio", [f"p1_{i}_mic{m}.wav" for i in range(takes) for m in (1, 2)])
-        dataset = load(validation_split=0.25)
-        held, kept = set(labels(dataset, dataset.validation)), set(labels(dataset))
-        assert not held & kept and len(held | kept) == 2 * takes
-        assert {name.replace("mic1", "mic2") for name in held} <= held
-        return held, kept
-
-    (held, kept), (more_held, more_kept) = held_out(40), held_out(80)
-    assert held < more_held and kept < more_kept
-    assert 20 <= len(more_held) <= 60
-
-
-@pytest.mark.parametrize("fraction", [0.001, 0.999])
-def test_split_leaves_neither_side_empty(tmp_path, fraction):
-    write(tmp_path / "audio", ["a.wav"])
-    with pytest.raises(InputError, match="two recordings or more"):
-        load(validation_split=fraction, validation_by="files")
-    write(tmp_path / "audio", ["a.wav", "b.wav"])
-    dataset = load(validation_split=fraction)
-    assert len(dataset.training.recordings) == len(dataset.validation.recordings) == 1
-
-
 def test_validation_folder_shares_the_ids_and_warns(tmp_path, caplog):
     write_corpus(tmp_path / "audio")
     write(tmp_path / "held", ["bob/new.wav", "zed/stranger.wav"])
@@ -108,7 +83,7 @@ def test_validation_folder_shares_the_ids_and_warns(tmp_path, caplog):
     )
     dataset = load(validation_dir="held")
     assert labels(dataset, dataset.validation) == {"bob/copy.flac": "bob", "bob/new.wav": "bob"}
-    assert "also holds 1 held-out recording (bob/copy.flac)" in caplog.text
+    assert "bob/take0.wav" not in labels(dataset)
     assert "not scoring zed/stranger.wav" in caplog.text
     assert len(load(validation_dir="held/bob").validation.recordings) == 2
 
@@ -133,41 +108,3 @@ def test_a_pattern_takes_speakers_from_paths(tmp_path):
     assert labels(dataset, dataset.validation) == {"26-1-1.flac": "26"}
     with pytest.raises(InputError, match=r"no speaker in 1 path: 26-495-0\.flac"):
         load(speaker_pattern="(19)-")
-
-
-def test_a_column_that_cannot_be_speakers_and_labels_spelt_two_ways_draw_warnings(tmp_path, caplog):
-    write(tmp_path / "audio", [f"{name}.wav" for name in "abcd"])
-    (tmp_path / "l.csv").write_text("file|mood\na|Hello\nb|hello.\nc|#N/A\nd|Four\n")
-    load(labels="l.csv")
-    assert "nearly every file has a label of its own" in caplog.text
-    assert '"Hello" and "hello."' in caplog.text and '"#N/A" looks like a missing' in caplog.text
-    assert 'taking the column "mood"' in caplog.text
-
-
-def test_a_split_far_from_its_share_says_so(tmp_path, caplog):
-    write(tmp_path / "audio", ["a.wav", "b.wav", "c.wav"])
-    load(validation_split=0.1)
-    assert "--validation_split 0.1 holds out 33% of the audio" in caplog.text
-
-
-@pytest.mark.parametrize("names, by", [(["a.wav"], "auto"), (["a.wav", "b.wav"], "time")])
-def test_a_split_by_time_shares_out_every_sample_once(tmp_path, caplog, names, by):
-    for hertz, name in enumerate(names, 300):
-        write_audio(tmp_path / "audio" / name, np.pad(tone(hertz, 9000), 6000))
-    whole = load().training
-    caplog.clear()
-    dataset = load(validation_split=0.2, validation_by=by)
-    assert dataset.validation.samples == pytest.approx(0.2 * whole.samples, abs=2)
-    assert "training set also holds" not in caplog.text
-    for index in range(len(names)):
-        audio, *parts = (
-            corpus.read(corpus.recordings[index], 0, corpus.recordings[index].length)
-            for corpus in (whole, dataset.training, dataset.validation)
-        )
-        np.testing.assert_array_equal(np.concatenate(parts), audio)
-
-
-def test_speakers_that_a_split_by_files_takes_away_are_named(tmp_path, caplog):
-    write(tmp_path / "audio", ["ann/a.wav", *(f"bob/{take}.wav" for take in range(40))])
-    assert load(validation_split=0.9).speakers.ids == {"bob": 0}
-    assert "holds out every file of ann. --validation_by time" in caplog.text

@@ -18,6 +18,8 @@ from tests.helpers import (
     wavenet_command,
     write_json,
 )
+from wavenet.corpus.loss_measure import LossMeasure
+from wavenet.spec.params import ModelParams
 from wavenet.storage.metrics import read_standing
 
 RELEASED = ROOT / "tests/releases/f489101"
@@ -66,8 +68,38 @@ def test_losses_that_do_not_compare_are_grouped_apart():
     shutil.copytree(RELEASED / "sgd_logistic_mel", "unscored")
     names = [[run["path"] for run in group["runs"]] for group in groups(".")]
     assert names == [["a", "wider"], ["levels"], ["other_audio"], ["unscored"]]
-    text = wavenet_command("runs", ".").stdout
+    text = " ".join(wavenet_command("runs", ".").stdout.split())
     assert "8 levels, not a choice among 64" in text and "scored on other audio" in text
+
+
+def test_runs_of_many_kinds_fit_a_terminal_and_each_reason_tells_them_apart():
+    copied_run("a")
+    odd = {"seed": 5, "batch_size": 5, "momentum": 0.5, "clip_norm": 5, "warmup_steps": 5}
+    odd.update(data_dir="/a/long/path" * 3, adam_beta2=0.5, adam_epsilon=0.5, sample_size=5)
+    copied_run("b" * 90, 5.0, params={"sample_rate": 4000}, **odd)
+    copied_run("c", 6.0, params={"sample_rate": 4000, "quantization_channels": 8}, **odd)
+    text = wavenet_command("runs", ".", env={"COLUMNS": "80"}).stdout
+    assert max(map(len, text.splitlines())) <= 80 and text.count("training") == 1
+    words = " ".join(text.split())
+    assert "group 1, as each run works at 4,000 Hz, not 8,000" in words
+    assert (
+        "group 2, as each run gives a choice among 8 levels, not a choice among 64 levels." in words
+    )
+
+
+def test_an_earlier_releases_run_is_not_ranked_on_audio_that_it_heard():
+    copied_run("honest")
+    copied_run("nested", 1.0, validation_split=0, validation_dir="audio/held")
+    late = copied_run("split_added_later", 1.0)
+    (late / "metrics.jsonl").write_text('{"step": 0, "loss": 5.0}\n')
+    ranks = {run["path"]: run["rank"] for group in groups(".") for run in group["runs"]}
+    assert ranks == {"honest": 1, "nested": None, "split_added_later": None}
+
+
+def test_losses_that_leave_out_other_channels_do_not_compare():
+    params = ModelParams(target="npy", target_channels=3)
+    whole, part = (LossMeasure.of(params, "same", constant=each) for each in ((), (2,)))
+    assert "without channel 2" in part.difference_from(whole)
 
 
 def test_what_most_runs_share_is_said_once():
@@ -75,7 +107,8 @@ def test_what_most_runs_share_is_said_once():
         copied_run(name)
     odd = {"seed": 5, "batch_size": 5, "momentum": 0.5, "clip_norm": 5, "warmup_steps": 5}
     copied_run("odd", 5.0, **odd)
-    *_, first, _, third, footer = wavenet_command("runs", ".").stdout.splitlines()
+    text = wavenet_command("runs", ".", env={"COLUMNS": "200"}).stdout
+    *_, first, _, third, footer = text.splitlines()
     assert "=" not in first and all(f"{name}={value}" in third for name, value in odd.items())
     assert "batch_size=1" in footer and "seed=0" in footer
 

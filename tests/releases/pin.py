@@ -50,6 +50,13 @@ RUNS = {
     ),
     "rmsprop_gaussian_npy": (_OWN_FRAMES, "--optimizer rmsprop --gc_channels 2 --momentum 0.5"),
 }
+# The first release has no recipes. This run's schedule is planned for the resumed length.
+FAST_RUN = (
+    {**TINY, "training": {"recipe": "fast"}},
+    f"--gc_channels 2 --validation_split 0.3 --short_context 4 --decay_steps {RESUMED_STEPS} "
+    "--learning_rate 0.004",
+)
+FIRST_RELEASE = "f489101"
 # A command whose table, parameter file and MP3 the first release all misread.
 MISREAD = (
     "--data_dir misread --labels misread/labels.csv --wavenet_params misread/params.json "
@@ -94,6 +101,10 @@ print(json.dumps(
 """
 
 
+def runs_of(commit):
+    return RUNS if commit == FIRST_RELEASE else {**RUNS, "fast_recipe": FAST_RUN}
+
+
 def pin(commit, scratch):
     source, target = scratch / "source", ROOT / "tests" / "releases" / commit
     source.mkdir()
@@ -110,7 +121,7 @@ def pin(commit, scratch):
         np.save(path.with_suffix(".npy"), values.astype(np.float32))
     (target / "surface.json").write_text(python("-c", _LIST_SURFACE))
 
-    for name, (params, flags) in RUNS.items():
+    for name, (params, flags) in runs_of(commit).items():
         run, resumed = scratch / name, scratch / f"{name}-resumed"
         train = ["-m", "wavenet", "train"]
         words = f"--data_dir audio --sample_size 700 --clip_seconds 0 --max_checkpoints 1 {flags}"
@@ -128,10 +139,11 @@ def pin(commit, scratch):
         )
         _keep(run, target)
 
-    _write_misread_inputs(target / "misread")
-    run = scratch / "misread_run"
-    python("-m", "wavenet", "train", *MISREAD.split(), "--logdir", run, "--num_steps", STORED_STEPS)
-    _keep(run, target)
+    if commit == FIRST_RELEASE:
+        _write_misread_inputs(target / "misread")
+        run = scratch / "misread_run"
+        python(*train, *MISREAD.split(), "--logdir", run, "--num_steps", STORED_STEPS)
+        _keep(run, target)
 
 
 def _keep(run, target):

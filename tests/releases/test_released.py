@@ -13,25 +13,25 @@ import soundfile
 
 import wavenet
 from tests.helpers import metrics, record, tensors, train
-from tests.releases.pin import MISREAD, RESUMED_STEPS, RUNS, STORED_STEPS
+from tests.releases.pin import FIRST_RELEASE, MISREAD, RESUMED_STEPS, STORED_STEPS, runs_of
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.json"))
+RUNS = [
+    pytest.param(path, name, id=f"{path.name}-{name}")
+    for path in RELEASES
+    for name in runs_of(path.name)
+]
 NEVER_DOCUMENTED = {"AudioReader.chunks_of", "AudioReader.dequeue_batch"}
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
-def release(request):
-    return request.param
-
-
-@pytest.fixture
-def surface(release):
-    return json.loads((release / "surface.json").read_text())
+def surface(request):
+    return json.loads((request.param / "surface.json").read_text())
 
 
 @pytest.mark.tf1
 @pytest.mark.parametrize("suffix", ["", ".npz"])
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize("release, name", RUNS)
 def test_runs_and_exports_predict_as_they_did(release, name, suffix):
     model = wavenet.load(release / f"{name}{suffix}")
     audio = soundfile.read(str(release / "audio/bob/take0.wav"), dtype="float32")[0]
@@ -46,7 +46,7 @@ def test_runs_and_exports_predict_as_they_did(release, name, suffix):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize("release, name", RUNS)
 def test_runs_resume_to_the_losses_and_weights_that_the_release_reached(release, name, tmp_path):
     shutil.copytree(release / "audio", "audio")
     shutil.copytree(release / name, "run")
@@ -64,7 +64,8 @@ def test_runs_resume_to_the_losses_and_weights_that_the_release_reached(release,
 
 
 @pytest.mark.slow
-def test_a_run_that_misread_its_inputs_resumes_with_what_it_stored(release, tmp_path, with_ffmpeg):
+def test_a_run_that_misread_its_inputs_resumes_with_what_it_stored(tmp_path, with_ffmpeg):
+    release = Path(__file__).parent / FIRST_RELEASE
     shutil.copytree(release / "misread", "misread")
     run = shutil.copytree(release / "misread_run", tmp_path / "run")
     before = record(run)

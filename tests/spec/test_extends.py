@@ -5,7 +5,7 @@ import pytest
 
 from tests.helpers import write_json
 from wavenet import InputError
-from wavenet.spec.params_file import read_params, with_sample_rate
+from wavenet.spec.params_file import read_params, with_mel_format, with_sample_rate
 from wavenet.training.option_sources import checked_file_defaults
 
 
@@ -21,7 +21,7 @@ def test_its_own_flags_win_even_over_those_that_the_base_gives_one_recipe():
     params = read_params({"extends": "vocoder", "training": {"num_steps": 5}}).params
     defaults = checked_file_defaults(params.training, "it")
     assert defaults.under("fast")["num_steps"] == defaults.under("classic")["num_steps"] == 5
-    assert defaults.recipe == "fast" and defaults.under("classic")["batch_size"] == 4
+    assert defaults.common["recipe"] == "fast" and defaults.under("classic")["batch_size"] == 4
 
 
 def test_its_own_steps_take_back_an_inherited_budget():
@@ -31,7 +31,10 @@ def test_its_own_steps_take_back_an_inherited_budget():
 
 
 def test_its_own_keys_win_however_the_base_spells_them(caplog):
-    assert read_params({"extends": "vocoder", "mel_format": "vocos"}).params.hop_length == 256
+    for preset in ("vocoder", "anyvoice"):
+        extended = read_params({"extends": preset, "mel_format": "vocos"}).params
+        assert extended == with_mel_format(read_params(preset), "vocos").params
+        assert extended.hop_length == 256
     write_json(Path("base.json"), {"quantization_channels": 16})
     params = read_params({"extends": "base.json", "quantization_steps": 8}).params
     assert params.quantization_channels == 8 and caplog.text == ""
@@ -50,6 +53,15 @@ def test_a_bad_base_is_explained(base, message):
     write_json(Path("b.json"), {"extends": "a.json"})
     with pytest.raises(InputError, match=message):
         read_params(write_json(Path("a.json"), {"extends": base}))
+
+
+def test_a_chain_has_a_limit():
+    write_json(Path("0.json"), {"sample_rate": 800})
+    for link in range(1, 34):
+        write_json(Path(f"{link}.json"), {"extends": f"{link - 1}.json"})
+    assert read_params("32.json").params.sample_rate == 800
+    with pytest.raises(InputError, match="chain of over 32"):
+        read_params("33.json")
 
 
 def test_a_named_mel_format_keeps_its_rate():

@@ -23,6 +23,15 @@ def test_schedules(options, rates):
     )
 
 
+def test_the_anytime_rate_does_not_depend_on_the_length_until_its_cooldown():
+    short, long = (
+        [learning_rate(options, step, LossTrend()) for step in range(1000)]
+        for options in (TrainOptions(lr_schedule="anytime", num_steps=n) for n in (1000, 2000))
+    )
+    assert short[:600] == long[:600] and short[999] < long[999] / 100
+    assert short == sorted(short, reverse=True)
+
+
 def test_drops_follow_the_smoothed_loss_and_are_never_taken_back():
     options, trend = TrainOptions(learning_rate=1, lr_drops="1.5,0.5:0.2"), LossTrend()
     for losses, rate in (([2, 0.1], 1), ([1] * 60, 0.1), ([3] * 200, 0.1), ([0.4] * 300, 0.02)):

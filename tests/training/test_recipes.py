@@ -3,23 +3,28 @@
 import logging
 import os
 import re
-import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 import wavenet
-from tests.helpers import assert_same_tensors, metrics, record, refusal, tensors, train
+from tests.helpers import assert_same_tensors, metrics, record, refusal, tensors, train, write_json
 from wavenet import InputError
+from wavenet.parallel.cluster import Cluster
 from wavenet.runtime import machine
 from wavenet.spec.architecture import Architecture
 from wavenet.spec.params import ModelParams
 from wavenet.spec.params_file import preset_names, read_params
 from wavenet.spec.recipes import fast_recipe
+from wavenet.storage.exporting import export_model
+from wavenet.storage.options import ModelOptions
 from wavenet.storage.run_directory import RunDirectory
+from wavenet.training import clock as clocks
 from wavenet.training.option_sources import checked_file_defaults, checked_options, merge_options
 from wavenet.training.options import TrainOptions
+from wavenet.training.pace import Pace
 from wavenet.training.preparation import prepare_run
 from wavenet.training.reporting import recorder
 
@@ -38,22 +43,75 @@ def resolved(corpus, tmp_path):
     return options
 
 
-@pytest.mark.parametrize("preset", preset_names())
-def test_every_preset_but_default_is_fast_and_its_options_are_valid(preset):
+def merged(given, stored=(), preset="default"):
     params = read_params(preset).params
-    file = checked_file_defaults(params.training, preset)
-    assert file.recipe == ("classic" if preset == "default" else "fast")
+    return merge_options(given, dict(stored), checked_file_defaults(params.training, ""), params)
+
+
+@pytest.mark.parametrize("preset", preset_names())
+def test_every_preset_is_fast_and_its_options_are_valid(preset):
+    assert merged({}, preset=preset).options.recipe == "fast"
     for on_gpu in (False, True):
-        recipe = fast_recipe(Architecture(params), on_gpu)._asdict()
+        recipe = fast_recipe(Architecture(read_params(preset).params), on_gpu)._asdict()
         assert checked_options(recipe, preset) == recipe
+
+
+@pytest.mark.parametrize(
+    "name, value",
+    {
+        "optimizer": "sgd",
+        "momentum": 0.5,
+        "learning_rate": 0.1,
+        "batch_size": 2,
+        "sample_size": 9,
+    }.items(),
+)
+def test_a_value_that_was_chosen_for_classic_brings_it_unless_a_recipe_is_named(name, value):
+    for choice in (merged({name: value}), merged({}, preset={"training": {name: value}})):
+        assert choice.options.recipe == "classic" and name in choice.why_this_recipe
+        assert not choice.splits_by_default
+    assert merged({name: value}, preset="small").options.recipe == "fast"
+    assert merged({name: value, "recipe": "fast"}).options.recipe == "fast"
+
+
+@pytest.mark.slow
+def test_classic_weights_bring_their_recipe_also_through_an_export(real_data, resolved):
+    source = next(real_data.glob("reference/*/*.index")).parent
+    export_model(str(source), Path("classic.npz"), ModelOptions())
+    for model in (source, "classic.npz"):
+        assert resolved(None, restore_from=model).recipe == "classic"
 
 
 def test_classic_gives_the_released_options(resolved):
     released = wavenet.load("ljspeech").params.training
     assert asdict(resolved("vocoder", recipe="classic")).items() >= released.items()
     small = resolved("small", recipe="classic")
-    assert small == TrainOptions(small.data_dir, sample_size=16_000, checkpoint_every=250)
-    assert resolved("default") == TrainOptions(small.data_dir)
+    classic = TrainOptions(small.data_dir, recipe="classic")
+    assert small == replace(classic, sample_size=16_000, checkpoint_every=250)
+    assert resolved("default", recipe="classic") == classic
+
+
+def test_the_fast_recipe_holds_audio_out_unless_told_otherwise(resolved):
+    assert resolved("default").validation_split == 0.05
+    assert resolved("default", validation_split=0).validation_split == 0
+
+
+@pytest.mark.parametrize("preset", ["default", "anyvoice"])
+def test_on_a_gpu_the_default_length_follows_the_corpus(resolved, preset):
+    # Each of the eight recordings is one chunk, or at the vocoder's rate up to five.
+    options = resolved(preset, on_gpu=True, validation_split=0)
+    assert 100 <= options.num_steps * options.batch_size / 8 <= 500
+    assert resolved(preset, on_gpu=True, num_steps=99_999).num_steps == 99_999
+
+
+@pytest.mark.parametrize(
+    "keys", [{"sampling_rate": 22050}, {"Sample_Rate": 1}, {"training": {"fast": {"num_step": 5}}}]
+)
+def test_a_near_miss_in_a_new_runs_file_is_an_error(resolved, keys, caplog):
+    with pytest.raises(InputError, match=r"Did you mean (sample_rate|num_steps)"):
+        resolved(keys)
+    resolved({"upsample_conditional_features": True})
+    assert "ignoring the unknown key" in caplog.text
 
 
 def test_the_recipe_follows_the_kind_of_device_but_not_the_cores(resolved, monkeypatch):
@@ -66,8 +124,24 @@ def test_the_recipe_follows_the_kind_of_device_but_not_the_cores(resolved, monke
 
 def test_a_flag_overrides_its_own_option_and_no_other(resolved):
     plain = asdict(resolved("small"))
-    for flag, value in (("learning_rate", 0.5), ("sample_size", 9), ("optimizer", "sgd")):
+    for flag, value in (("muon_learning_rate", 0.5), ("sample_size", 9), ("optimizer", "sgd")):
         assert asdict(resolved("small", **{flag: value})) == {**plain, flag: value}
+
+
+def test_the_learning_rate_scales_muons_unless_that_is_given_too(resolved):
+    assert resolved("small", learning_rate=8e-6).muon_learning_rate == pytest.approx(2e-5)
+    assert resolved("small", learning_rate=0).muon_learning_rate == 0
+    assert resolved("small", learning_rate=1, muon_learning_rate=3).muon_learning_rate == 3
+    in_a_file = {"extends": "small", "training": {"learning_rate": 0.004}}
+    assert resolved(in_a_file).muon_learning_rate == 0.01
+    stored = {
+        "recipe": "fast",
+        "optimizer": "muon",
+        "learning_rate": 0.1,
+        "muon_learning_rate": 0.7,
+    }
+    assert merged({"learning_rate": 0.1}, stored).options.muon_learning_rate == 0.7
+    assert merged({"learning_rate": 0.01}, stored).options.muon_learning_rate == 0.07
 
 
 def test_a_files_options_belong_to_its_own_recipe(resolved):
@@ -77,6 +151,8 @@ def test_a_files_options_belong_to_its_own_recipe(resolved):
     switched = resolved({"training": training}, recipe="fast")
     assert (switched.batch_size, switched.seed, switched.warmup_steps) == (6, 5, 7)
     assert resolved({"training": {**training, "recipe": "fast"}}).batch_size == 3
+    base = write_json(Path("base.json"), {"training": training})
+    assert resolved({"extends": str(base), "training": {"recipe": "fast"}}) == switched
 
 
 @pytest.mark.parametrize("training", [{"fast": 3}, {"classic": {"data_dir": "/"}}])
@@ -88,39 +164,66 @@ def test_a_files_recipe_objects_are_checked_too(training):
 def test_stored_choices_outlast_a_change_of_device_but_not_of_parameters(resolved):
     first = resolved("small", stores=True)
     assert resolved(None, on_gpu=True) == first
-    assert resolved("default") == TrainOptions(first.data_dir)
+    assert resolved("default").sample_size > first.sample_size
 
 
-def test_a_presets_run_from_before_recipes_stays_classic_until_asked(caplog):
+def test_a_change_of_recipe_prints_each_option_that_it_changes(resolved, caplog):
     caplog.set_level(logging.INFO)
-    file = checked_file_defaults(read_params("small").params.training, "small")
-    stored = {"sample_size": 16_000, "optimizer": "adam", "num_steps": 9_000}
-    kept = merge_options({}, stored, file)
-    assert kept.options.recipe == "classic" and not kept.left_to_the_recipe
-    switched = merge_options({"recipe": "fast"}, stored, file)
-    assert {"optimizer", "sample_size"} < switched.left_to_the_recipe
-    assert switched.options.num_steps == 9_000
-    assert "Changing --recipe from classic to fast" in caplog.text
+    before = asdict(resolved("small", stores=True, recipe="classic", num_steps=9_000))
+    assert asdict(resolved(None)) == before and "Changing" not in caplog.text
+    after = asdict(resolved(None, recipe="fast"))
+    changed = {name for name in before if before[name] != after[name]}
+    assert set(re.findall(r"Changing --(\w+)", caplog.text)) == changed
+    assert {"optimizer", "sample_size"} < changed and "num_steps" not in changed
 
 
 def test_a_budget_is_timed_once_and_steps_take_it_back():
-    file = checked_file_defaults({}, "none")
-    stored = {"time_budget": 60.0, "num_steps": 500}
-    assert merge_options({"time_budget": 60.0}, None, file).needs_timing
-    assert not merge_options({"time_budget": 60.0}, stored, file).needs_timing
-    assert merge_options({"time_budget": 90.0}, stored, file).needs_timing
-    assert merge_options({"num_steps": 600}, stored, file).options.time_budget == 0
+    stored = {"recipe": "fast", "time_budget": 60.0, "num_steps": 500}
+    assert merged({"time_budget": 60.0}).needs_timing
+    assert not merged({"time_budget": 60.0}, stored).needs_timing
+    assert merged({"time_budget": 90.0}, stored).needs_timing
+    assert merged({"num_steps": 600}, stored).options.time_budget == 0
     assert "cannot be used together" in refusal("train", "--time_budget", 5, "--num_steps", 5)
+
+
+@pytest.mark.parametrize("every, slowdown", [(1, 1), (50, 3), (0, 0.5)])
+def test_a_budget_is_kept_whatever_its_first_timing_missed(monkeypatch, every, slowdown):
+    """On a simulated clock. The timing saw neither a save's cost nor the machine's later load."""
+    now = SimpleNamespace(seconds=0.0)
+    monkeypatch.setattr(clocks.time, "monotonic", lambda: now.seconds)
+    monkeypatch.setattr(clocks, "measure_pace", lambda *_: Pace(0.1, 0.1, checkpoint=0))
+    options = TrainOptions(time_budget=100.0, checkpoint_every=every)
+    trainer = SimpleNamespace(
+        options=options,
+        progress=SimpleNamespace(steps=0),
+        steps_an_epoch=500,
+        samples_a_step=1,
+        start_reader=lambda: None,
+    )
+    run = SimpleNamespace(options=options, first_step=0, needs_timing=True)
+    clock = clocks.Clock(run, trainer, None, Cluster(), started=0.0)
+    while trainer.progress.steps < trainer.options.num_steps:
+        step = trainer.progress.steps
+        trainer.progress.steps += 1
+        now.seconds += 0.1 * slowdown
+        clock.after_step(SimpleNamespace(step=step, seconds=0.1 * slowdown, samples=1), 0)
+        if step in clock.timetable.checkpoints(trainer.options.num_steps):
+            with clock.timing_a_checkpoint():
+                now.seconds += 0.5
+    assert 95 < now.seconds < 100
 
 
 @pytest.mark.parametrize("seconds_left, total", [(90, 19), (10**6, 1000)])
 def test_the_bar_follows_the_limit_that_comes_first(monkeypatch, seconds_left, total):
     run = SimpleNamespace(
-        options=TrainOptions(num_steps=1000), first_step=0, architecture=Architecture(ModelParams())
+        options=TrainOptions(num_steps=1000),
+        first_step=0,
+        is_dry=False,
+        architecture=Architecture(ModelParams()),
     )
     clock = SimpleNamespace(monotonic=lambda: 10.0 * step)
     monkeypatch.setattr(recorder, "time", clock)
-    printer = recorder.Recorder(run, deadline=90 + seconds_left)
+    printer = recorder.Recorder(run, run, deadline=90 + seconds_left)
     for step in range(10):
         printer.record_step(
             SimpleNamespace(step=step, loss=1, samples=1, seconds=10, epochs=0), None
@@ -132,13 +235,10 @@ def test_the_bar_follows_the_limit_that_comes_first(monkeypatch, seconds_left, t
 def test_a_budget_chooses_steps_and_the_run_resumes_exactly_in_float16(tiny, tmp_path):
     flags = [*tiny, "--recipe=fast", "--gc_channels=4", "--validation_split=0.3", "--num_towers=2"]
     flags += ["--mixed_precision=float16", "--short_context=4", "--checkpoint_every=9999"]
-    started = time.monotonic()
     # Told to stop at once, it has still chosen and stored the steps for its budget.
-    result = train(*flags, "--logdir=budget", "--time_budget=30s", "--time_limit=0.1")
-    spent = time.monotonic() - started
+    result = train(*flags, "--logdir=budget", "--time_budget=5m", "--time_limit=0.1")
     steps = record(tmp_path / "budget")["options"]["num_steps"]
-    step_seconds = float(re.search(r"A whole step takes ([0-9.]+) s", result.stdout).group(1))
-    assert (30 - spent) / 2 - 1 < steps * step_seconds < 60
+    assert f"gives about --num_steps {steps}\n" in result.stdout
     assert "Recipe: fast" in result.stdout and "Stopped after 1 steps" in result.stdout
 
     # The timed steps have left no trace, and a resume crosses the end of the short context.
@@ -149,5 +249,10 @@ def test_a_budget_chooses_steps_and_the_run_resumes_exactly_in_float16(tiny, tmp
     train(*flags, "--logdir", "moved")
     assert_same_tensors("whole/model.ckpt-11", "moved/model.ckpt-11")
     stored = tensors("moved/model.ckpt-11")
-    assert {name.split("/")[0] for name in stored} == {"wavenet", "optimizer", "training"}
+    assert {name.split("/")[0] for name in stored} == {
+        "wavenet",
+        "optimizer",
+        "average",
+        "training",
+    }
     assert stored["training/loss_scale"][0] == metrics(tmp_path / "moved")[-1]["loss_scale"]

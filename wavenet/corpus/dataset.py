@@ -64,7 +64,7 @@ def load_dataset(
     elif split_by_default:
         options = replace(options, validation_split=usual_share(training))
 
-    labeller = None if known is None else Labeller(options, known)
+    labeller = None if known is None else Labeller(options, known, wants_speakers)
     labels = Labels([]) if labeller is None else labeller.of_training_audio(training)
     label_of = {each.name: label for each, label in zip(training.recordings, labels.each)}
     if options.validation_split and not options.validation_dir:

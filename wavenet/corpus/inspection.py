@@ -67,7 +67,7 @@ def inspect_corpus(options: InspectOptions) -> Inspection:
     if options.mel_format in MEL_FORMATS and not options.features_dir:
         chosen = with_mel_format(chosen, options.mel_format)
     chosen = with_sample_rate(chosen, options.sample_rate)
-    wants_speakers = bool(options.labels or options.speaker_pattern)
+    wants_speakers = bool(options.speaker_pattern or (options.labels and not options.listed_only))
     dataset = load_dataset(options, chosen.params, Speakers(), wants_speakers)
     if options.validation_split and dataset.validation is None:
         raise InputError(why_nothing_is_held_out(options, has_heard_audio=False))

@@ -50,6 +50,9 @@ class CorpusOptions:
     labels: PathLike | None = option(
         None, path, "a table of files and speakers (default: names or folders)", per_machine=True
     )
+    listed_only: bool = option(
+        False, boolean, "use only the clips that --labels lists", is_recent=True
+    )
     label_columns: str | None = option(
         None,
         two_columns,
@@ -107,4 +110,5 @@ class DataOptions(CorpusOptions):
 
 def refuse_contradictory_data(given: Mapping[str, Any]) -> None:
     refuse_together(given, "validation_dir", "validation_split", why="choose one held-out set.")
-    refuse_together(given, "labels", "speaker_pattern", why="choose one source of speakers.")
+    if not given.get("listed_only"):  # Then the table may only list the clips.
+        refuse_together(given, "labels", "speaker_pattern", why="choose one source of speakers.")

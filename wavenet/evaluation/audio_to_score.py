@@ -48,7 +48,7 @@ def samples_that_the_runs_scored(models: Sequence[StoredModel]) -> int:
 def given_audio(model: StoredModel, given: Mapping[str, Any]) -> Corpus:
     """`data_dir`, trimmed and scaled as in the model's training unless `given` says otherwise."""
     trained = _data_options(model, given)
-    inherited = ["silence_threshold", "normalize_peak", "speaker_pattern"]
+    inherited = ["silence_threshold", "normalize_peak", "remove_offset", "speaker_pattern"]
     values = {key: getattr(trained, key) for key in inherited}
     values.update({key: given[key] for key in options_of(CorpusOptions) if key in given})
     return load_held_out(CorpusOptions(**values), model.architecture.params, model.speakers)

@@ -8,6 +8,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
+from wavenet.corpus.frame_files import refuse_doubtful_frames
 from wavenet.corpus.options import refuse_contradictory_data
 from wavenet.corpus.report import warn_of_files
 from wavenet.errors import InputError
@@ -48,6 +49,7 @@ def evaluate(
     remove_offset: bool | None = None,
     labels: PathLike | None = None,
     label_columns: str | None = None,
+    listed_only: bool | None = None,
     speaker_pattern: str | None = None,
     features_dir: PathLike | None = None,
     mel_format: str | None = None,
@@ -132,6 +134,7 @@ def _candidates(
             corpus = given_audio(model, own)
         else:
             corpus = held_out_audio(model, model if holds_audio_out(model) else lender, own)
+        refuse_doubtful_frames(corpus)
         warn_of_files(corpus)
         heard = warn_if_trained_on(name, model, corpus)
         candidates.append(Candidate(name, model, corpus, heard, most_samples))

@@ -15,12 +15,13 @@ import numpy as np
 
 from wavenet.corpus.dataset import Dataset, load_dataset, why_nothing_is_held_out
 from wavenet.corpus.demo import demo_corpus
+from wavenet.corpus.frame_files import refuse_doubtful_frames
 from wavenet.corpus.kinds import examples_of
 from wavenet.corpus.options import AUTO, BY_TIME
 from wavenet.corpus.schedule import Schedule
 from wavenet.corpus.spans import Spans
 from wavenet.corpus.splitting import method_of
-from wavenet.corpus.statistics import some_frames
+from wavenet.corpus.statistics import restandardised, some_frames
 from wavenet.corpus.summary import CorpusSummary
 from wavenet.errors import InputError
 from wavenet.features.checks import warn_if_unusual
@@ -107,6 +108,10 @@ class _Request:
     record: RunRecord | None
     stored: Mapping[str, Any]  # The record's options, checked. Empty without one.
 
+    @property
+    def is_resume(self) -> bool:
+        return bool(self.directory.steps(partial=True))
+
     def wanted(self, name: str) -> Any:
         return self.given.get(name, self.stored.get(name))
 
@@ -121,11 +126,11 @@ def prepare_run(
     record = directory.read_record()
     stored = checked_options(record.options, str(directory.path / RECORD_FILE)) if record else {}
     request = _with_adjusted_params(_Request(directory, given, params, sample_rate, record, stored))
-    if directory.steps(partial=True):
+    if request.is_resume:
         return _prepare_resume(request)
-    if request.wanted("restore_from"):
-        return _prepare_fine_tuning(request)
-    return _prepare_fresh_run(request)
+    run = (_prepare_fine_tuning if request.wanted("restore_from") else _prepare_fresh_run)(request)
+    refuse_doubtful_frames(run.dataset.training)
+    return run
 
 
 def _with_adjusted_params(request: _Request) -> _Request:
@@ -163,13 +168,13 @@ def _prepare_fresh_run(request: _Request) -> PreparedRun:
 def _prepare_fine_tuning(request: _Request) -> PreparedRun:
     if isinstance(request.params, ChosenParams):
         refuse_near_misses(request.params)
-    model = _read_trainable(request.wanted("restore_from"), request, is_resumed=False)
+    model = _read_trainable(request.wanted("restore_from"), request)
     merged = _options(request, _params_of(model), model.is_classic)
     return _starting_from(model, request, merged, model.trained_on())
 
 
 def _prepare_resume(request: _Request) -> PreparedRun | FinishedRun:
-    model = _read_trainable(request.directory.path, request, is_resumed=True)
+    model = _read_trainable(request.directory.path, request)
     last_step = step_of(model.path)
     merged = _options(request, _params_of(model), model.is_classic)
     merged = merged._replace(splits_by_default=False)
@@ -221,6 +226,9 @@ def _starting_from(
             "that to be other audio than this."
         )
     params = model.architecture.params
+    if not request.is_resume:
+        weights = restandardised(model.weights, run.dataset.training, not options.new_speakers_only)
+        model = replace(model, tensors=weights, averaged=False)
     if params.has_frames:
         frames = some_frames(run.dataset.training)
         warn_if_unusual(frames, params, model.weights, os.fspath(run.options.data_dir))
@@ -252,7 +260,8 @@ def _with_data(
 ) -> PreparedRun:
     options = merged.options
     for name in ("labels", "label_columns", "speaker_pattern"):
-        if getattr(options, name) and known is None:
+        lists_the_clips = options.listed_only and name != "speaker_pattern"
+        if getattr(options, name) and known is None and not lists_the_clips:
             raise InputError(
                 f"--{name} needs a model with speakers. Add --gc_channels, such as 16."
             )
@@ -328,7 +337,8 @@ def _carried_over(
     )
 
 
-def _read_trainable(source: str | Path, request: _Request, is_resumed: bool) -> StoredModel:
+def _read_trainable(source: str | Path, request: _Request) -> StoredModel:
+    is_resumed = request.is_resume
     model = read_model(source, request.params, averaged=not is_resumed, newest=is_resumed)
     rate = model.architecture.params.sample_rate
     if request.sample_rate not in (None, rate):
