@@ -1,3 +1,5 @@
+import zlib
+
 import pytest
 import soundfile
 
@@ -18,8 +20,10 @@ def labels(dataset, corpus=None):
 
 
 def write(folder, names):
-    for i, name in enumerate(names):
-        write_audio(folder / name, tone(200 + i, 50))
+    for name in names:  # No two are the same recording.
+        write_audio(
+            folder / name, tone(200 + zlib.crc32(f"{folder.name}/{name}".encode()) % 3000, 50)
+        )
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ logits = model.logits(audio, speaker="bob" if model.speakers else None, conditio
 numpy.save(sys.argv[2], logits[-32:])
 """
 _LIST_SURFACE = """
-import importlib, inspect, json, pkgutil, wavenet
+import enum, importlib, inspect, json, pkgutil, wavenet
 
 def parameters(function):
     found = inspect.signature(function).parameters.values()
@@ -87,7 +87,7 @@ for command in ("train", "generate", "evaluate", "export", "inspect"):
 signatures = {}
 for name in wavenet.__all__:
     value = getattr(wavenet, name)
-    if inspect.isclass(value) and not issubclass(value, Exception):
+    if inspect.isclass(value) and not issubclass(value, (Exception, enum.Enum)):
         for member, method in inspect.getmembers(value, inspect.isroutine):
             if member == "__init__" or not member.startswith("_"):
                 signatures[f"{name}.{member}"] = parameters(method)

@@ -24,7 +24,9 @@ def test_presets_differ_and_have_no_unknown_keys(caplog):
     for name in preset_names():
         params = read_params(name).params
         require_resolved_bands(params)
-        options = merge_options({}, None, checked_file_defaults(params.training, name)).options
+        options = merge_options(
+            {}, {}, checked_file_defaults(params.training, name), params
+        ).options
         wanted = {**params.training, **params.training.get("fast", {})}
         for key in set(wanted) - {"classic", "fast"}:
             assert getattr(options, key) == wanted[key]
@@ -34,7 +36,9 @@ def test_presets_differ_and_have_no_unknown_keys(caplog):
 
 def test_a_flag_beats_the_run_which_beats_the_parameter_file():
     file = checked_file_defaults({"batch_size": 2, "sample_size": 20, "seed": 200}, "a file")
-    options = merge_options({"seed": 400}, {"sample_size": 30, "seed": 300}, file).options
+    options = merge_options(
+        {"seed": 400}, {"recipe": "classic", "sample_size": 30, "seed": 300}, file, ModelParams()
+    ).options
     assert (options.batch_size, options.sample_size, options.seed) == (2, 30, 400)
 
 

@@ -35,7 +35,7 @@ def resolved(corpus, tmp_path):
 
     def options(params, on_gpu=False, stores=False, **flags):
         directory = RunDirectory(tmp_path)
-        run = prepare_run(directory, {"data_dir": corpus, **flags}, params).with_recipe(on_gpu)
+        run = prepare_run(directory, {"data_dir": str(corpus), **flags}, params).with_recipe(on_gpu)
         if stores:
             directory.write_record(run.record)
         return run.options
