@@ -13,7 +13,7 @@ import wavenet
 from benchmarks import copies
 from benchmarks.corpora import scored_sets
 from benchmarks.harness import RATE, run_in_peer_environment, scratch, spread
-from tests.reference_mels import CONVENTIONS, HOP, reference_mels
+from tests.reference_mels import CONVENTIONS, reference_mels
 from wavenet.audio.decode import read_audio
 
 # The Gaussian's deviations over the logarithms: in frames, and in bands.
@@ -37,11 +37,11 @@ def tools_mels(clips: list[np.ndarray], name: str) -> list[np.ndarray]:
 
 
 def report_format(vocoder: wavenet.Sampler, paths: list[Path], name: str) -> None:
-    rate = CONVENTIONS[name].rate
+    rate, hop = CONVENTIONS[name].rate, CONVENTIONS[name].hop
     clips = [read_audio(path, rate) for path in paths]
     made = [vocoder.generate(condition=m, mel_format=name, seed=0) for m in tools_mels(clips, name)]
     pairs = list(zip(clips, made))
-    frames = [(len(copy) * rate / vocoder.sample_rate - len(audio)) / HOP for audio, copy in pairs]
+    frames = [(len(copy) * rate / vocoder.sample_rate - len(audio)) / hop for audio, copy in pairs]
     decibels = [20 * np.log10(copy.std() / audio.std()) for audio, copy in pairs]
     print(
         f"{name}: length {spread(frames, 2)} frames, level {spread(decibels, 2)} dB, "

@@ -5,9 +5,6 @@ from typing import NamedTuple
 import librosa
 import numpy as np
 
-HOP = 256
-FFT = 1024
-
 
 class Convention(NamedTuple):
     rate: int
@@ -18,6 +15,9 @@ class Convention(NamedTuple):
     floor: float = 1e-5
     log: object = np.log
     htk: bool = False
+    hop: int = 256
+    window: int = 1024
+    fft: int = 1024
 
 
 CONVENTIONS = {
@@ -27,17 +27,21 @@ CONVENTIONS = {
     "vocos": Convention(24000, 100, 0, 12000, centred=True, floor=1e-7, htk=True),
     "speecht5": Convention(16000, 80, 80, 7600, centred=True, floor=1e-10, log=np.log10),
     "parallelwavegan": Convention(22050, 80, 80, 7600, centred=True, floor=1e-10, log=np.log10),
+    "parallelwavegan24k": Convention(
+        24000, 80, 80, 7600, True, 1e-10, np.log10, hop=300, window=1200, fft=2048
+    ),
 }
 
 
 def reference_mels(audio, name):
     """[bands, frames] of audio at the convention's rate."""
     tool = CONVENTIONS[name]
-    padded = np.pad(audio, FFT // 2 if tool.centred else (FFT - HOP) // 2, "reflect")
-    power = np.abs(librosa.stft(padded, n_fft=FFT, hop_length=HOP, center=False)) ** 2
+    padded = np.pad(audio, tool.fft // 2 if tool.centred else (tool.fft - tool.hop) // 2, "reflect")
+    sizes = {"n_fft": tool.fft, "hop_length": tool.hop, "win_length": tool.window}
+    power = np.abs(librosa.stft(padded, center=False, **sizes)) ** 2
     filters = librosa.filters.mel(
         sr=tool.rate,
-        n_fft=FFT,
+        n_fft=tool.fft,
         n_mels=tool.bands,
         fmin=tool.lowest,
         fmax=tool.highest,

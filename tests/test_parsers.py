@@ -16,6 +16,7 @@ from wavenet.cli import evaluate, generate, train
 from wavenet.corpus.label_file import LabelFile
 from wavenet.corpus.recordings import Recording
 from wavenet.sampling.conditions import read_frames
+from wavenet.spec.architecture import FRAME_LOG_DEVIATION, FRAME_MEAN
 from wavenet.spec.options import options_of
 from wavenet.spec.params import ModelParams
 from wavenet.storage.run_directory import RunDirectory
@@ -135,7 +136,9 @@ def test_any_npy_header_is_refused_or_gives_finite_frames():
         np.save("a.npy", np.ones((9, 3), np.float32))
         data = Path("a.npy").read_bytes()
         Path("a.npy").write_bytes(data[:place] + junk + data[place + len(junk) :])
-        frames = read_frames("a.npy", ModelParams(local_condition="npy", lc_channels=3))
+        statistics = {FRAME_MEAN: np.ones(3), FRAME_LOG_DEVIATION: np.zeros(3)}
+        params = ModelParams(local_condition="npy", lc_channels=3)
+        frames = read_frames("a.npy", params, None, statistics)
         assert frames.shape[1] == 3 and np.isfinite(frames).all()
 
     change()

@@ -1,9 +1,12 @@
+import struct
+
 import numpy as np
 import pytest
 import soundfile
 
 from tests.helpers import tone, write_audio
 from wavenet.audio.decode import DecodeError, read_audio
+from wavenet.audio.encode import is_generated
 from wavenet.audio.wav import WavWriter
 
 pytestmark = pytest.mark.tf1
@@ -54,6 +57,24 @@ def test_written_wav_is_valid_after_every_block(tmp_path):
             writer.write(np.array([-2, -1, 0.25, 1]))
             samples, rate = soundfile.read(str(tmp_path / "out.wav"), dtype="int16")
             assert (samples.tolist(), rate) == ([-32768, -32768, 8192, 32767] * blocks, 8000)
+
+
+@pytest.mark.parametrize("sample_format", ["int16", "int24", "float32"])
+def test_written_wav_is_laid_out_as_riff_says_and_marked(tmp_path, sample_format):
+    path = tmp_path / "out.wav"
+    with open(path, "wb") as file:
+        writer = WavWriter(file, 8000, sample_format=sample_format)
+        for samples in (3, 6, 9):
+            writer.write(np.full(3, 0.25))
+            data = path.read_bytes()
+            assert len(data) % 2 == 0 and struct.unpack("<I", data[4:8]) == (len(data) - 8,)
+            assert (b"fact" + struct.pack("<II", 4, samples) in data) == (
+                sample_format == "float32"
+            )
+            assert soundfile.read(str(path))[0].tolist() == [0.25] * samples and is_generated(path)
+    with open(path, "wb") as file:
+        WavWriter(file, 8000, rewind=False, sample_format=sample_format).write(np.zeros(3))
+    assert is_generated(path)
 
 
 def test_channels_that_cancel_give_the_loudest_and_others_their_mean(tmp_path):

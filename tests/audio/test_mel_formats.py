@@ -38,7 +38,7 @@ def test_conversion_keeps_duration_level_and_timing(name):
     given = reference_mels(syllables(CONVENTIONS[name].rate), name).T
     conversion = MelConversion(MEL_FORMATS[name], HIFIGAN)
     converted = np.vstack(list(conversion.of_blocks([given])))
-    assert abs(len(converted) * 256 / 22050 - 1) <= 256 / CONVENTIONS[name].rate
+    assert abs(len(converted) * 256 / 22050 - 1) <= CONVENTIONS[name].hop / CONVENTIONS[name].rate
 
     wanted = log_mels([syllables(22050)], HIFIGAN)[:80]
     powers = [np.exp(2 * mels).sum(axis=1) for mels in (converted[:80], wanted)]

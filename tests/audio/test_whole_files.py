@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from tests.helpers import execute, inspect, write_audio
+from tests.helpers import execute, write_audio
 from wavenet.audio.decode import DecodeError, DecodeReport, decode_blocks, read_audio
 from wavenet.audio.names import AUDIO_SUFFIXES
 
@@ -123,8 +123,11 @@ def with_data_size(path, size):
 def test_a_wav_whose_recorder_left_no_size_or_a_stale_one(source, without_ffmpeg):
     unsized = Path(with_data_size(source, 0))
     np.testing.assert_array_equal(read_audio(unsized, RATE), read_audio(source, RATE))
-    seconds, warning = decoded(with_data_size(source, 2 * RATE))
-    assert seconds == 1 and "only 1.00 s could be read, but it seems to hold 4.00 s" in warning
+    stale = Path(with_data_size(source, 2 * RATE))
+    np.testing.assert_array_equal(read_audio(stale, RATE), read_audio(source, RATE))
+    for junk in (b"some notes" * 999, np.random.RandomState(0).bytes(9999), bytes(9999)):
+        stale.write_bytes(source.read_bytes() + junk)
+        assert decoded(stale)[0] == SECONDS
 
 
 def test_metadata_after_the_samples_is_not_taken_for_audio(source):
@@ -141,17 +144,38 @@ def test_a_wav_over_4_gib_whose_size_has_wrapped(tmp_path, without_ffmpeg):
     assert decoded(path) == (pytest.approx((1000 + 2**32 / 8) / RATE, abs=1e-6), "")
 
 
-def test_without_ffmpeg_a_shortened_file_is_named_each_time_and_redone_with_it(source, with_ffmpeg):
-    Path("audio").mkdir()
-    Path("audio/v.mp3").write_bytes(encoded(source, "mp3", piped=True))
-    Path("audio/tagged.flac").write_bytes(encoded(source, "flac") + ID3V1)
-    flags = ["audio", "--silence_threshold=0"]
-    for _ in ("decoded", "cached"):
-        result = inspect(*flags, env={**os.environ, "PATH": ""})
-        assert result.stderr.startswith("warning: v.mp3: only ") and "ffmpeg may" in result.stderr
-        assert "2 files" in result.stdout
-    result = inspect(*flags)
-    assert result.stderr == "" and "2 files, 0.00 hours (8." in result.stdout
+@pytest.mark.parametrize("flags", ["-ar 8000", "-ar 22050 -ac 2", "-ar 44100", "-ar 48000 -ac 2"])
+def test_without_ffmpeg_joined_and_unindexed_mp3s_are_whole(
+    source, flags, with_ffmpeg, monkeypatch
+):
+    execute(["ffmpeg", "-i", source, *flags.split(), "other.wav"])
+    plain, piped = encoded("other.wav", "mp3"), encoded("other.wav", "mp3", piped=True)
+    foreign = encoded(source, "mp3", piped=True)
+    monkeypatch.setenv("PATH", "")
+    for pieces in ([piped], [plain, piped], [piped, ID3V1, plain], [foreign, APE, ID3V2, piped]):
+        Path("a.mp3").write_bytes(b"".join(pieces))
+        copies = min(len(pieces), 2)
+        seconds, warning = decoded("a.mp3")
+        assert 0 <= seconds / copies - SECONDS < 0.2 and not warning
+    Path("a.mp3").write_bytes(plain)
+    Path("b.mp3").write_bytes(plain * 2)
+    once, twice = (read_audio(Path(name), RATE) for name in ("a.mp3", "b.mp3"))
+    np.testing.assert_array_equal(twice, np.tile(once, 2))
+
+
+def test_a_header_in_a_files_metadata_or_samples_starts_no_other_file(source, without_ffmpeg):
+    header = bytes(300) + source.read_bytes()[:44] + bytes(300)
+    audio = np.random.RandomState(0).randint(-(2**15), 2**15, SECONDS * RATE).astype(np.int16)
+    files = {}
+    for name, order in (("a.flac", ">i2"), ("a.wav", "<i2"), ("a.mp3", "<i2")):
+        audio[9000:9022] = np.frombuffer(header[300:344], order)
+        files[name] = write_audio(Path(name).absolute(), audio, RATE).read_bytes()
+    application = b"\2" + (4 + len(header)).to_bytes(3, "big") + b"riff" + header
+    files["a.flac"] = files["a.flac"][:42] + application + files["a.flac"][42:]
+    files["a.mp3"] += ID3V2[:10] + header.ljust(len(ID3V2) - 10, b"\0")
+    for name, data in files.items():
+        Path(name).write_bytes(data)
+        assert decoded(name) == (SECONDS, ""), name
 
 
 @pytest.mark.parametrize("extension", ["ogg", "mp3", "mka", "flac"])
@@ -175,19 +199,20 @@ def test_a_file_that_is_cut_short_is_named(source, extension, with_ffmpeg):
 
 
 @pytest.mark.parametrize(
-    "first, second", [("flac", "wav"), ("mp3", "m4a"), ("mp3", "aac"), ("flac", "mp3")]
+    "first, second",
+    [("flac", "wav"), ("wav", "flac"), ("mp3", "m4a"), ("mp3", "aac"), ("flac", "mp3")],
 )
 def test_different_formats_joined_are_read_or_named(source, first, second, with_ffmpeg):
     Path("a.wav").write_bytes(encoded(source, first) + encoded(source, second))
     seconds, warning = decoded("a.wav")
-    assert warning and (second in ("aac", "mp3") or seconds == pytest.approx(2 * SECONDS, abs=0.2))
+    assert warning and (second == "aac" or seconds == pytest.approx(2 * SECONDS, abs=0.2))
 
 
 def test_a_stale_rf64_size_two_ogg_tracks_and_a_video_without_sound(source, with_ffmpeg):
     data = bytearray(encoded(source, "rf64"))
     data[28:44] = struct.pack("<2Q", 2 * RATE, RATE)
     Path("a.wav").write_bytes(data)
-    assert "only 1.00 s could be read" in decoded("a.wav")[1]
+    assert decoded("a.wav") == (SECONDS, "")
     execute(["ffmpeg", "-i", source, "-i", source, "-map", "0", "-map", "1", "two.ogg"])
     assert decoded("two.ogg") == (pytest.approx(SECONDS, abs=0.1), "")
     execute(["ffmpeg", "-f", "lavfi", "-i", "color=size=16x16:duration=0.1", "mute.mp4"])

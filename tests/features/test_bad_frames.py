@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from tests.helpers import TINY, Bomb, inspect, refusal, tone, write_audio, write_json
+from wavenet import InputError
+from wavenet.features.checks import require_same_units
+from wavenet.spec.architecture import FRAME_LOG_DEVIATION, FRAME_MEAN
 
 GOOD = np.zeros((20, 3), np.float32)
 
@@ -50,3 +53,10 @@ def test_held_out_audio_never_gets_the_frames_of_its_namesake(tmp_path):
     assert "frames of a training file" in refusal("inspect", *flags)
     np.save("held/a.npy", GOOD)
     assert "Held out: 1 file" in inspect(*flags).stdout
+
+
+def test_a_condition_in_other_units_is_refused_but_a_rare_flag_is_not():
+    statistics = {FRAME_MEAN: np.array([5.3, 0.001]), FRAME_LOG_DEVIATION: np.log([0.3, 0.03])}
+    require_same_units(np.array([[5.9, 1.0]] * 9), statistics, "a.npy")
+    with pytest.raises(InputError, match="channel 0 is about 220"):
+        require_same_units(np.array([[220.0, 0.0]] * 9), statistics, "a.npy")

@@ -70,25 +70,49 @@ def test_what_is_ambiguous_or_unreadable_is_refused(model, mels, tmp_path):
         with pytest.raises(wavenet.InputError, match=message):
             model.frames(condition, mel_format)
     assert not os.path.exists("unpickled")
-    assert model.frames(np.zeros((80, 80)), "own").shape == (80, 80)
+    assert model.frames(np.full((80, 80), -5.0), "own").shape == (80, 80)
 
 
-def test_foreign_frames_draw_a_warning_that_names_the_cause(model, mels, caplog):
-    def warnings(vocoder, frames, mel_format=None):
-        caplog.clear()
-        vocoder.generate(condition=frames, mel_format=mel_format, refine=0)
-        return caplog.text
-
+def test_frames_that_are_not_in_the_format_are_refused_with_the_cause(model, mels):
     loud = mels + 2
-    base_10 = loud / np.log(10)
-    assert warnings(model, loud) == warnings(model, base_10, "parallelwavegan") == ""
-    assert "base-10 logarithms" in warnings(model, base_10)
-    assert "base-10 logarithms" in warnings(model, iter([base_10]))
-    assert "natural logarithms" in warnings(model, mels, "speecht5")
-    assert "4 frames of zeros" in warnings(model, np.pad(loud, [(0, 0), (0, 4)]))
-    assert "magnitudes" in warnings(model, np.exp(mels))
-    assert "standardised" in warnings(model, (mels.T - mels.mean(1)) / mels.std(1))
-    assert "laid out as other tools" in warnings(wavenet.load("ljspeech"), loud)
+    base_10 = (loud + loud.max()) / 5 - 1.5
+    assert len(model.frames(loud)) == len(model.frames(base_10, "parallelwavegan"))
+    for frames, mel_format, message in (
+        (base_10, None, "base-10 logarithms"),
+        (iter([base_10]), None, "base-10 logarithms"),
+        (mels, "speecht5", "natural logarithms"),
+        (np.exp(mels), None, "magnitudes"),
+        ((mels.T - mels.mean(1)) / mels.std(1), None, "standardised"),
+        (np.clip(mels + 3, -4, 4), None, "scaled to"),
+        (mels - 9, None, "under its format's floor"),
+        (mels + 5, "own", "over full scale"),
+        (iter([np.tile(mels, 10), mels + 5]), None, "over full scale"),
+        (np.hstack([mels, 0 * mels, mels]), None, "zeros between others"),
+        (0 * mels, None, "all zeros"),
+    ):
+        with pytest.raises(wavenet.InputError, match=message):
+            model.generate(condition=frames, mel_format=mel_format, refine=0)
+    with pytest.raises(wavenet.InputError, match="laid out as other tools"):
+        wavenet.load("ljspeech").frames(loud)
+
+
+@pytest.mark.parametrize("mel_format", [None, "own", "tacotron2"])
+def test_padding_is_cut_from_both_ends(model, mels, mel_format):
+    padded = np.pad(mels, [(0, 0), (3, 40)])
+    nearly = padded + (padded == 0) * np.random.RandomState(0).normal(0, 0.01, padded.shape)
+    for condition in (padded, padded.T[None], nearly, iter(np.array_split(padded, 9, axis=1))):
+        actual = model.frames(condition, mel_format)
+        np.testing.assert_allclose(actual, model.frames(mels, mel_format), atol=1e-5)
+
+
+def test_real_predicted_mels_play_unless_they_are_in_no_format(model, real_data):
+    folder = real_data / "predicted-mels"
+    for name, mel_format in (("matcha_a", "hifigan"), ("fastspeech2_lj_58k", "tacotron2")):
+        audio = model.generate(12000, condition=folder / f"{name}.npy", mel_format=mel_format)
+        assert 0.01 < np.abs(audio).max() < 1
+    for mel_format in (None, "own", "tacotron2", "speecht5", "parallelwavegan24k"):
+        with pytest.raises(wavenet.InputError, match="decibels"):
+            model.frames(folder / "tacotron2_rayhane_0.npy", mel_format)
 
 
 @pytest.mark.parametrize("vocoder", ["anyvoice", "ljspeech"])
@@ -107,6 +131,7 @@ def test_training_reads_the_frames_that_generation_does(model, tmp_path):
     for name, samples in (("square", 79 * 256), ("other", 5000)):
         write_audio(tmp_path / "audio" / f"{name}.wav", word(samples, 16000), 16000)
         np.save(f"mels/{name}.npy", reference_mels(word(samples, 16000), "speecht5"))
+    np.save("mels/other.npy", np.pad(np.load("mels/other.npy"), [(0, 0), (0, 9)]))
     options = DataOptions(data_dir="audio", features_dir="mels", mel_format="speecht5")
     corpus = load_dataset(options, model.params, None).training
     other, square = (track_of(corpus, recording) for recording in corpus.recordings)

@@ -19,7 +19,6 @@ from tests.helpers import (
     execute,
     generate,
     inspect,
-    only_error,
     refusal,
     started,
     tone,
@@ -133,17 +132,34 @@ def test_ctrl_c_and_save_every_publish_over_an_earlier_output(exported, flags, n
             time.sleep(0.02)
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=60) == 130
-    assert len(soundfile.read(name)[0]) > 4000 and sorted(os.listdir()) == sorted(["logdir", name])
+    assert len(soundfile.read(name)[0]) > 4000 and os.listdir() == [name]
 
 
-def test_the_summary_never_stops_the_audio_and_a_stream_has_none(exported):
-    flags = [exported, "--gc_id=0", "--samples=50"]
-    assert len(generate(*flags, "--wav_out_path=-", text=False).stdout) == 144
-    assert os.listdir() == []
-    Path("logdir").touch()  # In the way even of root.
-    assert "warning: wrote no summary" in generate(*flags, "--wav_out_path=a.wav").stderr
-    assert Path("a.wav").stat().st_size == 144
-    assert "cannot create the folder" in only_error(generate(*flags, code=2).stderr)
+def test_a_summary_is_written_only_where_it_is_asked_for(exported, tmp_path):
+    write_audio(tmp_path / "private.wav", tone(200, 900))
+    words = ["generate", str(exported), "--gc_id=0", "--samples=50", "--wav_seed=private.wav"]
+    assert main([*words, "--wav_out_path=a.wav"], Interrupts()) == 0
+    assert sorted(os.listdir()) == ["a.wav", "private.wav"] and is_generated(Path("a.wav"))
+    assert main([*words, "--wav_out_path=b.wav", "--logdir=a.wav"], Interrupts()) == 2
+    assert not Path("b.wav").exists()
+    assert main([*words, "--wav_out_path=b.wav", "--logdir=log"], Interrupts()) == 0
+    assert len(list(Path("log").rglob("events.*"))) == 1
+
+
+@pytest.mark.parametrize("length", ["--samples=0", "--seconds=0.00001"])
+@pytest.mark.parametrize("name", ["old.flac", "old.wav"])
+def test_an_empty_output_replaces_nothing(exported, name, length):
+    Path(name).write_text("earlier")
+    words = ["generate", str(exported), "--gc_id=0", length, f"--wav_out_path={name}"]
+    assert main(words, Interrupts()) == 2
+    with pytest.raises(wavenet.InputError, match="empty"):
+        wavenet.load(exported).save_audio(name, np.zeros(0))
+    assert contents(Path()) == {Path(name): b"earlier"}
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.ogg", "a.mp3"])
+def test_audio_saved_from_python_is_marked(exported, name):
+    assert is_generated(wavenet.load(exported).save_audio(name, tone(200, 901)))
 
 
 def test_a_vocoder_continues_a_long_seed_as_if_it_had_been_fed_all_of_it(tmp_path):

@@ -77,7 +77,7 @@ def test_stdout_is_a_wav_and_nothing_else(exported, tmp_path):
     flags = [exported, "--gc_id", 1, "--seed", 0, "--seconds", 12]
     result = generate(*flags, "--wav_out_path", "-", "--logdir", "piped", text=False)
     generate(*flags, "--wav_out_path", "file.wav", "--save_every", 100)
-    assert result.stdout[44:] == (tmp_path / "file.wav").read_bytes()[44:]
+    assert result.stdout[88:] == (tmp_path / "file.wav").read_bytes()[88:]
     np.testing.assert_array_equal(soundfile.read(io.BytesIO(result.stdout))[0], read("file.wav"))
     assert b"samples/s" in result.stderr
     ((_, value),) = summaries(next(tmp_path.glob("piped/generate/*")))

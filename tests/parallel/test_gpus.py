@@ -115,10 +115,11 @@ def test_a_driver_without_a_usable_gpu_is_explained(gpus, libraries, tiny, tmp_p
     assert "no usable GPU: CUDA_VISIBLE_DEVICES='' hides every card" in result.stderr
     assert "no GPU is in use" in result.stdout
 
-    shutil.copytree(libraries, "partial", symlinks=True, ignore=shutil.ignore_patterns("*cudnn*"))
+    lacking = shutil.ignore_patterns("*cublasLt*", "*cufft*", "*cusolver*", "*cusparse*", "*cudnn*")
+    shutil.copytree(libraries, "partial", symlinks=True, ignore=lacking)
     partial = gpus(LD_LIBRARY_PATH=str(tmp_path / "partial"))
     error = only_error(train(*tiny, "--device", "gpu", env=partial, code=2).stderr)
-    assert "cannot load libcudnn.so.9" in error
+    assert all(f"libcu{name}.so" in error for name in ("blasLt", "fft", "solver", "sparse", "dnn"))
 
 
 def test_the_reference_sampler_opens_one_card_and_explains_a_full_one(gpus, exported):

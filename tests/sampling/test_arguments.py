@@ -131,6 +131,6 @@ def test_one_repeated_value_draws_a_warning(caplog):
     assert "one repeated value" in caplog.text
 
 
-def test_audio_on_the_scale_of_integers_draws_a_warning(caplog):
-    wavenet.load("ljspeech").frames(random_audio(900) * 32767)
-    assert "divide them by 32768" in caplog.text
+def test_audio_on_the_scale_of_integers_is_refused():
+    with pytest.raises(InputError, match="divide them by 32768"):
+        wavenet.load("ljspeech").frames(random_audio(900) * 32767)

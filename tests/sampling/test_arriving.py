@@ -30,11 +30,21 @@ def test_any_blocks_give_the_audio_of_the_whole_array(model, name, rate, refine)
         np.testing.assert_array_equal(audio, whole)
 
 
-def test_a_square_block_lies_as_the_one_before_it(model):
+def test_a_square_block_lies_as_the_others(model):
     mels = model.frames(vowel(83 * 256, rate=22050))
     np.testing.assert_array_equal(model.frames(iter([mels[:3].T, mels[3:].T])), mels)
-    with pytest.raises(wavenet.InputError, match="either axis could be time"):
-        model.frames(iter([mels[3:].T]))
+    for blocks in ([mels[:80], mels[80:]], [mels[:80].T, mels[80:].T]):
+        np.testing.assert_array_equal(model.frames(iter(blocks)), mels)
+    for blocks in (iter([mels[3:].T]), itertools.repeat(mels[3:])):
+        with pytest.raises(wavenet.InputError, match="either axis could be time"):
+            model.frames(blocks)
+
+
+def test_two_streams_cannot_share_an_iterator(model):
+    blocks = iter([model.frames(vowel(2560, rate=22050))] * 2)
+    with pytest.raises(wavenet.InputError, match="same iterator"):
+        model.generate_batch(conditions=[blocks, blocks])
+    assert model.generate_batch(conditions=itertools.tee(blocks), refine=0).shape == (2, 5120)
 
 
 @pytest.mark.parametrize("refine, most_frames", [(0, 3), (None, 18)])

@@ -45,3 +45,12 @@ def test_bad_blends_are_explained(blend, message):
 def test_a_comma_separates_voices_unless_it_is_in_a_label():
     assert names_one_voice("Lee, J:1+ann:2", SPEAKERS)
     assert not names_one_voice("ann:1,bob:1", SPEAKERS) and not names_one_voice("ann,bob", SPEAKERS)
+
+
+def test_a_long_blend_takes_a_few_look_ups_for_each_name(monkeypatch):
+    speakers = Speakers({f"s{row}": row for row in range(100)}, 100)
+    asked = []
+    knows = Speakers.knows
+    monkeypatch.setattr(Speakers, "knows", lambda *given: asked.append(given) or knows(*given))
+    assert len(shares_of("+".join(f"{label}:2" for label in speakers.ids), speakers)) == 100
+    assert len(asked) < 1000

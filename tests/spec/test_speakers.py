@@ -16,16 +16,7 @@ def test_labels_keep_their_ids_as_others_join():
 def test_a_numbered_speaker_adds_one_row_to_named_ones_and_its_number_still_finds_it():
     named = Speakers().extended("abcdefghij", False).extended(["p226", "p3"], True)
     assert named.cardinality == 12
-    assert [named.find(each) for each in ("p226", 226, "226", 10, "p3", 3)] == [
-        10,
-        10,
-        10,
-        10,
-        11,
-        3,
-    ]
-    few = Speakers().extended(["ann", "bob"], False).extended(["p3", "p4"], True)
-    assert (few.cardinality, few.find(3), few.find(4)) == (4, few.ids["p3"], few.ids["p4"])
+    assert [named.find(each) for each in ("p226", 226, "226", 10, "p3")] == [10, 10, 10, 10, 11]
     numbered = Speakers().extended(["p225"], True).extended(["p230", "p7"], True)
     assert numbered == Speakers({"p225": 225, "p230": 230, "p7": 7}, 231)
 
@@ -35,9 +26,16 @@ def test_absurd_id_is_refused():
         Speakers().extended(["p999999999"], True)
 
 
-def test_text_is_a_label_first_and_an_integer_is_an_id():
-    speakers = Speakers({"1": 0, "19": 1}, 2)
-    assert [speakers.find(speaker) for speaker in ("1", 1, "19")] == [0, 1, 1]
+@pytest.mark.parametrize("label, number", [("1", 1), ("01", 1), ("p1", 1), ("p1", "1")])
+def test_a_number_that_could_mean_two_speakers_says_how_to_name_each(label, number):
+    speakers = Speakers({label: 0, "ann": 1}, 2)
+    with pytest.raises(InputError, match=f'speaker "{label}".*speaker "ann"'):
+        speakers.find(number)
+    assert [speakers.find(each) for each in (label, "ann", 0, speakers.ids["ann"])] == [0, 1, 0, 1]
+
+
+def test_a_number_with_one_meaning_is_an_id():
+    assert Speakers({"p225": 225, "1": 1}, 226).find(225) == 225
     assert Speakers({"ann": 0, "bob": 1}, 2).find("1") == 1
 
 

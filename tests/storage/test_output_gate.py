@@ -116,7 +116,7 @@ def test_a_link_stays_a_link_and_a_device_is_not_replaced(inputs):
     reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
     words = ["generate", "m.npz", "--gc_id=0", "--samples=9", "--wav_out_path=pipe"]
     assert main(words, Interrupts()) == 0
-    assert len(os.read(reader, 999)) == 44 + 18 and Path("pipe").is_fifo()
+    assert len(os.read(reader, 999)) == 88 + 18 and Path("pipe").is_fifo()
     os.close(reader)
 
 

@@ -75,7 +75,7 @@ def test_what_it_refuses_and_warns_of(tmp_path):
     original = write_audio(tmp_path / "x" / "a.wav", vowel(1600), 16000).read_bytes()
     np.save("wide.npy", np.zeros((100, 10)))
     np.save("decibels.npy", frames * 8.7)
-    np.save("scaled.npy", frames - 9)
+    np.save("quiet.npy", np.full_like(frames, -11.5))
     for words, message in (
         ("", "needs frames"),
         ("--condition wide.npy", "--mel_format: bigvgan24k or vocos"),
@@ -86,7 +86,7 @@ def test_what_it_refuses_and_warns_of(tmp_path):
     ):
         assert message in refusal("generate", "ljspeech", *words.split())
     assert (tmp_path / "x" / "a.wav").read_bytes() == original
-    assert "far from the frames" in generate("ljspeech", "--condition", "scaled.npy").stderr
+    assert "far from the frames" in generate("ljspeech", "--condition", "quiet.npy").stderr
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Each variable of a stored model is used, or named."""
+"""Each variable of a stored model is used, or refused."""
 
 from dataclasses import asdict
 
@@ -7,6 +7,7 @@ import pytest
 
 from tests.helpers import write_json
 from tests.models import SMALL, random_weights
+from wavenet import InputError
 from wavenet.runtime.tf_compat import tf
 from wavenet.storage.stored_model import read_model
 
@@ -36,12 +37,13 @@ def test_a_forks_named_biases_load_whole(tmp_path, caplog, skip):
 
     tensors = {forks_name(name): value for name, value in WEIGHTS.items()}
     slots = {f"{name}/Adam_1": value for name, value in tensors.items()}
-    model = read_model(saved({**tensors, **slots, "beta1_power": np.float32(0.9)}, tmp_path))
+    numbers = {"beta1_power": np.float32(0.9), "learning_rate": np.float32(0.1), "Variable": 7}
+    model = read_model(saved({**tensors, **slots, **numbers}, tmp_path))
     np.testing.assert_equal(model.weights, WEIGHTS)
     assert not caplog.text
 
 
-def test_variables_with_no_place_are_named(tmp_path, caplog):
+def test_variables_with_no_place_are_refused(tmp_path):
     extra = ["upsample/kernel", "wavenet/causal_layer/bias", "wavenet/dilated_stack/layer2/lc_gate"]
-    read_model(saved({**WEIGHTS, **dict.fromkeys(extra, np.ones(2, np.float32))}, tmp_path))
-    assert f"3 variables that this model has no place for: {', '.join(extra)}." in caplog.text
+    with pytest.raises(InputError, match=f"3 variables .* no place for: {', '.join(extra)}"):
+        read_model(saved({**WEIGHTS, **dict.fromkeys(extra, np.ones(2, np.float32))}, tmp_path))

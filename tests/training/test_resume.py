@@ -159,7 +159,7 @@ def test_a_run_moves_between_the_stacks(tiny, tmp_path):
             assert "at step 4" in output and "afresh" not in output and "new epoch" not in output
         assert_same_tensors(f"{name}/model.ckpt-7", f"{name}-on-old/model.ckpt-7", 1e-5)
     generate("new", "--speaker", "ann", "--samples", 50, "--wav_out_path", "a.wav", python=old)
-    assert (tmp_path / "a.wav").stat().st_size == 44 + 100
+    assert (tmp_path / "a.wav").stat().st_size == 88 + 100
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import zlib
 from pathlib import Path
+from typing import BinaryIO
 
 _LAST_OGG_PAGE = 0x04
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
@@ -37,11 +38,10 @@ def _ogg_checksum(page: bytes) -> bytes:
     return checksum.to_bytes(4, "big").translate(_REVERSED_BITS)
 
 
-def ends_with_a_flac_frame(path: Path) -> bool:
-    """Its decoder stops at the length in the header, whatever follows."""
-    with open(path, "rb") as file:
-        file.seek(max(path.stat().st_size - _LONGEST_FLAC_FRAME, 0))
-        end = file.read()
+def ends_with_a_flac_frame(file: BinaryIO, stop: int) -> bool:
+    """Return whether a frame ends at `stop`. The decoder trusts the header's length instead."""
+    file.seek(max(stop - _LONGEST_FLAC_FRAME, 0))
+    end = file.read(stop - file.tell())
     starts = [match.start() for match in _FLAC_SYNC.finditer(end)]
     return any(_flac_remainder(end[start:]) == 0 for start in starts[::-1][:_MOST_SYNCS_TRIED])
 

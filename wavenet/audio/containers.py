@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 from pathlib import Path
 from typing import BinaryIO, Iterator, NamedTuple
@@ -9,7 +10,7 @@ from typing import BinaryIO, Iterator, NamedTuple
 import soundfile
 
 from wavenet.audio import checksums, mp3
-from wavenet.audio.tags import before_end_tags, id3v2_length
+from wavenet.audio.tags import after_id3v2, before_end_tags, id3v2_length
 
 # How each container starts. None of these is likely to turn up by chance, even in gigabytes.
 _SIGNATURES = {
@@ -25,6 +26,7 @@ _SIGNATURES = {
         "sphere": rb"NIST_1A\n",
         "flac": rb"fLaC[\0\x80]\0\0\x22",
         "ogg": rb"OggS\0\x02.{22}(?:OpusHead|\x01vorbis|\x7fFLAC|Speex)",
+        "mp3": rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]..\0{9,32}(?:Xing|Info)",
         "mp4": rb"\0\0\0[\x10-\xff]ftyp[ -~]{4}",
         "matroska": rb"\x1a\x45\xdf\xa3.{1,8}\x42\x86",
         "wma": rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11\xa6\xd9",
@@ -33,8 +35,7 @@ _SIGNATURES = {
         "wavpack": rb"wvpk....[\x02-\x10]\x04\0.....\0\0\0\0..\0\0.[\x08-\x0f\x18-\x1f]",
     }.items()
 }
-# Their decoders stop in silence at another format, which is therefore looked for in them too.
-_STOP_AT_OTHER_FORMATS = ("flac", "mp3")
+_ID3V2 = re.compile(rb"ID3[\x02-\x04]\0.[\0-\x7f]{4}", re.DOTALL)
 _COMMON_FORMATS = ("wav", "aiff", "flac", "ogg", "mp4", "matroska")
 _SHORTEST_PART = 200  # Bytes. Two tracks of one Ogg file start nearer to each other than this.
 _LONGEST_SIGNATURE = 64
@@ -52,6 +53,7 @@ BYTES_A_SAMPLE = {
 }
 _AUDIO_CHUNKS = (b"data", b"SSND")
 _LONGEST_PLAIN_HEADER = 8192
+_LOUDEST_MEAN = 0.4  # Random bytes have a mean magnitude of 0.5.
 
 # In libsndfile's log. A program that writes to a pipe promises as much as it can.
 _SIZE_MISMATCH = re.compile(r"(?:RIFF|RIFX|riff|FORM|Data Size|data) *: (\d+) \(should be (\d+)\)")
@@ -71,41 +73,112 @@ def parts_of(path: Path) -> list[Part]:
     A bare stream of frames, such as AAC, is one part. An MP3's decoder knows its tags.
     """
     size = path.stat().st_size
+    parts = []
     with open(path, "rb") as file:
-        start = id3v2_length(file.read(10))
-        file.seek(start)
-        opening = file.read(_LONGEST_SIGNATURE)
-        kind = next((name for name in _SIGNATURES if _SIGNATURES[name].match(opening)), None)
-        if kind is None and not mp3.SYNC.match(opening):
-            return [Part(0, before_end_tags(file, size))]
-        sought = _COMMON_FORMATS if (kind or "mp3") in _STOP_AT_OTHER_FORMATS else [str(kind)]
-        starts = [start]
-        for place in sorted(_occurrences([_SIGNATURES[name] for name in sought], file, start)):
-            if place >= starts[-1] + _SHORTEST_PART:
-                starts.append(place)
-        if kind is None and len(starts) == 1:
-            return [Part(0, size)]
-        stops = [before_end_tags(file, stop) for stop in [*starts[1:], size]]
-    return [Part(start, stop) for start, stop in zip(starts, stops)]
+        end = before_end_tags(file, size)
+        start = after_id3v2(file, 0)
+        first_kind = _kind_at(file, start)
+        if first_kind is None:
+            return [Part(0, end)]
+        while start < end:
+            stop = _start_of_next_file(file, start, end)
+            parts.append(Part(start, before_end_tags(file, stop)))
+            start = after_id3v2(file, stop)
+    return parts if len(parts) > (first_kind == "mp3") else [Part(0, size)]
+
+
+def _kind_at(file: BinaryIO, start: int) -> str | None:
+    file.seek(start)
+    opening = file.read(_LONGEST_SIGNATURE)
+    kinds = (name for name in _SIGNATURES if _SIGNATURES[name].match(opening))
+    return next(kinds, "mp3" if mp3.SYNC.match(opening) else None)
+
+
+def _start_of_next_file(file: BinaryIO, start: int, end: int) -> int:
+    """Return where the file after that at `start` begins, or else `end`.
+
+    A signature in a file's own metadata or samples, such as a kept WAV header, begins none.
+    """
+    kind = str(_kind_at(file, start))
+    own_end = _known_end(file, kind, start, end)
+    sought = {kind}
+    if kind == "mp3":
+        sought = set(_COMMON_FORMATS)  # Its decoder reads on into another MP3.
+    elif own_end:
+        sought.update(_COMMON_FORMATS, ["mp3"])
+    earliest = own_end or start + _SHORTEST_PART
+    for place in _occurrences([_ID3V2, *(_SIGNATURES[name] for name in sought)], file, earliest):
+        if not earliest <= place < end:
+            continue
+        earliest = after_id3v2(file, place)
+        found = _kind_at(file, earliest)
+        if found not in sought:
+            continue
+        # FLAC stores samples that it cannot compress as they are, whatever they spell.
+        if kind != "flac" or found == "flac":
+            return place
+        if checksums.ends_with_a_flac_frame(file, before_end_tags(file, place)):
+            return place
+    return end
+
+
+def _known_end(file: BinaryIO, kind: str, start: int, end: int) -> int | None:
+    """Return where a FLAC's metadata ends, or a WAV or AIFF whose header gives its true size."""
+    if kind == "flac":
+        position = start + 4
+        while position < end:
+            file.seek(position)
+            header = file.read(4)
+            position += 4 + int.from_bytes(header[1:], "big")
+            if header[0] & 0x80:  # It is the last block.
+                return position
+    if kind in ("wav", "big-endian wav", "aiff"):
+        file.seek(start + 4)
+        stop = start + 8 + int.from_bytes(file.read(4), "little" if kind == "wav" else "big")
+        file.seek(stop)
+        if stop in (end, end - 1) or file.read(3) == b"TAG" or _kind_at(file, stop):
+            return stop
+    return None
 
 
 def unsized_samples(path: Path, sound: soundfile.SoundFile) -> Part | None:
     """Where the samples of a plain WAV really are, if its header has no true size for them.
 
-    A recorder that dies or writes to a pipe leaves none, and 32 bits cannot count past 4 GiB.
+    A recorder that dies leaves none or an old one, a pipe has none, and 32 bits stop at 4 GiB.
     """
     size = path.stat().st_size
     is_plain_wav = sound.format in ("WAV", "WAVEX", "RF64") and sound.subtype in BYTES_A_SAMPLE
-    if not is_plain_wav or (sound.frames and (size < 2**32 or sound.format == "RF64")):
+    if not is_plain_wav:
         return None
     with open(path, "rb") as file:
         data = next((chunk for chunk in _chunks(file, size) if chunk.name == b"data"), None)
         if data is None or not _audio_bytes(file, size):
             return None
-    if data.length in (0, 2**32 - 1) or not sound.frames:
+        if not sound.frames or _samples_go_on(file, data, sound, size):
+            return Part(data.start, size)
+    if size < 2**32 or sound.format == "RF64":
+        return None
+    if data.length == 2**32 - 1:
         return Part(data.start, size)
     wraps = (size - data.start - data.length) // 2**32
     return Part(data.start, data.start + data.length + wraps * 2**32)
+
+
+def _samples_go_on(file: BinaryIO, data: _Chunk, sound: soundfile.SoundFile, size: int) -> bool:
+    """Return whether the header ends the file with its samples, and yet more samples follow."""
+    stop = data.start + data.length
+    file.seek(0)
+    is_last = file.read(8) == b"RIFF" + (stop - 8).to_bytes(8, "little")[:4]
+    is_unexplained = _audio_bytes(file, size) > data.length + _SHORTEST_PART
+    if not (is_unexplained and (is_last or sound.format == "RF64") and size < 2**32):
+        return False
+    file.seek(stop)
+    rest = io.BytesIO(file.read(_BYTES_AT_ONCE))
+    values, _ = soundfile.read(
+        rest, samplerate=1, channels=1, format="RAW", subtype=sound.subtype, endian="LITTLE"
+    )
+    # Text and compressed data are louder than any recording, but only in two bytes or more.
+    return BYTES_A_SAMPLE[sound.subtype] > 1 and 0 < abs(values).mean() < _LOUDEST_MEAN
 
 
 def is_cut_or_damaged(path: Path, sound: soundfile.SoundFile) -> bool:
@@ -113,7 +186,8 @@ def is_cut_or_damaged(path: Path, sound: soundfile.SoundFile) -> bool:
     if sound.format == "OGG":
         return checksums.is_damaged_ogg(path)
     if sound.format == "FLAC":
-        return not checksums.ends_with_a_flac_frame(path)
+        with open(path, "rb") as file:
+            return not checksums.ends_with_a_flac_frame(file, path.stat().st_size)
     sizes = [
         (int(promised), int(found)) for promised, found in _SIZE_MISMATCH.findall(sound.extra_info)
     ]
@@ -122,8 +196,6 @@ def is_cut_or_damaged(path: Path, sound: soundfile.SoundFile) -> bool:
 
 def seconds_held(path: Path, sound: soundfile.SoundFile) -> float:
     """The least audio that the file's bytes account for, whatever its header claims."""
-    if sound.subtype == "MPEG_LAYER_III":
-        return mp3.seconds_held(path)
     if sound.format in ("FLAC", "OGG", "MP3") or sound.subtype.startswith("ALAC"):
         return 0.0
     with open(path, "rb") as file:
@@ -138,8 +210,8 @@ def _occurrences(signatures: list[re.Pattern[bytes]], file: BinaryIO, start: int
         data = file.read(_BYTES_AT_ONCE + _LONGEST_SIGNATURE)
         if not data:
             return
-        for signature in signatures:
-            yield from (start + match.start() for match in signature.finditer(data))
+        matches = (match for signature in signatures for match in signature.finditer(data))
+        yield from sorted(start + match.start() for match in matches)
         start += _BYTES_AT_ONCE
 
 

@@ -76,13 +76,14 @@ def decode_blocks(
 
 
 @contextmanager
-def _as_file(path: Path, part: containers.Part) -> Iterator[Path]:
-    if part == (0, path.stat().st_size):
+def _as_file(path: Path, part: containers.Part, header: bytes = b"") -> Iterator[Path]:
+    if part == (0, path.stat().st_size) and not header:
         yield path
         return
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "part")
         with open(path, "rb") as source, open(copy, "wb") as target:
+            target.write(header)
             source.seek(part.start)
             for position in range(part.start, part.stop, 2**20):
                 target.write(source.read(min(2**20, part.stop - position)))
@@ -124,10 +125,15 @@ class _Decoding:
 
             is_length_known = sound.frames < _UNKNOWN_LENGTH
             claimed = sound.frames / sound.samplerate if is_length_known else 0.0
+            streams = list(mp3.streams(self._file)) if sound.subtype == "MPEG_LAYER_III" else []
             held = containers.seconds_held(self._file, sound)
+            if streams:
+                held = mp3.seconds_held(self._file, streams)
             stops_early = is_length_known and held > claimed + _NEGLIGIBLE_SECONDS
             if (stops_early or not sound.frames) and ffmpeg.is_installed():
                 yield from self._with_ffmpeg("its header has no true length", held)
+            elif streams and (stops_early or len(streams) > 1):
+                yield from self._stream_by_stream(streams)
             else:
                 self._report.wants_ffmpeg |= stops_early
                 yield from self._mono_at_our_rate(_reader(sound), sound.samplerate, sound.channels)
@@ -137,6 +143,13 @@ class _Decoding:
                 )
             is_a_guess = sound.format == "MP3" and not mp3.has_index(self._file)
             self._warn_if_under(held if is_a_guess else max(held, claimed))
+
+    def _stream_by_stream(self, streams: list[mp3.Stream]) -> Iterator[np.ndarray]:
+        """Read an MP3 in runs that have true indexes, as libsndfile stops where one says."""
+        for stream in streams:
+            part = containers.Part(stream.start, stream.stop)
+            with _as_file(self._file, part, stream.index) as file, _open_sound(file) as sound:
+                yield from self._mono_at_our_rate(_reader(sound), sound.samplerate, sound.channels)
 
     def _warn_if_under(self, expected_seconds: float) -> None:
         if self._seconds_read < expected_seconds - _NEGLIGIBLE_SECONDS:

@@ -3,54 +3,114 @@
 from __future__ import annotations
 
 import re
+import struct
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Iterator, NamedTuple
 
-from wavenet.audio.tags import before_end_tags, id3v2_length
+from wavenet.audio.tags import after_id3v2, before_end_tags
 
 SYNC = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]|ID3[\x02-\x04]\0")
 _MPEG1_KILOBITS = (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0)
 _MPEG2_KILOBITS = (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0)
 _MPEG1_RATES = (44_100, 48_000, 32_000, 0)
-_FRAMES_OF_ENCODER_PADDING = 4  # The header's frame, the delay and the padding at the end.
+_FRAMES_OF_ENCODER_PADDING = 4  # The most that an index tells the decoder to drop.
 _MOST_HARMLESS_BYTES = 8192  # That are neither frames nor tags.
+
+
+class Stream(NamedTuple):
+    """An unbroken run of frames in one format, which a decoder reads whole after `index`."""
+
+    start: int
+    stop: int
+    index: bytes  # It is empty if the run starts with its own, true index.
+    frames: int
+    frame_seconds: float
 
 
 def has_index(path: Path) -> bool:
     """Whether the encoder wrote a length. Without one, decoders guess it from the first frame."""
     with open(path, "rb") as file:
-        file.seek(id3v2_length(file.read(10)))
-        return re.search(rb"Xing|Info", file.read(48)) is not None
+        file.seek(after_id3v2(file, 0))
+        return _indexed_frames(file.read(48)) is not None
 
 
-def seconds_held(path: Path) -> float:
-    """Adds up the frames. Many bytes that are neither frames nor tags count as lost audio."""
-    seconds = 0.0
-    last_seconds = 0.0
-    frame_bytes = 0
-    stray_bytes = 0
+def streams(path: Path) -> Iterator[Stream]:
+    """Yield the runs of frames between tags and damage. Each index starts a new one."""
     with open(path, "rb") as file:
         end = before_end_tags(file, path.stat().st_size)
-        position = 0
+        position = after_id3v2(file, 0)
         while position < end:
-            file.seek(position)
-            header = file.read(10)
-            length, frame_seconds = _frame(header)
-            file.seek(position + length)
-            # A frame counts only if another follows it, as other bytes can mimic a header.
-            if length and _frame(file.read(4))[0]:
-                seconds += frame_seconds
-                last_seconds = frame_seconds
-                frame_bytes += length
-            elif id3v2_length(header):
-                length = id3v2_length(header)
+            stream = _stream_at(file, position, end)
+            if stream.frames > 1:  # Other bytes can mimic one header.
+                yield stream
+                position = stream.stop
             else:
-                length = min(_distance_to_sync(file, position), end - position)
-                stray_bytes += length
-            position += length
-    if frame_bytes and stray_bytes > _MOST_HARMLESS_BYTES:
-        seconds *= 1 + stray_bytes / frame_bytes
-    return seconds - _FRAMES_OF_ENCODER_PADDING * last_seconds
+                position += _distance_to_sync(file, position)
+            position = after_id3v2(file, position)
+
+
+def seconds_held(path: Path, found: list[Stream]) -> float:
+    """Adds up the frames. Many bytes that are neither frames nor tags count as lost audio."""
+    with open(path, "rb") as file:
+        stops = [0, *(each.stop for each in found)]
+        starts = [*(each.start for each in found), path.stat().st_size]
+        stray_bytes = sum(
+            max(before_end_tags(file, start) - after_id3v2(file, stop), 0)
+            for stop, start in zip(stops, starts)
+        )
+    seconds = sum(each.frames * each.frame_seconds for each in found)
+    if stray_bytes > _MOST_HARMLESS_BYTES:
+        seconds *= 1 + stray_bytes / sum(each.stop - each.start for each in found)
+    for each in found:  # With our index, the decoder drops only its own delay.
+        seconds -= each.frame_seconds * (1 if each.index else _FRAMES_OF_ENCODER_PADDING)
+    return seconds
+
+
+def _stream_at(file: BinaryIO, start: int, end: int) -> Stream:
+    file.seek(start)
+    first = file.read(48)
+    length, seconds = _frame(first)
+    claimed = _indexed_frames(first) if length else None
+    position = audio_start = start if claimed is None else start + length
+    frames = 0
+    while seconds:
+        file.seek(position)
+        header = file.read(48)
+        length = _frame(header)[0]
+        is_ours = length and _format(header) == _format(first) and _indexed_frames(header) is None
+        if not is_ours or position + length > end:
+            break
+        position += length
+        frames += 1
+    if not frames or (claimed or 0) >= frames:
+        return Stream(start, position, b"", frames, seconds)
+    return Stream(audio_start, position, _index_frame(first, frames), frames, seconds)
+
+
+def _format(header: bytes) -> tuple[int, int, bool]:
+    """Return the codes of the MPEG version and the sample rate, and whether the frame is mono."""
+    return header[1] >> 3 & 3, header[2] >> 2 & 3, header[3] >> 6 == 3
+
+
+def _index_offset(header: bytes) -> int:
+    """Return the length of the frame's header and side information, which an index follows."""
+    version, _, is_mono = _format(header)
+    return (21 if is_mono else 36) if version == 3 else (13 if is_mono else 21)
+
+
+def _indexed_frames(frame: bytes) -> int | None:
+    """Return the count in a Xing frame, 0 if that has none, and None for any other frame."""
+    index = frame[_index_offset(frame) :] if len(frame) >= 4 else b""
+    if len(index) < 12 or index[:4] not in (b"Xing", b"Info"):
+        return None
+    return int.from_bytes(index[8:12], "big") if index[7] & 1 else 0
+
+
+def _index_frame(like: bytes, frames: int) -> bytes:
+    """Return a Xing frame in the format of `like`, with no checksum and a bitrate that fits it."""
+    header = bytes([0xFF, like[1] | 1, 0x90 | like[2] & 0x0C, like[3]])
+    frame = header.ljust(_index_offset(header), b"\0") + struct.pack(">4sII", b"Xing", 1, frames)
+    return frame.ljust(_frame(header)[0], b"\0")
 
 
 def _frame(header: bytes) -> tuple[int, float]:

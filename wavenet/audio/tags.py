@@ -14,6 +14,16 @@ def id3v2_length(header: bytes) -> int:
     return 10 + body + (10 if has_footer else 0)
 
 
+def after_id3v2(file: BinaryIO, start: int) -> int:
+    """Return where the ID3v2 tags at `start` end, which is `start` if there are none."""
+    while True:
+        file.seek(start)
+        length = id3v2_length(file.read(10))
+        if not length:
+            return start
+        start += length
+
+
 def before_end_tags(file: BinaryIO, stop: int) -> int:
     """Where a file that ends at `stop` does so without its APEv2 and ID3v1 tags."""
     file.seek(max(stop - 128, 0))

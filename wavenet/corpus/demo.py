@@ -47,5 +47,5 @@ def demo_corpus(cache_dir: Path | None) -> Path:
                 make_folder(path.parent, "Choose another with --cache_dir.")
                 audio = _play(instrument, np.random.RandomState([number, take]))
                 with replacing(path) as file:
-                    file.write(wav_bytes(audio, _SAMPLE_RATE))
+                    file.write(wav_bytes(audio, _SAMPLE_RATE, is_marked=False))
     return root

@@ -19,6 +19,7 @@ _FRAMES_AT_ONCE = 4096
 _SPARE_FRAMES = 2  # Tools differ in how they pad a recording's ends.
 _LARGEST_VALUE = 1e9
 _LARGEST_LOG_MEL = 30
+_MAX_MEAN_SCORE = 5  # The training frames have at most 1.
 
 
 def wanted_shape(params: ModelParams, samples: int | None = None) -> str:
@@ -94,10 +95,27 @@ def require_finite(frames: np.ndarray, params: ModelParams, name: str) -> None:
             )
 
 
+def require_same_units(frames: np.ndarray, weights: Mapping[str, np.ndarray], name: str) -> None:
+    """Refuse frames that are too far from those of training to be in the same units."""
+    frames = np.asarray(frames[:: len(frames) // _FRAMES_AT_ONCE + 1], np.float64)
+    mean = weights[FRAME_MEAN][: frames.shape[1]]
+    deviation = np.exp(weights[FRAME_LOG_DEVIATION][: frames.shape[1]])
+    scores = np.median(np.abs(frames - mean), axis=0) / deviation
+    is_flag = np.isin(frames, (0, 1)).all(axis=0)  # A rare one is far from its mean when set.
+    scores[is_flag] = 0
+    if scores.mean() > _MAX_MEAN_SCORE:
+        worst = scores.argmax()
+        raise InputError(
+            f"{printable(name)} is not in the units that the model was trained on: channel {worst} "
+            f"is about {np.median(frames[:, worst]):.3g}, and was {mean[worst]:.3g} ± "
+            f"{deviation[worst]:.2g}. Make the frames as those for training were made."
+        )
+
+
 def warn_if_unusual(
     frames: np.ndarray, params: ModelParams, weights: Mapping[str, np.ndarray], name: str
 ) -> None:
-    """Frames in other units would give noise, and no error."""
+    """Warn of frames that may be right, but of which the model has seen few."""
     width = params.lc_channels
     frames = np.asarray(frames[:: len(frames) // _FRAMES_AT_ONCE + 1, :width], np.float64)
     mean = weights[FRAME_MEAN][:width]

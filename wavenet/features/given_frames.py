@@ -7,6 +7,7 @@ from typing import Iterable, Iterator
 
 import numpy as np
 
+from wavenet.audio.mel import filterbank, hann_window, product
 from wavenet.errors import InputError, printable
 from wavenet.features.checks import checked_shape, require_finite
 from wavenet.features.frames import mel_settings
@@ -15,16 +16,24 @@ from wavenet.spec.mel_formats import MEL_FORMAT_NAMES, MEL_FORMATS, OWN, paramet
 from wavenet.spec.params import ModelParams
 
 _FRAMES_TO_JUDGE_BY = 4096
-# Speech has a mean near -5.5 and a deviation near 2 in natural logarithms: 2.3 times base 10's.
-_LOWEST_BASE_10_MEAN = -4.3
-_MOST_BASE_10_DEVIATION = 1.3
-_LEAST_NATURAL_DEVIATION = 1.5
-_MOST_STANDARDISED_MEAN = 0.8
+# Speech has a median near -5.5 in natural logarithms, and its loudest twentieth starts about 3.5
+# above that. Both are 2.3 times base 10's.
+_MIN_BASE_10_MEDIAN = -4.3
+_BASE_10_SPREADS = (0.7, 2.25)
+_MIN_NATURAL_SPREAD = 2.6
+_MAX_STANDARDISED_MEAN = 0.8
+_MAX_RMS = 2  # A square wave at full scale has 1, and predictions overshoot a little.
+_MAX_PADDING = 0.1  # A network's last layers may leave its padding only near 0.
 
 
 def own_format(params: ModelParams) -> str | None:
     """The `mel_format` for frames that are the model's already."""
     return OWN if params.local_condition == "mel" else None
+
+
+def _is_padding(mels: np.ndarray) -> np.ndarray:
+    """Return which frames are a batch's zeros. As logarithms, they would be a blast of noise."""
+    return (np.abs(mels).max(axis=-1) < _MAX_PADDING) & (mels.min(axis=-1) <= 0)
 
 
 class GivenFrames:
@@ -65,7 +74,7 @@ class GivenFrames:
         bands_first: bool | None = None,
         samples: int | None = None,
     ) -> np.ndarray:
-        """A view of [frames, channels], which must fit `samples` of audio if that is given.
+        """A view of [frames, channels] without padding, which must fit any `samples` of audio.
 
         `bands_first` is how arrays from the same source lie. It settles a square one.
         """
@@ -81,8 +90,17 @@ class GivenFrames:
         if self._has_mels:
             self._require_bands(array, name)
             array = array[0] if array.ndim == 3 else array
-            array = array.T if bands_first else array
+            array = checked_shape(array.T if bands_first else array, self.params, name)
+            if _is_padding(array[[0, -1]]).any():
+                real = np.flatnonzero(~_is_padding(array))
+                if not len(real):
+                    raise InputError(f"{printable(name)} is all zeros. Give log-mels of a sound.")
+                array = array[real[0] : real[-1] + 1]
         return checked_shape(array, self.params, name, samples)
+
+    def is_all_padding(self, array: np.ndarray) -> bool:
+        """Return whether an array of any layout holds nothing but a batch's zeros."""
+        return self._has_mels and array.dtype.kind in "fiu" and bool(_is_padding(array.ravel()))
 
     def _require_bands(self, array: np.ndarray, name: str) -> None:
         found = f"{printable(name)} has the shape {list(array.shape)}"
@@ -116,40 +134,71 @@ class GivenFrames:
         """Why checked frames are probably not what they are taken for. It follows their name."""
         if not self._has_mels or self.mel_format == OWN:
             return None
-        padding = int((~frames.any(axis=1)).sum())
-        if padding:
-            return (
-                f"has {padding:,} frames of zeros, probably a batch's padding. A logarithm of 0 "
-                "is loud noise, not silence: cut them off."
-            )
-        doubt = self._doubt_of_units(frames[:: len(frames) // _FRAMES_TO_JUDGE_BY + 1])
+        some = frames[:: len(frames) // _FRAMES_TO_JUDGE_BY + 1]
+        doubt = self._doubt_of_units(some.astype(np.float64)) or self.flaw(frames)
         if not doubt and was_rearranged and self.params.mel_format == OWN:
             return (
-                "is laid out as other tools save mels, but is read in this model's own format. "
-                "If it is another tool's, its length and pitch will be wrong without --mel_format."
+                "is laid out as other tools save mels, and this model has a format of its own. "
+                "Name theirs with --mel_format, or give --mel_format own."
             )
         return doubt
 
+    def flaw(self, frames: np.ndarray) -> str | None:
+        """Return why no audio has these checked frames, even a few. It follows their name."""
+        if not self._has_mels:
+            return None
+        if _is_padding(frames).any():
+            return "has frames of zeros between others. Give each item of a batch on its own."
+        rms = self.peak_rms(frames)
+        if rms > _MAX_RMS:
+            return (
+                f"would be {20 * math.log10(rms):.0f} dB over full scale, so it does not hold "
+                f"{self.params.mel_format} mels. Undo any scaling, such as decibels mapped to "
+                "[-4, 4] or standard scores, and name the convention with --mel_format."
+            )
+        return None
+
+    def peak_rms(self, frames: np.ndarray) -> float:
+        """Return about the level of the loudest frame's audio, by Parseval's theorem."""
+        settings = self._settings
+        filters = filterbank(settings)
+        # A band is its mean magnitude times its area, and stands for area / height bins.
+        weights = 1 / np.maximum(filters.sum(axis=0) * filters.max(axis=0), 1e-9)
+        blocks = np.array_split(frames, len(frames) // _FRAMES_TO_JUDGE_BY + 1)
+        squares = (np.exp(2 * settings.natural_logarithms(block)) for block in blocks)
+        energy = max(product(each, weights[:, None]).max() for each in squares)
+        return math.sqrt(2 * energy / (settings.fft * np.sum(hann_window(settings) ** 2)))
+
     def _doubt_of_units(self, frames: np.ndarray) -> str | None:
-        values = frames.astype(np.float64)
-        mean = values.mean()
-        deviation = values.std()
-        if values.min() >= 0:
-            return "has no negative value, so it may hold magnitudes. Give their logarithms."
-        if abs(mean) < _MOST_STANDARDISED_MEAN and np.abs(values.mean(axis=0)).max() < 1.5:
+        values = frames[np.ptp(frames, axis=1) > 0]  # Digital silence tells nothing of units.
+        if not len(values):
+            return None
+        settings = self._settings
+        median, loud = np.percentile(values, [50, 95])
+        if values.min() >= 0 and median < 1:
+            return "has no negative value, so it holds magnitudes or is scaled. Give logarithms."
+        if (values == -4).mean() > 0.01:
+            return "stops at -4, like decibels scaled to [-4, 4]. Give logarithms of magnitudes."
+        if median < math.log(settings.floor, settings.log_base) - 1:
+            return "lies mostly under its format's floor. Give logarithms of magnitudes, unscaled."
+        is_centred = abs(values.mean()) < _MAX_STANDARDISED_MEAN and values.std() > 0.5
+        if is_centred and np.abs(values.mean(axis=0)).max() < 1.5:
             return (
                 "looks standardised, as ParallelWaveGAN's and ESPnet's mels often are. Multiply "
                 "each band by the corpus's deviation, and add its mean."
             )
-        is_natural = self._settings.log_base == math.e
-        if is_natural and mean > _LOWEST_BASE_10_MEAN and deviation < _MOST_BASE_10_DEVIATION:
+        is_base_10 = settings.log_base == 10
+        is_low = median < _MIN_BASE_10_MEDIAN
+        if is_base_10 and is_low and loud - median > _MIN_NATURAL_SPREAD:
             return (
-                "looks like base-10 logarithms, but is read as natural ones. If so, give "
-                "--mel_format speecht5 or parallelwavegan."
-            )
-        if not is_natural and mean < _LOWEST_BASE_10_MEAN and deviation > _LEAST_NATURAL_DEVIATION:
-            return (
-                "looks like natural logarithms, but is read as base-10 ones. If so, give "
+                "looks like natural logarithms, but is read as base-10 ones. Give "
                 "--mel_format hifigan, or another that has them."
+            )
+        is_narrow = _BASE_10_SPREADS[0] < loud - median < _BASE_10_SPREADS[1]
+        if is_narrow and not (is_base_10 or is_low or settings.is_htk):
+            return (
+                "looks like base-10 logarithms, but is read as natural ones. Give "
+                "--mel_format speecht5, parallelwavegan or parallelwavegan24k, or "
+                "--mel_format own if it is in the model's format."
             )
         return None

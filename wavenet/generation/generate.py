@@ -16,7 +16,7 @@ from wavenet.errors import InputError, listing
 from wavenet.features.array_files import is_array_file
 from wavenet.features.given_frames import own_format
 from wavenet.generation.frame_outputs import generate_frame_files
-from wavenet.generation.options import MOST_OUTPUTS, STDOUT, GenerateOptions
+from wavenet.generation.options import MOST_OUTPUTS, GenerateOptions
 from wavenet.generation.outputs import Output, admit_outputs, plan_outputs
 from wavenet.generation.summary import SUMMARY_SECONDS, SummaryClips
 from wavenet.generation.writing import write_outputs
@@ -70,13 +70,17 @@ def _generate_audio_files(
     if options.wav_seed:
         seed = AudioFile.measure(Path(options.wav_seed), sampler.sample_rate)
 
+    can_summarise = find_spec("tensorboard") is not None
+    if options.logdir and options.wav_out_path and not can_summarise:
+        raise InputError(
+            "--logdir needs TensorBoard for its summary. Install it, or omit the flag."
+        )
+
     with ExitStack() as cleanup:
-
-        def new_summary_folder() -> Path:
+        summary_folder = None
+        if options.logdir or not options.wav_out_path:  # A summary holds the end of the seed.
             parent = Path(options.logdir or "logdir").absolute() / "generate"
-            return cleanup.enter_context(dated_folder(parent, "Choose another --logdir."))
-
-        summary_folder = None if options.wav_out_path else new_summary_folder()
+            summary_folder = cleanup.enter_context(dated_folder(parent, "Choose another --logdir."))
         target = options.wav_out_path or f"{summary_folder}{os.sep}"
         outputs = plan_outputs(options, sampler, target, speakers, seed.length if seed else 0)
         _say_how_mels_are_read(outputs, sampler.params, options.mel_format)
@@ -86,16 +90,8 @@ def _generate_audio_files(
         admit_outputs(outputs, gate)
 
         clips = _generate(sampler, outputs, seed, options, interrupts, stdout)
-        if find_spec("tensorboard") is None:
-            if options.logdir and options.wav_out_path:  # It has no other use.
-                log.warning("wrote no summary under --logdir, as TensorBoard is not installed.")
-        elif target != STDOUT or options.logdir:
-            try:
-                clips.write(summary_folder or new_summary_folder())
-            except (InputError, OSError) as error:  # The audio is made, and matters more.
-                log.warning(
-                    f"wrote no summary for TensorBoard: {getattr(error, 'with_flags', error)}"
-                )
+        if summary_folder and can_summarise:
+            clips.write(summary_folder)
 
 
 def _generate(

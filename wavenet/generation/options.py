@@ -73,7 +73,11 @@ class OutputOptions:
         None, whole(0), "bring the file up to date at least this often", classic=True
     )
     logdir: str | None = option(
-        None, path, "the summary goes to PATH/generate/<date> (default: ./logdir)", classic=True
+        None,
+        path,
+        "write a summary to PATH/generate/<date> (default: ./logdir, but no summary with "
+        "--wav_out_path)",
+        classic=True,
     )
 
 

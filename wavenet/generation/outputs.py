@@ -26,7 +26,7 @@ DEFAULT_NAME = "generated.wav"
 class Output(NamedTuple):
     path: Path | None  # None is the standard output.
     encoding: Encoding
-    is_named_by_us: bool  # Such a file is marked as ours, and replaces only one that is.
+    is_named_by_us: bool  # Such a file replaces only one that has our mark.
     samples: int  # New ones, after any seed.
     speaker: Any
     seed: int | None
@@ -53,8 +53,7 @@ def plan_outputs(
         is_folder = target.endswith(os.sep)
         path = Path(target, DEFAULT_NAME) if is_folder else Path(target)
         samples = samples_to_make(options, sampler, condition, primed)
-        # A summary's folder is new, and is known as ours without a mark.
-        sources = [_Source(path, is_folder and bool(options.wav_out_path), samples, condition)]
+        sources = [_Source(path, is_folder, samples, condition)]
 
     encoding = Encoding.for_name(sources[0].path.name, options.sample_format, sampler.sample_rate)
     outputs: list[Output] = []
@@ -104,6 +103,8 @@ def samples_to_make(
     asked = options.samples
     if options.seconds is not None:
         asked = round(min(options.seconds * sampler.params.steps_a_second, 2**62))
+    if asked == 0 and not primed:
+        raise InputError("the output would be empty. Raise --samples or --seconds.")
     if condition is None:
         return default if asked is None else asked
     covered = len(sampler.frames(condition, options.mel_format)) * sampler.params.condition_hop

@@ -77,7 +77,7 @@ def _open_writers(
         )
         return [writer.write]
     return [
-        files.enter_context(output.encoding.writing(draft.path, is_marked=output.is_named_by_us))
+        files.enter_context(output.encoding.writing(draft.path))
         for output, draft in zip(outputs, drafts)
     ]
 

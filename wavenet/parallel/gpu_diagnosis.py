@@ -7,11 +7,18 @@ import os
 import sys
 from pathlib import Path
 
-from wavenet.errors import listing
-from wavenet.runtime.tf_compat import CUDA_LIBRARIES, GPU_ADVICE, tf
+from wavenet.runtime.tf_compat import GPU_ADVICE, IS_TF1, tf
 
 _DRIVER = "nvcuda.dll" if os.name == "nt" else "libcuda.so.1"
 _NO_DEVICE = 100  # CUDA_ERROR_NO_DEVICE
+# Without any one of these, TensorFlow uses no GPU.
+_LIBRARIES = (
+    "libcudart.so.10.0 libcublas.so.10.0 libcufft.so.10.0 libcurand.so.10.0 libcusolver.so.10.0 "
+    "libcusparse.so.10.0 libcudnn.so.7"
+    if IS_TF1
+    else "libcudart.so.12 libcublas.so.12 libcublasLt.so.12 libcufft.so.11 libcusolver.so.11 "
+    "libcusparse.so.12 libcudnn.so.9"
+).split()
 
 
 def why_no_gpu() -> str | None:
@@ -32,9 +39,9 @@ def why_no_gpu() -> str | None:
         if visible is not None:
             return f"CUDA_VISIBLE_DEVICES={visible!r} hides every card. Unset it"
         return "the driver reports no card. Check nvidia-smi; a container needs `--gpus all`"
-    missing = [name for name in CUDA_LIBRARIES if not _is_installed(name)]
+    missing = [name for name in _LIBRARIES if not _is_installed(name)]
     if missing:
-        return f"TensorFlow cannot load {listing(missing)}. For GPU support, {GPU_ADVICE}"
+        return f"TensorFlow cannot load {', '.join(missing)}. For GPU support, {GPU_ADVICE}"
     return "TensorFlow rejects the cards, perhaps for their age or the driver's. --debug says why"
 
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import logging
 import sys
-from typing import Any, Mapping, NamedTuple, Sequence
+from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from wavenet.errors import InputError
 from wavenet.spec import checks
 from wavenet.spec.architecture import Architecture
 from wavenet.spec.params import MOST_REFINEMENTS, ModelParams
-
-log = logging.getLogger(__name__)
 
 _MOST_SAMPLES_IN_AN_ARRAY = 2**31 - 1
 _MOST_SECONDS = 10**12
@@ -44,6 +41,12 @@ def for_each_stream(speakers: Any, seeds: Any, conditions: Any) -> list[StreamAr
     def listed(values: Sequence[Any] | None) -> Sequence[Any]:
         return [None] * streams if values is None else list(values)
 
+    iterators = [id(each) for each in listed(conditions) if isinstance(each, Iterator)]
+    if len(set(iterators)) < len(iterators):
+        raise InputError(
+            "two streams have the same iterator as their condition, so each would get only some "
+            "of its frames. Give each its own, as itertools.tee makes them."
+        )
     return [
         StreamArguments(speaker, seed(own_seed, "seed"), condition)
         for speaker, own_seed, condition in zip(listed(speakers), listed(seeds), listed(conditions))
@@ -94,7 +97,7 @@ def mono_audio(value: Any, name: str) -> np.ndarray:
         )
     peak = float(np.abs(audio).max(initial=0))
     if peak > _PLAUSIBLE_PEAK:
-        log.warning(
+        raise InputError(
             f"{name} reaches {peak:,.0f}, but audio runs from -1 to 1. If it holds 16-bit values, "
             "divide them by 32768."
         )

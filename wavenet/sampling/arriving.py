@@ -13,32 +13,55 @@ from wavenet.spec import checks
 from wavenet.spec.params import ModelParams
 
 _FRAMES_TO_JUDGE_BY = 200
+_MAX_SQUARE_BLOCKS = 100  # Those at the start wait for a block that shows which axis is time.
 
 
 def checked_blocks(
     blocks: Iterator[np.ndarray], given: GivenFrames, judge: Callable[[np.ndarray, bool], None]
 ) -> Iterator[np.ndarray]:
     """Blocks of [frames, channels]. `judge` sees the first frames, and whether they were turned."""
+    first_frames = np.zeros((0, given.params.lc_channels))
+    bands_first = False
+    for name, array, bands_first in _with_layouts(blocks, given):
+        if given.is_all_padding(array):
+            continue
+        frames = given.checked(array, name, bands_first)
+        if len(first_frames) < _FRAMES_TO_JUDGE_BY:
+            first_frames = np.vstack([first_frames, frames])
+            if len(first_frames) >= _FRAMES_TO_JUDGE_BY:
+                judge(first_frames, bands_first)
+        yield frames
+    if not len(first_frames):
+        raise InputError("the condition ended without a frame. Is its iterator used up?")
+    if len(first_frames) < _FRAMES_TO_JUDGE_BY:
+        judge(first_frames, bands_first)
+
+
+def _with_layouts(
+    blocks: Iterator[np.ndarray], given: GivenFrames
+) -> Iterator[tuple[str, np.ndarray, bool]]:
+    """Yield each block's name, its array, and whether its bands are first."""
     channels = given.params.lc_channels
     bands_first = None
-    first_frames = np.zeros((0, channels))
+    waiting = []
     for index, block in enumerate(blocks):
         name = f"block {index} of the condition"
         array = checks.copied_array(block, name)
         if not array.size:
             continue
-        if array.shape[-2:] != (channels, channels):
+        waiting.append((name, array))
+        if bands_first is None or array.shape[-2:] != (channels, channels):
             bands_first = given.has_bands_first(array)
-        frames = given.checked(array, name, bands_first)
-        if len(first_frames) < _FRAMES_TO_JUDGE_BY:
-            first_frames = np.vstack([first_frames, frames])
-            if len(first_frames) >= _FRAMES_TO_JUDGE_BY:
-                judge(first_frames, bool(bands_first))
-        yield frames
-    if not len(first_frames):
-        raise InputError("the condition ended without a frame. Is its iterator used up?")
-    if len(first_frames) < _FRAMES_TO_JUDGE_BY:
-        judge(first_frames, bool(bands_first))
+        if bands_first is not None:
+            yield from ((name, array, bands_first) for name, array in waiting)
+            waiting = []
+        elif len(waiting) == _MAX_SQUARE_BLOCKS:
+            break
+    if waiting:
+        raise InputError(
+            f"the condition has only blocks of {channels} x {channels}, so either axis could be "
+            "time. Split its first block in two."
+        )
 
 
 class ArrivingTrack(Track):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import posixpath
 from collections import Counter
@@ -18,18 +17,19 @@ from wavenet.audio.names import is_audio_name
 from wavenet.corpus.scan import is_our_folder, walk_files
 from wavenet.errors import InputError, printable
 from wavenet.features.array_files import is_array_file, open_frames, refuse_other_tools_file
-from wavenet.features.checks import wanted_shape, warn_if_unusual
+from wavenet.features.checks import require_same_units, wanted_shape, warn_if_unusual
 from wavenet.features.frames import Track, mel_settings
 from wavenet.features.given_frames import GivenFrames
 from wavenet.sampling.arguments import mono_audio
 from wavenet.sampling.arriving import ArrivingTrack, checked_blocks
 from wavenet.spec import checks
+from wavenet.spec.architecture import FRAME_MEAN
 from wavenet.spec.mel_formats import OWN
 from wavenet.spec.params import ModelParams
 
-log = logging.getLogger(__name__)
-
 Condition = Union[np.ndarray, str, "os.PathLike[str]", Iterator[np.ndarray]]
+
+_MAX_RMS_OF_A_MEAN = 0.5  # No corpus of true log-mels has a mean frame as loud as this.
 
 
 def name_of(condition: Condition) -> str:
@@ -45,10 +45,13 @@ def require_frame_model(params: ModelParams) -> None:
 
 
 def read_frames(
-    condition: Condition, params: ModelParams, mel_format: str | None = None
+    condition: Condition,
+    params: ModelParams,
+    mel_format: str | None,
+    statistics: Mapping[str, np.ndarray],
 ) -> np.ndarray:
     """A new array of [frames, channels]. For a mel model, one axis means audio at its rate."""
-    return np.concatenate(list(_blocks_of(condition, params, mel_format, statistics=None)))
+    return np.concatenate(list(_blocks_of(condition, params, mel_format, statistics, warns=False)))
 
 
 def track_of_condition(
@@ -57,8 +60,8 @@ def track_of_condition(
     mel_format: str | None,
     statistics: Mapping[str, np.ndarray],
 ) -> Track:
-    """Warns of frames that look foreign, or far from the `statistics` of training."""
-    blocks = _blocks_of(condition, params, mel_format, statistics)
+    """Return the frames to generate from, and warn if they are far from those of training."""
+    blocks = _blocks_of(condition, params, mel_format, statistics, warns=True)
     if isinstance(condition, Iterator):
         return ArrivingTrack(params, blocks)
     return Track.of_array(params, np.concatenate(list(blocks)))
@@ -68,32 +71,43 @@ def _blocks_of(
     condition: Condition,
     params: ModelParams,
     mel_format: str | None,
-    statistics: Mapping[str, np.ndarray] | None,
+    statistics: Mapping[str, np.ndarray],
+    warns: bool,
 ) -> Iterator[np.ndarray]:
     require_frame_model(params)
     name = name_of(condition)
     given = GivenFrames(params, mel_format)
+    # A vocoder can be trained on standardised mels, and then needs just those.
+    mean = statistics[FRAME_MEAN][None, : params.lc_channels]
+    takes_log_mels = params.local_condition == "mel" and (
+        given.conversion or given.peak_rms(mean) < _MAX_RMS_OF_A_MEAN
+    )
+
+    def refuse(reason: str | None) -> None:
+        if reason and takes_log_mels:
+            raise InputError(f"{printable(name)} {reason}")
 
     def judge(frames: np.ndarray, was_rearranged: bool) -> None:
-        if statistics is None:
-            return
-        doubt = given.doubt(frames, was_rearranged)
-        if doubt:
-            log.warning(f"{printable(name)} {doubt}")
-        else:
-            some = next(given.converted([frames]))
-            warn_if_unusual(some, params, statistics, name)
+        refuse(given.doubt(frames, was_rearranged))
+        if not takes_log_mels:
+            require_same_units(frames, statistics, name)
+        if warns:
+            warn_if_unusual(next(given.converted([frames])), params, statistics, name)
+
+    def playable(frames: np.ndarray) -> np.ndarray:
+        refuse(given.flaw(frames))
+        return frames
 
     if isinstance(condition, Iterator):
-        return given.converted(checked_blocks(condition, given, judge))
+        return given.converted(map(playable, checked_blocks(condition, given, judge)))
     if _is_audio(condition, params):
         array = _mels_of_audio(condition, params)
         given = GivenFrames(params, OWN)
     else:
         array = _array_of(condition, given.params)
     frames = given.checked(array, name)
-    judge(frames, was_rearranged=frames.shape != array.shape)
-    return given.converted([frames])
+    judge(frames, was_rearranged=array.shape[1:] != frames.shape[1:])
+    return given.converted([playable(frames)])
 
 
 def _is_audio(condition: Condition, params: ModelParams) -> bool:

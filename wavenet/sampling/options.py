@@ -17,5 +17,5 @@ class SamplerOptions(ModelOptions):
         "float32", one_of(*PRECISIONS), "float32, or fast for 8-bit weights", metavar="NAME"
     )
     temperature: float = option(
-        1.0, non_negative, "under 1 is safer and duller; 0 is greedy", classic=True
+        1.0, non_negative, "under 1 is quieter, down to silence; 0 is greedy", classic=True
     )

@@ -274,7 +274,7 @@ class Sampler:
 
     def frames(self, condition: Condition, mel_format: str | None = None) -> np.ndarray:
         """The [frames, channels] that a condition stands for, such as the log-mels of audio."""
-        return read_frames(condition, self.params, mel_format)
+        return read_frames(condition, self.params, mel_format, self._statistics)
 
     def save_audio(self, path: PathLike, audio: np.ndarray, sample_format: str = "int16") -> Path:
         """Write audio at the model's rate, as the WAV, FLAC, Ogg or MP3 that the name asks for."""

@@ -17,11 +17,13 @@ from wavenet.storage.output_gate import OutputGate, drafted
 def save_audio(path: Any, audio: Any, sample_rate: int, sample_format: Any) -> Path:
     target = Path(checks.path(path, "path"))
     audio = mono_audio(audio, "audio")
+    if not len(audio):
+        raise InputError("audio is empty, so there is nothing to save. Generate some samples.")
     sample_format = checks.one_of(BYTES_A_SAMPLE)(sample_format, "sample_format")
     try:
         encoding = Encoding.for_name(target.name, sample_format, sample_rate)
         OutputGate().admit(target, "path", None if is_audio_name(target.name) else is_wav_or_empty)
-        with drafted(target) as draft, encoding.writing(draft, is_marked=False) as write:
+        with drafted(target) as draft, encoding.writing(draft) as write:
             write(audio)
     except InputError as error:
         error.argument_names = {"wav_out_path": "path"}

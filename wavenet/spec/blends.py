@@ -57,9 +57,11 @@ def describe_voice(speaker: object, speakers: Speakers) -> str:
 def _terms_of(text: str, speakers: Speakers) -> list[_Term]:
     """A label may hold + or : itself, so the longest stored one wins at each place."""
     parts = text.split("+")
+    # A weight such as 1e+3 spans one more part.
+    longest = max((label.count("+") for label in speakers.ids), default=0) + 2
     terms = []
     while parts:
-        for taken in range(len(parts), 0, -1):
+        for taken in range(min(len(parts), longest), 0, -1):
             term = _term_of("+".join(parts[:taken]), speakers)
             if term.is_sound(speakers):
                 break

@@ -70,6 +70,7 @@ MEL_FORMATS = {
     "vocos": _AT_24_KHZ._replace(is_htk=True, is_centred=True, floor=1e-7),
     "speecht5": _BASE_10._replace(sample_rate=16_000),
     "parallelwavegan": _BASE_10,
+    "parallelwavegan24k": _BASE_10._replace(sample_rate=24_000, hop=300, window=1200, fft=2048),
 }
 MEL_FORMAT_NAMES = (OWN, *MEL_FORMATS)
 

@@ -29,6 +29,10 @@ def _highest(ids: Iterable[int]) -> int:
     return highest
 
 
+class Row(int):
+    """An id that came from the table, and so is never mistaken for a label that is a number."""
+
+
 @dataclass(frozen=True)
 class Speakers:
     """A classic checkpoint has rows, but no labels for them."""
@@ -39,8 +43,9 @@ class Speakers:
 
     def __post_init__(self) -> None:
         rows = (*self.ids.values(), self.cardinality, self.classic_rows)
-        if any(type(row) is not int or row < 0 for row in rows):
+        if any(type(row) not in (int, Row) or row < 0 for row in rows):
             raise ValueError("its speaker ids are not whole numbers")
+        object.__setattr__(self, "ids", {label: Row(row) for label, row in self.ids.items()})
 
     @property
     def unlabelled_rows(self) -> int:
@@ -60,7 +65,7 @@ class Speakers:
     def classic_row_of(self, label: str) -> int | None:
         """The row that the classic tool gave to the likes of p225."""
         is_numbered = label.startswith("p") and _NUMBER.fullmatch(label[1:])
-        return int(label[1:]) if is_numbered and int(label[1:]) < self.unlabelled_rows else None
+        return Row(label[1:]) if is_numbered and int(label[1:]) < self.unlabelled_rows else None
 
     def row_of_recorded(self, label: str) -> int | None:
         """For a recording's label. Names like p225_001 are the only link to a classic row."""
@@ -99,10 +104,13 @@ class Speakers:
         """
         row = self._row_of_any(speaker)
         if row is not None:
+            self._refuse_two_meanings(speaker, row)
             return row
         problem = "this model needs a speaker"
         if speaker is not None:
             problem = f"this model was not trained on the speaker {printable(str(speaker))}"
+        if self.row_of(str(speaker)) is not None:
+            problem = f'no speaker has the id {speaker}. For that label, give --speaker "{speaker}"'
         raise InputError(f"{problem}. Choose with --speaker or --gc_id from: {self.describe()}.")
 
     def describe(self, most: int = 200) -> str:
@@ -116,6 +124,23 @@ class Speakers:
     def name_of(self, row: int) -> str:
         label = next((label for label in self.ids if self.ids[label] == row), None)
         return f"id {row}" if label is None else f"{printable(label)} (id {row})"
+
+    def _refuse_two_meanings(self, speaker: object, row: int) -> None:
+        """Refuse a number that is one speaker's id and another's name, like 103 or p103."""
+        is_label = isinstance(speaker, str) and self.row_of_recorded(speaker) is not None
+        if is_label or isinstance(speaker, Row):
+            return
+        number = int(str(speaker))
+        if row in (self.ids.get(str(number)), self.ids.get(f"p{number}")):
+            return
+        for label, other in self.ids.items():
+            if other != row and re.fullmatch(f"p?0*{number}", label):
+                own = next((each for each in self.ids if self.ids[each] == row), f"p{row}")
+                raise InputError(
+                    f"{number} could mean two speakers. For the one called {label}, whose id is "
+                    f'{other}, give --speaker "{label}". For the one whose id is {row}, give '
+                    f'--speaker "{printable(own)}".'
+                )
 
     def _row_of_any(self, speaker: object) -> int | None:
         if isinstance(speaker, str):

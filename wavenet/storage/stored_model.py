@@ -18,7 +18,7 @@ from wavenet.spec.speakers import Speakers
 from wavenet.storage import exported
 from wavenet.storage.history import History, history_of
 from wavenet.storage.run_directory import RunDirectory, RunRecord, find_checkpoint
-from wavenet.storage.weight_names import warn_of_unused, with_classic_names
+from wavenet.storage.weight_names import require_all_used, with_classic_names
 
 _PACKAGED = Path(__file__).parents[1] / "pretrained"
 
@@ -129,7 +129,7 @@ def _fitted(
         ) from error
     if AVERAGE in tensors and np.shape(tensors[AVERAGE]) != (architecture.parameter_count,):
         raise InputError(f"{path} has an average that does not fit its weights. Use another.")
-    warn_of_unused(path, tensors, architecture)
+    require_all_used(path, tensors, architecture)
     rows = architecture.gc_cardinality
     speakers = None
     if rows:
