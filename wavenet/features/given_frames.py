@@ -93,9 +93,7 @@ class GivenFrames:
             array = checked_shape(array.T if bands_first else array, self.params, name)
             if _is_padding(array[[0, -1]]).any():
                 real = np.flatnonzero(~_is_padding(array))
-                if not len(real):
-                    raise InputError(f"{printable(name)} is all zeros. Give log-mels of a sound.")
-                array = array[real[0] : real[-1] + 1]
+                array = array[real[0] : real[-1] + 1] if len(real) else array
         return checked_shape(array, self.params, name, samples)
 
     def is_all_padding(self, array: np.ndarray) -> bool:
@@ -148,7 +146,7 @@ class GivenFrames:
         if not self._has_mels:
             return None
         if _is_padding(frames).any():
-            return "has frames of zeros between others. Give each item of a batch on its own."
+            return "is all zeros, or has zeros between sounds. Give one item of a batch at a time."
         rms = self.peak_rms(frames)
         if rms > _MAX_RMS:
             return (
