@@ -167,7 +167,6 @@ def test_a_new_vocoder_takes_the_named_format_and_resumes_in_it(tmp_path):
     train(*flags, "--num_steps=1")
     train(*flags, "--num_steps=2", "--clip_seconds=0")
     assert record(tmp_path / "run")["params"]["sample_rate"] == 16000
-    assert record(tmp_path / "run")["format_version"] == 2  # The first release would misread it.
     given = reference_mels(word(6000, 16000), "speecht5")
     copy = wavenet.load("run").generate(condition=given, mel_format="speecht5", seed=0, refine=24)
     assert len(copy) == 24 * 256

@@ -148,7 +148,7 @@ class _Decoding:
         """Read an MP3 in runs that have true indexes, as libsndfile stops where one says."""
         for stream in streams:
             part = containers.Part(stream.start, stream.stop)
-            with _as_file(self._file, part, stream.index) as file, _open_sound(file) as sound:
+            with _as_file(self._file, part, stream.prefix) as file, _open_sound(file) as sound:
                 yield from self._mono_at_our_rate(_reader(sound), sound.samplerate, sound.channels)
 
     def _warn_if_under(self, expected_seconds: float) -> None:

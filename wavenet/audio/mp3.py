@@ -18,11 +18,11 @@ _MOST_HARMLESS_BYTES = 8192  # That are neither frames nor tags.
 
 
 class Stream(NamedTuple):
-    """An unbroken run of frames in one format, which a decoder reads whole after `index`."""
+    """An unbroken run of frames in one format, which a decoder reads whole after `prefix`."""
 
     start: int
     stop: int
-    index: bytes  # It is empty if the run starts with its own, true index.
+    prefix: bytes  # An index, unless the run starts with its own, true one.
     frames: int
     frame_seconds: float
 
@@ -62,7 +62,7 @@ def seconds_held(path: Path, found: list[Stream]) -> float:
     if stray_bytes > _MOST_HARMLESS_BYTES:
         seconds *= 1 + stray_bytes / sum(each.stop - each.start for each in found)
     for each in found:  # With our index, the decoder drops only its own delay.
-        seconds -= each.frame_seconds * (1 if each.index else _FRAMES_OF_ENCODER_PADDING)
+        seconds -= each.frame_seconds * (1 if each.prefix else _FRAMES_OF_ENCODER_PADDING)
     return seconds
 
 
