@@ -20,7 +20,7 @@ from wavenet.storage import exported
 from wavenet.storage.history import History, history_of
 from wavenet.storage.run_directory import RunDirectory, RunRecord, find_checkpoint, is_last
 from wavenet.storage.trained_on import read_trained_on
-from wavenet.storage.weight_names import warn_of_unused, with_classic_names
+from wavenet.storage.weight_names import require_all_used, with_classic_names
 
 log = logging.getLogger(__name__)
 
@@ -181,7 +181,7 @@ def _fitted(
         ) from error
     if AVERAGE in tensors and np.shape(tensors[AVERAGE]) != (architecture.parameter_count,):
         raise InputError(f"{path} has an average that does not fit its weights. Use another.")
-    warn_of_unused(path, tensors, architecture)
+    require_all_used(path, tensors, architecture)
     rows = architecture.gc_cardinality
     speakers = None
     if rows:
