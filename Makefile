@@ -18,7 +18,7 @@ install: .venv/.installed
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(BIN)/pip install --editable '.[dev,mos,singing]'
+	$(BIN)/pip install --editable '.[cluster,dev,mos,singing]'
 	touch $@
 
 .venv-tf1/.installed: requirements-tf1.txt
@@ -35,7 +35,7 @@ install: .venv/.installed
 	touch $@
 
 install-benchmarks: .venv/.installed .venv-peer/.installed
-	$(BIN)/pip install --editable '.[benchmarks]'
+	$(BIN)/pip install --editable '.[benchmarks,cluster]'
 
 demo: .venv/.installed
 	$(BIN)/wavenet train --demo --logdir $(DEMO_DIR) $(DEMO_FLAGS)

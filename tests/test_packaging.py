@@ -34,7 +34,7 @@ def test_every_import_is_a_listed_dependency():
     names = {n.split(".")[0] for p in ROOT.glob("wavenet/**/*.py") for n in imported_packages(p)}
     listed = set(re.findall(r"^\w+", (ROOT / "requirements.txt").read_text(), re.MULTILINE))
     # numba pins llvmlite, and only type checkers import typing_extensions.
-    unlisted = names - listed - sys.stdlib_module_names - {"speechmos"}  # That is an extra.
+    unlisted = names - listed - sys.stdlib_module_names - {"mpi4py", "speechmos"}  # Extras.
     assert unlisted == {"wavenet", "llvmlite", "typing_extensions"}
 
 

@@ -1,70 +1,43 @@
-"""Training on several machines: `TF_CONFIG`, and sums over the workers.
-
-Only the sums go through TensorFlow's server. Each worker computes in its own local session.
-"""
+"""Training in several processes, which `mpiexec` or `srun` has started: sums over MPI."""
 
 from __future__ import annotations
 
+import atexit
+import functools
 import json
-import logging
 import math
-import re
+import os
+import queue
+import signal
+import socket
 import threading
 import time
 from concurrent.futures import Future, TimeoutError
-from dataclasses import dataclass
-from typing import Any, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, Callable, Iterator, Mapping
 
 import numpy as np
+import psutil
 
 from wavenet.errors import InputError, WaveNetError
+from wavenet.runtime import machine
 from wavenet.runtime.progress import explained_if_slow
 
-log = logging.getLogger(__name__)
-
-_EXAMPLE = '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}'
-
-
-@dataclass(frozen=True)
-class Membership:
-    addresses: tuple[str, ...]  # The chief's is first.
-    rank: int
-
-
-def read_membership(environment: Mapping[str, str]) -> Membership | None:
-    """None, unless `TF_CONFIG` names two workers or more."""
-
-    def invalid(problem: str) -> InputError:
-        return InputError(f"TF_CONFIG {problem}. It should look like {_EXAMPLE}")
-
-    try:
-        config = json.loads(environment.get("TF_CONFIG", "").strip() or "{}")
-        if not config.get("cluster"):
-            return None
-        jobs = {name: list(tasks) for name, tasks in config["cluster"].items()}
-        job = config["task"]["type"]
-        index = config["task"]["index"]
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        raise invalid(f"cannot be read ({error!r})") from error
-    chiefs = jobs.pop("chief", [])
-    workers = jobs.pop("worker", [])
-    if jobs or len(chiefs) > 1:
-        raise invalid("may list only workers and one chief: all-reduce needs no other job")
-    own_job = {"chief": chiefs, "worker": workers}.get(str(job), [])
-    if type(index) is not int or not 0 <= index < len(own_job):
-        raise invalid(f"names the task {job!r} {index!r}, which is not in its cluster")
-    addresses = (*chiefs, *workers)
-    for address in addresses:
-        if not _is_address(address) or addresses.count(address) > 1:
-            raise invalid(f"needs a different host:port for each task, but has {address!r}")
-    if len(addresses) == 1:
-        return None
-    return Membership(addresses, rank=addresses.index(own_job[index]))
-
-
-def _is_address(address: object) -> bool:
-    match = re.fullmatch(r"\S+:([0-9]{1,5})", address) if isinstance(address, str) else None
-    return match is not None and 0 < int(match.group(1)) < 65_536
+# The first that is set counts, as mpiexec may itself start its helpers with srun. A batch script
+# has SLURM_NTASKS too, but only srun sets the step's number.
+_SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+_SIGNS_OF_A_LAUNCHER = ("PMI_RANK", "PMI_PORT", "PMIX_RANK")  # Some do not tell the size.
+# On one machine, shared memory is enough. For UCX, Open MPI and libfabric, in that order.
+_WITHOUT_A_NETWORK = {
+    "UCX_TLS": "self,sm",
+    "OMPI_MCA_btl": "^tcp",
+    "FI_TCP_IFACE": "lo",
+    "FI_SOCKETS_IFACE": "lo",
+}
+_TRAINING = -1  # In a roll call. A worker that is leaving answers with its exit code.
+# MPI's own waits spin, on a core that a peer may need. Data only moves while it is polled.
+_ROLL_CALL_NAP = 5e-4
+_TRANSFER_NAP = 2e-5
 
 
 class Cluster:
@@ -72,6 +45,8 @@ class Cluster:
 
     rank = 0
     size = 1
+    timeout = 0.0  # The longest wait for the others, in seconds. 0 is for ever.
+    place = 0  # Among the workers that see the same GPUs.
 
     @property
     def is_chief(self) -> bool:
@@ -80,9 +55,6 @@ class Cluster:
     def sum(self, values: np.ndarray) -> np.ndarray:
         """The sum of the workers' float32 or float64 vectors. Every worker gets the same bits."""
         return values
-
-    def leave(self) -> None:
-        """Call before the process exits."""
 
     def any(self, condition: bool) -> bool:
         return bool(self.sum(np.array([float(condition)]))[0])
@@ -103,81 +75,176 @@ class Cluster:
         return [json.loads(part.tobytes()) for part in parts]
 
 
-class _CollectiveCluster(Cluster):
-    def __init__(self, membership: Membership, timeout: float) -> None:
-        from wavenet.runtime.tf_compat import all_reduce, tf
+class _MpiCluster(Cluster):
+    """Each sum starts with a roll call, so a worker can leave at any time and strand nobody.
 
-        self.rank = membership.rank
-        self.size = len(membership.addresses)
-        self._addresses = membership.addresses
-        self._timeout = timeout
-        self._instances: dict[tuple[str, int], int] = {}
+    MPI runs on a thread of its own. Neither a deadline nor a signal then depends on a call
+    returning, and a signal leaves no sum half made.
+    """
+
+    def __init__(self, timeout: float) -> None:
+        self.timeout = timeout
+        self._mpi = _import_mpi()
+        self._world = self._mpi.COMM_WORLD
         self._has_met = False
-        task = f"/job:worker/replica:0/task:{self.rank}"
-        with tf.Graph().as_default() as graph, tf.device(f"{task}/device:CPU:0"):
-            self._instance = tf.placeholder(tf.int32, [])
-            self._inputs = {kind: tf.placeholder(kind, [None]) for kind in ("float32", "float64")}
-            self._sums = {
-                kind: all_reduce(values, self.size, self._instance)
-                for kind, values in self._inputs.items()
-            }
-        # The first session of a process sizes the thread pool of all, so match the trainer's.
-        config = tf.ConfigProto(device_count={"GPU": 0}, intra_op_parallelism_threads=1)
-        config.experimental.collective_group_leader = "/job:worker/replica:0/task:0"
-        config.device_filters.append(task)
-        try:
-            self._server = tf.distribute.Server(
-                {"worker": list(self._addresses)}, "worker", self.rank, config=config
-            )
-        except tf.errors.OpError as error:
+        self._is_lost = False
+
+    def join(self, launched: int | None) -> None:
+        if not self._mpi.Is_initialized():
+            self._in_time(self._mpi.Init_thread)
+            atexit.register(lambda: _on_mpi_thread(self._mpi.Finalize).result())
+        self.rank = self._world.Get_rank()
+        self.size = self._world.Get_size()
+        if launched not in (None, self.size):
             raise InputError(
-                f"cannot listen at {self._addresses[self.rank]}. If the port is in use, stop "
-                "what holds it, or choose another in TF_CONFIG."
-            ) from error
-        self._session = tf.Session(self._server.target, graph, config)
+                f"the launcher started {launched} processes, but MPI sees {self.size}. Use the "
+                "mpiexec of the library that mpi4py loads, or give srun --mpi=pmi2 or --mpi=pmix. "
+                "To train alone in each process, set PMI_SIZE=1."
+            )
+        own = [socket.gethostname(), os.environ.get("CUDA_VISIBLE_DEVICES"), machine.own_cores()]
+        everyone = self.gather(own)
+        self._has_met = True
+        self.place = sum(other[:2] == own[:2] for other in everyone[: self.rank])
+        machine.share_among([cores for host, _, cores in everyone if host == own[0]])
 
     def sum(self, values: np.ndarray) -> np.ndarray:
-        kind = values.dtype.name
-        instance = self._instances.setdefault((kind, len(values)), len(self._instances) + 1)
-        feed = {self._inputs[kind]: values, self._instance: instance}
-        result: Future[np.ndarray] = Future()
+        def add_up() -> np.ndarray:
+            answers = self._roll_call(_TRAINING)
+            if answers.max() != _TRAINING:
+                error = WaveNetError(f"worker {answers.argmax()} has failed, or was told to stop.")
+                error.exit_code = int(answers.max()) or 1  # A launcher merges the workers' codes.
+                raise error
+            # An all-reduce need not give every worker the same rounding.
+            total = np.empty_like(values)
+            _wait(self._world.Ireduce(values, total), _TRANSFER_NAP)
+            _wait(self._world.Ibcast(total), _TRANSFER_NAP)
+            return total
 
-        def reduce() -> None:
-            try:
-                result.set_result(self._session.run(self._sums[kind], feed))
-            except Exception as error:
-                result.set_exception(error)
+        return self._in_time(add_up)
 
-        # On a thread, so that neither the deadline nor a signal depends on the call returning.
-        threading.Thread(target=reduce, daemon=True).start()
+    def leave(self, exit_code: int) -> None:
+        """Wait until all are leaving: once one process fails, a launcher kills the saving chief."""
+
+        def answer() -> None:
+            while self._roll_call(exit_code).min() == _TRAINING:
+                pass
+
+        machine.share_among([])
+        if self._mpi.Is_initialized() and not self._is_lost:
+            self._in_time(answer)
+
+    def _roll_call(self, answer: int) -> np.ndarray:
+        own = np.array([answer], np.int32)
+        answers = np.empty(self._world.Get_size(), np.int32)
+        _wait(self._world.Iallgather(own, answers), _ROLL_CALL_NAP)
+        return answers
+
+    def _in_time(self, work: Callable[[], Any]) -> Any:
+        # The chief gives up first, so that it has saved before any exit ends the job.
+        seconds = (self.timeout or math.inf) * (1 if self.is_chief else 2)
         try:
             with explained_if_slow("waiting for the other workers"):
-                total = result.result(min(self._timeout or math.inf, threading.TIMEOUT_MAX))
-        except Exception as error:
-            raise WaveNetError(self._describe_loss(isinstance(error, TimeoutError))) from error
-        self._has_met = True
-        return total
+                return _on_mpi_thread(work).result(min(seconds, threading.TIMEOUT_MAX))
+        except (TimeoutError, self._mpi.Exception) as error:
+            self._is_lost = True
+            if self._has_met:
+                atexit.register(self._world.Abort, 1)  # Finalising would wait for the lost one.
+            else:
+                atexit.register(os._exit, 1)
+            what = "died or frozen" if self._has_met else "not started, or cannot be reached"
+            raise WaveNetError(
+                f"a worker has {what} ({str(error) or f'no answer in {seconds:g} s'}). Run the "
+                "same command again to resume, with a longer --cluster_timeout if it was only slow."
+            ) from error
 
-    def _describe_loss(self, timed_out: bool) -> str:
-        others = ", ".join(a for rank, a in enumerate(self._addresses) if rank != self.rank)
-        what = "has died or frozen" if self._has_met else "has not started, or cannot be reached"
-        sign = f"no answer in {self._timeout:g} s" if timed_out else "the connection failed"
-        return (
-            f"a worker {what} ({sign}; the others are {others}). Run the same commands again to "
-            "resume, with a longer --cluster_timeout if it was only slow."
+
+def _wait(request: Any, nap: float) -> None:
+    while not request.Test():
+        time.sleep(nap)
+
+
+@functools.lru_cache(maxsize=None)
+def _mpi_thread() -> queue.SimpleQueue:
+    """Its queue of work. Python would wait at exit for an executor's thread, which may be stuck."""
+    jobs: queue.SimpleQueue = queue.SimpleQueue()
+
+    def serve() -> None:
+        for work, future in iter(jobs.get, None):
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+    threading.Thread(target=serve, daemon=True).start()
+    return jobs
+
+
+def _on_mpi_thread(work: Callable[[], Any]) -> Future:
+    future: Future = Future()
+    _mpi_thread().put((work, future))
+    return future
+
+
+def _import_mpi() -> Any:
+    os.environ.setdefault("UCX_DEBUG_SIGNO", "0")  # Else it takes SIGHUP for itself.
+    if _is_one_machine(os.environ):
+        for name, value in _WITHOUT_A_NETWORK.items():
+            os.environ.setdefault(name, value)
+    try:
+        import mpi4py
+
+        mpi4py.rc.initialize = False  # It would wait for the others with no deadline.
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"a launcher started several processes, but they cannot load MPI ({cause}). Run "
+            '`pip install ".[cluster]"` in the checkout, and `pip install mpich` if this machine '
+            "has no MPI. To train alone in each process, set PMI_SIZE=1."
+        ) from error
+    return MPI
+
+
+def _is_one_machine(environment: Mapping[str, str]) -> bool:
+    for local in ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE"):
+        if local in environment:
+            return environment[local] == str(launched_processes(environment))
+    is_forked = any(parent.name() == "mpiexec.gforker" for parent in psutil.Process().parents())
+    return is_forked or environment.get("SLURM_STEP_NUM_NODES") == "1"
+
+
+def launched_processes(environment: Mapping[str, str]) -> int | None:
+    """How many processes a launcher has started: 1 without one, and None if only MPI can tell."""
+    try:
+        jobs = json.loads(environment.get("TF_CONFIG", "").strip() or "{}").get("cluster") or {}
+        tasks = sum(map(len, jobs.values()))
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        tasks = 2  # It may have been meant for several.
+    if tasks > 1:
+        raise InputError(
+            f"TF_CONFIG no longer starts a cluster. Unset it, and run `mpiexec -n {tasks} wavenet "
+            'train ...` once, after `pip install ".[cluster]"` in the checkout.'
         )
+    for name in _SIZES:
+        if environment.get(name, "").isdecimal():
+            return int(environment[name])
+    return None if any(name in environment for name in _SIGNS_OF_A_LAUNCHER) else 1
 
-    def leave(self) -> None:
-        # Another worker may still be fetching this one's share of the last sum. No sum is made
-        # here, as one that has failed on its own would be taken for a step's by the others.
-        time.sleep(1)
 
-
-def join_cluster(membership: Membership | None, timeout: float) -> Cluster:
-    """Opens a port only if there is a `membership`."""
-    if membership is None:
-        return Cluster()
-    cluster = _CollectiveCluster(membership, timeout)
-    role = "the chief, which writes the run" if cluster.is_chief else "which writes nothing"
-    log.info(f"Worker {cluster.rank} of {cluster.size}, {role}; waiting for the others")
-    return cluster
+@contextmanager
+def joined_cluster(timeout: float) -> Iterator[Cluster]:
+    """The processes that a launcher started with this one. Without any, MPI is not loaded."""
+    launched = launched_processes(os.environ)
+    if launched == 1:
+        yield Cluster()
+        return
+    cluster = _MpiCluster(timeout)
+    try:
+        cluster.join(launched)
+        yield cluster
+    except BaseException as error:
+        is_signal = isinstance(error, KeyboardInterrupt)
+        with suppress(WaveNetError):  # The first error is the one to report.
+            cluster.leave(128 + signal.SIGTERM if is_signal else getattr(error, "exit_code", 1))
+        raise
+    cluster.leave(0)

@@ -28,6 +28,7 @@ class Devices:
     towers: int
     precision: Precision = FLOAT32
     xla: bool = False
+    cards: tuple[int, ...] = ()  # Among the visible GPUs. By default, the first.
 
     @property
     def names(self) -> list[str]:
@@ -49,7 +50,8 @@ class Devices:
             # For ops with no GPU kernel. `choose_devices` has checked that the GPUs exist.
             config.allow_soft_placement = True
             config.gpu_options.allow_growth = True
-            config.gpu_options.visible_device_list = ",".join(map(str, range(self.towers)))
+            cards = self.cards or range(self.towers)
+            config.gpu_options.visible_device_list = ",".join(map(str, cards))
         else:
             config.device_count.update({"CPU": self.towers, "GPU": 0})
             # A piece runs on one thread from end to end, and the cores take different pieces.
@@ -122,11 +124,13 @@ def _require_memory(size: int, what: str, settings: str) -> None:
 
 
 def choose_devices(
-    device: str, towers: int, mixed_precision: str = "off", xla: bool = False
+    device: str, towers: int, mixed_precision: str = "off", xla: bool = False, place: int = 0
 ) -> Devices:
-    """The arguments are the training options of the same names."""
+    """The arguments are the training options of the same names, and the cluster's `place`."""
     on_gpu = _is_on_gpu(device, towers)
-    return Devices(on_gpu, towers, _precision(mixed_precision, on_gpu), xla)
+    # They wrap around, as a scheduler may show each worker its own cards under the same numbers.
+    cards = tuple((place * towers + tower) % gpu_count() for tower in range(towers) if on_gpu)
+    return Devices(on_gpu, towers, _precision(mixed_precision, on_gpu), xla, cards)
 
 
 def _precision(narrow_type: str, on_gpu: bool) -> Precision:

@@ -8,7 +8,7 @@ import platform
 import sys
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Sequence
 
 import psutil
 
@@ -30,6 +30,8 @@ _M_TRIM_THRESHOLD = -1
 _M_TOP_PAD = -2
 _M_MMAP_MAX = -4
 _M_ARENA_MAX = -8
+
+_sharers = {"cores": 1, "memory": 1}
 
 
 def _memory_cgroups() -> Iterator[Path]:
@@ -53,11 +55,22 @@ def _words(path: Path) -> list[str]:
         return []
 
 
+def own_cores() -> list[int]:
+    """Those that this process is bound to."""
+    return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else [0]
+
+
+def share_among(workers: Sequence[Sequence[int]]) -> None:
+    """From now on, count only an equal share. Give the `own_cores` of each worker here."""
+    _sharers["memory"] = len(workers) or 1
+    _sharers["cores"] = sum(not set(own_cores()).isdisjoint(cores) for cores in workers) or 1
+
+
 def usable_cores() -> int:
     """Within the process's affinity and its container's quota."""
     import joblib  # It sets an environment variable, which importing this package must not.
 
-    return joblib.cpu_count()
+    return max(joblib.cpu_count() // _sharers["cores"], 1)
 
 
 def multiplies_natively(narrow_type: str) -> bool:
@@ -87,6 +100,7 @@ def available_memory() -> int:
         words = _words(folder / "memory.stat")
         stat = dict(zip(words[::2], words[1::2]))
         available = min(available, limit - int(stat.get("anon", stat.get("total_rss", "0"))))
+    available //= _sharers["memory"]
     if hasattr(psutil, "RLIMIT_AS"):  # `ulimit -v`
         process = psutil.Process()
         address_space, _ = process.rlimit(psutil.RLIMIT_AS)

@@ -19,7 +19,8 @@ _LATER_NOTICE_SECONDS = 60
 def progress_bar(stream: TextIO | None = None, **options: Any) -> tqdm:
     """A bar that shows on a terminal, and stays out of logs."""
     stream = stream or sys.stderr
-    return tqdm(file=stream, disable=not stream.isatty(), dynamic_ncols=True, **options)
+    is_quiet = logging.getLogger("wavenet").level > logging.INFO
+    return tqdm(file=stream, disable=is_quiet or not stream.isatty(), dynamic_ncols=True, **options)
 
 
 @contextmanager

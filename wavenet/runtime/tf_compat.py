@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
-from wavenet.errors import InputError
 from wavenet.runtime.tf_startup import import_tensorflow
 
 tf = import_tensorflow()
@@ -31,24 +30,6 @@ CUDA_LIBRARIES = (
 def gpu_count() -> int:
     """Counts without opening a context on any of them."""
     return len(tf.config.experimental.list_physical_devices("GPU"))
-
-
-def all_reduce(values: Tensor, workers: int, instance: Tensor) -> Tensor:
-    """The sum over all workers. An `instance` key stands for one shape and type."""
-    if IS_TF1:
-        raise InputError(
-            "TF_CONFIG names a cluster, but training on several machines needs TensorFlow 2. "
-            "Install requirements.txt, or unset TF_CONFIG to train on this machine."
-        )
-    return tf.raw_ops.CollectiveReduceV2(
-        input=values,
-        group_size=workers,
-        group_key=1,
-        instance_key=instance,
-        ordering_token=[],
-        merge_op="Add",
-        final_op="Id",
-    )
 
 
 def compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:

@@ -10,6 +10,7 @@ from wavenet.corpus.schedule import Schedule
 from wavenet.errors import InputError
 from wavenet.parallel.cluster import Cluster
 from wavenet.spec.options import options_of
+from wavenet.storage.run_directory import PiecePlan
 from wavenet.training.options import TrainOptions
 from wavenet.training.preparation import FinishedRun, PreparedRun
 from wavenet.training.recipes import FAST
@@ -31,6 +32,14 @@ def agree(cluster: Cluster, run: PreparedRun | FinishedRun) -> PreparedRun | Fin
         _require_same(chief["terms"], other["terms"], rank)
     assert isinstance(run, PreparedRun)
     return replace(run, first_step=chief["step"])
+
+
+def agreed_plan(cluster: Cluster, plan: PiecePlan, piece_size: int) -> PiecePlan:
+    """CPUs cut a step as the chief does: only its plan is stored, and an exact resume needs it."""
+    chief = PiecePlan(**cluster.gather(asdict(plan))[0])
+    if cluster.is_chief or plan.batched or chief.batched:
+        return plan
+    return replace(plan, size=piece_size or chief.size, slots=chief.slots)
 
 
 def _with_the_chiefs_choices(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 import time
 from contextlib import ExitStack
 from dataclasses import replace
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from wavenet.corpus.options import refuse_contradictory_data
 from wavenet.errors import InputError
-from wavenet.parallel.cluster import Cluster, join_cluster, read_membership
+from wavenet.parallel.cluster import Cluster, joined_cluster
 from wavenet.runtime import machine
 from wavenet.runtime.console import log_printed
 from wavenet.runtime.files import dated_folder, make_folder, require_room_for_folder
@@ -64,24 +63,29 @@ def _launch(
     started: float,
     cleanup: ExitStack,
 ) -> TrainResult:
-    membership = read_membership(os.environ)
-    is_chief = membership is None or membership.rank == 0
-    writes = is_chief and not launch.dry_run
+    timeout = given.get("cluster_timeout", TrainOptions.cluster_timeout)
+    cluster = cleanup.enter_context(joined_cluster(timeout))
+    if not (cluster.is_chief or launch.debug):  # A launcher prints all workers' lines together.
+        logger = logging.getLogger("wavenet")
+        cleanup.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.WARNING)
+    if cluster.size > 1:
+        log.info(f"This is the chief of {cluster.size} workers. Only it writes the run.")
+    writes = cluster.is_chief and not launch.dry_run
     directory = _run_directory(launch, writes, cleanup)
     # Nothing is written to a new folder until the input is known to be good.
     is_new = not (directory.path.is_file() or any(directory.path.glob("*")))
     if writes and not is_new:
         _claim(directory, cleanup)
-    if is_chief and launch.dry_run:
+    if cluster.is_chief and launch.dry_run:
         require_room_for_folder(directory.path, _ELSEWHERE)
         directory.require_unused()
     run = prepare_run(directory, given, launch.wavenet_params, launch.sample_rate)
     prepared = time.monotonic()
 
-    cluster = join_cluster(membership, float(run.options.cluster_timeout))
-    cleanup.callback(cluster.leave)
+    cluster.timeout = float(run.options.cluster_timeout)  # The run may have stored one.
     if isinstance(run, PreparedRun):
-        devices = _devices(run.options)
+        devices = _devices(run.options, cluster)
         run = replace(run.with_recipe(devices.on_gpu), is_dry=launch.dry_run)
     run = agree(cluster, run)
     if isinstance(run, FinishedRun):
@@ -95,11 +99,13 @@ def _launch(
     return _train(run, devices, cluster, interrupts, started, cleanup, writes and is_new)
 
 
-def _devices(options: TrainOptions) -> Devices:
+def _devices(options: TrainOptions, cluster: Cluster) -> Devices:
     # This imports TensorFlow, which bad input should not have to wait for.
     from wavenet.parallel.devices import choose_devices
 
-    return choose_devices(options.device, options.num_towers, options.mixed_precision, options.xla)
+    return choose_devices(
+        options.device, options.num_towers, options.mixed_precision, options.xla, cluster.place
+    )
 
 
 def _train(

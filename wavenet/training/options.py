@@ -181,7 +181,7 @@ class DeviceOptions:
     cluster_timeout: float | str = option(
         300.0,
         duration,
-        "how long to wait for the other workers of TF_CONFIG; 0 waits for ever",
+        "how long to wait for the other workers of a cluster; 0 waits for ever",
         per_machine=True,
     )
     mixed_precision: str = option(

@@ -12,6 +12,7 @@ from wavenet.parallel.lanes import Lanes
 from wavenet.runtime.interrupts import Interrupts
 from wavenet.runtime.progress import explained_if_slow
 from wavenet.runtime.tf_compat import tf
+from wavenet.training.agreement import agreed_plan
 from wavenet.training.graph import STEPS_IN_MEMORY, build_training_graph
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.recipes import FAST
@@ -33,6 +34,7 @@ def open_trainer(
             sess = cleanup.enter_context(tf.Session(config=devices.session_config()))
             grouped = options.recipe == FAST  # Its chunks are too short to be worth a call each.
             plan = devices.plan_pieces(sess, params, options.piece_size, run.record.pieces, grouped)
+            plan = agreed_plan(cluster, plan, options.piece_size)
             coord = tf.train.Coordinator()
             graph = build_training_graph(run, devices, plan, coord)
             threads = devices.threads_per_tower(params, plan.size)
