@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import ctypes
 import functools
 import json
 import math
@@ -10,6 +11,7 @@ import os
 import queue
 import signal
 import socket
+import sys
 import threading
 import time
 from concurrent.futures import Future, TimeoutError
@@ -36,8 +38,8 @@ _WITHOUT_A_NETWORK = {
 }
 _TRAINING = -1  # In a roll call. A worker that is leaving answers with its exit code.
 # MPI's own waits spin, on a core that a peer may need. Data only moves while it is polled.
-_ROLL_CALL_NAP = 5e-4
-_TRANSFER_NAP = 2e-5
+_ROLL_CALL_NAP = 2e-3
+_TRANSFER_NAP = 1e-5
 
 
 class Cluster:
@@ -91,7 +93,7 @@ class _MpiCluster(Cluster):
 
     def join(self, launched: int | None) -> None:
         if not self._mpi.Is_initialized():
-            self._in_time(self._mpi.Init_thread)
+            self._in_time(self._initialise)
             atexit.register(lambda: _on_mpi_thread(self._mpi.Finalize).result())
         self.rank = self._world.Get_rank()
         self.size = self._world.Get_size()
@@ -133,6 +135,12 @@ class _MpiCluster(Cluster):
         if self._mpi.Is_initialized() and not self._is_lost:
             self._in_time(answer)
 
+    def _initialise(self) -> None:
+        # This waits for all workers, and mpi4py's own call would hold the GIL meanwhile.
+        start = ctypes.CDLL(self._mpi.__file__).MPI_Init_thread
+        start(None, None, self._mpi.THREAD_MULTIPLE, ctypes.byref(ctypes.c_int()))
+        self._world.Set_errhandler(self._mpi.ERRORS_RETURN)
+
     def _roll_call(self, answer: int) -> np.ndarray:
         own = np.array([answer], np.int32)
         answers = np.empty(self._world.Get_size(), np.int32)
@@ -158,9 +166,10 @@ class _MpiCluster(Cluster):
             ) from error
 
 
-def _wait(request: Any, nap: float) -> None:
+def _wait(request: Any, longest_nap: float) -> None:
+    started = time.monotonic()
     while not request.Test():
-        time.sleep(nap)
+        time.sleep(min((time.monotonic() - started) / 20, longest_nap))
 
 
 @functools.lru_cache(maxsize=None)
@@ -187,9 +196,8 @@ def _on_mpi_thread(work: Callable[[], Any]) -> Future:
 
 def _import_mpi() -> Any:
     os.environ.setdefault("UCX_DEBUG_SIGNO", "0")  # Else it takes SIGHUP for itself.
-    if _is_one_machine(os.environ):
-        for name, value in _WITHOUT_A_NETWORK.items():
-            os.environ.setdefault(name, value)
+    if sys.platform == "linux" and _is_one_machine(os.environ):
+        _stay_off_the_network()
     try:
         import mpi4py
 
@@ -203,6 +211,20 @@ def _import_mpi() -> Any:
             "has no MPI. To train alone in each process, set PMI_SIZE=1."
         ) from error
     return MPI
+
+
+def _stay_off_the_network() -> None:
+    for name, value in _WITHOUT_A_NETWORK.items():
+        os.environ.setdefault(name, value)
+    # MPICH's mpiexec listens on every interface, with no setting against it. We inherit its socket.
+    with suppress(OSError, psutil.Error):
+        own = psutil.Process()
+        launchers = [parent for parent in own.parents() if parent.name().startswith("mpi")]
+        addresses = {each.laddr for parent in launchers for each in parent.net_connections()}
+        for each in own.net_connections():
+            if each.status == psutil.CONN_LISTEN and each.laddr in addresses:
+                with socket.socket(fileno=each.fd) as inherited:
+                    inherited.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
 
 
 def _is_one_machine(environment: Mapping[str, str]) -> bool:
