@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import TYPE_CHECKING, Sequence
 
 import numpy as np
-from matplotlib import colors
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from wavenet.storage.metrics import Curve, Curves
+from wavenet.training.reporting.pictures import new_figure
 
-_COLOURS = tuple(map(str, colors.TABLEAU_COLORS.values()))
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_COLOURS = "#1f77b4 #ff7f0e #2ca02c #d62728 #9467bd #8c564b #e377c2 #7f7f7f #bcbd22 #17becf"
 _MOST_POINTS = 300
 _MOST_DOTS = 30
 _SHARE_IN_A_WINDOW = 0.15
@@ -23,7 +24,8 @@ _QUIETEST_DECIBELS = -100
 
 
 def colour_of(index: int) -> str:
-    return _COLOURS[index % len(_COLOURS)]
+    colours = _COLOURS.split()
+    return colours[index % len(colours)]
 
 
 def curves_figure(runs: Sequence[Curves | None], unit: str, against_time: bool) -> Figure:
@@ -36,7 +38,7 @@ def curves_figure(runs: Sequence[Curves | None], unit: str, against_time: bool) 
     def positions(curve: Curve) -> np.ndarray:
         return curve.seconds / divisor if against_time else curve.steps + 1
 
-    figure = Figure(figsize=(4.6, 3.3), tight_layout=True)
+    figure = new_figure((4.6, 3.3))
     axes = figure.add_subplot(
         xlabel=f"{label} of training" if against_time else "steps", ylabel=unit
     )
@@ -62,7 +64,7 @@ def curves_figure(runs: Sequence[Curves | None], unit: str, against_time: bool) 
     if highest > lowest:
         span = highest - lowest
         axes.set_ylim(lowest - 0.05 * span, min(highest + 0.3 * span, axes.get_ylim()[1]))
-    keys = [Line2D([], [], color="grey"), Line2D([], [], color="grey", marker="o", linestyle="")]
+    keys = axes.plot([], [], "-", [], [], "o", color="grey")
     axes.legend(keys, ["training, smoothed", "held out"], frameon=False)
     axes.grid(alpha=0.3)
     return figure
@@ -88,7 +90,7 @@ def spectrogram_figure(audio: np.ndarray, rate: int, highest_hertz: float) -> Fi
     spectra = np.fft.rfft(padded[starts[:, None] + np.arange(len(window))] * window)
     decibels = 20 * np.log10(2 * np.abs(spectra) / window.sum() + 1e-10)
 
-    figure = Figure(figsize=(4.0, 2.2), tight_layout=True)
+    figure = new_figure((4.0, 2.2))
     axes = figure.add_subplot(xlabel="seconds", ylabel="Hz")
     extent = (0, max(len(audio), 1) / rate, 0, rate / 2)
     image = axes.imshow(decibels.T, "magma", aspect="auto", origin="lower", extent=extent)

@@ -6,10 +6,9 @@ import base64
 import html
 import io
 from pathlib import Path
-from typing import Iterable, Sequence
+from typing import TYPE_CHECKING, Iterable, Sequence
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from wavenet.audio.wav import wav_bytes
 from wavenet.errors import printable
@@ -23,6 +22,9 @@ from wavenet.storage.metrics import Curves, read_curves
 from wavenet.storage.run_directory import METRICS_FILE
 from wavenet.training.reporting.pictures import frames_figure
 from wavenet.training.settings import settings_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">

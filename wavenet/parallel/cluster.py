@@ -116,10 +116,9 @@ class _MpiCluster(Cluster):
                 error = WaveNetError(f"worker {answers.argmax()} has failed, or was told to stop.")
                 error.exit_code = int(answers.max()) or 1  # A launcher merges the workers' codes.
                 raise error
-            # An all-reduce need not give every worker the same rounding.
             total = np.empty_like(values)
-            _wait(self._world.Ireduce(values, total), _TRANSFER_NAP)
-            _wait(self._world.Ibcast(total), _TRANSFER_NAP)
+            _wait(self._world.Iallreduce(values, total), _TRANSFER_NAP)
+            _wait(self._world.Ibcast(total), _TRANSFER_NAP)  # MPI may round differently for each.
             return total
 
         return self._in_time(add_up)

@@ -1,18 +1,23 @@
-"""What a file system may be unable to do: lock, and flush to its disk.
-
-Network shares often cannot. Work then goes on, with one warning for each lost guarantee.
-"""
+"""Locking, and flushing to the disk, on file systems that may offer neither, as network shares."""
 
 from __future__ import annotations
 
 import errno
 import logging
 import os
+import socket
 import sys
+import threading
 import time
-from contextlib import contextmanager
+import uuid
+import zlib
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Iterator
+
+import psutil
+
+from wavenet.runtime.progress import explained_if_slow
 
 if sys.platform == "win32":
     import msvcrt
@@ -27,8 +32,9 @@ _NOT_OFFERED = {errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, err
 _REFUSED = {errno.EACCES, errno.EPERM, errno.EBADF, errno.EISDIR}
 _HELD_BY_ANOTHER = {errno.EAGAIN, errno.EWOULDBLOCK, errno.EACCES}
 _LONGEST_PROBE_SECONDS = 0.1
+_BEAT_SECONDS = 1.0
+_SILENCE_SECONDS = 30.0  # After this long, a holder on another machine counts as dead.
 
-_LOCKS = "cannot lock files ({cause}), so nothing stops a second trainer from using the same run"
 _FILES = "cannot sync files ({cause}), so a power cut could damage the newest of them"
 _FOLDERS = "cannot sync folders ({cause}), so a power cut could lose the newest files in them"
 
@@ -41,7 +47,7 @@ class AlreadyLocked(Exception):
 
 @contextmanager
 def exclusive_lock(path: Path) -> Iterator[None]:
-    """The operating system drops the lock when its holder dies, so none is ever stale."""
+    """Raises `AlreadyLocked` if a living process has it. A dead one's lock is taken over."""
     with open(path, "ab") as file:
         try:
             try:
@@ -52,22 +58,108 @@ def exclusive_lock(path: Path) -> Iterator[None]:
         except OSError as error:
             if error.errno not in _NOT_OFFERED | _REFUSED:
                 raise
-            _warn_once(path, _LOCKS, error)
-        yield
+        # Even after that: some shares grant each machine its own lock.
+        with _folder_lock(path):
+            yield
 
 
-def is_locked(path: Path) -> bool | None:
-    """None if there is no telling. This changes no file."""
+def is_locked(path: Path) -> bool:
+    """This changes no file, and does not wait: it trusts the clock of another machine."""
     try:
-        with open(path, "rb") as file:
+        with suppress(OSError), open(path, "rb") as file:
             _lock(file, shared=True)
     except AlreadyLocked:
         return True
-    except FileNotFoundError:
-        return False
-    except OSError:
-        return None
+    for mark in _marks_of(path).glob("*"):
+        holds = _holds_here(mark, path)
+        if holds or (holds is None and time.time() - _last_beat(mark) < _SILENCE_SECONDS):
+            return True
     return False
+
+
+def _marks_of(path: Path) -> Path:
+    """The folder in which a lock's holder has a file that names it, and keeps touching that."""
+    return path.with_name(f"{path.name}.d")
+
+
+@contextmanager
+def _folder_lock(path: Path) -> Iterator[None]:
+    """`mkdir` is atomic on any share."""
+    folder = _marks_of(path)
+    for mark in folder.glob("*"):
+        holds = _holds_here(mark, path)
+        if holds or (holds is None and _goes_on_beating(mark)):
+            raise AlreadyLocked
+        with suppress(FileNotFoundError):
+            mark.unlink()
+    with suppress(OSError):
+        folder.rmdir()
+    own = folder / f"{_this_machine()}-{os.getpid()}-{uuid.uuid4().hex[:8]}"
+    released = threading.Event()
+    try:
+        try:
+            folder.mkdir()
+            own.touch()
+        except (FileExistsError, FileNotFoundError) as error:
+            raise AlreadyLocked from error
+        if os.listdir(folder) != [own.name]:  # A rival took it for abandoned while it was empty.
+            raise AlreadyLocked
+        threading.Thread(target=_beat, args=(own, path, released), daemon=True).start()
+        yield
+    finally:
+        released.set()
+        with suppress(OSError):
+            own.unlink()
+            folder.rmdir()
+
+
+def _beat(own: Path, path: Path, released: threading.Event) -> None:
+    while not released.wait(_BEAT_SECONDS):
+        try:
+            os.utime(own)
+        except FileNotFoundError:
+            if os.path.exists(path) and not released.is_set():
+                message = f"error: another trainer took over {path.parent} while this one froze.\n"
+                os.write(2, os.fsencode(message))
+                os._exit(1)  # Winding down would save over the other's files.
+        except OSError:
+            pass  # The share may come back.
+
+
+def _this_machine() -> str:
+    """A name for the place where this process's number means this process."""
+    namespace = os.readlink("/proc/self/ns/pid") if os.path.exists("/proc/self/ns/pid") else ""
+    return f"{zlib.crc32(ascii([socket.gethostname(), psutil.boot_time(), namespace]).encode()):x}"
+
+
+def _holds_here(mark: Path, path: Path) -> bool | None:
+    """Whether the process that a mark names has the lock open. None if we cannot look."""
+    try:
+        machine, pid, _ = mark.name.split("-")
+        if machine != _this_machine() or int(pid) == os.getpid():  # Asking opens it too.
+            return None
+        files = [each.path for each in psutil.Process(int(pid)).open_files()]
+        return any(name.endswith(path.name) and path.samefile(name) for name in files)
+    except psutil.NoSuchProcess:
+        return False
+    except (ValueError, OSError, psutil.Error):
+        return None
+
+
+def _last_beat(mark: Path) -> float:
+    with suppress(OSError), open(mark, "rb") as file:  # Opening makes NFS ask its server.
+        return os.fstat(file.fileno()).st_mtime
+    return 0.0
+
+
+def _goes_on_beating(mark: Path) -> bool:
+    """It is watched, as the clocks of two machines may differ."""
+    first = _last_beat(mark)
+    deadline = time.monotonic() + _SILENCE_SECONDS
+    with explained_if_slow("checking whether the run's last trainer is still alive"):
+        while time.monotonic() < deadline and _last_beat(mark) == first:
+            time.sleep(_BEAT_SECONDS / 4)
+    return _last_beat(mark) not in (first, 0.0)
 
 
 def _lock(file: BinaryIO, shared: bool) -> None:

@@ -10,8 +10,13 @@ from typing import Any, Callable, NamedTuple
 BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 _LARGEST_FLOAT32 = 3e38
-_SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_DURATION_PART = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([smhd]|$)"
+_SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_DURATIONS = (
+    "".join(rf"(?:(?P<{unit}>[0-9]+\.?[0-9]*|\.[0-9]+){unit})?" for unit in _SECONDS_IN),
+    # Slurm's forms, but for 1:30, which is minutes to Slurm and hours to most people.
+    r"(?P<h>[0-9]+):(?P<m>[0-5]?[0-9]):(?P<s>[0-5]?[0-9])",
+    r"(?P<d>[0-9]+)-(?P<h>[0-9]{1,2})(?::(?P<m>[0-5]?[0-9])(?::(?P<s>[0-5]?[0-9]))?)?",
+)
 
 
 def boolean(text: str) -> bool:
@@ -54,14 +59,18 @@ def path(text: str) -> str:
 
 
 def duration(text: str) -> float:
-    """Seconds, from the likes of 45, 45s, 90m, 1.5h, 1h30m or 2d."""
-    if len(text) <= 32 and re.fullmatch(f"(?:{_DURATION_PART})+", text.lower()):
-        parts = re.findall(_DURATION_PART, text.lower())
-        return sum(float(number) * _SECONDS_IN[unit] for number, unit in parts)
+    """Seconds, from the likes of 45, 45s, 90m, 1.5h, 1h30m, 2d, 02:00:00 or 1-12:00:00."""
+    for form in _DURATIONS if 0 < len(text) <= 32 else ():
+        match = re.fullmatch(form, text.lower())
+        if match:
+            return sum(float(n) * _SECONDS_IN[unit] for unit, n in match.groupdict("0").items())
     try:
         return non_negative(text)  # Stored seconds may have an exponent.
     except ArgumentTypeError:
-        raise ArgumentTypeError(f"must be a time such as 45s, 90m or 1h30m, not {text!r}") from None
+        raise ArgumentTypeError(
+            "must be a time such as 45s, 90m or 1h30m, with a unit on each part, or hours, minutes "
+            f"and seconds such as 01:30:00, not {text!r}"
+        ) from None
 
 
 class Drop(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,7 +49,7 @@ def read_tensors(prefix: Path) -> dict[str, np.ndarray]:
     """Reading every tensor also verifies every checksum."""
     try:
         with explained_if_slow("reading the checkpoint"), _literally(prefix) as path:
-            reader = tf.train.NewCheckpointReader(str(path))
+            reader = tf.train.NewCheckpointReader(os.fsencode(path))
             shapes = reader.get_variable_to_shape_map()
             fits = sum(size_of(shape) for shape in shapes.values()) <= _MOST_VALUES
             tensors = {name: reader.get_tensor(name) for name in shapes} if fits else {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import time
 from contextlib import ExitStack
 from dataclasses import replace
@@ -191,6 +192,12 @@ def _apply_gpu_aliases(launch: LaunchOptions, given: dict[str, Any]) -> None:
 
 
 def _run_directory(launch: LaunchOptions, writes: bool, cleanup: ExitStack) -> RunDirectory:
+    named = launch.logdir or Path(launch.logdir_root or "logdir", launch.run_name or "")
+    if os.fsencode(named) != os.fspath(named).encode(errors="replace"):
+        raise InputError(
+            f"the path {named} is not UTF-8, so TensorFlow and TensorBoard cannot use it. Rename "
+            "it, or give a link to it."
+        )
     if launch.logdir is not None:
         return RunDirectory(Path(launch.logdir))
     parent = Path(launch.logdir_root or "logdir") / "train"

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from wavenet.runtime.files import replacing
 from wavenet.storage.metrics import number_in, parsed_rows, read_curves
 from wavenet.storage.run_directory import METRICS_FILE, PLOT_FILE
+from wavenet.training.reporting.pictures import new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,9 +24,7 @@ def _line(row: dict[str, float]) -> bytes:
 
 
 def loss_figure(path: Path, unit: str) -> Figure:
-    from matplotlib.figure import Figure  # Slow to import, and not needed at start-up.
-
-    figure = Figure(figsize=(8, 4.5), tight_layout=True)
+    figure = new_figure((8, 4.5))
     axes = figure.add_subplot(xlabel="step", ylabel=unit)
     for label, curve in zip(("training", "held out"), read_curves(path)):
         if curve is not None:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import io
+import os
+import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, Mapping
 
 import numpy as np
@@ -20,13 +23,27 @@ _FEWEST_FRAMES_SHOWN = 200
 _DEVIATIONS_SHOWN = 3
 
 
+def new_figure(inches: tuple[float, float]) -> Figure:
+    """Only this imports matplotlib, which is slow to load and not needed at start-up."""
+    # A notebook passes on a backend that may not be installed here. That would fail the import,
+    # though files need no backend.
+    backend = None if "matplotlib" in sys.modules else os.environ.pop("MPLBACKEND", None)
+    try:
+        import matplotlib.figure
+    finally:
+        if backend is not None:
+            os.environ["MPLBACKEND"] = backend
+    if backend:
+        with suppress(ValueError):
+            matplotlib.rcParams["backend"] = backend  # For the program's own plots.
+    return matplotlib.figure.Figure(figsize=inches, tight_layout=True)
+
+
 def frames_figure(frames: np.ndarray, real: np.ndarray, inches: tuple[float, float]) -> Figure:
     """Both are [frames, channels]. `real` sets the colours, as channels differ in their units."""
-    from matplotlib.figure import Figure  # Slow to import, and not needed at start-up.
-
     deviation = real.std(axis=0)
     scores = (frames - real.mean(axis=0)) / np.where(deviation > 0, deviation, 1)
-    figure = Figure(figsize=inches, tight_layout=True)
+    figure = new_figure(inches)
     axes = figure.add_subplot(xlabel="frame", ylabel="channel")
     image = axes.imshow(scores.T, "RdBu_r", aspect="auto", origin="lower")
     image.set_clim(-_DEVIATIONS_SHOWN, _DEVIATIONS_SHOWN)

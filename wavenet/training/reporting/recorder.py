@@ -18,7 +18,7 @@ from wavenet.runtime.tf_compat import profiled, tf
 from wavenet.spec.architecture import EMBEDDING, readable_name
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.reporting.clips import Clips
-from wavenet.training.reporting.hparams import hparams_summary
+from wavenet.training.reporting.hparams import write_hparams
 from wavenet.training.reporting.metrics import MetricsLog
 from wavenet.training.reporting.pictures import Pictures
 from wavenet.training.reporting.summaries import Summaries
@@ -102,8 +102,8 @@ class ChiefRecorder(Recorder):
         self._trainer = trainer
         self._metrics = MetricsLog(folder, run.first_step)
         self._histograms = tf.summary.merge_all()
+        write_hparams(folder, run.record)
         self._summaries = Summaries(folder, trainer.sess.graph, run.first_step)
-        self._summaries.add(hparams_summary(run.record), run.first_step)
         shown_as = Pictures if run.architecture.params.predicts_frames else Clips
         self._clips = shown_as(run.architecture, run.dataset, run.options.clip_seconds)
         self._extras_due = time.monotonic() + 1 / _SHARE_FOR_EXTRAS
