@@ -60,6 +60,14 @@ def test_bad_flags(words, message):
 def test_durations():
     texts = ["0", "45", "45s", "90m", "1.5H", "1h30m", "2d"]
     assert list(map(duration, texts)) == [0, 45, 45, 5400, 5400, 5400, 172800]
+    slurms = ["02:00:00", "48:00:01", "0:05:00", "1-12", "1-0:30", "2-00:00:05"]
+    assert list(map(duration, slurms)) == [7200, 172801, 300, 129600, 88200, 172805]
+
+
+@pytest.mark.parametrize("text", ["1h30", "2d12", "1:30", "1.5.5h", "1m1h", "1h1h", "1:90:00", ""])
+def test_a_duration_that_could_be_misread_is_refused(text):
+    with pytest.raises(ArgumentTypeError, match="1h30m"):
+        duration(text)
 
 
 def test_any_duration_is_refused_or_finite():

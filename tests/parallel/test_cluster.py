@@ -1,177 +1,217 @@
-"""Real workers, in a network namespace that has only loopback: the server has no authentication."""
+"""Real workers, under a real mpiexec. No outcome depends on how fast they are."""
 
 import json
 import os
+import re
 import shutil
-import signal
 import subprocess
-from contextlib import ExitStack
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
 
 from tests.helpers import (
+    ROOT,
     assert_same_tensors,
     command_line,
+    execute,
     metrics,
     read_until,
     record,
     saved_steps,
     started,
     train,
-    unshared,
     write_corpus,
 )
 from wavenet import InputError
-from wavenet.parallel.cluster import Membership, read_membership
-from wavenet.runtime.tf_compat import IS_TF1
+from wavenet.parallel import devices
+from wavenet.parallel.cluster import joined_cluster, launched_processes
+from wavenet.storage.run_directory import PiecePlan
+from wavenet.training.agreement import agreed_plan
 
-ADDRESSES = ["127.0.0.1:2222", "127.0.0.1:2223"]
+# `train.py`, in which worker 1 runs some code as a given step begins.
+WITH_A_FAULT = """
+import signal, time, psutil, tests.preloaded
+from wavenet.cli.main import run
+from wavenet.training.trainer import Trainer
 
+def step(self, *arguments, real=Trainer.step, **keywords):
+    if self.progress.steps == {step}:
+        self._cluster.any(False)  # The chief has done all that comes before.
+        if self._cluster.is_chief:
+            self._cluster.timeout = {timeout}
+        else:
+            {fault}
+    return real(self, *arguments, **keywords)
 
-def tf_config(cluster, job="worker", index=0):
-    return {"TF_CONFIG": json.dumps({"cluster": cluster, "task": {"type": job, "index": index}})}
+Trainer.step = step
+run("train")
+"""
+TERMINATE_MPIEXEC = (
+    "psutil.Process().parents()[1].terminate()\n"
+    "            while not self._should_stop(): time.sleep(0.01)"
+)
+JOINED = """
+import os, time, psutil
+from wavenet.parallel.cluster import joined_cluster
+from wavenet.runtime import machine
+
+alone = machine.usable_cores()
+for _ in range(2):  # A program may train more than once.
+    with joined_cluster(0) as cluster:
+        assert cluster.gather(cluster.place) == [0, 1, 2]
+        assert machine.usable_cores() == max(alone // 3, 1)
+        assert psutil.Process().net_connections() == []
+assert machine.usable_cores() == alone
+with joined_cluster(0) as cluster:
+    before = time.process_time()
+    if cluster.is_chief:
+        os.system(f"ss -Hltnp | grep pid={os.getppid()},")
+        time.sleep(1)
+    cluster.any(False)
+    assert time.process_time() - before < 0.5, "waiting burns a core"
+"""
 
 
 @pytest.fixture
-def worker():
-    """Starts `train.py` as the worker of a given rank."""
-    if not all(map(shutil.which, ("unshare", "nsenter", "ip"))):
-        pytest.skip("cluster tests need unshare, nsenter and ip, for a network namespace")
-    users = [] if os.geteuid() == 0 else ["--user"]
-    with ExitStack() as processes:
-        script = "ip link set lo up && echo up && exec cat"
-        holder = processes.enter_context(
-            started([*unshared("--net"), "sh", "-c", script], stdin=subprocess.PIPE)
-        )
-        if holder.stdout.readline() != "up\n":
-            pytest.skip(f"cannot make a network namespace: {holder.stderr.read()}")
-        enter = ["nsenter", f"--target={holder.pid}", "--net", "--preserve-credentials", *users]
+def mpiexec():
+    """Runs one command for each worker."""
+    program = shutil.which("mpiexec", path=str(Path(sys.executable).parent))
+    if not program:
+        pytest.skip("cluster tests need the packages mpi4py and mpich")
 
-        def start(rank, *flags):
-            environment = {k: v for k, v in os.environ.items() if "proxy" not in k.lower()}
-            environment.update(tf_config({"worker": ADDRESSES}, index=rank))
-            words = [*enter, *command_line("train", *flags)]
-            return processes.enter_context(started(words, env=environment))
+    def run(*commands, code=0):
+        words = [word for command in commands for word in (":", "-n", 1, *command)]
+        environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+        return execute([program, *words[1:]], code, env=environment, stdin=subprocess.DEVNULL)
 
-        yield start
+    return run
 
 
-def finish(process, code):
-    stdout, stderr = process.communicate(timeout=120)
-    assert process.returncode == code, stdout[-2000:] + stderr
-    return stdout + stderr
+def apart(*flags, start=None):
+    """Two workers that share no run folder."""
+    return [[*(start or command_line("train")), *flags, f"--logdir=run{rank}"] for rank in (0, 1)]
 
 
 @pytest.mark.slow
-def test_two_workers_equal_one_and_need_no_shared_disk(worker, ten_steps, tmp_path):
+def test_two_workers_equal_one_and_resume_exactly_after_any_fault(mpiexec, ten_steps, tmp_path):
     flags, expected = ten_steps
+    flags = [*flags, "--batch_size=2"]
+    run = tmp_path / "run0"
 
-    def both(steps):
-        own = [*flags, "--batch_size", 2, "--num_steps", steps]
-        processes = [worker(rank, *own, "--logdir", f"run{rank}") for rank in (0, 1)]
-        return [finish(process, 0) for process in processes]
+    def disturbed(step, fault, code, timeout=0):
+        script = WITH_A_FAULT.format(step=step, fault=fault, timeout=timeout)
+        return mpiexec(*apart(*flags, start=[sys.executable, "-c", script]), code=code)
 
-    both(4)
-    assert "step 4 - " in both(10)[1]
-    assert_same_tensors(expected, "run0/model.ckpt-9", 1e-5)
-    last, alone = metrics(tmp_path / "run0")[-1], metrics(expected.parent)[-1]
-    for key in ("samples", "loss", "validation_loss"):
-        assert last[key] == pytest.approx(alone[key], abs=1e-4)
+    stdout = disturbed(2, "signal.raise_signal(signal.SIGINT)", 143).stdout
+    assert saved_steps(run)[-1] == 1 and stdout.count("step 1 - ") == 1
+    disturbed(4, TERMINATE_MPIEXEC, 143)
+    assert saved_steps(run)[-1] == 3
+    stderr = disturbed(6, "signal.raise_signal(signal.SIGSTOP)", 1, timeout=1).stderr
+    assert saved_steps(run)[-1] == 5 and "error: a worker has died or frozen" in stderr
+    disturbed(8, "signal.raise_signal(signal.SIGKILL)", 9)
+    assert "Resuming from" in mpiexec(*apart(*flags)).stdout
     assert not (tmp_path / "run1").exists()
-    assert all("already finished" in output for output in both(10))
+
+    mpiexec(*[command_line("train", *flags, "--logdir=calm")] * 2)
+    assert_same_tensors("calm/model.ckpt-9", run / "model.ckpt-9")
+    assert_same_tensors(expected, run / "model.ckpt-9", 1e-5)
+    for key in ("samples", "loss", "validation_loss"):
+        assert metrics(run)[-1][key] == pytest.approx(metrics(expected.parent)[-1][key], abs=1e-4)
 
 
 @pytest.mark.slow
-def test_workers_take_the_chiefs_recipe_and_its_budgets_steps(worker, tiny, tmp_path):
+def test_workers_take_the_chiefs_recipe_and_budget(mpiexec, tiny, tmp_path):
     flags = [*tiny, "--recipe=fast", "--short_context=4", "--mixed_precision=float16"]
-
-    def both(*more):
-        processes = [worker(rank, *flags, *more, f"--logdir=run{rank}") for rank in (0, 1)]
-        return [finish(process, 0) for process in processes]
-
-    outputs = both("--time_budget=1m", "--time_limit=0.1", "--momentum=0.5")
-    steps = record(tmp_path / "run0")["options"]["num_steps"]
-    assert all(f"gives --num_steps {steps}\n" in output for output in outputs)
-    both("--num_steps=4", "--time_limit=0")  # Only the chief knows of that momentum.
-    train(*flags, "--num_steps=4", "--momentum=0.5", "--batch_size=12", "--logdir=alone")
-    assert_same_tensors("alone/model.ckpt-3", "run0/model.ckpt-3", 1e-3)
+    # They refuse to start, or fall out of step, unless they agree with the chief.
+    mpiexec(*apart(*flags, "--time_budget=1s", "--momentum=0.5"))
+    steps = saved_steps(tmp_path / "run0")[-1] + 2
+    mpiexec(*apart(*flags, "--num_steps", steps))  # Only the chief knows of that momentum.
+    assert saved_steps(tmp_path / "run0")[-1] == steps - 1
+    assert record(tmp_path / "run0")["options"]["momentum"] == 0.5
 
 
 @pytest.mark.slow
-def test_a_worker_that_stops_dies_or_freezes_ends_the_other_and_the_run_resumes(
-    worker, tiny, tmp_path
-):
-    flags = [*tiny, "--logdir", "run", "--checkpoint_every", 10_000, "--cluster_timeout", 10]
-    for number, code in ((signal.SIGINT, 143), (signal.SIGKILL, 1), (signal.SIGSTOP, 1)):
-        chief, other = worker(0, *flags), worker(1, *flags)
-        for _ in range(3):
-            read_until(chief, "step ")
-        other.send_signal(number)
-        output = finish(chief, code)
-        assert ("error: a worker has died or frozen" in output) == (code == 1)
-        assert saved_steps(tmp_path / "run")[-1] == metrics(tmp_path / "run")[-1]["step"]
-        if number == signal.SIGINT:
-            finish(other, 130)
-        other.kill()
-        other.wait()
-    steps = saved_steps(tmp_path / "run")[-1] + 3
-    for process in [worker(rank, *flags, "--num_steps", steps) for rank in (0, 1)]:
-        finish(process, 0)
-    train(*tiny, "--logdir", "alone", "--batch_size", 2, "--num_steps", steps)
-    assert_same_tensors(f"alone/model.ckpt-{steps - 1}", f"run/model.ckpt-{steps - 1}", 1e-3)
+def test_workers_end_with_a_chief_that_has_finished(mpiexec, ten_steps):
+    flags, checkpoint = ten_steps
+    shutil.copytree(checkpoint.parent, "run0")
+    assert "already finished" in mpiexec(*apart(*flags)).stdout
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rank", [0, 1])
-def test_a_worker_that_never_starts(worker, tiny, tmp_path, rank):
-    assert "a worker has not started" in finish(worker(rank, *tiny, "--cluster_timeout", 2), 1)
+def test_workers_that_differ_all_say_how(mpiexec, tiny, tmp_path):
+    chief, other = apart(*tiny)
+    write_corpus(tmp_path / "other", ["ann", "cy"])
+    stderr = mpiexec(chief, [*other, "--data_dir=other"], code=2).stderr
+    assert stderr.count("error: the workers differ in the corpus") == 2
+
+
+@pytest.mark.slow
+def test_bad_input_on_one_worker_ends_the_others_without_a_timeout(mpiexec, tiny):
+    chief, other = apart(*tiny, "--cluster_timeout=0")
+    stderr = mpiexec([*chief, "--data_dir=gone"], other, code=2).stderr
+    assert "gone" in stderr and "error: worker 0 has failed" in stderr
+
+
+def test_a_worker_that_never_starts(mpiexec, tiny, tmp_path):
+    chief = command_line("train", *tiny, "--cluster_timeout=0.2")
+    assert "a worker has not started" in mpiexec(chief, ["sleep", 600], code=1).stderr
     assert not (tmp_path / "logdir").exists()
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "flags, what", [(["--seed", 1], "--seed"), (["--data_dir", "other"], "the corpus")]
-)
-def test_workers_that_differ_all_say_how(worker, tiny, tmp_path, flags, what):
-    write_corpus(tmp_path / "other", ["ann", "cy"])
-    for process in [worker(0, *tiny), worker(1, *tiny, *flags)]:
-        assert f"error: the workers differ in {what}" in finish(process, 2)
+def test_on_one_machine_workers_share_it_and_nothing_listens_beyond_loopback(mpiexec):
+    (launcher,) = mpiexec(*[[sys.executable, "-c", JOINED]] * 3).stdout.splitlines()
+    assert re.search(r"%lo:\d+ .*mpiexec", launcher)
+
+
+def test_an_mpi_that_sees_one_process_is_refused(mpiexec, tiny):
+    result = train(*tiny, code=2, env={**os.environ, "SLURM_STEP_NUM_TASKS": "2"})
+    assert "started 2 processes, but MPI sees 1" in result.stderr
 
 
 @pytest.mark.slow
-def test_no_port_opens_without_tf_config(tiny):
-    with started(command_line("train", *tiny, "--store_metadata")) as process:
+def test_a_batch_script_is_one_trainer_with_no_port(tiny):
+    environment = {**os.environ, "SLURM_NTASKS": "4", "SLURM_PROCID": "0", "SLURM_JOB_ID": "7"}
+    with started(command_line("train", *tiny, "--store_metadata"), env=environment) as process:
         read_until(process, "step 3 ")
         assert psutil.Process(process.pid).net_connections("inet") == []
 
 
-if IS_TF1:
-
-    @pytest.mark.tf1
-    def test_the_old_stack_refuses(worker, tiny):
-        assert "needs TensorFlow 2" in finish(worker(0, *tiny), 2)
-
-
-def test_membership():
-    assert read_membership({}) is read_membership({"TF_CONFIG": "{}"}) is None
-    assert read_membership(tf_config({"worker": ["a:1"]})) is None
-    cluster = {"worker": ["a:1", "b:1"], "chief": ["c:1"]}
-    assert read_membership(tf_config(cluster, "worker", 1)) == Membership(("c:1", "a:1", "b:1"), 2)
-    assert read_membership(tf_config(cluster, "chief")).rank == 0
-
-
 @pytest.mark.parametrize(
-    "environment, message",
-    [
-        ({"TF_CONFIG": "{'cluster'"}, "cannot be read"),
-        ({"TF_CONFIG": '{"cluster": {"worker": ["a:1"]}}'}, "cannot be read"),
-        (tf_config({"worker": ["a:1"], "ps": ["b:1"]}), "only workers"),
-        (tf_config({"worker": ["a:1"]}, index=1), "not in its cluster"),
-        (tf_config({"worker": ["a:1", "a:1"]}), "different host:port"),
-        (tf_config({"worker": ["a", "b:1"]}), "different host:port"),
-    ],
+    "name", ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "PMIX_RANK"]
 )
-def test_bad_tf_config(environment, message):
-    with pytest.raises(InputError, match=message):
-        read_membership(environment)
+def test_several_processes_without_mpi4py_are_refused(monkeypatch, name):
+    monkeypatch.setattr(os, "environ", {name: "2"})
+    monkeypatch.setitem(sys.modules, "mpi4py", None)
+    with pytest.raises(InputError, match=r"\[cluster\]"), joined_cluster(0):
+        pass
+    os.environ["PMI_SIZE"] = "1"
+    with joined_cluster(0) as cluster:
+        assert cluster.size == 1
+
+
+def test_tf_config_is_refused_unless_it_names_one_task():
+    def launched(**jobs):
+        return launched_processes({"TF_CONFIG": json.dumps({"cluster": jobs})})
+
+    assert launched() == launched(worker=["a:1"]) == 1
+    with pytest.raises(InputError, match="mpiexec -n 3 wavenet train"):
+        launched(worker=["a:1", "b:1"], chief=["c:1"])
+    with pytest.raises(InputError, match="mpiexec"):
+        launched_processes({"TF_CONFIG": "{'cluster'"})
+
+
+@pytest.mark.parametrize("found, cards", [(8, "2,3"), (2, "0,1")])
+def test_the_second_worker_takes_the_next_gpus_if_it_sees_any(monkeypatch, found, cards):
+    monkeypatch.setattr(devices, "gpu_count", lambda: found)
+    config = devices.choose_devices("gpu", 2, place=1).session_config()
+    assert config.gpu_options.visible_device_list == cards
+
+
+def test_a_worker_cuts_its_steps_by_the_plan_that_is_stored():
+    cluster = Mock(is_chief=False, gather=lambda _: [asdict(PiecePlan(500, slots=4))])
+    assert agreed_plan(cluster, PiecePlan(900), piece_size=0) == PiecePlan(500, slots=4)
+    assert agreed_plan(cluster, PiecePlan(900), piece_size=900).size == 900

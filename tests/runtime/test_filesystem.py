@@ -2,11 +2,14 @@ import errno
 import fcntl
 import os
 import shutil
+import signal
+import sys
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
-from tests.helpers import command_line, execute, saved_steps
+from tests.helpers import ROOT, command_line, execute, read_until, saved_steps, started
 from wavenet.runtime import filesystem
 
 
@@ -23,15 +26,62 @@ def nothing_warned_yet(monkeypatch):
 
 
 @pytest.mark.parametrize("code", [errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL])
-def test_each_lost_guarantee_warns_once_and_leaves_no_stale_lock(monkeypatch, caplog, code):
-    monkeypatch.setattr(fcntl, "flock", failing_with(code))
+def test_each_lost_guarantee_warns_once(monkeypatch, caplog, code):
     monkeypatch.setattr(os, "fsync", failing_with(code))
-    for _ in range(2):
-        with filesystem.exclusive_lock(Path("lock")), filesystem.exclusive_lock(Path("lock")):
-            filesystem.sync(Path("lock"))
-            filesystem.sync(Path())
+    Path("file").touch()
+    for path in ("file", ".") * 2:
+        filesystem.sync(Path(path))
     lost = [message.split(" cannot ")[1].split(" (")[0] for message in caplog.messages]
-    assert lost == ["lock files", "sync files", "sync folders"]
+    assert lost == ["sync files", "sync folders"]
+
+
+@contextmanager
+def holder(machine="filesystem._this_machine()"):
+    """A process that has the lock, by a `flock` that only its own machine would see."""
+    script = f"""
+import fcntl, pathlib, time
+from wavenet.runtime import filesystem
+fcntl.flock = lambda *_: None
+filesystem._this_machine = lambda name={machine}: name
+filesystem._BEAT_SECONDS = 0.01
+with filesystem.exclusive_lock(pathlib.Path("run/lock")):
+    print("held", flush=True)
+    time.sleep(600)
+"""
+    Path("run").mkdir()
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    with started([sys.executable, "-c", script], env=environment) as process:
+        read_until(process, "held")
+        yield process
+
+
+def can_lock(path="run/lock"):
+    with suppress(filesystem.AlreadyLocked), filesystem.exclusive_lock(Path(path)):
+        return True
+    return False
+
+
+@pytest.mark.parametrize("flock", [fcntl.flock, failing_with(errno.ENOLCK)])
+def test_without_flock_a_holder_here_blocks_until_it_is_killed(monkeypatch, flock):
+    monkeypatch.setattr(fcntl, "flock", flock)
+    monkeypatch.setattr(filesystem, "_goes_on_beating", None)  # Nobody has to wait.
+    with holder() as process:
+        process.send_signal(signal.SIGSTOP)
+        assert filesystem.is_locked(Path("run/lock")) and not can_lock()
+        assert can_lock(shutil.copytree("run", "copy") + "/lock")
+    assert not filesystem.is_locked(Path("run/lock")) and can_lock()
+    assert os.listdir("run") == ["lock"]
+
+
+def test_a_holder_elsewhere_blocks_until_it_falls_silent_and_then_never_goes_on(monkeypatch):
+    with holder(machine="'elsewhere'") as process:
+        assert filesystem.is_locked(Path("run/lock")) and not can_lock()
+        process.send_signal(signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+        monkeypatch.setattr(filesystem, "_SILENCE_SECONDS", 0.05)
+        assert can_lock()
+        process.send_signal(signal.SIGCONT)
+        assert "another trainer took over" in process.stderr.read() and process.wait() == 1
 
 
 @pytest.mark.parametrize("code", [errno.EIO, errno.ENOSPC, errno.EDQUOT])
@@ -51,7 +101,6 @@ def test_training_goes_on_where_the_kernel_refuses_locks_and_syncs(tiny, tmp_pat
     flags = [*tiny, "--logdir=run", "--cache_dir=cache", "--num_steps=3", "--checkpoint_every=1"]
     stderr = execute(["strace", *faults.split(), *command_line("train", *flags)]).stderr
     assert [line.split(" cannot ")[1][:10] for line in stderr.splitlines()] == [
-        "lock files",
         "sync files",
         "sync folde",
     ]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import dataclass
 from enum import Enum
 
@@ -10,7 +9,6 @@ from wavenet.storage.metrics import Standing, read_standing
 from wavenet.storage.run_directory import METRICS_FILE, RunDirectory, RunRecord
 
 _KILLED = "it ended without saving: it was killed, or its machine went down."
-_LONGEST_SILENCE_SECONDS = 600
 _NOTHING = Standing(steps=0, seconds=0.0, loss=None, held_out_loss=None)
 
 
@@ -43,8 +41,6 @@ class RunStatus:
         num_steps = num_steps if isinstance(num_steps, int) else None
 
         failure = None
-        if is_running is None:
-            is_running = bool(record and record.is_open) and _has_just_stepped(directory)
         if is_running:
             state = State.RUNNING
         elif num_steps is not None and saved_steps >= num_steps:
@@ -73,9 +69,3 @@ class RunStatus:
     @property
     def best_step(self) -> int | None:
         return self.record.best.step if self.record and self.record.best else None
-
-
-def _has_just_stepped(directory: RunDirectory) -> bool:
-    """The only sign of life on a file system without locks."""
-    metrics = directory.path / METRICS_FILE
-    return metrics.exists() and time.time() - metrics.stat().st_mtime < _LONGEST_SILENCE_SECONDS

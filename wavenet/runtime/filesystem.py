@@ -32,6 +32,7 @@ _NOT_OFFERED = {errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, err
 _REFUSED = {errno.EACCES, errno.EPERM, errno.EBADF, errno.EISDIR}
 _HELD_BY_ANOTHER = {errno.EAGAIN, errno.EWOULDBLOCK, errno.EACCES}
 _LONGEST_PROBE_SECONDS = 0.1
+_MARK = "*-*-" + "[0-9a-f]" * 8  # A machine, a process, and one use of the lock.
 _BEAT_SECONDS = 1.0
 _SILENCE_SECONDS = 30.0  # After this long, a holder on another machine counts as dead.
 
@@ -70,7 +71,7 @@ def is_locked(path: Path) -> bool:
             _lock(file, shared=True)
     except AlreadyLocked:
         return True
-    for mark in _marks_of(path).glob("*"):
+    for mark in _marks_of(path).glob(_MARK):
         holds = _holds_here(mark, path)
         if holds or (holds is None and time.time() - _last_beat(mark) < _SILENCE_SECONDS):
             return True
@@ -86,7 +87,7 @@ def _marks_of(path: Path) -> Path:
 def _folder_lock(path: Path) -> Iterator[None]:
     """`mkdir` is atomic on any share."""
     folder = _marks_of(path)
-    for mark in folder.glob("*"):
+    for mark in folder.glob(_MARK):
         holds = _holds_here(mark, path)
         if holds or (holds is None and _goes_on_beating(mark)):
             raise AlreadyLocked

@@ -194,8 +194,8 @@ class RunDirectory:
             f"another trainer is using {self.path}. Stop it, or choose another --logdir."
         )
 
-    def is_in_use(self) -> bool | None:
-        """Whether a trainer has the lock. None if the file system cannot tell."""
+    def is_in_use(self) -> bool:
+        """Whether a trainer has the lock."""
         return is_locked(self.path / _LOCK_FILE)
 
     def is_run(self) -> bool:

@@ -5,7 +5,9 @@ import json
 import os
 import pty
 import re
+import shutil
 import struct
+import sys
 import termios
 
 import numpy as np
@@ -15,7 +17,9 @@ import soundfile
 import wavenet
 from tests import oracle
 from tests.helpers import (
+    ROOT,
     command_line,
+    execute,
     metrics,
     record,
     saved_steps,
@@ -149,3 +153,27 @@ def test_a_terminal_gets_a_progress_bar(tiny):
     os.close(ours)
     os.close(theirs)
     assert "3/3" in shown and "step 2 - " not in shown
+
+
+def test_pictures_need_no_backend_and_the_programs_own_is_kept():
+    script = """
+import os, sys
+import wavenet.evaluation.report
+from wavenet.training.reporting.pictures import new_figure
+new_figure((1, 1)).savefig("picture.png")
+print(os.environ["MPLBACKEND"], sys.modules["matplotlib"].rcParams["backend"])
+"""
+    for backend in ("module://matplotlib_inline.backend_inline", "svg"):
+        environment = {**os.environ, "PYTHONPATH": str(ROOT), "MPLBACKEND": backend}
+        stdout = execute([sys.executable, "-c", script], env=environment).stdout
+    assert stdout == "svg svg\n"
+
+
+@pytest.mark.parametrize("flag", ["--logdir", "--logdir_root", "--run_name"])
+def test_a_run_cannot_be_written_under_a_name_that_is_not_utf8(tiny, tmp_path, flag):
+    assert "is not UTF-8" in train(*tiny, flag, "caf\udce9", code=2).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_run_can_be_read_under_such_a_name(trained):
+    assert wavenet.load(shutil.copytree(trained, "caf\udce9")).speakers

@@ -7,12 +7,10 @@ import sys
 from dataclasses import replace
 
 import pytest
-from tensorboard.compat.proto.summary_pb2 import Summary
 
 from tests.helpers import read_until, started
-from wavenet.storage.events import write_event_file
 from wavenet.storage.run_directory import RunDirectory
-from wavenet.training.reporting.hparams import hparams_summary
+from wavenet.training.reporting.hparams import write_hparams
 
 pytestmark = pytest.mark.slow
 HOSTILE = "<img src=x id=injected>"
@@ -23,9 +21,10 @@ def address(browser, trained, tmp_path_factory):
     logdir = tmp_path_factory.mktemp("board")
     shutil.copytree(trained, logdir / "run")  # The profile plugin writes beside its data.
     stored = RunDirectory(trained).read_record()
-    other = replace(stored, options={**stored.options, "labels": HOSTILE})
-    (logdir / "second").mkdir()
-    write_event_file(logdir / "second", Summary.FromString(hparams_summary(other)))
+    changed = {"labels": HOSTILE, "gc_channels": None, "silence_threshold": 0.1}
+    other = replace(stored, options={**stored.options, **changed})
+    # As a resume with other options leaves it.
+    write_hparams(shutil.copytree(trained, logdir / "second", ignore=lambda *_: ["plugins"]), other)
     words = [sys.executable, "-m", "tensorboard.main", "--logdir", logdir]
     with started([*words, "--host=127.0.0.1", "--port=0"], stderr=subprocess.STDOUT) as process:
         yield re.search(r"http://\S+", read_until(process, "TensorBoard 2")).group()
@@ -46,6 +45,18 @@ def test_the_loss_is_on_the_first_screen_and_hparams_compares_runs(page, address
     assert page.locator("#injected").count() == 0
     headers = [text.strip() for text in table.locator("vaadin-grid-cell-content").all_inner_texts()]
     assert headers.index("labels") < headers.index("adam_beta2")  # It differs.
+
+
+def test_hparams_sorts_by_an_option_that_one_run_lacks(page, address):
+    for column in ("gc_channels", "silence_threshold"):
+        request = {
+            "colParams": [{"hparam": column, "order": "ORDER_ASC"}],
+            "allowedStatuses": ["STATUS_UNKNOWN"],
+            "sliceSize": 9,
+        }
+        url = f"{address}data/plugin/hparams/session_groups"
+        groups = page.request.post(url, data=request).json()["sessionGroups"]
+        assert [group["name"] for group in groups] == ["second", "run"]
 
 
 def test_biases_have_readable_names(page, address):
