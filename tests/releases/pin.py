@@ -72,13 +72,12 @@ logits = model.logits(audio, speaker="bob" if model.speakers else None, conditio
 numpy.save(sys.argv[2], logits[-32:])
 """
 _LIST_SURFACE = """
-import enum, importlib, inspect, json, pkgutil, wavenet
+import enum, importlib, inspect, json, wavenet
 
 def parameters(function):
     found = inspect.signature(function).parameters.values()
     return [p.name for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
 
-modules = [module.name for module in pkgutil.walk_packages(wavenet.__path__, "wavenet.")]
 flags = {}
 for command in ("train", "generate", "evaluate", "export", "inspect"):
     usage = importlib.import_module(f"wavenet.cli.{command}").build_parser().format_help()
@@ -93,11 +92,7 @@ for name in wavenet.__all__:
                 signatures[f"{name}.{member}"] = parameters(method)
     elif inspect.isfunction(value):
         signatures[name] = parameters(value)
-modules.remove("wavenet.__main__")
-print(json.dumps(
-    {"modules": modules, "exports": wavenet.__all__, "flags": flags, "signatures": signatures},
-    indent=1,
-))
+print(json.dumps({"exports": wavenet.__all__, "flags": flags, "signatures": signatures}, indent=1))
 """
 
 

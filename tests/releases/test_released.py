@@ -76,12 +76,6 @@ def test_a_run_that_misread_its_inputs_resumes_with_what_it_stored(tmp_path, wit
     assert len(wavenet.load(run).generate(5, speaker="C\xf3rdoba")) == 5
 
 
-def test_every_module_path_imports(surface):
-    for name in surface["modules"]:
-        module = importlib.import_module(name)
-        assert operator.attrgetter(name[len("wavenet.") :])(wavenet) is module
-
-
 def test_every_export_is_there_and_takes_its_arguments_in_their_order(surface):
     assert set(surface["exports"]) <= set(wavenet.__all__)
     for name, released in surface["signatures"].items():

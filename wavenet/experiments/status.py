@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -11,7 +10,6 @@ from wavenet.storage.metrics import Standing, read_standing
 from wavenet.storage.run_directory import METRICS_FILE, RunDirectory, RunRecord
 
 _KILLED = "it ended without saving: it was killed, or its machine went down."
-_LONGEST_SILENCE_SECONDS = 600
 _NOTHING = Standing(steps=0, seconds=0.0, loss=None, held_out_loss=None)
 
 
@@ -45,8 +43,6 @@ class RunStatus:
         num_steps = num_steps if isinstance(num_steps, int) else None
 
         failure = None
-        if is_running is None:
-            is_running = bool(record and record.is_open) and _has_just_stepped(directory)
         if is_running:
             state = State.RUNNING
         elif num_steps is not None and saved_steps >= num_steps:
@@ -95,9 +91,3 @@ def scored_heard_audio(directory: RunDirectory, record: RunRecord) -> bool:
         return Path(str(options.get("data_dir"))) in (held_out, *held_out.parents)
     first = read_standing(directory.path / METRICS_FILE, step=0)
     return bool(options.get("validation_split") and first and first.held_out_loss is None)
-
-
-def _has_just_stepped(directory: RunDirectory) -> bool:
-    """The only sign of life on a file system without locks."""
-    metrics = directory.path / METRICS_FILE
-    return metrics.exists() and time.time() - metrics.stat().st_mtime < _LONGEST_SILENCE_SECONDS

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
-from wavenet.errors import InputError
 from wavenet.runtime.tf_startup import import_tensorflow
 
 tf = import_tensorflow()
@@ -20,35 +19,11 @@ elif sys.platform == "linux":
     GPU_ADVICE = 'install an NVIDIA driver, and run `pip install ".[gpu]"` in the checkout'
 else:
     GPU_ADVICE = "use Linux, or WSL 2 on Windows: TensorFlow has no CUDA build for this system"
-# Without these, TensorFlow uses no GPU.
-CUDA_LIBRARIES = (
-    ("libcudart.so.10.0", "libcublas.so.10.0", "libcudnn.so.7")
-    if IS_TF1
-    else ("libcudart.so.12", "libcublas.so.12", "libcudnn.so.9")
-)
 
 
 def gpu_count() -> int:
     """Counts without opening a context on any of them."""
     return len(tf.config.experimental.list_physical_devices("GPU"))
-
-
-def all_reduce(values: Tensor, workers: int, instance: Tensor) -> Tensor:
-    """The sum over all workers. An `instance` key stands for one shape and type."""
-    if IS_TF1:
-        raise InputError(
-            "TF_CONFIG names a cluster, but training on several machines needs TensorFlow 2. "
-            "Install requirements.txt, or unset TF_CONFIG to train on this machine."
-        )
-    return tf.raw_ops.CollectiveReduceV2(
-        input=values,
-        group_size=workers,
-        group_key=1,
-        instance_key=instance,
-        ordering_token=[],
-        merge_op="Add",
-        final_op="Id",
-    )
 
 
 def compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:

@@ -11,6 +11,7 @@ from wavenet.errors import InputError
 from wavenet.parallel.cluster import Cluster
 from wavenet.spec.options import options_of
 from wavenet.spec.recipes import FAST
+from wavenet.storage.run_directory import PiecePlan
 from wavenet.training.options import TrainOptions
 from wavenet.training.preparation import FinishedRun, PreparedRun
 
@@ -21,16 +22,24 @@ def agree(cluster: Cluster, run: PreparedRun | FinishedRun) -> PreparedRun | Fin
         return run
     run = _with_the_chiefs_choices(cluster, run)
     if isinstance(run, FinishedRun):
-        own: dict[str, Any] = {"step": run.steps, "terms": None}
+        own: dict[str, Any] = {"step": run.steps, "terms": None, "overfits": run.is_overfitted}
     else:
         own = {"step": run.first_step, "terms": _terms(run)}
     chief, *others = cluster.gather(own)
     if chief["terms"] is None:
-        return FinishedRun(chief["step"], run.options)
+        return FinishedRun(chief["step"], run.options, chief["overfits"])
     for rank, other in enumerate(others, 1):
         _require_same(chief["terms"], other["terms"], rank)
     assert isinstance(run, PreparedRun)
     return replace(run, first_step=chief["step"])
+
+
+def agreed_plan(cluster: Cluster, plan: PiecePlan, piece_size: int) -> PiecePlan:
+    """CPUs cut a step as the chief does: only its plan is stored, and an exact resume needs it."""
+    chief = PiecePlan(**cluster.gather(asdict(plan))[0])
+    if cluster.is_chief or plan.batched or chief.batched:
+        return plan
+    return replace(plan, size=piece_size or chief.size, slots=chief.slots)
 
 
 def _with_the_chiefs_choices(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from wavenet.corpus.options import refuse_contradictory_data
 from wavenet.errors import InputError
-from wavenet.parallel.cluster import Cluster, join_cluster, read_membership
+from wavenet.parallel.cluster import Cluster, joined_cluster
 from wavenet.runtime import machine
 from wavenet.runtime.console import log_printed
 from wavenet.runtime.files import dated_folder, make_folder, require_room_for_folder
@@ -64,42 +64,59 @@ def _launch(
     started: float,
     cleanup: ExitStack,
 ) -> TrainResult:
-    membership = read_membership(os.environ)
-    is_chief = membership is None or membership.rank == 0
-    writes = is_chief and not launch.dry_run
+    timeout = given.get("cluster_timeout", TrainOptions.cluster_timeout)
+    cluster = cleanup.enter_context(joined_cluster(timeout))
+    if not (cluster.is_chief or launch.debug):  # A launcher prints all workers' lines together.
+        logger = logging.getLogger("wavenet")
+        cleanup.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.WARNING)
+    if cluster.size > 1:
+        log.info(f"This is the chief of {cluster.size} workers. Only it writes the run.")
+    writes = cluster.is_chief and not launch.dry_run
     directory = _run_directory(launch, writes, cleanup)
     # Nothing is written to a new folder until the input is known to be good.
     is_new = not (directory.path.is_file() or any(directory.path.glob("*")))
     if writes and not is_new:
         _claim(directory, cleanup)
-    if is_chief and launch.dry_run:
+    if cluster.is_chief and launch.dry_run:
         require_room_for_folder(directory.path, _ELSEWHERE)
         directory.require_unused()
     run = prepare_run(directory, given, launch.wavenet_params, launch.sample_rate)
     prepared = time.monotonic()
 
-    cluster = join_cluster(membership, float(run.options.cluster_timeout))
-    cleanup.callback(cluster.leave)
+    cluster.timeout = float(run.options.cluster_timeout)  # The run may have stored one.
     if isinstance(run, PreparedRun):
-        devices = _devices(run.options)
-        run = replace(run.with_recipe(devices.on_gpu), is_dry=launch.dry_run)
+        devices = _devices(run.options, cluster)
+        run = replace(run.with_recipe(devices.on_gpu, cluster.size), is_dry=launch.dry_run)
     run = agree(cluster, run)
     if isinstance(run, FinishedRun):
-        log.info(
-            f"The run in {directory.path} has already finished {run.steps:,} steps. "
-            "Raise --num_steps to train on."
-        )
-        return TrainResult.of(directory, Outcome.FINISHED, run.steps)
+        return _nothing_to_do(directory, run)
     if run.is_dry:
         return _dry_run(run, devices, cluster, interrupts, prepared)
     return _train(run, devices, cluster, interrupts, started, cleanup, writes and is_new)
 
 
-def _devices(options: TrainOptions) -> Devices:
+def _nothing_to_do(directory: RunDirectory, run: FinishedRun) -> TrainResult:
+    if run.is_overfitted:
+        log.info(
+            f"The run in {directory.path} stopped after {run.steps:,} steps, as it overfits. Add "
+            "audio and run this again, or train on with --stop_overfitting false."
+        )
+        return TrainResult.of(directory, Outcome.OVERFITTED, run.steps)
+    log.info(
+        f"The run in {directory.path} has already finished {run.steps:,} steps. "
+        "Raise --num_steps to train on."
+    )
+    return TrainResult.of(directory, Outcome.FINISHED, run.steps)
+
+
+def _devices(options: TrainOptions, cluster: Cluster) -> Devices:
     # This imports TensorFlow, which bad input should not have to wait for.
     from wavenet.parallel.devices import choose_devices
 
-    return choose_devices(options.device, options.num_towers, options.mixed_precision, options.xla)
+    return choose_devices(
+        options.device, options.num_towers, options.mixed_precision, options.xla, cluster.place
+    )
 
 
 def _train(
@@ -185,6 +202,12 @@ def _apply_gpu_aliases(launch: LaunchOptions, given: dict[str, Any]) -> None:
 
 
 def _run_directory(launch: LaunchOptions, writes: bool, cleanup: ExitStack) -> RunDirectory:
+    named = launch.logdir or Path(launch.logdir_root or "logdir", launch.run_name or "")
+    if os.fsencode(named) != os.fspath(named).encode(errors="replace"):
+        raise InputError(
+            f"the path {named} is not UTF-8, so TensorFlow and TensorBoard cannot use it. Rename "
+            "it, or give a link to it."
+        )
     if launch.logdir is not None:
         return RunDirectory(Path(launch.logdir))
     parent = Path(launch.logdir_root or "logdir") / "train"

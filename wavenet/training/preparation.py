@@ -97,6 +97,7 @@ class FinishedRun(NamedTuple):
 
     steps: int
     options: TrainOptions
+    is_overfitted: bool = False
 
 
 @dataclass(frozen=True)
@@ -192,7 +193,7 @@ def _prepare_resume(request: _Request) -> PreparedRun | FinishedRun:
     record = _carried_over(run.record, request.record, last_step, request.directory)
     was_ended = request.record is not None and request.record.is_overfitted
     if was_ended and run.options.stop_overfitting and record.same_data_since <= last_step:
-        return FinishedRun(last_step + 1, run.options)
+        return FinishedRun(last_step + 1, run.options, is_overfitted=True)
     return replace(run, record=record, first_step=last_step + 1)
 
 
