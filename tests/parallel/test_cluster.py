@@ -135,6 +135,19 @@ def test_workers_take_the_chiefs_recipe_and_budget(mpiexec, tiny, tmp_path):
 
 
 @pytest.mark.slow
+def test_workers_resume_a_released_run_that_only_the_chief_can_see(mpiexec, tmp_path):
+    release = ROOT / "tests/releases/e68deba"
+    shutil.copytree(release / "audio", "audio")
+    shutil.copytree(release / "adam_speakers_average", "run0")
+    before = record(tmp_path / "run0")["options"]
+    flags = ["--data_dir=audio", "--wavenet_params=run0/wavenet_params.json", "--num_steps=8"]
+    mpiexec(*apart(*flags))
+    after = record(tmp_path / "run0")["options"]
+    assert saved_steps(tmp_path / "run0")[-1] == 7 and not after["remove_offset"]
+    assert after["validation_split"] == before["validation_split"]
+
+
+@pytest.mark.slow
 def test_workers_end_with_a_chief_that_has_finished(mpiexec, ten_steps):
     flags, checkpoint = ten_steps
     shutil.copytree(checkpoint.parent, "run0")

@@ -3,17 +3,42 @@
 from __future__ import annotations
 
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, Callable
 
 from wavenet.corpus.recordings import Corpus
 from wavenet.corpus.schedule import Schedule
+from wavenet.corpus.spans import spans_from_json
 from wavenet.errors import InputError
 from wavenet.parallel.cluster import Cluster
 from wavenet.spec.options import options_of
-from wavenet.spec.recipes import FAST
-from wavenet.storage.run_directory import PiecePlan
+from wavenet.storage.run_directory import PiecePlan, RunDirectory
 from wavenet.training.options import TrainOptions
-from wavenet.training.preparation import FinishedRun, PreparedRun
+from wavenet.training.preparation import ChiefsRun, FinishedRun, PreparedRun
+
+
+def prepare_together(
+    cluster: Cluster,
+    directory: RunDirectory,
+    prepare: Callable[[ChiefsRun | None], PreparedRun | FinishedRun],
+) -> PreparedRun | FinishedRun:
+    """Workers that cannot see the chief's stored run wait for it to tell them of that."""
+    sees_a_run = cluster.gather(directory.is_run())
+    if all(sees_a_run) or not sees_a_run[0]:
+        return prepare(None)
+    if not cluster.is_chief:
+        options, heard = cluster.gather(None)[0]
+        return prepare(
+            None if sees_a_run[cluster.rank] else ChiefsRun(options, spans_from_json(heard))
+        )
+    run = prepare(None)
+    stored, heard = asdict(run.options), {}
+    if isinstance(run, PreparedRun):
+        stored, heard = dict(run.merged.stored), run.heard
+    own = {
+        name for name, declaration in options_of(TrainOptions).items() if declaration.per_machine
+    }
+    cluster.gather([{name: stored[name] for name in stored.keys() - own}, heard])
+    return run
 
 
 def agree(cluster: Cluster, run: PreparedRun | FinishedRun) -> PreparedRun | FinishedRun:
@@ -51,8 +76,6 @@ def _with_the_chiefs_choices(
     if isinstance(run, FinishedRun):
         return run
     names = set(run.left_to_the_recipe)
-    if run.options.recipe == FAST:
-        names.add("recipe")  # A preset's run from an earlier release stays classic.
     if run.options.time_budget:
         names.add("num_steps")
     run = run.with_options(**{name: chief["options"][name] for name in names})

@@ -7,6 +7,7 @@ import os
 import time
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +22,7 @@ from wavenet.runtime.tf_startup import require_tensorflow, set_up_tensorflow
 from wavenet.spec.options import checked_keywords, options_of, refuse_together, takes_keywords_of
 from wavenet.storage.checkpoint_files import finish_interrupted_save
 from wavenet.storage.run_directory import RunDirectory
-from wavenet.training.agreement import agree
+from wavenet.training.agreement import agree, prepare_together
 from wavenet.training.foreign_files import make_room, require_inputs_spared
 from wavenet.training.options import LaunchOptions, TrainKeywords, TrainOptions
 from wavenet.training.preparation import FinishedRun, PreparedRun, prepare_run
@@ -81,7 +82,8 @@ def _launch(
     if cluster.is_chief and launch.dry_run:
         require_room_for_folder(directory.path, _ELSEWHERE)
         directory.require_unused()
-    run = prepare_run(directory, given, launch.wavenet_params, launch.sample_rate)
+    prepare = partial(prepare_run, directory, given, launch.wavenet_params, launch.sample_rate)
+    run = prepare_together(cluster, directory, prepare)
     prepared = time.monotonic()
 
     cluster.timeout = float(run.options.cluster_timeout)  # The run may have stored one.

@@ -100,6 +100,13 @@ class FinishedRun(NamedTuple):
     is_overfitted: bool = False
 
 
+class ChiefsRun(NamedTuple):
+    """What a worker needs of a stored run that only the chief can see."""
+
+    options: Mapping[str, Any]
+    heard: Spans
+
+
 @dataclass(frozen=True)
 class _Request:
     directory: RunDirectory
@@ -108,6 +115,7 @@ class _Request:
     sample_rate: int | None
     record: RunRecord | None
     stored: Mapping[str, Any]  # The record's options, checked. Empty without one.
+    heard: Spans | None = None  # By weights that only the chief can see.
 
     @property
     def is_resume(self) -> bool:
@@ -122,11 +130,15 @@ def prepare_run(
     given: Mapping[str, Any],
     params: GivenParams | None,
     sample_rate: int | None = None,
+    chiefs: ChiefsRun | None = None,
 ) -> PreparedRun | FinishedRun:
     """Writes nothing to `directory`."""
     record = directory.read_record()
     stored = checked_options(record.options, str(directory.path / RECORD_FILE)) if record else {}
-    request = _with_adjusted_params(_Request(directory, given, params, sample_rate, record, stored))
+    request = _Request(directory, given, params, sample_rate, record, stored)
+    if chiefs is not None:
+        request = replace(request, stored=chiefs.options, heard=chiefs.heard)
+    request = _with_adjusted_params(request)
     if request.is_resume:
         return _prepare_resume(request)
     run = (_prepare_fine_tuning if request.wanted("restore_from") else _prepare_fresh_run)(request)
@@ -160,7 +172,8 @@ def _prepare_fresh_run(request: _Request) -> PreparedRun:
     merged = _options(request, chosen)
     if merged.options.new_speakers_only:
         raise InputError("--new_speakers_only adds to a trained model. Give one as --restore_from.")
-    run = _with_data(request, chosen, merged, Speakers() if merged.options.gc_channels else None)
+    known = Speakers() if merged.options.gc_channels else None
+    run = _with_data(request, chosen, merged, known, request.heard)
     statistics = examples_of(chosen.params).statistics(run.dataset.training)
     record = replace(run.record, constant_channels=constant_channels(statistics))
     return replace(run, statistics=statistics, record=record)
