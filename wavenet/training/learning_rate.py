@@ -9,8 +9,8 @@ from wavenet.spec.values import parse_drops
 from wavenet.training.options import TrainOptions
 
 _SMOOTHING = 0.02  # The smoothed loss is about the mean of the last 50 steps.
-_ANYTIME_STEPS = 300  # After three times as many, the "anytime" rate has halved.
-_COOLDOWN = 0.4  # The last share of the run, in which it falls to 0.
+_ANYTIME_STEPS = 800  # After three times as many, the "anytime" rate has halved.
+_COOLDOWN = 0.5  # The last share of the run, in which it falls to 0.
 
 
 class LossTrend(NamedTuple):
