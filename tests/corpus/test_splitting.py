@@ -128,3 +128,26 @@ def test_a_split_by_time_shares_out_every_sample_once():
             for corpus in (whole, dataset.training, dataset.validation)
         )
         np.testing.assert_array_equal(np.concatenate(parts), audio)
+
+
+def test_a_small_share_of_long_files_is_a_few_long_ends():
+    write({f"ann/{take}.wav": 18_000 for take in range(60)}, rate=100)
+    dataset = load(by_default=True, rate=100)
+    assert {each.length for each in dataset.validation.recordings} == {300}
+    assert 30 <= dataset.validation.samples / 100 <= 60
+    resumed = load(spans_of(dataset.training), rate=100, validation_split=dataset.validation_split)
+    assert resumed.validation.recordings == dataset.validation.recordings
+
+
+def test_by_default_most_of_the_audio_that_was_added_is_trained_on():
+    write({f"ann/{take}.wav": 500 for take in range(100)})
+    heard = spans_of(load().training)
+    assert load(heard, by_default=True).validation_split == 0
+    write({f"ann/new{take}.wav": 500 for take in range(4)})
+    assert 60 < load(heard, by_default=True).validation.samples < 130
+
+
+def test_an_unbalanced_split_keeps_its_training_side_whatever_was_heard():
+    write({"a.wav": 1000})
+    dataset = load(spans_of(load().training), validation_split=0.1, balanced_split=False)
+    assert dataset.training.samples == 900 and dataset.validation is None

@@ -53,6 +53,7 @@ def test_runs_resume_to_the_losses_and_weights_that_the_release_reached(release,
     result = train("--logdir", "run", "--num_steps", RESUMED_STEPS)
     assert f"at step {STORED_STEPS}" in result.stdout and result.stderr == ""
     assert "afresh" not in result.stdout and "new epoch" not in result.stdout
+    assert result.stdout.count("Changing --") == 1  # Its steps.
 
     expected = dict(np.load(release / f"{name}.expected.npz"))
     losses = [row["loss"] for row in metrics(tmp_path / "run")]

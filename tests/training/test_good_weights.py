@@ -10,6 +10,7 @@ import pytest
 import wavenet
 from tests.helpers import (
     RATE,
+    ROOT,
     TINY,
     command_line,
     metrics,
@@ -116,6 +117,23 @@ def test_weights_in_any_form_know_what_they_and_their_ancestors_heard(overfitted
     scores = wavenet.evaluate("model.npz", child, data_dir=audio)
     assert [len(run.trained_on) for run in scores.runs] == [2, 2]
     assert "No winner" in capsys.readouterr().out
+
+
+def test_an_export_that_does_not_list_its_audio_is_not_scored_on_its_own_corpus():
+    release = ROOT / "tests/releases/e68deba"
+    flags = ["--restore_from", release / "fast_recipe.npz", "--num_steps=1"]
+    flags += ["--data_dir", shutil.copytree(release / "audio", "renamed")]
+    assert "Nothing is held out" in train(*flags).stdout
+    assert "may be any part" in only_error(train(*flags, "--validation_split=0.3", code=2).stderr)
+
+
+def test_an_export_and_a_copied_checkpoint_read_audio_as_their_run_did(tiny, corpus):
+    train(*tiny, "--normalize_peak", "--num_steps=1", "--logdir=run")
+    export_model("run", Path("model.npz"), ModelOptions())
+    for part in Path("run").glob("model.ckpt-0.*"):
+        shutil.copy(part, part.name)
+    scores = wavenet.evaluate("run", "model.npz", "model.ckpt-0", data_dir=corpus)
+    assert len({run.nats_per_sample for run in scores.runs}) == 1
 
 
 def test_a_model_gains_speakers_and_starts_from_the_same_sound(tiny, corpus):

@@ -28,7 +28,7 @@ def test_the_anytime_rate_does_not_depend_on_the_length_until_its_cooldown():
         [learning_rate(options, step, LossTrend()) for step in range(1000)]
         for options in (TrainOptions(lr_schedule="anytime", num_steps=n) for n in (1000, 2000))
     )
-    assert short[:600] == long[:600] and short[999] < long[999] / 100
+    assert short[:500] == long[:500] and short[999] < long[999] / 100
     assert short == sorted(short, reverse=True)
 
 

@@ -42,12 +42,14 @@ def load_dataset(
     wants_speakers: bool = True,
     heard: Spans | None = None,
     split_by_default: bool = False,
+    earlier_share: float = 0.0,
 ) -> Dataset:
     """With a table of `known` speakers, even an empty one, recordings are labelled.
 
     Without `wants_speakers`, the labels are only for show: they choose no split, finding just one
     is no surprise, and the held-out audio needs none. Audio that the weights have `heard` is never
-    held out. With `split_by_default`, the corpus chooses the share.
+    held out. With `split_by_default`, the corpus chooses the share, which includes the
+    `earlier_share` that was held out of the heard audio.
     """
     if options.features_dir and not params.has_frames:
         raise InputError(
@@ -62,7 +64,7 @@ def load_dataset(
         require_own_frames(training, validation)
         training, validation = apart(training, validation, heard)
     elif split_by_default:
-        options = replace(options, validation_split=usual_share(training))
+        options = replace(options, validation_split=usual_share(training, heard, earlier_share))
 
     labeller = None if known is None else Labeller(options, known, wants_speakers)
     labels = Labels([]) if labeller is None else labeller.of_training_audio(training)

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _USUAL_SHARE = 0.05
 _USUAL_MOST_SECONDS = 60
+_SHORTEST_END_SECONDS = 3  # A sliver would be all fade-out, and have no context.
 # Whole files seldom add up to the share. These bound what they come to, as multiples of it.
 _LEAST = 0.7
 _MOST = 1.25
@@ -29,10 +30,15 @@ class Sides(NamedTuple):
     held_out: Corpus | None
 
 
-def usual_share(corpus: Corpus) -> float:
-    """What a run holds out by default: about 5%, and at most a minute."""
+def usual_share(corpus: Corpus, heard: Spans, earlier_share: float) -> float:
+    """What a run holds out by default: about 5% of the new audio, and at most a minute.
+
+    Beside that comes the `earlier_share` that was held out of the audio that is `heard`.
+    """
+    new = sum(unheard_end(each, heard) for each in corpus.recordings) / corpus.samples
+    share = _USUAL_SHARE * new + min(earlier_share, _USUAL_SHARE) * (1 - new) if new else 0
     seconds = corpus.samples / corpus.params.steps_a_second
-    return min(_USUAL_SHARE, float(f"{0.99 * _USUAL_MOST_SECONDS / _MOST / seconds:.3g}"))
+    return float(f"{min(share, 0.99 * _USUAL_MOST_SECONDS / _MOST / seconds):.3g}")
 
 
 def split(corpus: Corpus, options: DataOptions, labels: Mapping[str, str], heard: Spans) -> Sides:
@@ -42,20 +48,22 @@ def split(corpus: Corpus, options: DataOptions, labels: Mapping[str, str], heard
     same sides after the training side has joined `heard`, which keeps a resume exact.
     """
     share = options.validation_split
-    if options.validation_by == BY_TIME:
-        return _by_time(corpus, share, heard)
     takes = _takes(corpus)
     if not options.balanced_split:
         speakers = Counter(labels.get(take[0].name) for take in takes.values())
-        if options.validation_by == AUTO and max(speakers.values()) == 1:
-            return _by_time(corpus, share, heard)
+        has_few_files = options.validation_by == AUTO and max(speakers.values()) == 1
+        if options.validation_by == BY_TIME or has_few_files:
+            return _by_time(corpus, _every_end(corpus, share))
         return _by_files(corpus, _takes_under(share, takes))
 
+    by_time = _by_time(corpus, _ends_adding_up(corpus, share, takes, heard))
+    if options.validation_by == BY_TIME:
+        return by_time
     by_files = _by_files(corpus, _takes_adding_up(share, takes, labels, heard))
     if _held_samples(by_files) >= _LEAST * share * corpus.samples:
         return by_files
     if options.validation_by == AUTO:
-        return max(by_files, _by_time(corpus, share, heard), key=_held_samples)
+        return max(by_files, by_time, key=_held_samples)
     if not overlapping(corpus, heard):
         raise InputError(
             f"whole files of {corpus.root} cannot make about {100 * share:.3g}% of it and leave "
@@ -103,17 +111,34 @@ def same_part(corpus: Corpus, part: Corpus) -> Corpus:
     return _held_out(corpus, recordings)
 
 
-def _by_time(corpus: Corpus, share: float, heard: Spans) -> Sides:
-    """Hold out the end of each recording. Where some are heard, the others give more."""
-    recordings = corpus.recordings
-    wanted = _LEAST * share * corpus.samples
-    unheard = [min(unheard_end(each, heard), each.length - 1) for each in recordings]
+def _every_end(corpus: Corpus, share: float) -> dict[str, int]:
+    return {r.name: min(round(share * r.length), r.length - 1) for r in corpus.recordings}
+
+
+def _ends_adding_up(
+    corpus: Corpus, share: float, takes: Mapping[float, list[Recording]], heard: Spans
+) -> dict[str, int]:
+    """Unheard ends of as many takes as make up `share`. Where some are heard, others give more."""
+    wanted = share * corpus.samples
+    shortest = _SHORTEST_END_SECONDS * corpus.params.steps_a_second
     while True:
-        ends = [min(round(share * each.length), most) for each, most in zip(recordings, unheard)]
-        if sum(ends) >= wanted or 2 * share > 0.5 or not overlapping(corpus, heard):
-            break
+        ends = {}
+        total = 0
+        for each in (each for take in takes.values() for each in take):
+            end = round(max(share * each.length, min(shortest, _USUAL_SHARE * each.length, wanted)))
+            end = min(end, unheard_end(each, heard), each.length - 1)
+            if total + end / 2 <= wanted or not total:
+                ends[each.name] = end
+                total += end
+        if total >= _LEAST * wanted or 2 * share > 0.5 or not overlapping(corpus, heard):
+            return ends
         share *= 2
 
+
+def _by_time(corpus: Corpus, lengths: Mapping[str, int]) -> Sides:
+    """Hold out that many samples from the end of each named recording."""
+    recordings = corpus.recordings
+    ends = [lengths.get(each.name, 0) for each in recordings]
     kept = [r._replace(length=r.length - end, withheld=end) for r, end in zip(recordings, ends)]
     held = [_end_of(each, end) for each, end in zip(recordings, ends) if end]
     return Sides(replace(corpus, recordings=kept), _held_out(corpus, held) if held else None)

@@ -14,7 +14,8 @@ from wavenet.corpus.spans import overlapping
 from wavenet.corpus.splitting import unheard_part
 from wavenet.corpus.summary import CorpusSummary
 from wavenet.errors import InputError, listing, printable
-from wavenet.spec.options import options_of
+from wavenet.spec.options import converted, options_of
+from wavenet.storage.history import READING_OPTIONS
 from wavenet.storage.stored_model import StoredModel
 from wavenet.storage.trained_on import data_options_of
 
@@ -48,7 +49,7 @@ def samples_that_the_runs_scored(models: Sequence[StoredModel]) -> int:
 def given_audio(model: StoredModel, given: Mapping[str, Any]) -> Corpus:
     """`data_dir`, trimmed and scaled as in the model's training unless `given` says otherwise."""
     trained = _data_options(model, given)
-    inherited = ["silence_threshold", "normalize_peak", "remove_offset", "speaker_pattern"]
+    inherited = [*READING_OPTIONS, "speaker_pattern"]
     values = {key: getattr(trained, key) for key in inherited}
     values.update({key: given[key] for key in options_of(CorpusOptions) if key in given})
     return load_held_out(CorpusOptions(**values), model.architecture.params, model.speakers)
@@ -124,5 +125,13 @@ def _only_the_cache(given: Mapping[str, Any]) -> dict[str, Any]:
 
 def _data_options(model: StoredModel, given: Mapping[str, Any]) -> DataOptions:
     if model.run is None or model.record is None:
-        return DataOptions()
+        stored = model.history().options
+        declared = options_of(DataOptions)
+        return DataOptions(
+            **{
+                name: converted(stored[name], declared[name], f'{model.path}: "{name}"')
+                for name in (*READING_OPTIONS, "speaker_pattern")
+                if stored.get(name) is not None
+            }
+        )
     return data_options_of(model.run, model.record, given)

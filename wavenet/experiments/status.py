@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
+from wavenet.errors import InputError
 from wavenet.storage.metrics import Standing, read_standing
 from wavenet.storage.run_directory import METRICS_FILE, RunDirectory, RunRecord
 
@@ -89,5 +91,22 @@ def scored_heard_audio(directory: RunDirectory, record: RunRecord) -> bool:
     if options.get("validation_dir"):
         held_out = Path(options["validation_dir"])
         return Path(str(options.get("data_dir"))) in (held_out, *held_out.parents)
+    if not options.get("validation_split"):
+        return False
     first = read_standing(directory.path / METRICS_FILE, step=0)
-    return bool(options.get("validation_split") and first and first.held_out_loss is None)
+    return bool(first and first.held_out_loss is None) or _held_out_more_than_its_parent(record)
+
+
+def _held_out_more_than_its_parent(record: RunRecord) -> bool:
+    """Whether it was restored from a run on the same folder, and split that another way."""
+    own = record.options
+    source = Path(str(own.get("restore_from")))
+    with suppress(InputError, OSError, TypeError):
+        parent = RunDirectory(source if source.is_dir() else source.parent).read_record()
+        if own.get("restore_from") and parent:
+            its = parent.options
+            return own.get("data_dir") == its.get("data_dir") and (
+                own["validation_split"] > (its.get("validation_split") or 0)
+                or own.get("validation_by") != its.get("validation_by")
+            )
+    return False

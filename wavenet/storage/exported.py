@@ -29,7 +29,7 @@ _SIGNS_OF_DAMAGE = (*SIGNS_OF_DAMAGE, AttributeError, KeyError, OSError)
 
 
 class Metadata(NamedTuple):
-    """What weights cannot tell of themselves. Our checkpoints hold it too, without a history."""
+    """What weights cannot tell of themselves. Our checkpoints hold it too, with less history."""
 
     params: ModelParams
     speakers: Speakers

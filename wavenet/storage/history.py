@@ -12,6 +12,8 @@ from wavenet.corpus.summary import CorpusSummary
 from wavenet.storage.metrics import read_standing
 from wavenet.storage.run_directory import METRICS_FILE, RunDirectory, RunRecord
 
+# How a model's audio is trimmed and scaled. A checkpoint holds these, in case it leaves its run.
+READING_OPTIONS = ("silence_threshold", "normalize_peak", "remove_offset")
 # Of these options, a history keeps only the last part.
 _PATHS = ("data_dir", "validation_dir", "features_dir", "labels", "cache_dir", "restore_from")
 
@@ -57,6 +59,10 @@ def history_of(
     numbered = prefix and re.search(r"-([0-9]+)$", prefix.name)
     step = int(numbered.group(1)) if numbered else None
     standing = None if step is None else read_standing(run.path / METRICS_FILE, step)
+    held_out_loss = standing.held_out_loss if standing else None
+    if record and step is not None and step < record.same_data_since:
+        # It was scored on other audio. Only the best has been scored again.
+        held_out_loss = record.best.loss if record.best and record.best.step == step else None
     return History(
         run=os.path.basename(os.path.abspath(run.path)),
         checkpoint=prefix.name if prefix else None,
@@ -64,7 +70,7 @@ def history_of(
         averaged=averaged,
         seconds=standing.seconds if standing else None,
         training_loss=standing.loss if standing else None,
-        held_out_loss=standing.held_out_loss if standing else None,
+        held_out_loss=held_out_loss,
         training_data=record.training_data if record else None,
         held_out_data=record.held_out_data if record else None,
         options=_options_without_paths(record) if record else {},

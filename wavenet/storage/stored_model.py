@@ -51,9 +51,11 @@ class StoredModel:
         return None if _is_export(self.path) else RunDirectory(self.path.parent)
 
     def history(self) -> History:
-        if self.run is not None:
-            return history_of(self.run, self.record, self.path, self.averaged)
-        return self.metadata.history if self.metadata else History()
+        own = self.metadata.history if self.metadata else History()
+        if self.run is None:
+            return own
+        history = history_of(self.run, self.record, self.path, self.averaged)
+        return history if self.record else replace(history, options=own.options)
 
     def trained_on(self) -> Spans | None:
         """The audio that these weights have heard, in their run or before. None if unknown."""

@@ -5,7 +5,12 @@ from __future__ import annotations
 from typing import Any, Mapping
 
 # How runs behaved before each of these options existed, where today's default differs.
-_BEFORE_VERSION_3 = {"recipe": "classic", "remove_offset": False}
+_BEFORE_VERSION_3 = {
+    "recipe": "classic",
+    "remove_offset": False,
+    "stop_overfitting": False,
+    "whole_context_every": 0,
+}
 
 
 def upgraded_options(options: Mapping[str, Any], version: int) -> dict[str, Any]:

@@ -22,10 +22,11 @@ from wavenet.spec.speakers import Speakers
 from wavenet.storage.checkpoint import CheckpointWriter, DamagedCheckpoint, assign, read_tensors
 from wavenet.storage.checkpoint_files import prune, set_damage_aside
 from wavenet.storage.exported import METADATA_TENSOR, Metadata
+from wavenet.storage.history import READING_OPTIONS, History
 from wavenet.storage.run_directory import Best
 from wavenet.training.divergence import Diverged, DivergenceWatch
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.reporting.announcement import announce_overfitting
+from wavenet.training.reporting.announcement import MIN_EPOCHS_TO_OVERFIT, announce_overfitting
 from wavenet.training.state import progress_as_tensors
 from wavenet.training.trainer import Trainer
 from wavenet.training.validation import Validation
@@ -37,7 +38,6 @@ _MAX_UNSAVED_SECONDS = 600
 _CLEAR_RISE = 0.05
 _PATIENCE = 1.5  # Times the best step.
 _MIN_PATIENCE_STEPS = 80
-_MIN_EPOCHS_TO_OVERFIT = 2
 
 
 class Checkpointer:
@@ -100,7 +100,8 @@ class ChiefCheckpointer(Checkpointer):
         self._has_clearly_overfitted = False
         heard = merged([run.heard, spans_of(run.dataset.training)])
         speakers = run.dataset.speakers or Speakers()
-        self._metadata = Metadata(run.record.params, speakers, trained_on=heard).as_array()
+        reading = History(options={name: run.record.options[name] for name in READING_OPTIONS})
+        self._metadata = Metadata(run.record.params, speakers, reading, heard).as_array()
         self._counters: dict[str, Tensor] = {}
         self._writer: CheckpointWriter | None = None
 
@@ -155,12 +156,12 @@ class ChiefCheckpointer(Checkpointer):
             return False
         steps = trainer.progress.steps
         epochs = (steps - self._record.same_data_since) / trainer.steps_an_epoch
-        if steps < _PATIENCE * best.step + _MIN_PATIENCE_STEPS or epochs < _MIN_EPOCHS_TO_OVERFIT:
+        if steps < _PATIENCE * best.step + _MIN_PATIENCE_STEPS or epochs < MIN_EPOCHS_TO_OVERFIT:
             return False
         if trainer.options.stop_overfitting:
             self._record = replace(self._record, is_overfitted=True)
         elif not self._has_clearly_overfitted:
-            announce_overfitting(self._directory, self._record)
+            announce_overfitting(self._directory, self._record, epochs)
         self._has_clearly_overfitted = True
         return self._record.is_overfitted
 

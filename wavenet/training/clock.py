@@ -25,6 +25,8 @@ _MOST_TIMING_SECONDS = 30
 _ENDING_SECONDS = 2.0  # For the last plot, and for closing down.
 _STEPS_IN_THE_PACE = 100
 _ANNOUNCE_BY_SECONDS = 45
+_SLOW_STEP_SECONDS = 15
+_WORTH_CORRECTING = 0.1  # Of the time that is left.
 _SCORING_COST = 0.2  # Of a sample, beside training on it.
 _A_DAY = 86_400
 
@@ -51,7 +53,8 @@ class Clock:
         self._whole_steps: deque[StepResult] = deque(maxlen=_STEPS_IN_THE_PACE)
         self._short_steps: deque[StepResult] = deque(maxlen=_STEPS_IN_THE_PACE)
         self._checkpoint_seconds: float | None = None
-        self._has_announced = False
+        self._announced_end: float | None = None
+        self._is_announced_for_good = False
         self._next_plan = math.inf
         self._timed: Pace | None = None
         if run.needs_timing:
@@ -67,8 +70,7 @@ class Clock:
         trainer = self._trainer
         steps = trainer.progress.steps
         is_first = result.step == self._first_step  # It includes TensorFlow's set-up.
-        is_late = time.monotonic() - self._started >= _ANNOUNCE_BY_SECONDS
-        if is_late or not is_first:
+        if not is_first or result.seconds > _SLOW_STEP_SECONDS:
             is_short = has_short_context(trainer.options, result.step)
             (self._short_steps if is_short else self._whole_steps).append(result)
         if self._timed is not None and steps < trainer.options.num_steps:
@@ -78,8 +80,12 @@ class Clock:
                 self._plan(self._pace(), _ENDING_SECONDS + ending_seconds)
 
         enough = min(_STEPS_IN_THE_PACE, (trainer.options.num_steps - self._first_step) // 10)
-        is_timed = len(self._whole_steps) + len(self._short_steps) >= max(enough, 1)
-        if not self._has_announced and (is_timed or is_late):
+        timed = len(self._whole_steps) + len(self._short_steps)
+        is_late = time.monotonic() - self._started >= _ANNOUNCE_BY_SECONDS
+        if timed >= max(enough, 1) and not self._is_announced_for_good:
+            self._is_announced_for_good = True
+            self._announce_the_end()
+        elif timed and is_late and self._announced_end is None:
             self._announce_the_end()
 
     @contextmanager
@@ -117,10 +123,15 @@ class Clock:
         self._next_plan = steps + max(min(steps - self._first_step, (num_steps - steps) // 3), 2)
 
     def _announce_the_end(self) -> None:
-        self._has_announced = True
+        """A second time only if the first, from a few steps, was well off."""
         steps = self._trainer.progress.steps
         seconds = self.timetable.seconds(self._pace(), steps, self._trainer.options.num_steps)
         until_the_limit = max(self.limit - time.monotonic(), 0)
+        left = min(seconds, until_the_limit)
+        end = time.monotonic() + left
+        if self._announced_end and abs(end - self._announced_end) <= _WORTH_CORRECTING * left:
+            return
+        self._announced_end = end
         if until_the_limit < seconds:
             log.info(
                 f"This run ends {_when(until_the_limit)}, by --time_limit. All its steps would "

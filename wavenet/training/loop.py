@@ -15,7 +15,7 @@ from wavenet.training.checkpointing import Checkpointer, ChiefCheckpointer
 from wavenet.training.clock import Clock
 from wavenet.training.divergence import DivergenceWatch
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.reporting.announcement import announce_use
+from wavenet.training.reporting.announcement import announce_overfitting, announce_use
 from wavenet.training.reporting.recorder import ChiefRecorder, Recorder
 from wavenet.training.result import Outcome, TrainResult
 from wavenet.training.session import open_trainer
@@ -71,6 +71,8 @@ def train_loop(
                 checkpointer.save()  # First, as a scheduler may not wait for the score.
                 recorder.record_stop(checkpointer.score_the_newest())
     announce_use(trainer)
+    if cluster.is_chief:
+        announce_overfitting(run.directory, run.directory.read_record(), trainer.epochs)
     return TrainResult.of(
         run.directory, outcome, trainer.progress.steps, recorder.loss, recorder.held_out_loss
     )

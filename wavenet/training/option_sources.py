@@ -9,7 +9,7 @@ import logging
 from dataclasses import asdict
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from wavenet.errors import InputError, printable, suggestion
+from wavenet.errors import InputError, listing, printable, suggestion
 from wavenet.spec.architecture import Architecture
 from wavenet.spec.options import converted, options_of
 from wavenet.spec.params import FORMER_NAMES, PARAMETER_NAMES, ModelParams
@@ -59,11 +59,13 @@ class FileDefaults(NamedTuple):
     common: dict[str, Any]
     by_recipe: dict[str, dict[str, Any]]  # From its objects "classic" and "fast".
 
+    def shared(self, recipe: str) -> dict[str, Any]:
+        """`common`, less any values that were chosen for another optimiser."""
+        is_other = recipe == FAST and is_classic(self.common)
+        return without_the_recipes(self.common) if is_other else self.common
+
     def under(self, recipe: str) -> dict[str, Any]:
-        common = self.common
-        if recipe == FAST and is_classic(common):  # These were chosen for another optimiser.
-            common = without_the_recipes(common)
-        return {**common, **self.by_recipe.get(recipe, {})}
+        return {**self.shared(recipe), **self.by_recipe.get(recipe, {})}
 
 
 class MergedOptions(NamedTuple):
@@ -179,6 +181,12 @@ def merge_options(
             kept["num_steps"] = stored["num_steps"]  # The recipe's may have passed already.
     if given.get("validation_split", kept.get("validation_split")) != kept.get("validation_split"):
         kept.pop("balanced_split", None)  # The old split need not be kept any more.
+    set_aside = sorted(file.common.keys() - file.shared(recipe).keys())
+    if set_aside and not stored:
+        log.info(
+            f"The fast recipe replaces the parameters' {listing(set_aside)}, which were chosen "
+            'for the classic one. To keep them, put "recipe": "fast" beside them.'
+        )
     demo = {}
     if given.get("demo"):
         demo = {**_DEMO_DEFAULTS, **_DEMO_DEFAULTS_BY_RECIPE[recipe]}
@@ -203,7 +211,8 @@ def merge_options(
         why_this_recipe=why,
         stored=before,
         splits_by_default=recipe == FAST and not stored and "validation_split" not in chosen,
-        has_default_steps=recipe == FAST and "num_steps" not in {**file.common, **kept, **given},
+        has_default_steps=recipe == FAST
+        and "num_steps" not in {**file.shared(recipe), **kept, **given},
     )
 
 

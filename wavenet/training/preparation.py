@@ -36,7 +36,7 @@ from wavenet.spec.params_file import (
     with_mel_format,
     with_sample_rate,
 )
-from wavenet.spec.recipes import MAX_GPU_EPOCHS, fast_recipe
+from wavenet.spec.recipes import FAST, MAX_GPU_EPOCHS, fast_recipe
 from wavenet.spec.speakers import Speakers
 from wavenet.storage.run_directory import RECORD_FILE, RunDirectory, RunRecord, step_of
 from wavenet.storage.stored_model import StoredModel, read_model
@@ -115,7 +115,8 @@ class _Request:
     sample_rate: int | None
     record: RunRecord | None
     stored: Mapping[str, Any]  # The record's options, checked. Empty without one.
-    heard: Spans | None = None  # By weights that only the chief can see.
+    heard: Spans | None = None  # By the weights to start from.
+    earlier_share: float = 0.0  # What their run held out.
 
     @property
     def is_resume(self) -> bool:
@@ -173,7 +174,7 @@ def _prepare_fresh_run(request: _Request) -> PreparedRun:
     if merged.options.new_speakers_only:
         raise InputError("--new_speakers_only adds to a trained model. Give one as --restore_from.")
     known = Speakers() if merged.options.gc_channels else None
-    run = _with_data(request, chosen, merged, known, request.heard)
+    run = _with_data(request, chosen, merged, known)
     statistics = examples_of(chosen.params).statistics(run.dataset.training)
     record = replace(run.record, constant_channels=constant_channels(statistics))
     return replace(run, statistics=statistics, record=record)
@@ -184,7 +185,7 @@ def _prepare_fine_tuning(request: _Request) -> PreparedRun:
         refuse_near_misses(request.params)
     model = _read_trainable(request.wanted("restore_from"), request)
     merged = _options(request, _params_of(model), model.is_classic)
-    return _starting_from(model, request, merged, model.trained_on())
+    return _starting_from(model, request, merged)
 
 
 def _prepare_resume(request: _Request) -> PreparedRun | FinishedRun:
@@ -194,13 +195,7 @@ def _prepare_resume(request: _Request) -> PreparedRun | FinishedRun:
     merged = merged._replace(splits_by_default=False)
     if last_step + 1 >= merged.options.num_steps and not merged.needs_timing:
         return FinishedRun(last_step + 1, merged.options)
-    heard = model.trained_on()
-    if heard is None and merged.options.validation_split and request.record is None:
-        raise InputError(
-            f"{model.path} does not say which audio it was trained on, so no part of --data_dir "
-            "is sure to be unheard. Give other audio as --validation_dir."
-        )
-    run = _starting_from(model, request, merged, heard)
+    run = _starting_from(model, request, merged)
     # Any step that the recipe chose might have passed already.
     run = replace(run, left_to_the_recipe=run.left_to_the_recipe - {"num_steps"})
     record = _carried_over(run.record, request.record, last_step, request.directory)
@@ -224,21 +219,23 @@ def _options(
     return merge_options(request.given, stored, file_defaults, chosen.params, has_classic_weights)
 
 
-def _starting_from(
-    model: StoredModel, request: _Request, merged: MergedOptions, heard: Spans | None
-) -> PreparedRun:
+def _starting_from(model: StoredModel, request: _Request, merged: MergedOptions) -> PreparedRun:
     channels = model.architecture.gc_channels or request.wanted("gc_channels")
     options = replace(merged.options, gc_channels=channels)
     known = model.speakers or (Speakers() if channels else None)
     if options.new_speakers_only and options.validation_by == AUTO:
         # Whole files might all be those of the old voices.
         options = replace(options, validation_by=BY_TIME)
-    run = _with_data(request, _params_of(model), merged._replace(options=options), known, heard)
-    if heard is None and run.dataset.validation is not None:
-        log.info(
-            f"{model.path} does not say which audio it was trained on. The held-out loss takes "
-            "that to be other audio than this."
-        )
+    heard = model.trained_on()
+    by_default = merged.splits_by_default and heard is not None
+    merged = merged._replace(options=options, splits_by_default=by_default)
+    earlier_share = model.history().options.get("validation_split")
+    if options.new_speakers_only or not isinstance(earlier_share, float):
+        earlier_share = 0.0
+    request = replace(request, heard=heard, earlier_share=earlier_share)
+    run = _with_data(request, _params_of(model), merged, known)
+    if heard is None:
+        _doubt_the_held_out_audio(run, model, request)
     params = model.architecture.params
     if not request.is_resume:
         weights = restandardised(model.weights, run.dataset.training, not options.new_speakers_only)
@@ -249,6 +246,30 @@ def _starting_from(
     record = replace(run.record, constant_channels=constant_channels(model.weights))
     run = replace(run, start_from=model, record=record)
     return _for_new_speakers(run, model, request) if options.new_speakers_only else run
+
+
+def _doubt_the_held_out_audio(run: PreparedRun, model: StoredModel, request: _Request) -> None:
+    """For weights that do not list their audio. Refuses to split what seems to be their own."""
+    unknown = f"{model.path} does not say which audio it was trained on"
+    training, held_out = run.dataset.training, run.dataset.validation
+    if held_out is None:
+        if run.options.recipe == FAST and not request.is_resume:
+            log.info(f"Nothing is held out by default, as {unknown}.")
+        return
+    if request.is_resume:
+        is_its_own = run.options.validation_split != request.stored.get("validation_split")
+    else:
+        history = model.history()
+        known = [each for each in (history.training_data, history.held_out_data) if each]
+        is_its_own = any(each.folder == training.root.absolute().name for each in known[:1]) or (
+            sum(each.samples for each in known) == training.samples + held_out.samples
+        )
+    if is_its_own and not run.options.validation_dir:
+        raise InputError(
+            f"{unknown}, and that may be any part of --data_dir. Give other audio as "
+            "--validation_dir, or use --validation_split 0."
+        )
+    log.info(f"{unknown}. The held-out loss takes that to be other audio than this.")
 
 
 def _for_new_speakers(run: PreparedRun, model: StoredModel, request: _Request) -> PreparedRun:
@@ -266,13 +287,10 @@ def _summarising(dataset: Dataset, record: RunRecord) -> RunRecord:
 
 
 def _with_data(
-    request: _Request,
-    chosen: ChosenParams,
-    merged: MergedOptions,
-    known: Speakers | None,
-    heard: Spans | None = None,
+    request: _Request, chosen: ChosenParams, merged: MergedOptions, known: Speakers | None
 ) -> PreparedRun:
     options = merged.options
+    heard = request.heard
     for name in ("labels", "label_columns", "speaker_pattern"):
         lists_the_clips = options.listed_only and name != "speaker_pattern"
         if getattr(options, name) and known is None and not lists_the_clips:
@@ -290,9 +308,18 @@ def _with_data(
     if options.demo:
         options = replace(options, data_dir=str(demo_corpus(options.cache_path)))
     by_default = merged.splits_by_default and not options.validation_dir
-    dataset = load_dataset(options, chosen.params, known, heard=heard, split_by_default=by_default)
+    dataset = load_dataset(
+        options,
+        chosen.params,
+        known,
+        heard=heard,
+        split_by_default=by_default,
+        earlier_share=request.earlier_share,
+    )
     options = replace(options, validation_split=dataset.validation_split)
-    if dataset.validation is None and (options.validation_dir or options.validation_split):
+    if dataset.validation is None and (
+        options.validation_dir or options.validation_split or by_default
+    ):
         is_asked = any(
             getattr(options, name) not in (None, 0, request.stored.get(name))
             for name in request.given.keys() & {"validation_dir", "validation_split"}

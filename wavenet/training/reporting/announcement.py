@@ -22,6 +22,8 @@ from wavenet.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
+MIN_EPOCHS_TO_OVERFIT = 2
+
 
 def announce_run(run: PreparedRun, devices: Devices) -> None:
     params = run.architecture.params
@@ -104,21 +106,24 @@ def _rounded(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
 
 
-def announce_overfitting(directory: RunDirectory, record: RunRecord | None) -> None:
+def announce_overfitting(directory: RunDirectory, record: RunRecord | None, epochs: float) -> None:
     """Say so, if the run's latest held-out loss is clearly worse than its best."""
     loss = directory.overfitted_loss(record)
-    if loss is not None and record is not None and record.best is not None:
-        log.info(
-            f"The run overfits: its held-out loss was {record.best.loss:.4f} at step "
-            f"{record.best.step}, and has risen to {loss:.4f}. More audio would help, and more "
-            f"time would not. {directory.path} now stands for the weights of that step."
-        )
+    if loss is None or record is None or record.best is None:
+        return
+    rise = (
+        f"held-out loss was {record.best.loss:.4f} at step {record.best.step}, and has risen to "
+        f"{loss:.4f}. {directory.path} now stands for the weights of that step."
+    )
+    if epochs >= MIN_EPOCHS_TO_OVERFIT:
+        log.info(f"The run overfits: its {rise} More audio would help, and more time would not.")
+    else:
+        log.info(f"The {rise}")
 
 
 def announce_end(run: PreparedRun, result: TrainResult) -> None:
     steps = result.steps
     folder = shlex.quote(str(run.directory.path))
-    announce_overfitting(run.directory, run.directory.read_record())
     if result.outcome not in (Outcome.FINISHED, Outcome.OVERFITTED):
         log.info(f"Stopped after {steps:,} steps. Resume with: wavenet train --logdir {folder}")
         return
