@@ -35,7 +35,7 @@ def test_from_recordings_to_audio_from_the_small_install(tmp_path, monkeypatch):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     output = execute(["bash", "-ec", script], env={**os.environ, "PATH": path}, timeout=600).stdout
 
-    assert "Time to finish" in output and len(re.findall("finished +learning_rate=", output)) == 3
+    assert "Time to finish" in output and len(re.findall(r"finished\s+learning_rate=", output)) == 3
     assert "learning_rate" in Path("report.html").read_text()
     assert soundfile.info("blend.wav").duration == 3
 

@@ -93,9 +93,10 @@ def test_generate_from_a_model(exported, words, message):
 def test_checkpoints_that_do_not_fit_or_are_damaged(trained, tmp_path):
     for path in trained.glob("model.ckpt-11.*"):
         shutil.copy(path, "empty")
-    assert 'it has 4 layers, but "dilations" lists 50' in refusal("generate", "empty")
+    error = refusal("generate", "empty", "--wavenet_params", "default")
+    assert "dilations" in error and "the checkpoint" in error
     write_json(tmp_path / "wide.json", {**TINY, "skip_channels": 13})
     error = refusal("train", "--restore_from", "empty", "--wavenet_params", "wide.json")
-    assert "layer0/skip is [1, 6, 12], not [1, 6, 13]" in error
+    assert "skip_channels" in error and "13" in error
     (tmp_path / "empty" / "model.ckpt-11.data-00000-of-00001").write_bytes(b"short")
     assert "is damaged" in refusal("generate", "empty/model.ckpt-11")

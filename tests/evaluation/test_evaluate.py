@@ -13,11 +13,10 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
-def scored(tmp_path_factory, trained, corpus):
+def scored(tmp_path_factory, trained):
     folder = tmp_path_factory.mktemp("scored")
     write_audio(folder / "held/ann/<b>.wav", tone(220, 6000))
-    (folder / "held/bob").mkdir()
-    shutil.copy(corpus / "bob/take0.wav", folder / "held/bob")
+    write_audio(folder / "held/bob/take0.wav", tone(330, 1500))
     shutil.copytree(trained, folder / "<i>$run$")
     shutil.copytree(trained, folder / "early")
     models = ["<i>$run$", "early/model.ckpt-0", "ljspeech"]

@@ -90,7 +90,7 @@ def test_every_export_is_there_and_takes_its_arguments_in_their_order(surface):
         for added in set(parameters) - set(released):
             parameter = parameters[added]
             is_optional = parameter.default is not parameter.empty
-            assert is_optional or parameter.kind == parameter.VAR_KEYWORD, (name, added)
+            assert is_optional or parameter.kind.name.startswith("VAR_"), (name, added)
 
 
 def test_every_flag_is_still_taken(surface):

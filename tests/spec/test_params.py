@@ -30,7 +30,7 @@ def test_presets_differ_and_have_no_unknown_keys(caplog):
         wanted = {**params.training, **params.training.get("fast", {})}
         for key in set(wanted) - {"classic", "fast"}:
             assert getattr(options, key) == wanted[key]
-        assert options.recipe == ("classic" if name == "default" else "fast")
+        assert options.recipe == "fast"
     assert not caplog.text
 
 

@@ -128,6 +128,8 @@ class Lanes:
 
     def score(self, examples: Sequence[Example], should_stop: Callable[[], bool] = never) -> Score:
         """The summed loss of examples that are fed, and leave the reader's queues as they are."""
+        if not examples:  # A cluster may have more workers than chunks.
+            return Score(nats=0.0, weight=0.0)
 
         def loss_of(work: Work) -> Any:
             tower = self._towers[work.tower]

@@ -106,7 +106,7 @@ def test_held_out_loss_is_right_and_the_best_checkpoint_outlives_pruning(tiny, t
     soundfile.write("noise.wav", np.append(noise, 2 * noise), 8000)
     stdout = train("--logdir", run, "--num_steps", 42, "--max_checkpoints", 1).stdout
     after = record(run)["best"]
-    assert "held-out audio has changed" in stdout and "best so far" not in stdout
+    assert "What is scored has changed" in stdout and "best so far" not in stdout
     assert saved_steps(run) == [0, 41] and after["step"] == 0
     audio = np.append(0, soundfile.read("noise.wav")[0])
     expected = oracle.losses(wavenet.load(run).params, tensors(run / "model.ckpt-0"), audio)
