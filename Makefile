@@ -7,7 +7,7 @@ DEMO_FLAGS ?=
 PYTHON37 ?= $(firstword $(foreach python,python3.7 $(wildcard $(HOME)/.pyenv/versions/3.7*/bin/python),\
 	$(shell $(python) -c 'import sys; print(sys.executable)' 2>/dev/null)))
 
-.PHONY: install install-benchmarks demo lint test test-quick
+.PHONY: install install-benchmarks demo lint test test-all test-quick
 
 install: .venv/.installed
 
@@ -52,9 +52,11 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 
 test-quick: lint
-	$(BIN)/pytest -n 2 -m 'not slow'
+	$(BIN)/pytest -n 2 -m 'not slow and not drill'
 
-test: lint $(if $(PYTHON37),.venv-tf1/.installed)
-	$(if $(PYTHON37),.venv-tf1/bin/python -m pytest -n 2 -m tf1)
-	$(BIN)/pytest -n 2
+SELECTED = not drill
+test-all: SELECTED = drill or not drill
+test test-all: lint $(if $(PYTHON37),.venv-tf1/.installed)
+	$(if $(PYTHON37),.venv-tf1/bin/python -m pytest -n 2 -m 'tf1 and ($(SELECTED))')
+	$(BIN)/pytest -n 2 -m '$(SELECTED)'
 	$(if $(PYTHON37),,@echo "Skipped the TensorFlow 1.15 tests: no Python 3.7. Name one with make test PYTHON37=...")

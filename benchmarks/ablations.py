@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from benchmarks.harness import scratch
+from benchmarks.harness import LINEAR, scratch
 from benchmarks.kept_runs import KeptRuns
 from benchmarks.time_to_loss import HEADLINE
 
@@ -26,19 +26,19 @@ _MANY_STEPS = "--wavenet_params demo --num_steps 6000 --batch_size 2 --sample_si
 
 def ablation(runs: KeptRuns, part: str) -> float:
     flags = [*runs.data_flags("vctk", tuning=True), "--wavenet_params=small", "--num_steps=200"]
-    return runs.curve(part, *flags, *ABLATIONS[part].split())[-1].loss
+    return runs.curve(part, *flags, *LINEAR, *ABLATIONS[part].split())[-1].loss
 
 
 def with_weight_decay(runs: KeptRuns, decay: float) -> float:
     flags = [*runs.data_flags("ljspeech", tuning=True), *_MANY_STEPS.split()]
     flags += ["--short_context_steps=0", "--validation_samples=200000", "--checkpoint_every=6000"]
-    flags += ["--warmup_steps=20", "--clip_norm=1"]
+    flags += ["--warmup_steps=20", "--clip_norm=1", *LINEAR]
     return runs.curve(f"weight-decay-{decay}", *flags, "--muon_weight_decay", decay)[-1].loss
 
 
 def with_precision(runs: KeptRuns, narrow_type: str) -> float:
     flags = [*runs.data_flags("vctk"), "--wavenet_params=small", "--checkpoint_every=6000"]
-    return runs.curve(narrow_type, *flags, "--mixed_precision", narrow_type)[-1].loss
+    return runs.curve(narrow_type, *flags, *LINEAR, "--mixed_precision", narrow_type)[-1].loss
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from benchmarks.harness import scratch, train
+from benchmarks.harness import LINEAR, scratch, train
 
 
 def main() -> None:
@@ -10,7 +10,7 @@ def main() -> None:
         train("--demo", "--num_steps", 1)  # Fills the caches of audio and of the sampler.
         seconds = {}
         for recipe in ("classic", "fast"):
-            watched, rows = train("--demo", recipe=recipe)
+            watched, rows = train("--demo", *(LINEAR if recipe == "fast" else ()), recipe=recipe)
             seconds[recipe] = watched.seconds
             in_steps = sum(row["seconds"] for row in rows)
             print(

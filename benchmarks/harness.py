@@ -26,6 +26,8 @@ GIB = 2**30
 RELEASE = "f489101"  # What speeds are compared with.
 LAST_RELEASE = "e68deba"
 RATE = 16_000
+# The schedule of the figures that are not about stopping. Finished runs score alike under both.
+LINEAR = ("--lr_schedule", "linear", "--ema_decay", 0, "--whole_context_every", 0)
 _MEMORY_CAP = 12 * GIB
 
 

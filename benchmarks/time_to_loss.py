@@ -11,10 +11,10 @@ import statistics
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.harness import scratch, speed, spread, train
+from benchmarks.harness import LINEAR, scratch, speed, spread, train
 from benchmarks.kept_runs import KeptRuns, Point
 
-GOOD_LOSS = 2.77
+LOW_LOSS = 2.77
 SEEDS = (0, 1, 2)
 
 
@@ -36,6 +36,7 @@ class Case(NamedTuple):
             flags += ["--num_steps", self.classic_steps]
             flags += ["--checkpoint_every", self.classic_scored_every]
         else:
+            flags += LINEAR
             flags += ["--checkpoint_every", 250] if whole else ["--num_steps", self.fast_steps]
         return runs.curve(name, *flags)
 
@@ -57,6 +58,7 @@ def paces(runs: KeptRuns, preset: str, rounds: int) -> dict[str, float]:
     for _ in range(rounds):
         for recipe, steps in _PACE_STEPS[preset].items():
             flags = ["--data_dir", corpus, "--wavenet_params", preset, "--num_steps", steps]
+            flags += LINEAR if recipe == "fast" else ()
             _, (_, *rows) = train(*flags, "--gc_channels=16", "--clip_seconds=0", recipe=recipe)
             speeds[recipe].append(speed(rows))
     for recipe, values in speeds.items():
@@ -101,7 +103,7 @@ def plot(path: Path, curves: dict[str, list[list[Point]]], pace: dict[str, float
             seconds = [point.samples / pace[recipe] for point in curve]
             losses = [point.loss for point in curve]
             axes.plot(seconds, losses, style, color=colour, label=None if seed else label)
-    axes.axhline(GOOD_LOSS, color="black", linewidth=0.7, linestyle=":", label=str(GOOD_LOSS))
+    axes.axhline(LOW_LOSS, color="black", linewidth=0.7, linestyle=":", label=str(LOW_LOSS))
     axes.set_xticks([10, 20, 50, 100, 200, 500], ["10", "20", "50", "100", "200", "500"])
     axes.legend()
     axes.grid(alpha=0.3)
@@ -126,9 +128,9 @@ def main() -> None:
         pace = {preset: paces(runs, preset, arguments.rounds) for preset in _PACE_STEPS}
 
     small = pace["small"]
-    classic_seconds = report("classic", headline["classic"], GOOD_LOSS, small["classic"])
+    classic_seconds = report("classic", headline["classic"], LOW_LOSS, small["classic"])
     for key in ("short", "whole"):
-        seconds = report(f"fast, {key}", headline[key], GOOD_LOSS, small["fast"])
+        seconds = report(f"fast, {key}", headline[key], LOW_LOSS, small["fast"])
         print(f"fast, {key}: {classic_seconds / seconds:.1f} times sooner")
     print(f"fast, whole: ends at {spread([curve[-1].loss for curve in headline['whole']], 3)}")
     for case, (classic, fast) in others.items():

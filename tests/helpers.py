@@ -56,16 +56,19 @@ def _ended_with(code, result):
     return result
 
 
-def train(*flags, python=sys.executable, code=0, **options):
+def _run_script(words, code=0, **options):
     """With any of `options`, such as an `env`, it starts cold, as a user's command does."""
-    words = command_line("train", *flags, python=python)
-    if options or python != sys.executable:
+    if options or words[0] != sys.executable:
         return execute(words, code, **options)
     return _ended_with(code, run_warm(words[1:], timeout=300))
 
 
+def train(*flags, python=sys.executable, code=0, **options):
+    return _run_script(command_line("train", *flags, python=python), code, **options)
+
+
 def generate(*flags, python=sys.executable, **options):
-    return execute(command_line("generate", *flags, python=python), **options)
+    return _run_script(command_line("generate", *flags, python=python), **options)
 
 
 def inspect(*flags, **options):
@@ -73,6 +76,9 @@ def inspect(*flags, **options):
 
 
 def wavenet_command(*words, python_flags=(), **options):
+    if not python_flags and options.keys() <= {"code"}:
+        script = [sys.executable, ROOT / "wavenet/__main__.py", *words]
+        return _run_script(list(map(str, script)), **options)
     environment = {**os.environ, "PYTHONPATH": str(ROOT), **options.pop("env", {})}
     words = [sys.executable, *python_flags, "-m", "wavenet", *words]
     return execute(words, env=environment, **options)

@@ -39,7 +39,7 @@ def test_every_import_is_a_listed_dependency():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.drill)])
 def test_installed_outside_the_checkout(tmp_path, source):
     copy = copy_of_the_checkout(tmp_path / "source")
     if source == "wheel":

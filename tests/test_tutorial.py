@@ -22,7 +22,7 @@ def test_the_small_install_pins_what_the_full_one_does():
     assert {line for line in small.splitlines() if line[0] != "#"} < set(full.splitlines())
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_from_recordings_to_audio_from_the_small_install(tmp_path, monkeypatch):
     monkeypatch.chdir(copy_of_the_checkout(tmp_path / "checkout"))
     write_corpus(Path("recordings"))

@@ -137,7 +137,7 @@ def test_metadata_after_the_samples_is_not_taken_for_audio(source):
     assert decoded("a.wav") == (SECONDS, "")
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_a_wav_over_4_gib_whose_size_has_wrapped(tmp_path, without_ffmpeg):
     path = write_audio(tmp_path / "a.wav", np.ones(1000) / 2, RATE, subtype="DOUBLE")
     os.truncate(path, path.stat().st_size + 2**32)

@@ -29,6 +29,7 @@ def test_kills_change_nothing(tmp_path):
     assert landed["in a save"] and landed["in a decode"], landed
 
 
+@pytest.mark.drill
 def test_ctrl_c_at_every_stage_and_twice(tiny, tmp_path):
     write_audio(tmp_path / "audio" / "long.flac", tone(200, 20_000_000), 48_000)
     flags = [*tiny, "--data_dir=audio", "--cache_dir=cache", "--logdir=run", "--checkpoint_every=1"]

@@ -23,6 +23,7 @@ def write_song(path, hertz, labels):
     path.with_suffix(".lab").write_bytes(labels.encode())
 
 
+@pytest.mark.drill
 def test_from_recordings_to_a_transposed_song(tmp_path):
     songs = tmp_path / "songs"
     write_song(songs / "song_004", 220, "0 2000000 pau\n2000000 10000000 a\n")

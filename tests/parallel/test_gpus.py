@@ -65,7 +65,7 @@ def traced_ops(run):
 
 @pytest.mark.parametrize(
     "params, cards, narrow_type",
-    [(TINY, 3, "bfloat16"), (TINY_VOCODER, 2, "float16")],
+    [(TINY, 3, "bfloat16"), pytest.param(TINY_VOCODER, 2, "float16", marks=pytest.mark.drill)],
     ids=["codes", "mel"],
 )
 def test_a_step_stays_on_the_cards(gpus, speech, tmp_path, params, cards, narrow_type):
@@ -91,6 +91,7 @@ def test_a_step_stays_on_the_cards(gpus, speech, tmp_path, params, cards, narrow
     assert "QueueDequeueManyV2" in on_the_cpu and on_the_cpu <= QUEUE_AND_TRANSFER_OPS
 
 
+@pytest.mark.drill
 def test_a_failed_allocation_shrinks_the_pieces_until_the_next_resume(gpus, speech, tmp_path):
     wide = write_json(tmp_path / "p.json", {**TINY, "quantization_channels": 4096})
     flags = [*speech, "--wavenet_params", wide, "--logdir", "run"]

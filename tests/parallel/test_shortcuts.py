@@ -166,7 +166,7 @@ def test_pieces_for_xla_have_few_shapes_whatever_the_lengths(batched, most):
     assert len(shapes) <= most
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_xla_compiles_a_few_times_for_many_lengths(tiny, tmp_path):
     for length in range(1100, 1500, 40):
         write_audio(tmp_path / "audio" / f"{length}.wav", tone(300, length))

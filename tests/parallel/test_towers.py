@@ -99,6 +99,7 @@ def test_running_out_with_the_smallest_piece_names_what_to_lower():
 
 @pytest.mark.slow
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="needs Linux's `ulimit -v`")
+@pytest.mark.drill
 def test_a_real_allocation_failure_is_recovered_from(tmp_path):
     hiss = np.random.RandomState(0).normal(0, 0.01, 200_000)
     write_audio(tmp_path / "long.wav", tone(200, len(hiss)) + hiss)

@@ -29,6 +29,7 @@ def pitch(frames):
     return 12 * np.log2(np.median(strongest))
 
 
+@pytest.mark.drill
 def test_each_instrument_is_nearest_to_its_own_training_audio(tmp_path):
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("MAKE", "MFLAGS"))}
     result = execute(["make", "-C", ROOT, "demo", f"DEMO_DIR={tmp_path}"], 0, 900, env=environment)

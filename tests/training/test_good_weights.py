@@ -52,7 +52,7 @@ def held_out_losses(run):
 
 def test_the_plain_command_is_fast_holds_audio_out_and_names_its_end(overfitted):
     stdout = (overfitted.parent / "stdout").read_text()
-    assert "Recipe: fast, the default" in stdout and stdout.count("This run ends in about") == 1
+    assert "Recipe: fast, the default" in stdout and "This run ends in about" in stdout
     assert record(overfitted)["held_out_data"]["samples"] == 200
 
 

@@ -213,6 +213,21 @@ def test_a_budget_is_kept_whatever_its_first_timing_missed(monkeypatch, every, s
     assert 95 < now.seconds < 100
 
 
+def test_after_a_slow_start_the_end_is_named_at_once_and_then_corrected(monkeypatch, caplog):
+    caplog.set_level(logging.INFO)
+    monkeypatch.setattr(clocks.time, "monotonic", lambda: 50.0)
+    options = TrainOptions(num_steps=6000, checkpoint_every=9999)
+    trainer = SimpleNamespace(
+        options=options, progress=SimpleNamespace(steps=0), steps_an_epoch=500, samples_a_step=1
+    )
+    run = SimpleNamespace(options=options, first_step=0, needs_timing=False)
+    clock = clocks.Clock(run, trainer, None, Cluster(), started=0.0)
+    for step, seconds in enumerate([5, 0.2] + 300 * [0.1]):  # The first includes set-up.
+        trainer.progress.steps += 1
+        clock.after_step(SimpleNamespace(step=step, seconds=seconds, samples=1), 0)
+    assert re.findall(r"ends in about (\d+)m", caplog.text) == ["20", "10"]
+
+
 @pytest.mark.parametrize("seconds_left, total", [(90, 19), (10**6, 1000)])
 def test_the_bar_follows_the_limit_that_comes_first(monkeypatch, seconds_left, total):
     run = SimpleNamespace(

@@ -143,6 +143,7 @@ def test_restoring_onto_new_speakers_keeps_rows_and_odd_labels_stay_text(trained
     assert [path.name for path in run.parent.iterdir()] == ["r"]
 
 
+@pytest.mark.drill
 def test_a_run_moves_between_the_stacks(tiny, tmp_path):
     old = ROOT / ".venv-tf1" / "bin" / "python"
     if not (ROOT / ".venv-tf1" / ".installed").exists():

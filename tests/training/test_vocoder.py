@@ -69,6 +69,7 @@ def pitch_in_semitones(audio):
     return 12 * np.log2(spectrum.argmax() / 8 / 440)
 
 
+@pytest.mark.drill
 def test_a_model_of_a_users_f0_track_follows_a_melody_that_it_has_not_seen(tmp_path):
     hop, random = 40, np.random.RandomState(0)
     for take in range(60):

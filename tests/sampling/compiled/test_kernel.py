@@ -32,6 +32,7 @@ def assembly(tmp_path, **variables):
     return execute([sys.executable, "-c", SCRIPT], env={**os.environ, **variables}).stdout
 
 
+@pytest.mark.drill
 def test_a_cpu_without_modern_vectors_gives_the_same_logits(tmp_path):
     assert "ymm" not in assembly(tmp_path, NUMBA_CPU_NAME="generic")
     for precision in PRECISIONS:
@@ -40,6 +41,7 @@ def test_a_cpu_without_modern_vectors_gives_the_same_logits(tmp_path):
         np.testing.assert_allclose(np.load(f"{precision}.npy"), expected, atol=5e-4)
 
 
+@pytest.mark.drill
 def test_the_products_are_vectorised(tmp_path):
     from llvmlite import binding
 
