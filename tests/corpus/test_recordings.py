@@ -164,7 +164,8 @@ def test_the_cache_is_private_and_the_open_ones_of_earlier_releases_go(tmp_path,
         (2, False, 10**9, True),
         (2, True, 10**9, False),
         (31, False, 10**9, False),
-        (0.1, False, 130_000, False),
+        (0.5, False, 130_000, True),  # A large corpus takes hours to decode.
+        (2, False, 130_000, False),
     ],
 )
 def test_what_the_cache_drops(tmp_path, source, monkeypatch, days, is_orphan, cap, stays):

@@ -33,7 +33,8 @@ def labels(names, known="", is_strict=True):
         ("ann/train/a ann/test/a bob/train/a", "ann ann bob"),
         ("ann/a val/a devon/a", "ann val devon"),
         ("train/p1_1 test/p2_1", "p1 p2"),
-        ("ann/a bob/a stray", "ann bob audio"),
+        ("TrainingAudio/ann/a TestAudio/bob/a", "ann bob"),
+        ("VALERIE/a/x DEVON/a/x", "VALERIE DEVON"),
     ],
 )
 def test_splits_are_not_speakers(names, expected):
@@ -50,6 +51,10 @@ def test_a_stray_in_a_speakers_folder_leaves_the_ids_as_numbers():
         ("train/a train/b test/c", "look like splits"),
         ("ann/a bob/a test/ann/b", "look like splits"),
         ("train/ann/a test/bob/a extra/cy/a", "look like splits"),
+        ("train/ann/a train/bob/a unseen/cy/a", "look like splits"),
+        ("ann/a bob/a stray", "speaker of stray.wav"),
+        ("p225_001 p226_001 a b c", "speaker of a.wav"),
+        ("x/p1_1 x/p2_1 y/p1_2 y/p2_2 x/note", "speaker of x/note.wav"),
         ("p225_001 p226_001 out", "speaker of out.wav"),
         ("p225_001 p226_001 made/out", "speaker of made/out.wav"),
         ("wav48/p225/p225_001 wav48/p226/p226_001 out", "speaker of out.wav"),
@@ -135,3 +140,8 @@ def test_listed_only_needs_a_table_of_this_corpus_but_not_of_the_held_out_folder
         load_dataset(DataOptions("audio", listed_only=True), ModelParams(), None)
     write_audio(Path("held/new.wav"), tone(900, 50))
     assert len(listed("3.wav\n", validation_dir="held").validation.recordings) == 1
+
+
+def test_names_that_differ_in_vowel_signs_or_digit_groups_are_distinct():
+    table = 'train/1,राम\ntrain/3,रमा\ntest/1,1-11\n"train/a, b",11-1\n'
+    assert len(listed(table, Speakers(), "l.csv").speakers.ids) == 4

@@ -1,6 +1,7 @@
 """Mels as other tools save them."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -171,3 +172,21 @@ def test_a_new_vocoder_takes_the_named_format_and_resumes_in_it(tmp_path):
     copy = wavenet.load("run").generate(condition=given, mel_format="speecht5", seed=0, refine=24)
     assert len(copy) == 24 * 256
     assert np.abs(reference_mels(copy, "speecht5")[:, :24] - given).mean() < 0.1
+
+
+def test_mels_that_are_padded_with_their_audio_keep_their_length(model):
+    audio = word(12_800)
+    write_audio(Path("audio/a.wav"), np.pad(audio, (0, 20 * 256)), 22050)
+    np.save("audio/a.npy", np.pad(model.frames(audio), [(0, 20), (0, 0)]))
+    corpus = load_dataset(DataOptions("audio", features_dir="audio"), model.params, None).training
+    (recording,) = corpus.recordings
+    assert recording.frame_file.length == 70 and recording.frame_file.doubt is None
+
+
+def test_a_condition_loses_its_offset(model):
+    audio = word(22_050) / 2
+    clean, shifted = (
+        model.frames(write_audio(Path(f"{offset}.wav"), audio + offset, 22050, subtype="FLOAT"))
+        for offset in (0, 0.26)
+    )
+    np.testing.assert_allclose(np.exp(shifted), np.exp(clean), atol=0.02)

@@ -20,6 +20,7 @@ import soxr
 
 from wavenet.audio import containers, ffmpeg, mp3
 from wavenet.audio.downmix import mono_blocks
+from wavenet.audio.silence import is_large_offset
 from wavenet.errors import InputError, printable
 from wavenet.runtime.files import require_file
 
@@ -249,19 +250,22 @@ class AudioFile(NamedTuple):
     sample_rate: int
     length: int
     gain: float
+    offset: float  # Taken out, as a corpus's is.
 
     @classmethod
     def measure(cls, path: Path, sample_rate: int) -> AudioFile:
         length = 0
-        peak = 0.0
+        peak = total = 0.0
         for block in _first_reading(path, sample_rate):
             length += len(block)
             peak = max(peak, float(np.abs(block).max(initial=0)))
-        return cls(path, sample_rate, length, fitting_gain(peak))
+            total += float(block.sum(dtype=np.float64))
+        offset = total / length if is_large_offset(total / length, peak, length) else 0.0
+        return cls(path, sample_rate, length, fitting_gain(peak), offset)
 
     def blocks(self) -> Iterator[np.ndarray]:
         for block in decode_blocks(self.path, self.sample_rate, DecodeReport()):
-            yield block * np.float32(self.gain)
+            yield (block - np.float32(self.offset)) * np.float32(self.gain)
 
     def read_from(self, start: int) -> np.ndarray:
         kept = []

@@ -77,11 +77,15 @@ def span_above(rms: np.ndarray, length: int, threshold: float, hop: int = HOP) -
     return int(loud[0]) * hop, min(length, (int(loud[-1]) + 1) * hop)
 
 
+def is_large_offset(mean: float, level: float, length: int) -> bool:
+    by_chance = 5 * level / length**0.5  # The mean of a short noise can be this far from 0.
+    return abs(mean) >= max(_LARGE_OFFSET, by_chance)
+
+
 def sounding_part(levels: Levels, length: int, threshold: float | None) -> Sounding:
     """Without a threshold, it follows the loudest frame."""
     loudest = _largest(levels.rms)
-    by_chance = 5 * loudest / length**0.5  # The mean of a short noise can be this far from 0.
-    has_large_offset = abs(levels.offset) >= max(_LARGE_OFFSET, by_chance)
+    has_large_offset = is_large_offset(levels.offset, loudest, length)
     if loudest < INAUDIBLE:
         return Sounding(0, 0, loudest, has_offset=False)
     if threshold is not None and threshold <= TRIMMING_OFF:

@@ -129,8 +129,8 @@ class DecodedCache:
                 entries.append((time.time() - status.st_mtime, status.st_size, str(path)))
         kept = 0
         for idle, size, name in sorted(entries):
-            is_over_cap = idle > _HOUR and kept + size > MOST_BYTES
-            if is_over_cap or idle > 30 * _DAY or (idle > _DAY and _is_orphan(name)):
+            is_unwanted = idle > _DAY and (kept + size > MOST_BYTES or _is_orphan(name))
+            if is_unwanted or idle > 30 * _DAY:
                 with suppress(OSError):
                     os.unlink(name)
             else:

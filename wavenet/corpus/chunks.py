@@ -100,7 +100,7 @@ def _stored_track(file: FrameFile, params: ModelParams) -> Track:
     def read(first: int, stop: int) -> np.ndarray:
         try:
             array = open_frames(file.path, wanted_shape(given.params), given.params.lc_channels)
-            frames = given.by_frame(array, file.path, file.bands_first)
+            frames = given.by_frame(array, file.path, file.bands_first, file.samples)
             if len(frames) != file.length:
                 raise InputError(f"{file.path} had {file.length} frames, and has {len(frames)}.")
             require_finite(frames[first:stop], given.params, file.path)

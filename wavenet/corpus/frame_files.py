@@ -65,7 +65,7 @@ def with_frame_files(corpus: Corpus, options: CorpusOptions, held_out: bool) -> 
             frames = given.checked(array, path, bands_first, samples)
             doubt = given.doubt(frames, was_rearranged=False)  # Their length has been checked.
             checksum = zlib.crc32(np.ravel(frames, "K").view(np.uint8).data)
-            file = FrameFile(path, len(frames), checksum, given, bands_first, doubt)
+            file = FrameFile(path, len(frames), checksum, given, bands_first, samples, doubt)
             recordings.append(recording._replace(frame_file=file))
             bar.update()
     return replace(corpus, recordings=recordings)

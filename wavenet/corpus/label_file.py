@@ -34,6 +34,12 @@ _PLACEHOLDERS = ("#n/a", "n/a", "na", "nan", "null", "none", "#ref!", "#value!",
 _MOST_FOLDERS_COMPARED = 4
 
 
+def _bare_spelling(label: str) -> str:
+    """Without case, spaces or punctuation, but for what parts two digits."""
+    text = re.sub(r"(?<=\d)[\W_]+(?=\d)", "+", unicodedata.normalize("NFKC", label).casefold())
+    return "".join(each for each in text if unicodedata.category(each)[0] not in "PZ")
+
+
 class LabelFile:
     """A file is any tail of its path, with or without the extension.
 
@@ -105,8 +111,7 @@ class LabelFile:
             )
         spellings = defaultdict(list)
         for label in distinct:
-            letters = re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", label).casefold())
-            spellings[letters].append(label)
+            spellings[_bare_spelling(label)].append(label)
             if label.lower() in _PLACEHOLDERS:
                 self._doubt(f'"{label}" looks like a missing value. Name that speaker.', [label])
         for twins in (group for group in spellings.values() if len(group) > 1):

@@ -24,7 +24,7 @@ _NUMBERED_ANYWHERE = re.compile(r"p([0-9]+)_[0-9]+")
 # Folders that divide a corpus, but not by speaker. TIMIT's DR1 to DR8 are its dialects.
 _SPLIT = re.compile(
     r"(?<![a-z])(train(ing)?|test(ing)?|dev(el|elopment)?|val(id|idation)?|eval(uation)?"
-    r"|h[eo]ld.?out)(set|data|split)?(?![a-z])|^(dr[1-8]|tr|cv|tt)$",
+    r"|h[eo]ld.?out)(set|data|split)?((?![a-z])|(?-i:(?<=[a-z])(?=[A-Z])))|^(dr[1-8]|tr|cv|tt)$",
     re.IGNORECASE,
 )
 
@@ -107,14 +107,16 @@ def _from_paths(corpus: Corpus) -> tuple[Labels, str]:
     if all(by_number):
         return Labels(by_number, are_numbered=True), ""
     numbers = set(by_number) - {""}
-    if 2 * by_number.count("") > len(names):
+    has_folders = len(set(by_folder)) > 1
+    if 2 * by_number.count("") > len(names) and (has_folders or len(numbers) < 2):
         return Labels(by_folder), doubt
     each = [number or folder for number, folder in zip(by_number, by_folder)]
     strays = [name for name, label in zip(names, each) if label not in numbers]
     if not strays:  # The others lie in the likes of p225/.
         return Labels(each, are_numbered=True), ""
-    numbered_folders = {folder for number, folder in zip(by_number, by_folder) if number}
-    if len(numbered_folders) >= len(numbers) and len(set(by_folder)) > 1:  # As VCTK's s5/ does.
+    pairs = {(number, folder) for number, folder in zip(by_number, by_folder) if number}
+    is_one_to_one = len(pairs) == len(numbers) == len({folder for _, folder in pairs})
+    if has_folders and is_one_to_one:  # As with VCTK's s5/.
         return Labels(by_folder), doubt
     return Labels(each, are_numbered=True), _of_strays(strays, "have a part like p225_001")
 
@@ -128,7 +130,11 @@ def _by_folder(folders: list[list[str]], names: Sequence[str]) -> tuple[list[str
     if len(splits) == len(distinct) > 1 and all(within):
         return _by_folder([path[:level] + path[level + 1 :] for path in folders], names)
     # On their own, val/ and train/ may well be a voice and a sound.
-    if len(splits) > 1 or any(distinct.intersection(path) - set(splits) for path in within):
+    below = {path[0] for path in within if path}
+    holds_speakers = (len(below) > 1 and len(distinct) > 1) or any(
+        distinct.intersection(path) - set(splits) for path in within
+    )
+    if len(splits) > 1 or holds_speakers:
         named = listing([printable(split) for split in splits])
         return labels, f"these folders look like splits, not speakers: {named}. Sort by speaker."
 
@@ -147,6 +153,9 @@ def _by_folder(folders: list[list[str]], names: Sequence[str]) -> tuple[list[str
     ):
         doubt = _of_strays(list(outside), f"lie in the folders of {printable(commonest)}")
         return _at_level(folders, inner_level), doubt
+    loose = [name for name, path in zip(names, folders) if len(path) <= level]
+    if loose and len(distinct) > 2:
+        return labels, _of_strays(loose, "lie in their speakers' folders")
     return labels, ""
 
 

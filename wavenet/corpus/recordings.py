@@ -30,6 +30,7 @@ class FrameFile(NamedTuple):
     checksum: int
     given: GivenFrames
     bands_first: bool | None
+    samples: int  # Of its audio, at its own rate.
     doubt: str | None = None  # Why it seems not to be in its format.
 
 

@@ -35,6 +35,10 @@ def checked_targets(frames: np.ndarray, params: ModelParams, name: str) -> np.nd
     return np.array(frames, np.float32, order="C")
 
 
+def fits_audio(frames: int, samples: int, params: ModelParams) -> bool:
+    return abs(frames - samples / params.condition_hop) <= _SPARE_FRAMES
+
+
 def checked_shape(
     frames: np.ndarray,
     params: ModelParams,
@@ -60,7 +64,7 @@ def checked_shape(
             else f'Make {width} values a frame, or train with "{width_key}": {frames.shape[1]}'
         )
         raise InputError(f"{found}. {fix}.")
-    if samples is not None and abs(len(frames) - samples / hop) > _SPARE_FRAMES:
+    if samples is not None and not fits_audio(len(frames), samples, params):
         if params.predicts_frames:
             raise InputError(f"{found}: one for each frame to predict. Make both at the same rate.")
         fix = "Correct the hop or the sample rate"

@@ -9,7 +9,7 @@ import numpy as np
 
 from wavenet.audio.mel import filterbank, hann_window, product
 from wavenet.errors import InputError, printable
-from wavenet.features.checks import checked_shape, require_finite
+from wavenet.features.checks import checked_shape, fits_audio, require_finite
 from wavenet.features.frames import mel_settings
 from wavenet.spec import checks
 from wavenet.spec.mel_formats import MEL_FORMAT_NAMES, MEL_FORMATS, OWN, parameters_of_format
@@ -34,6 +34,13 @@ def own_format(params: ModelParams) -> str | None:
 def _is_padding(mels: np.ndarray) -> np.ndarray:
     """Return which frames are a batch's zeros. As logarithms, they would be a blast of noise."""
     return (np.abs(mels).max(axis=-1) < _MAX_PADDING) & (mels.min(axis=-1) <= 0)
+
+
+def _without_padding(mels: np.ndarray) -> np.ndarray:
+    if not _is_padding(mels[[0, -1]]).any():
+        return mels
+    real = np.flatnonzero(~_is_padding(mels))
+    return mels[real[0] : real[-1] + 1] if len(real) else mels
 
 
 class GivenFrames:
@@ -91,9 +98,9 @@ class GivenFrames:
             self._require_bands(array, name)
             array = array[0] if array.ndim == 3 else array
             array = checked_shape(array.T if bands_first else array, self.params, name)
-            if _is_padding(array[[0, -1]]).any():
-                real = np.flatnonzero(~_is_padding(array))
-                array = array[real[0] : real[-1] + 1] if len(real) else array
+            # If they fit their audio as they are, that is padded too.
+            if samples is None or not fits_audio(len(array), samples, self.params):
+                array = _without_padding(array)
         return checked_shape(array, self.params, name, samples)
 
     def is_all_padding(self, array: np.ndarray) -> bool:
@@ -132,6 +139,7 @@ class GivenFrames:
         """Why checked frames are probably not what they are taken for. It follows their name."""
         if not self._has_mels or self.mel_format == OWN:
             return None
+        frames = _without_padding(frames)
         some = frames[:: len(frames) // _FRAMES_TO_JUDGE_BY + 1]
         doubt = self._doubt_of_units(some.astype(np.float64)) or self.flaw(frames)
         if not doubt and was_rearranged and self.params.mel_format == OWN:
@@ -193,10 +201,11 @@ class GivenFrames:
                 "--mel_format hifigan, or another that has them."
             )
         is_narrow = _BASE_10_SPREADS[0] < loud - median < _BASE_10_SPREADS[1]
-        if is_narrow and not (is_base_10 or is_low or settings.is_htk):
+        # Noisy audio is narrow too, so a format that the user names is believed.
+        if is_narrow and not (is_base_10 or is_low or settings.is_htk or self.mel_format):
             return (
                 "looks like base-10 logarithms, but is read as natural ones. Give "
                 "--mel_format speecht5, parallelwavegan or parallelwavegan24k, or "
-                "--mel_format own if it is in the model's format."
+                "confirm its format with --mel_format."
             )
         return None

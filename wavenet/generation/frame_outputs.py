@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from wavenet.audio.wav import GENERATED_COMMENT
 from wavenet.errors import InputError, count, printable
 from wavenet.features.checks import read_targets
 from wavenet.generation.options import GenerateOptions
@@ -44,7 +45,7 @@ def generate_frame_files(
     gate.protect("the --wav_seed", [options.wav_seed])
     gate.protect("a --condition", [output.condition for output in outputs])
     for output in outputs:
-        # Nothing marks an array as ours, and real frames go by the names of their conditions.
+        # Real frames go by the names of their conditions.
         if output.path != Path(options.wav_out_path or "") and output.path.exists():
             raise InputError(
                 f"{printable(str(output.path))} is already there. Remove it, or choose another "
@@ -67,6 +68,7 @@ def generate_frame_files(
         frames = frames if prime is None else np.vstack([prime, frames])
         with drafted(output.path) as draft, open(draft, "wb") as file:
             np.save(file, frames)
+            file.write(GENERATED_COMMENT.encode())  # NumPy ignores it; a corpus does not.
         log.info(f"Wrote {printable(str(output.path))}: {count(len(frames), 'frame')}")
 
 

@@ -9,7 +9,7 @@ from typing import Any, Iterator, Mapping, Sequence, Union
 
 import numpy as np
 
-from wavenet.audio.decode import read_audio
+from wavenet.audio.decode import AudioFile
 from wavenet.corpus.example import padded_in_time
 from wavenet.errors import InputError, count, printable
 from wavenet.features.checks import checked_shape, wanted_shape
@@ -283,7 +283,7 @@ class Sampler:
         return save_audio(path, audio, self.sample_rate, sample_format)
 
     def _read_signal(self, path: Path) -> np.ndarray:
-        return read_audio(path, self.sample_rate)
+        return AudioFile.measure(path, self.sample_rate).read_from(0)
 
     def _signal(self, value: Any, name: str) -> np.ndarray:
         """A checked copy of what the model could have generated."""
