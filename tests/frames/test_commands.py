@@ -18,6 +18,7 @@ from tests.helpers import (
     wavenet_command,
     write_json,
 )
+from wavenet.audio.encode import is_generated
 
 PARAMS = {
     "target": "npy",
@@ -121,6 +122,7 @@ class TestALearntLaw:
         assert "is already there" in refusal("generate", *words, "--wav_out_path=held")
         generate(*words, "--wav_out_path=new")
         assert [np.load(path).shape for path in tmp_path.glob("new/*/*")] == [(9, 4)] * 5
+        assert all(map(is_generated, tmp_path.glob("new/*/*")))  # So no corpus takes them.
         assert "ends in .npy" in refusal("generate", songs / "model.npz", "--wav_out_path=a.wav")
 
     def test_evaluate_scores_and_draws_it(self, learnt, songs, tmp_path, page):
