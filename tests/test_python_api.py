@@ -52,7 +52,7 @@ def test_the_api_page_names_every_export():
     assert [name for name in wavenet.__all__ if f"`{name}`" not in page] == []
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_importing_changes_no_variable_logger_or_descriptor_and_a_late_set_up_warns(corpus):
     script = f"""
 import logging, os, signal

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 def scored(tmp_path_factory, trained):
     folder = tmp_path_factory.mktemp("scored")
     write_audio(folder / "held/ann/<b>.wav", tone(220, 6000))
-    write_audio(folder / "held/bob/take0.wav", tone(330, 1500))
+    write_audio(folder / "held/bob/take0.wav", tone(330, 900))
     shutil.copytree(trained, folder / "<i>$run$")
     shutil.copytree(trained, folder / "early")
     models = ["<i>$run$", "early/model.ckpt-0", "ljspeech"]

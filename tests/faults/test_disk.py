@@ -28,6 +28,7 @@ def disk(tmp_path):
         yield [*enter, *unshare[2:3]], Path(f"/proc/{holder.pid}/cwd/disk")
 
 
+@pytest.mark.drill
 def test_a_full_then_read_only_disk_stops_the_run_clearly_and_it_resumes(tiny, disk):
     enter, outside = disk
     words = [*enter, *command_line("train", *tiny, "--logdir=disk/run", "--checkpoint_every=5")]

@@ -146,7 +146,7 @@ def test_training_reads_the_frames_that_generation_does(model, tmp_path):
     assert "2 files" in inspect(*flags, "--mel_format=speecht5").stdout
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_fine_tuning_learns_from_the_given_mels(mels, tmp_path):
     write_audio(tmp_path / "audio" / "a.wav", word(6000), 22050)
     flags = ["--restore_from=anyvoice", "--data_dir=audio", "--num_steps=1", "--clip_seconds=0"]

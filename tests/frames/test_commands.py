@@ -89,7 +89,7 @@ def learnt(songs):
     return songs / "run"
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 class TestALearntLaw:
     def test_the_loss_nears_the_entropy_which_no_predictor_without_memory_does(self, learnt, songs):
         assert ENTROPY - 0.03 < metrics(learnt)[-1]["validation_loss"] < ENTROPY + 0.15

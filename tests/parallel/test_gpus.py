@@ -65,9 +65,10 @@ def traced_ops(run):
 
 @pytest.mark.parametrize(
     "params, cards, narrow_type",
-    [(TINY, 3, "bfloat16"), pytest.param(TINY_VOCODER, 2, "float16", marks=pytest.mark.drill)],
+    [(TINY, 3, "bfloat16"), (TINY_VOCODER, 2, "float16")],
     ids=["codes", "mel"],
 )
+@pytest.mark.drill
 def test_a_step_stays_on_the_cards(gpus, speech, tmp_path, params, cards, narrow_type):
     # Wide enough that its weights alone would be far over the limit on bytes.
     params = write_json(tmp_path / "p.json", {**params, "skip_channels": 256})

@@ -35,7 +35,7 @@ def test_training_starts_from_it(trained, exported, tiny, tmp_path):
     assert all((after[name] == before[name]).all() for name in before if name.startswith("wavenet"))
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_a_read_only_install_caches_its_kernel_elsewhere(exported, tmp_path):
     package = tmp_path / "site" / "wavenet"
     shutil.copytree(ROOT / "wavenet", package, ignore=shutil.ignore_patterns("__pycache__"))

@@ -99,7 +99,7 @@ def test_fine_tuning_starts_from_its_weights_and_its_recipe(tmp_path):
     assert 0 < max(np.abs(after[name] - before[name]).max() for name in before) < 1e-4
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_it_keeps_its_scores_on_held_out_speech(real_data):
     os.mkdir("held")
     for number in (81, 82, 83):
