@@ -132,6 +132,8 @@ def test_workers_take_the_chiefs_recipe_and_budget(mpiexec, tiny, tmp_path):
     mpiexec(*apart(*flags, "--num_steps", steps))  # Only the chief knows of that momentum.
     assert saved_steps(tmp_path / "run0")[-1] == steps - 1
     assert record(tmp_path / "run0")["options"]["momentum"] == 0.5
+    alone = train("--logdir=run0", "--num_steps", steps + 1)
+    assert "Changing the workers from 2 to 1" in alone.stdout
 
 
 @pytest.mark.slow

@@ -32,9 +32,8 @@ def first_with_held_out_audio(models: Sequence[StoredModel]) -> StoredModel:
         if holds_audio_out(model):
             return model
     raise InputError(
-        f"{models[0].path} has no held-out audio of its own: only a run with --validation_split or "
-        "--validation_dir has. Give the audio to score as --data_dir, best some that was not "
-        "trained on."
+        f"{models[0].path} has no held-out audio of its own. Give the audio to score as "
+        "--data_dir, best some that was not trained on."
     )
 
 

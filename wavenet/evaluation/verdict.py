@@ -24,7 +24,9 @@ def verdict_on(evaluation: Evaluation) -> Verdict:
     contests = [(measure, _ranked(models, measure)) for measure in (LOSS, DNSMOS, MEL_DISTANCE)]
     measure, ranked = max(contests, key=lambda contest: len(contest[1]))
     if len(ranked) < 2:
-        return Verdict("No winner: these models have no score that compares", _cautions(models))
+        advice = "To compare them, give audio that none of them has heard as --data_dir."
+        headline = "No winner: these models have no score that compares"
+        return Verdict(headline, [*_cautions(models), advice])
 
     winner, second = ranked[:2]
     best = getattr(winner, measure.key)

@@ -96,6 +96,7 @@ class RunRecord:
     is_overfitted: bool = False  # That ended the last trainer.
     same_data_since: int = 0  # The step from which the training and held-out audio are today's.
     constant_channels: tuple[int, ...] = ()  # Of predicted frames. The loss leaves them out.
+    workers: int = 0  # Of the last trainer. 0 if that is not known.
     format_version: int = FORMAT_VERSION
 
 
@@ -141,6 +142,7 @@ def _record_from_json(values: dict[str, Any], source: str) -> RunRecord:
         is_overfitted=bool(values.get("is_overfitted")),
         same_data_since=int(values.get("same_data_since", 0)),
         constant_channels=tuple(map(int, values.get("constant_channels", ()))),
+        workers=int(values.get("workers", 0)),
         format_version=version,
     )
 

@@ -138,8 +138,15 @@ def _train(
         _claim(run.directory, cleanup)
         if run.directory.read_record() is not None:
             raise InputError(f"another trainer has just used {run.directory.path}. Try again.")
+    run = replace(run, record=replace(run.record, workers=cluster.size))
     if cluster.is_chief:
         make_room(run)
+        stored = run.directory.read_record()
+        if stored and stored.workers not in (0, cluster.size):
+            log.info(
+                f"Changing the workers from {stored.workers} to {cluster.size}, and the audio in "
+                f"a step with them. `mpiexec -n {stored.workers}` would keep it as it was."
+            )
     announce_run(run, devices)
     with tensorflow_errors_explained():
         result = train_loop(run, devices, cluster, interrupts, started)
@@ -176,7 +183,7 @@ def _refuse_contradictions(given: dict[str, Any]) -> None:
         "restore_from",
         "run_name",
         why="--logdir names a folder to write to or resume, and the other starts a new run under "
-        "--logdir_root. Leave one out.",
+        "--logdir_root, in the folder --run_name. Leave one out.",
     )
     refuse_together(
         given,

@@ -43,6 +43,8 @@ def announce_run(run: PreparedRun, devices: Devices) -> None:
         log.info(f"Detected --gc_cardinality={speakers.cardinality}")
         log.info(f"Speakers: {speakers.describe(most=10)}")
     log.info(_recipe_line(run))
+    if run.options.stop_overfitting and run.dataset.validation is None:
+        log.info("Without held-out audio, the run cannot tell when it overfits.")
 
 
 def _recipe_line(run: PreparedRun) -> str:
@@ -125,7 +127,8 @@ def announce_end(run: PreparedRun, result: TrainResult) -> None:
     steps = result.steps
     folder = shlex.quote(str(run.directory.path))
     if result.outcome not in (Outcome.FINISHED, Outcome.OVERFITTED):
-        log.info(f"Stopped after {steps:,} steps. Resume with: wavenet train --logdir {folder}")
+        how = "the same command" if run.record.workers > 1 else f"wavenet train --logdir {folder}"
+        log.info(f"Stopped after {steps:,} steps. Resume with: {how}")
         return
     command = f"wavenet generate {folder}"
     if run.dataset.speakers is not None:
