@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 
 from benchmarks.harness import ROOT, checkout, scratch, watch
-from wavenet.storage.checkpoint import read_tensors
+from wavenet.runs.checkpoint import read_tensors
 
 _WITH_A_SERVER = "e68deba"
 _STEPS = 20

@@ -10,10 +10,9 @@ import soxr
 
 import wavenet
 from benchmarks.harness import RATE, run_in_peer_environment
-from wavenet.audio.lpc import HEADROOM
-from wavenet.audio.refinement import Refiner
-from wavenet.features.excitation import Synthesis
+from wavenet.features.excitation import HEADROOM, Synthesis
 from wavenet.features.frames import Track, mel_settings
+from wavenet.features.refinement import Refiner
 
 _NO_PRIME = np.zeros(0)
 

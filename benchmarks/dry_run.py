@@ -8,8 +8,8 @@ from pathlib import Path
 
 from benchmarks.corpora import split
 from benchmarks.harness import GIB, scratch, watch
-from wavenet.runtime.files import folder_size
-from wavenet.spec.values import duration
+from wavenet.config.values import duration
+from wavenet.system.files import folder_size
 
 _BYTES_IN = {"MiB": 2**20, "GiB": GIB}
 

@@ -16,8 +16,8 @@ import wavenet
 from benchmarks.harness import peer, scratch, spread, watch
 from wavenet.audio import mu_law
 from wavenet.audio.decode import read_audio
-from wavenet.spec.architecture import Architecture, xavier_limit
-from wavenet.spec.params_file import read_params
+from wavenet.config.architecture import Architecture, xavier_limit
+from wavenet.config.params_file import read_params
 
 _CASES = (("float32", 1), ("fast", 1), ("float32", 16), ("fast", 16))
 

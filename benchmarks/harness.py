@@ -19,7 +19,7 @@ import numpy as np
 import psutil
 import soundfile
 
-from wavenet.spec.params import ModelParams
+from wavenet.config.params import ModelParams
 
 ROOT = Path(__file__).resolve().parent.parent
 GIB = 2**30

@@ -15,7 +15,7 @@ import soundfile
 
 from benchmarks.harness import LAST_RELEASE, ROOT, checkout, scratch, speed, train, watch
 from benchmarks.kept_runs import KeptRuns, Point
-from wavenet.spec.values import duration
+from wavenet.config.values import duration
 
 _CLASSIC = ("--recipe", "classic", "--validation_split", 0.05)  # The plain command's split.
 

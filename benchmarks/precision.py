@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.harness import GIB, scratch, speed, spread, train, write_noise
 from tests import stand_in_gpu
-from wavenet.runtime.machine import multiplies_natively
+from wavenet.system.machine import multiplies_natively
 
 _PIECE = 65_536
 _CPU_PIECE = 7_680

@@ -10,13 +10,13 @@ import numpy as np
 
 from benchmarks.harness import RELEASE, ROOT, checkout, scratch, train, write_noise
 from tests import stand_in_gpu
-from wavenet.corpus.chunks import read_chunk
-from wavenet.corpus.dataset import load_dataset
-from wavenet.corpus.options import DataOptions
-from wavenet.corpus.schedule import Schedule
-from wavenet.parallel.pieces import cut
-from wavenet.spec.params import ModelParams
-from wavenet.storage.run_directory import PiecePlan
+from wavenet.config.params import ModelParams
+from wavenet.data.audio_corpus import read_chunk
+from wavenet.data.dataset import load_dataset
+from wavenet.data.options import DataOptions
+from wavenet.data.schedule import Schedule
+from wavenet.runs.directory import PiecePlan
+from wavenet.training.pieces import cut
 
 _QUIET = ("--clip_seconds", 0)
 

@@ -10,8 +10,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.harness import GIB, RELEASE, checkout, peer, scratch, speed, spread, train
-from wavenet.spec.params import ModelParams
-from wavenet.spec.params_file import read_params
+from wavenet.config.params import ModelParams
+from wavenet.config.params_file import read_params
 from wavenet.training.options import TrainOptions
 
 _PEER_CHUNKS = (2_000, 4_000, 8_000, 16_000)

@@ -18,8 +18,8 @@ from benchmarks.corpora import scored_sets
 from benchmarks.harness import run_in_peer_environment, scratch, spread
 from tests.reference_mels import CONVENTIONS, reference_mels
 from wavenet.audio.decode import read_audio
+from wavenet.audio.similarity import Original
 from wavenet.evaluation.scores import pooled_similarity
-from wavenet.evaluation.similarity import Original
 
 _DEEP_VOICE_HERTZ = 150
 _HIGH_BAND_HERTZ = 8_000

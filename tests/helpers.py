@@ -172,7 +172,7 @@ def saved_steps(run):
 
 
 def tensors(prefix):
-    from wavenet.runtime.tf_compat import tf
+    from wavenet.system.tf_compat import tf
 
     reader = tf.train.load_checkpoint(str(prefix))
     return {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
@@ -187,7 +187,7 @@ def assert_same_tensors(first, second, tolerance=0.0):
 
 def summaries(folder):
     """(step, value) for each summary value in a folder's event files."""
-    from wavenet.runtime.tf_compat import tf
+    from wavenet.system.tf_compat import tf
 
     return [
         (event.step, value)

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import strategies as st
 
-from wavenet.corpus.example import Example
-from wavenet.corpus.kinds import examples_of
-from wavenet.spec.architecture import Architecture
-from wavenet.spec.params import ModelParams
+from wavenet.config.architecture import Architecture
+from wavenet.config.params import ModelParams
+from wavenet.data.example import Example
+from wavenet.data.kinds import examples_of
 
 SMALL = Architecture(
     ModelParams(
@@ -115,8 +115,8 @@ def a_speaker(architecture):
 @contextmanager
 def model_in_session(architecture, weights, batch_size=1, config=None):
     from wavenet import WaveNetModel
-    from wavenet.runtime.tf_compat import tf
-    from wavenet.storage.checkpoint import assign
+    from wavenet.runs.checkpoint import assign
+    from wavenet.system.tf_compat import tf
 
     with tf.Graph().as_default(), tf.Session(config=config) as sess:
         model = WaveNetModel.from_architecture(architecture, batch_size)
@@ -139,11 +139,11 @@ def example_of(audio, context, speaker=0):
 def averaged_by_a_tower(model, sess, examples, plan, shortcuts=None, loss_scale=None, xla=False):
     """The mean loss and its gradients, from pieces that are cut by `plan`."""
     from wavenet.audio_reader import piece_placeholders
-    from wavenet.graph.network import NO_SHORTCUTS
-    from wavenet.parallel.lanes import Lanes
-    from wavenet.parallel.pieces import cut
-    from wavenet.parallel.towers import FlatWeights, TrainingTower, average_gradients
-    from wavenet.runtime.tf_compat import tf
+    from wavenet.network.layers import NO_SHORTCUTS
+    from wavenet.system.tf_compat import tf
+    from wavenet.training.lanes import Lanes
+    from wavenet.training.pieces import cut
+    from wavenet.training.towers import FlatWeights, TrainingTower, average_gradients
 
     weights, lane = FlatWeights(model), tf.placeholder(tf.int32, [])
     piece = piece_placeholders(
@@ -165,8 +165,8 @@ def averaged_by_a_tower(model, sess, examples, plan, shortcuts=None, loss_scale=
 
 def stepper(model, sess, **options):
     """The optimiser, and a function that has it apply given gradients."""
-    from wavenet.runtime.tf_compat import tf
-    from wavenet.training.optimisation import Optimizer
+    from wavenet.system.tf_compat import tf
+    from wavenet.training.optimizer import Optimizer
     from wavenet.training.options import TrainOptions
 
     shapes = model.architecture.shapes

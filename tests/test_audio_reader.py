@@ -7,7 +7,7 @@ import pytest
 from tests.helpers import RATE, tone, write_audio
 from wavenet import AudioReader, WaveNetError, WaveNetModel
 from wavenet.audio_reader import find_files, trim_silence
-from wavenet.runtime.tf_compat import tf
+from wavenet.system.tf_compat import tf
 
 pytestmark = pytest.mark.tf1
 

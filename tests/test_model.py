@@ -4,8 +4,8 @@ import pytest
 from tests import oracle
 from tests.models import SMALL, model_in_session, random_audio, random_weights
 from wavenet import InputError, WaveNetModel
-from wavenet.runtime.tf_compat import tf
-from wavenet.spec.architecture import EMBEDDING, Architecture
+from wavenet.config.architecture import EMBEDDING, Architecture
+from wavenet.system.tf_compat import tf
 
 pytestmark = pytest.mark.tf1
 

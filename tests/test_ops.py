@@ -4,7 +4,7 @@ import pytest
 import wavenet
 from tests import oracle
 from wavenet.audio import mu_law
-from wavenet.runtime.tf_compat import tf
+from wavenet.system.tf_compat import tf
 
 pytestmark = pytest.mark.tf1
 

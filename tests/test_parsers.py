@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 import wavenet
 from tests.properties import accepts_some_and_refuses_some
 from wavenet.cli import evaluate, generate, train
-from wavenet.corpus.label_file import LabelFile
-from wavenet.corpus.recordings import Recording
-from wavenet.sampling.conditions import read_frames
-from wavenet.spec.architecture import FRAME_LOG_DEVIATION, FRAME_MEAN
-from wavenet.spec.options import options_of
-from wavenet.spec.params import ModelParams
-from wavenet.storage.run_directory import RunDirectory
+from wavenet.config.architecture import FRAME_LOG_DEVIATION, FRAME_MEAN
+from wavenet.config.params import ModelParams
+from wavenet.config.settings import options_of
+from wavenet.data.corpus import Recording
+from wavenet.data.label_file import LabelFile
+from wavenet.features.conditions import read_frames
+from wavenet.runs.directory import RunDirectory
 from wavenet.training.option_sources import checked_options
 from wavenet.training.options import TrainOptions
 

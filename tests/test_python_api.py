@@ -21,8 +21,8 @@ from tests.helpers import (
     started,
     write_corpus,
 )
+from wavenet.config.settings import options_of
 from wavenet.evaluation.options import EvaluateOptions
-from wavenet.spec.options import options_of
 from wavenet.training.options import TrainKeywords
 
 SHAPE = '{"sample_rate": 8000, "dilations": [1, 2], "skip_channels": 8}'

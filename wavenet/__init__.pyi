@@ -10,14 +10,14 @@ from .evaluation.scores import Evaluation as Evaluation
 from .evaluation.scores import ModelScores as ModelScores
 from .evaluation.scores import Scores as Scores
 from .generation.loading import load as load
+from .generation.sampler import Sampler as Sampler
 from .model import WaveNetModel as WaveNetModel
+from .network.heads import mu_law_decode as mu_law_decode
+from .network.heads import mu_law_encode as mu_law_encode
 from .ops import batch_to_time as batch_to_time
 from .ops import causal_conv as causal_conv
-from .ops import mu_law_decode as mu_law_decode
-from .ops import mu_law_encode as mu_law_encode
 from .ops import optimizer_factory as optimizer_factory
 from .ops import time_to_batch as time_to_batch
-from .sampling.sampler import Sampler as Sampler
 from .training.launch import train as train
 from .training.result import Estimate as Estimate
 from .training.result import Outcome as Outcome

@@ -7,27 +7,25 @@ import itertools
 import math
 import os
 import threading
-from collections import Counter
+from collections import Counter, deque
 from contextlib import nullcontext, suppress
-from typing import Any, Callable, Iterable, List, NamedTuple, Sequence
+from typing import Any, Callable, Generic, Iterable, List, NamedTuple, Sequence, TypeVar
 
 import numpy as np
 
 from wavenet.audio import silence
-from wavenet.corpus import report
-from wavenet.corpus.dataset import Dataset, load_dataset
-from wavenet.corpus.example import DTYPES, Example, stacked
-from wavenet.corpus.kinds import AUDIO_EXAMPLES, ExampleKind
-from wavenet.corpus.options import DataOptions
-from wavenet.corpus.scan import walk_files
-from wavenet.corpus.schedule import Schedule
+from wavenet.config import checks
+from wavenet.config.params import ModelParams
+from wavenet.config.speakers import Speakers
+from wavenet.data.dataset import Dataset, load_dataset, warn_of_files
+from wavenet.data.example import DTYPES, Example, stacked
+from wavenet.data.kinds import AUDIO_EXAMPLES, ExampleKind
+from wavenet.data.options import DataOptions
+from wavenet.data.scan import walk_files
+from wavenet.data.schedule import Schedule
 from wavenet.errors import WaveNetError
-from wavenet.runtime.prefetch import Prefetcher
-from wavenet.runtime.progress import explained_if_slow
-from wavenet.runtime.tf_compat import Tensor, tf
-from wavenet.spec import checks
-from wavenet.spec.params import ModelParams
-from wavenet.spec.speakers import Speakers
+from wavenet.system.console import explained_if_slow
+from wavenet.system.tf_compat import Tensor, tf
 
 # From a step's examples and their positions to the pieces of each slot.
 Cut = Callable[[List[Example], Sequence[int]], List[List[Example]]]
@@ -35,6 +33,9 @@ Cut = Callable[[List[Example], Sequence[int]], List[List[Example]]]
 _UNBOUNDED = -1
 _count = checks.whole(0, 2**32 - 1)
 _level = checks.real(-math.inf, math.inf, "a number")
+
+Job = TypeVar("Job")
+Item = TypeVar("Item")
 
 
 def find_files(directory: str | os.PathLike, pattern: str = "*.wav") -> list[str]:
@@ -203,7 +204,7 @@ class AudioReader:
         except WaveNetError as error:
             error.argument_names = {"data_dir": "audio_dir", "cache_dir": "WAVENET_CACHE_DIR"}
             raise
-        report.warn_of_files(dataset.training)
+        warn_of_files(dataset.training)
         return dataset
 
     def _shared_batch(self, part: str, num_elements: int) -> Example:
@@ -265,3 +266,67 @@ def piece_placeholders(shapes: Example, streams: int | None = None) -> Example:
         for name, dtype, shape in zip(Example._fields, DTYPES, shapes)
     ]
     return Example(*placeholders)
+
+
+class Prefetcher(Generic[Job, Item]):
+    """Each of the endless `jobs` is prepared on any thread, and delivered when its turn comes.
+
+    With `ahead`, delivered items also wait for `take`, and no more than that many do.
+    """
+
+    def __init__(
+        self,
+        jobs: Iterable[Job],
+        prepare: Callable[[Job], Item],
+        deliver: Callable[[Item], None],
+        ahead: int | None = None,
+    ) -> None:
+        self._unclaimed = enumerate(jobs)
+        self._prepare = prepare
+        self._deliver = deliver
+        self._ahead = ahead
+        self._changed = threading.Condition()
+        self._turn = 0
+        self._waiting: deque[Item] = deque()
+        self._is_stopped = False
+
+    @property
+    def fill(self) -> float:
+        """The share of `ahead` that is ready."""
+        return len(self._waiting) / self._ahead if self._ahead else 0.0
+
+    def work(self) -> None:
+        """The body of each thread. It returns after `stop`."""
+        while not self._is_stopped:
+            with self._changed:
+                turn, job = next(self._unclaimed)
+            item = self._prepare(job)
+            if not self._wait_for_turn(turn):
+                return
+            self._deliver(item)
+            with self._changed:
+                if self._ahead:
+                    self._waiting.append(item)
+                self._turn += 1
+                self._changed.notify_all()
+
+    def take(self) -> Item | None:
+        """The oldest delivered item, or None after `stop`."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._is_stopped)
+            self._changed.notify_all()
+            return None if self._is_stopped else self._waiting.popleft()
+
+    def stop(self) -> None:
+        with self._changed:
+            self._is_stopped = True
+            self._changed.notify_all()
+
+    def _wait_for_turn(self, turn: int) -> bool:
+        def may_deliver() -> bool:
+            has_room = not self._ahead or len(self._waiting) < self._ahead
+            return self._turn == turn and has_room
+
+        with self._changed:
+            self._changed.wait_for(lambda: may_deliver() or self._is_stopped)
+            return not self._is_stopped

@@ -5,17 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any, NamedTuple, Sequence
 
-from wavenet.corpus.example import Example
-from wavenet.errors import InputError, suggestion
-from wavenet.graph import heads, incremental, network
-from wavenet.graph.mu_law import float_codes, mu_law_decode
-from wavenet.graph.network import NO_SHORTCUTS, Shortcuts
-from wavenet.graph.precision import FLOAT32, Precision
-from wavenet.graph.rows import deinterleave, interleave, times_of
-from wavenet.graph.weights import Weights, stack_weights
-from wavenet.runtime.tf_compat import Tensor, tf
-from wavenet.spec import checks
-from wavenet.spec.architecture import (
+from wavenet.config import checks
+from wavenet.config.architecture import (
     EMBEDDING,
     SCOPE,
     STATISTICS,
@@ -25,7 +16,15 @@ from wavenet.spec.architecture import (
     readable_name,
     xavier_limit,
 )
-from wavenet.spec.params import PARAMETER_NAMES, ModelParams, receptive_field
+from wavenet.config.params import PARAMETER_NAMES, ModelParams, receptive_field
+from wavenet.data.example import Example
+from wavenet.errors import InputError, suggestion
+from wavenet.network import heads, incremental, layers
+from wavenet.network.heads import float_codes, mu_law_decode
+from wavenet.network.layers import FLOAT32, NO_SHORTCUTS, Precision, Shortcuts
+from wavenet.network.rows import deinterleave, interleave, times_of
+from wavenet.network.weights import Weights, stack_weights
+from wavenet.system.tf_compat import Tensor, tf
 
 _optional_size = checks.optional(checks.whole(0, 2**31 - 1))
 
@@ -316,11 +315,11 @@ class WaveNetModel:
         if frames is not None:
             values, offsets = frames
             times = times_of(inputs)
-            by_frame = network.frame_condition(self.params, weights, values, offsets, times)
+            by_frame = layers.frame_condition(self.params, weights, values, offsets, times)
         with tf.name_scope("interleave"):
             rows = interleave(inputs)
         vectors = self._speaker_vectors(weights, global_condition, streams)
-        return network.logits(
+        return layers.logits(
             self.params, weights, rows, vectors, streams, by_frame, precision, targets
         )
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from wavenet.graph.mu_law import mu_law_decode, mu_law_encode
-from wavenet.runtime.tf_compat import Tensor, tf
+from wavenet.network.heads import mu_law_decode, mu_law_encode
+from wavenet.system.tf_compat import Tensor, tf
 
 __all__ = [
     "batch_to_time",

@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Mapping
 
 import numpy as np
 
-from wavenet.corpus.example import Example
-from wavenet.corpus.kinds import AUDIO_EXAMPLES, FRAME_EXAMPLES, ExampleKind
-from wavenet.spec.architecture import Architecture
-from wavenet.spec.params import ModelParams
-from wavenet.spec.speakers import Speakers
-from wavenet.storage.stored_model import StoredModel
+from wavenet.config.architecture import Architecture
+from wavenet.config.params import ModelParams
+from wavenet.config.speakers import Speakers
+from wavenet.data.example import Example
+from wavenet.data.kinds import AUDIO_EXAMPLES, FRAME_EXAMPLES, ExampleKind
+from wavenet.runs.stored_model import StoredModel
 
 if TYPE_CHECKING:
-    from wavenet.graph.network import Shortcuts
-    from wavenet.graph.weights import Weights
+    from wavenet.generation.sampler import Sampler
     from wavenet.model import SummedLoss, WaveNetModel
-    from wavenet.sampling.sampler import Sampler
+    from wavenet.network.layers import Shortcuts
+    from wavenet.network.weights import Weights
 
 
 class Task(ABC):
@@ -61,7 +61,7 @@ class AudioTask(Task):
         speakers: Speakers | None,
         precision: str = "float32",
     ) -> Sampler:
-        from wavenet.sampling.sampler import Sampler  # A run starts without waiting for numba.
+        from wavenet.generation.sampler import Sampler  # A run starts without waiting for numba.
 
         return Sampler(architecture, weights, speakers, precision)
 
@@ -75,8 +75,8 @@ class FrameTask(Task):
         self, model: WaveNetModel, piece: Example, weights: Weights, shortcuts: Shortcuts
     ) -> SummedLoss:
         # Both import TensorFlow, which generation does without.
-        from wavenet.graph.frame_targets import Standardisation
         from wavenet.model import SummedLoss
+        from wavenet.network.heads import Standardisation
 
         standardisation = Standardisation(weights)
         losses = model.piece_losses(standardisation.of_piece(piece), weights, shortcuts)
@@ -89,7 +89,7 @@ class FrameTask(Task):
         speakers: Speakers | None,
         precision: str = "float32",
     ) -> Sampler:
-        from wavenet.sampling.frame_sampler import FrameSampler
+        from wavenet.generation.frame_sampler import FrameSampler
 
         return FrameSampler(architecture, weights, speakers, precision)
 

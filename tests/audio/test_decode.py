@@ -6,8 +6,7 @@ import soundfile
 
 from tests.helpers import tone, write_audio
 from wavenet.audio.decode import DecodeError, read_audio
-from wavenet.audio.encode import is_generated
-from wavenet.audio.wav import WavWriter
+from wavenet.audio.encode import WavWriter, is_generated
 
 pytestmark = pytest.mark.tf1
 

@@ -5,9 +5,9 @@ import soxr
 from tests.helpers import vowel
 from tests.reference_mels import CONVENTIONS, reference_mels
 from wavenet.audio.mel import log_mels
-from wavenet.audio.mel_conversion import MelConversion
-from wavenet.audio.pitch import pitch_from_mels
-from wavenet.spec.mel_formats import MEL_FORMATS
+from wavenet.config.mel_formats import MEL_FORMATS
+from wavenet.features.mel_conversion import MelConversion
+from wavenet.features.pitch import pitch_from_mels
 
 pytestmark = [pytest.mark.tf1, pytest.mark.parametrize("name", CONVENTIONS)]
 HIFIGAN = MEL_FORMATS["hifigan"]

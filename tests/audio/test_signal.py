@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from wavenet.audio import lpc
-from wavenet.audio.mel import MelSettings, log_mels
-from wavenet.audio.pitch import pitch_from_mels
+from wavenet.audio.mel import log_mels
+from wavenet.config.mel_formats import MelSettings
+from wavenet.config.params import ModelParams
+from wavenet.features import excitation as lpc
 from wavenet.features.excitation import Synthesis
 from wavenet.features.frames import Track, mel_settings
-from wavenet.spec.params import ModelParams
+from wavenet.features.pitch import pitch_from_mels
 
 SETTINGS = MelSettings(16000, 80, 160, 640, 1024, 0, 8000)
 

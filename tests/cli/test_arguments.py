@@ -8,7 +8,7 @@ from tests.helpers import ROOT, execute
 from tests.properties import accepts_some_and_refuses_some
 from wavenet import InputError
 from wavenet.cli import generate, train
-from wavenet.spec.values import duration
+from wavenet.config.values import duration
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,10 @@ import soundfile
 
 from tests.helpers import RATE, tone, write_audio, write_corpus
 from wavenet import InputError
-from wavenet.corpus.dataset import DataOptions, load_dataset
-from wavenet.spec.params import ModelParams
-from wavenet.spec.speakers import Speakers
+from wavenet.config.params import ModelParams
+from wavenet.config.speakers import Speakers
+from wavenet.data.dataset import load_dataset
+from wavenet.data.options import DataOptions
 
 
 def load(**options):

@@ -7,20 +7,19 @@ import pytest
 
 from tests.helpers import RATE, tone, write_audio
 from wavenet import InputError
-from wavenet.corpus.dataset import load_dataset
-from wavenet.corpus.frame_examples import target_statistics
-from wavenet.corpus.frame_files import refuse_doubtful_frames
-from wavenet.corpus.options import DataOptions
-from wavenet.corpus.report import caveat_lines, summary_lines
-from wavenet.corpus.statistics import frame_statistics, restandardised
-from wavenet.spec.architecture import (
+from wavenet.config.architecture import (
     FRAME_LOG_DEVIATION,
     FRAME_MEAN,
     TARGET_LOG_DEVIATION,
     TARGET_MEAN,
     Architecture,
 )
-from wavenet.spec.params import parse_params
+from wavenet.config.params import parse_params
+from wavenet.data.dataset import caveat_lines, load_dataset, summary_lines
+from wavenet.data.frame_corpus import target_statistics
+from wavenet.data.frame_files import refuse_doubtful_frames
+from wavenet.data.options import DataOptions
+from wavenet.data.statistics import frame_statistics, restandardised
 
 PARAMS = parse_params(
     {

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from wavenet import InputError
-from wavenet.corpus.label_file import LabelFile
-from wavenet.corpus.recordings import Recording
-from wavenet.spec.speakers import Speakers
+from wavenet.config.speakers import Speakers
+from wavenet.data.corpus import Recording
+from wavenet.data.label_file import LabelFile
 
 RECORDINGS = [
     Recording(name, f"/c/clips/{name}", b"", 0, 1, 0, 1.0) for name in ("a.wav", "b.mp3", "c.wav")

@@ -7,11 +7,11 @@ import pytest
 
 from tests.helpers import RATE, tone, write_audio
 from wavenet import InputError, WaveNetError
-from wavenet.corpus import cache
-from wavenet.corpus.cache import DecodedCache
-from wavenet.corpus.recordings import load_corpus
-from wavenet.corpus.report import caveat_lines
-from wavenet.corpus.summary import CorpusSummary
+from wavenet.data import cache
+from wavenet.data.cache import DecodedCache
+from wavenet.data.corpus import load_corpus
+from wavenet.data.dataset import caveat_lines
+from wavenet.data.identity import CorpusSummary
 
 
 def load(rate=RATE, **options):

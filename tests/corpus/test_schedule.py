@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.helpers import RATE, write_audio
-from wavenet.corpus.cache import DecodedCache
-from wavenet.corpus.chunks import read_chunk
-from wavenet.corpus.recordings import load_corpus
-from wavenet.corpus.schedule import Schedule
-from wavenet.corpus.statistics import code_entropy
+from wavenet.data.audio_corpus import read_chunk
+from wavenet.data.cache import DecodedCache
+from wavenet.data.corpus import load_corpus
+from wavenet.data.schedule import Schedule
+from wavenet.data.statistics import code_entropy
 
 pytestmark = pytest.mark.tf1
 

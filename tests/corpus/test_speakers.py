@@ -6,14 +6,13 @@ import pytest
 
 from tests.helpers import RATE, tone, write_audio
 from wavenet import InputError
-from wavenet.corpus.cache import DecodedCache
-from wavenet.corpus.dataset import load_dataset
-from wavenet.corpus.labels import Labeller
-from wavenet.corpus.options import DataOptions
-from wavenet.corpus.recordings import Corpus, Recording
-from wavenet.corpus.report import summary_lines
-from wavenet.spec.params import ModelParams
-from wavenet.spec.speakers import Speakers
+from wavenet.config.params import ModelParams
+from wavenet.config.speakers import Speakers
+from wavenet.data.cache import DecodedCache
+from wavenet.data.corpus import Corpus, Recording
+from wavenet.data.dataset import load_dataset, summary_lines
+from wavenet.data.labels import Labeller
+from wavenet.data.options import DataOptions
 
 
 def labels(names, known="", is_strict=True):

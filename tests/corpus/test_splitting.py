@@ -9,10 +9,11 @@ import pytest
 
 from tests.helpers import RATE, tone, write_audio, write_corpus
 from wavenet import InputError
-from wavenet.corpus.dataset import DataOptions, load_dataset
-from wavenet.corpus.spans import merged, overlapping, spans_of
-from wavenet.spec.params import ModelParams
-from wavenet.spec.speakers import Speakers
+from wavenet.config.params import ModelParams
+from wavenet.config.speakers import Speakers
+from wavenet.data.dataset import load_dataset
+from wavenet.data.identity import merged, overlapping, spans_of
+from wavenet.data.options import DataOptions
 
 
 def load(heard=None, by_default=False, rate=RATE, **options):

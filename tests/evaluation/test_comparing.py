@@ -4,11 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from wavenet.corpus.loss_measure import LossMeasure
+from wavenet.config.params import ModelParams
+from wavenet.data.loss_measure import LossMeasure
 from wavenet.evaluation.scores import Evaluation, FileScore, RunScore
-from wavenet.evaluation.tables import as_text, tables
-from wavenet.evaluation.verdict import verdict_on
-from wavenet.spec.params import ModelParams
+from wavenet.evaluation.tables import scores_text, tables, verdict_on
 
 
 def scored(name, losses, mel_distance=None, audio="same", **params):
@@ -36,7 +35,7 @@ def test_only_the_odd_one_is_marked_and_it_cannot_win():
         scored("b", [2, 2, 4]),
     ]
     evaluation = Evaluation.of(runs)
-    text = as_text(evaluation)
+    text = scores_text(evaluation)
     assert text.splitlines()[-3].split() == [
         "nats/sample",
         "1.000*",

@@ -79,7 +79,7 @@ def test_a_spectrogram_is_in_hertz_and_decibels():
 
 
 def test_similarity_tells_a_copy_from_a_wrong_pitch():
-    from wavenet.evaluation.similarity import Original
+    from wavenet.audio.similarity import Original
 
     def sung(hertz):
         return tone(hertz, 16000, rate=16000) * (1.2 + tone(4, 16000, 1, 16000)) / 2
@@ -96,7 +96,7 @@ def test_similarity_tells_a_copy_from_a_wrong_pitch():
 def test_dnsmos_hears_a_wrong_phase_in_speech(real_data):
     import librosa
 
-    from wavenet.evaluation.opinion import predicted_opinion
+    from wavenet.audio.similarity import predicted_opinion
 
     speech = read_audio(real_data / "audio/ljspeech/wavs/LJ001-0001.wav", 16000)
     rough = librosa.griffinlim(np.abs(librosa.stft(speech)), n_iter=1, random_state=0)

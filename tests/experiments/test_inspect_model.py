@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from tests.helpers import ROOT, inspect, metrics, refusal, tone, write_audio
-from wavenet.experiments.subject import Subject, subject_of
-from wavenet.spec.params_file import preset_names, read_params
+from wavenet.config.params_file import preset_names, read_params
+from wavenet.runs.subject import Subject, subject_of
 
 RELEASED = ROOT / "tests/releases/f489101"
 

@@ -18,9 +18,9 @@ from tests.helpers import (
     wavenet_command,
     write_json,
 )
-from wavenet.corpus.loss_measure import LossMeasure
-from wavenet.spec.params import ModelParams
-from wavenet.storage.metrics import read_standing
+from wavenet.config.params import ModelParams
+from wavenet.data.loss_measure import LossMeasure
+from wavenet.runs.metrics import read_standing
 
 RELEASED = ROOT / "tests/releases/f489101"
 

@@ -15,9 +15,9 @@ from tests.helpers import (
     started,
     train,
 )
-from wavenet.storage import checkpoint_files
-from wavenet.storage.run_directory import RunDirectory
-from wavenet.storage.stored_model import read_model
+from wavenet.runs import checkpoint_files
+from wavenet.runs.directory import RunDirectory
+from wavenet.runs.stored_model import read_model
 
 DATA = "data-00000-of-00001"
 

@@ -5,8 +5,8 @@ import pytest
 
 from tests.helpers import TINY, Bomb, inspect, refusal, tone, write_audio, write_json
 from wavenet import InputError
-from wavenet.features.checks import require_same_units
-from wavenet.spec.architecture import FRAME_LOG_DEVIATION, FRAME_MEAN
+from wavenet.config.architecture import FRAME_LOG_DEVIATION, FRAME_MEAN
+from wavenet.features.frame_arrays import require_same_units
 
 GOOD = np.zeros((20, 3), np.float32)
 

@@ -22,9 +22,9 @@ from tests.helpers import (
     write_json,
 )
 from tests.reference_mels import reference_mels
-from wavenet.corpus.chunks import track_of
-from wavenet.corpus.dataset import load_dataset
-from wavenet.corpus.options import DataOptions
+from wavenet.data.audio_corpus import track_of
+from wavenet.data.dataset import load_dataset
+from wavenet.data.options import DataOptions
 
 
 def word(samples, rate=22050):

@@ -156,11 +156,11 @@ def test_with_noise_and_speakers_it_resumes_exactly_and_towers_change_nothing(so
 
 
 def test_noise_is_in_deviations_and_spares_targets_and_padding(songs):
-    from wavenet.corpus.chunks import Chunk
-    from wavenet.corpus.dataset import load_dataset
-    from wavenet.corpus.kinds import FRAME_EXAMPLES
-    from wavenet.corpus.options import DataOptions
-    from wavenet.spec.params import ModelParams
+    from wavenet.config.params import ModelParams
+    from wavenet.data.audio_corpus import Chunk
+    from wavenet.data.dataset import load_dataset
+    from wavenet.data.kinds import FRAME_EXAMPLES
+    from wavenet.data.options import DataOptions
 
     params = ModelParams(target="npy", target_channels=4)
     corpus = load_dataset(DataOptions(songs / "held"), params, None).training

@@ -17,12 +17,12 @@ from tests.models import (
     model_in_session,
     random_weights,
 )
-from wavenet.corpus.chunks import Chunk
-from wavenet.corpus.dataset import load_dataset
-from wavenet.corpus.kinds import FRAME_EXAMPLES
-from wavenet.corpus.options import DataOptions
-from wavenet.sampling.frame_sampler import FrameSampler
-from wavenet.storage.run_directory import PiecePlan
+from wavenet.data.audio_corpus import Chunk
+from wavenet.data.dataset import load_dataset
+from wavenet.data.kinds import FRAME_EXAMPLES
+from wavenet.data.options import DataOptions
+from wavenet.generation.frame_sampler import FrameSampler
+from wavenet.runs.directory import PiecePlan
 
 pytestmark = pytest.mark.tf1
 

@@ -11,8 +11,8 @@ import soundfile
 
 from tests.helpers import ROOT, execute, vowel, write_audio
 from wavenet.audio.mel import log_mels
-from wavenet.audio.pitch import pitch_from_mels
-from wavenet.spec.mel_formats import MelSettings
+from wavenet.config.mel_formats import MelSettings
+from wavenet.features.pitch import pitch_from_mels
 
 pytestmark = pytest.mark.slow
 

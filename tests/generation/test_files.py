@@ -27,7 +27,7 @@ from tests.helpers import (
 )
 from wavenet.audio.encode import is_generated
 from wavenet.cli.main import main
-from wavenet.runtime.interrupts import Interrupts
+from wavenet.system.signals import Interrupts
 
 ENDLESS = ["--gc_id=0", "--seed=0", f"--samples={10**9}"]
 

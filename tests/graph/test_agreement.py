@@ -8,7 +8,7 @@ from tests import oracle
 from tests.models import a_speaker, architectures, model_in_session, random_audio, random_weights
 from wavenet import Sampler
 from wavenet.audio import mu_law
-from wavenet.runtime.tf_compat import tf
+from wavenet.system.tf_compat import tf
 
 pytestmark = pytest.mark.tf1
 

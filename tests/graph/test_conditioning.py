@@ -20,12 +20,13 @@ from tests.models import (
     random_weights,
 )
 from wavenet import InputError, Sampler
-from wavenet.corpus.chunks import Chunk, read_chunk
-from wavenet.corpus.dataset import DataOptions, load_dataset
-from wavenet.corpus.example import part_of
-from wavenet.corpus.statistics import frame_statistics
-from wavenet.sampling.graph_sampler import GraphSampler
-from wavenet.storage.run_directory import PiecePlan
+from wavenet.data.audio_corpus import Chunk, read_chunk
+from wavenet.data.dataset import load_dataset
+from wavenet.data.example import part_of
+from wavenet.data.options import DataOptions
+from wavenet.data.statistics import frame_statistics
+from wavenet.generation.graph_sampler import GraphSampler
+from wavenet.runs.directory import PiecePlan
 
 OWN_FRAMES = replace(
     SMALL, params=replace(SMALL.params, local_condition="npy", lc_channels=3, hop_length=50)

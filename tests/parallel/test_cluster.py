@@ -27,10 +27,10 @@ from tests.helpers import (
     write_corpus,
 )
 from wavenet import InputError
-from wavenet.parallel import devices
-from wavenet.parallel.cluster import joined_cluster, launched_processes
-from wavenet.storage.run_directory import PiecePlan
+from wavenet.runs.directory import PiecePlan
+from wavenet.training import devices
 from wavenet.training.agreement import agreed_plan
+from wavenet.training.cluster import joined_cluster, launched_processes
 
 # `train.py`, in which worker 1 runs some code as a given step begins.
 WITH_A_FAULT = """

@@ -13,11 +13,11 @@ from tests.models import (
     random_audio,
     random_weights,
 )
-from wavenet.parallel.pieces import cut
-from wavenet.runtime.tf_compat import tf
-from wavenet.spec.params import ModelParams
-from wavenet.spec.params_file import read_params
-from wavenet.storage.run_directory import PiecePlan
+from wavenet.config.params import ModelParams
+from wavenet.config.params_file import read_params
+from wavenet.runs.directory import PiecePlan
+from wavenet.system.tf_compat import tf
+from wavenet.training.pieces import cut
 
 pytestmark = pytest.mark.tf1
 

@@ -28,15 +28,14 @@ from tests.models import (
     random_audio,
     random_weights,
 )
-from wavenet.corpus.example import with_short_context
-from wavenet.graph.network import Shortcuts
-from wavenet.graph.precision import Precision
-from wavenet.parallel.devices import choose_devices
-from wavenet.parallel.pieces import choose_size, cut
-from wavenet.runtime import machine
-from wavenet.runtime.arithmetic import ceil_div
-from wavenet.spec.params import ModelParams
-from wavenet.storage.run_directory import PiecePlan
+from wavenet.config.params import ModelParams
+from wavenet.data.example import with_short_context
+from wavenet.network.layers import Precision, Shortcuts
+from wavenet.runs.directory import PiecePlan
+from wavenet.system import machine
+from wavenet.system.arrays import ceil_div
+from wavenet.training.devices import choose_devices
+from wavenet.training.pieces import choose_size, cut
 
 
 def random_examples(params, lengths):

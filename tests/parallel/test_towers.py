@@ -21,15 +21,15 @@ from tests.helpers import (
 from tests.models import SMALL, example_of, model_in_session, random_audio, random_weights
 from wavenet import WaveNetError
 from wavenet.audio_reader import piece_placeholders
-from wavenet.corpus.example import audio_example_shapes
-from wavenet.parallel.devices import Devices
-from wavenet.parallel.lanes import Lanes
-from wavenet.parallel.pieces import piece_bytes
-from wavenet.parallel.towers import FlatWeights, Tower
-from wavenet.runtime import machine
-from wavenet.runtime.tf_compat import gpu_count, tf
-from wavenet.spec.params import ModelParams
-from wavenet.storage.run_directory import PiecePlan
+from wavenet.config.params import ModelParams
+from wavenet.data.example import audio_example_shapes
+from wavenet.runs.directory import PiecePlan
+from wavenet.system import machine
+from wavenet.system.tf_compat import gpu_count, tf
+from wavenet.training.devices import Devices
+from wavenet.training.lanes import Lanes
+from wavenet.training.pieces import piece_bytes
+from wavenet.training.towers import FlatWeights, Tower
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, command_line, execute, read_until, saved_steps, started
-from wavenet.runtime import filesystem
+from wavenet.system import filesystem
 
 
 def failing_with(code):

@@ -1,7 +1,7 @@
 import logging
 import time
 
-from wavenet.runtime import progress
+from wavenet.system import console as progress
 
 
 def test_only_a_slow_wait_is_explained(monkeypatch, caplog):

@@ -15,7 +15,7 @@ from tests.helpers import write_audio
 from tests.models import SMALL, VOCODER, random_audio, random_weights
 from tests.properties import accepts_some_and_refuses_some
 from wavenet import InputError, Sampler
-from wavenet.spec.architecture import EMBEDDING, Architecture
+from wavenet.config.architecture import EMBEDDING, Architecture
 
 OWN_FRAMES = replace(SMALL.params, local_condition="npy", lc_channels=20, hop_length=50)
 MODELS = {

@@ -4,8 +4,8 @@ import pytest
 import wavenet
 from tests.helpers import ROOT, vowel, wavenet_command
 from wavenet.audio.mel import log_mels
-from wavenet.audio.refinement import Refiner
-from wavenet.spec.mel_formats import MEL_FORMATS, MelSettings
+from wavenet.config.mel_formats import MEL_FORMATS, MelSettings
+from wavenet.features.refinement import Refiner
 
 pytestmark = pytest.mark.tf1
 

@@ -7,13 +7,12 @@ from tests import oracle
 from tests.models import SMALL, random_audio, random_weights
 from wavenet import InputError, Sampler
 from wavenet.audio import mu_law
-from wavenet.sampling.compiled import second_core
-from wavenet.sampling.compiled.engines import AssistedStream, CompiledStreams
-from wavenet.sampling.compiled.layout import PackedModel
-from wavenet.sampling.graph_sampler import GraphSampler
-from wavenet.sampling.options import PRECISIONS
-from wavenet.sampling.streams import Conditioning
-from wavenet.spec.architecture import EMBEDDING, Architecture
+from wavenet.config.architecture import EMBEDDING, Architecture
+from wavenet.generation.graph_sampler import GraphSampler
+from wavenet.generation.kernel import second_core
+from wavenet.generation.kernel.packing import PackedModel
+from wavenet.generation.kernel.streams import AssistedStream, CompiledStreams, Conditioning
+from wavenet.generation.sampler_options import PRECISIONS
 
 SCALAR = replace(SMALL, params=replace(SMALL.params, scalar_input=True, filter_width=3))
 WEIGHTS = random_weights(SMALL)

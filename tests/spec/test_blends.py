@@ -1,8 +1,7 @@
 import pytest
 
 from wavenet import InputError
-from wavenet.spec.blends import names_one_voice, shares_of
-from wavenet.spec.speakers import Speakers
+from wavenet.config.speakers import Speakers, names_one_voice, shares_of
 
 LABELS = ["ann", "bob", "c++", "a:1", "Lee, J", "ann:1+bob:1"]
 SPEAKERS = Speakers({label: row for row, label in enumerate(LABELS)}, len(LABELS))

@@ -5,7 +5,7 @@ import pytest
 
 from tests.helpers import write_json
 from wavenet import InputError
-from wavenet.spec.params_file import read_params, with_mel_format, with_sample_rate
+from wavenet.config.params_file import read_params, with_mel_format, with_sample_rate
 from wavenet.training.option_sources import checked_file_defaults
 
 

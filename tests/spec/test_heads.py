@@ -1,12 +1,12 @@
 import pytest
 
-from wavenet.spec.heads import FRAME_HEAD, HEADS, Draw
-from wavenet.spec.params import ModelParams
+from wavenet.config.heads import FRAME_HEAD, HEADS, Draw
+from wavenet.config.params import ModelParams
 from wavenet.tasks import TASKS, task_of
 
 
 def test_each_head_has_a_loss_and_a_draw_of_its_own():
-    from wavenet.graph import heads
+    from wavenet.network import heads
 
     every_head = [*HEADS.values(), FRAME_HEAD]
     assert len({getattr(heads, head.loss) for head in every_head}) == len(every_head)

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from tests.helpers import ROOT, write_json
 from tests.properties import accepts_some_and_refuses_some
 from wavenet import InputError
+from wavenet.config.params import ModelParams, parse_params
+from wavenet.config.params_file import ChosenParams, choose_params, preset_names, read_params
 from wavenet.features.frames import require_resolved_bands
-from wavenet.spec.params import ModelParams, parse_params
-from wavenet.spec.params_file import ChosenParams, choose_params, preset_names, read_params
 from wavenet.training.option_sources import checked_file_defaults, merge_options
 
 

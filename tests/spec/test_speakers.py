@@ -1,7 +1,7 @@
 import pytest
 
 from wavenet import InputError
-from wavenet.spec.speakers import Speakers
+from wavenet.config.speakers import Speakers
 
 
 def test_numbered_labels_take_their_numbers():

@@ -19,9 +19,9 @@ from tests.helpers import (
     wavenet_command,
     write_audio,
 )
-from wavenet.audio.pitch import pitch_from_mels
 from wavenet.features.frames import mel_settings
-from wavenet.storage.stored_model import read_model
+from wavenet.features.pitch import pitch_from_mels
+from wavenet.runs.stored_model import read_model
 
 
 def read(path):

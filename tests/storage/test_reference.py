@@ -9,8 +9,8 @@ import soundfile
 import wavenet
 from tests import oracle
 from tests.helpers import generate, metrics, saved_steps, tensors, train
-from wavenet.runtime.tf_compat import tf
-from wavenet.storage.stored_model import read_model
+from wavenet.runs.stored_model import read_model
+from wavenet.system.tf_compat import tf
 
 
 @pytest.fixture(params=["plain", "speakers", "scalar_width3"])

@@ -2,9 +2,9 @@ import pytest
 
 from tests.helpers import write_json
 from wavenet import InputError
-from wavenet.spec.params import ModelParams
-from wavenet.spec.speakers import Speakers
-from wavenet.storage.run_directory import Best, RunDirectory, RunRecord, find_checkpoint
+from wavenet.config.params import ModelParams
+from wavenet.config.speakers import Speakers
+from wavenet.runs.directory import Best, RunDirectory, RunRecord, find_checkpoint
 
 
 @pytest.fixture

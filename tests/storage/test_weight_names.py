@@ -8,8 +8,8 @@ import pytest
 from tests.helpers import write_json
 from tests.models import SMALL, random_weights
 from wavenet import InputError
-from wavenet.runtime.tf_compat import tf
-from wavenet.storage.stored_model import read_model
+from wavenet.runs.stored_model import read_model
+from wavenet.system.tf_compat import tf
 
 WEIGHTS = random_weights(SMALL)
 

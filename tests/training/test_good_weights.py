@@ -23,10 +23,10 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
-from wavenet.experiments.ranking import rank_runs
-from wavenet.storage.exporting import export_model
-from wavenet.storage.options import ModelOptions
-from wavenet.storage.stored_model import read_model
+from wavenet.runs.exporting import export_model
+from wavenet.runs.options import ModelOptions
+from wavenet.runs.ranking import rank_runs
+from wavenet.runs.stored_model import read_model
 
 pytestmark = pytest.mark.slow
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from tests.models import SMALL, VOCODER, model_in_session, random_weights, stepper
-from wavenet.runtime.tf_compat import tf
+from wavenet.system.tf_compat import tf
 from wavenet.training import smooth_codes
-from wavenet.training.muon import orthogonalised
+from wavenet.training.update_rules import orthogonalised
 
 pytestmark = pytest.mark.tf1
 

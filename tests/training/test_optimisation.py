@@ -3,7 +3,7 @@ import pytest
 
 from tests.models import SMALL, model_in_session, random_weights, stepper
 from wavenet import optimizer_factory
-from wavenet.runtime.tf_compat import tf
+from wavenet.system.tf_compat import tf
 
 pytestmark = pytest.mark.tf1
 

@@ -12,21 +12,21 @@ import pytest
 import wavenet
 from tests.helpers import assert_same_tensors, metrics, record, refusal, tensors, train, write_json
 from wavenet import InputError
-from wavenet.parallel.cluster import Cluster
-from wavenet.runtime import machine
-from wavenet.spec.architecture import Architecture
-from wavenet.spec.params import ModelParams
-from wavenet.spec.params_file import preset_names, read_params
-from wavenet.spec.recipes import fast_recipe
-from wavenet.storage.exporting import export_model
-from wavenet.storage.options import ModelOptions
-from wavenet.storage.run_directory import RunDirectory
+from wavenet.config.architecture import Architecture
+from wavenet.config.params import ModelParams
+from wavenet.config.params_file import preset_names, read_params
+from wavenet.config.recipes import fast_recipe
+from wavenet.runs.directory import RunDirectory
+from wavenet.runs.exporting import export_model
+from wavenet.runs.options import ModelOptions
+from wavenet.system import machine
 from wavenet.training import clock as clocks
+from wavenet.training import recorder
+from wavenet.training.cluster import Cluster
 from wavenet.training.option_sources import checked_file_defaults, checked_options, merge_options
 from wavenet.training.options import TrainOptions
 from wavenet.training.pace import Pace
 from wavenet.training.preparation import prepare_run
-from wavenet.training.reporting import recorder
 
 
 @pytest.fixture

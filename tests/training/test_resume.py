@@ -22,7 +22,7 @@ from tests.helpers import (
     train,
     write_corpus,
 )
-from wavenet.spec.architecture import EMBEDDING
+from wavenet.config.architecture import EMBEDDING
 
 pytestmark = pytest.mark.slow
 

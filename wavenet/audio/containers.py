@@ -1,16 +1,21 @@
-"""What a file's own structure says it holds, where decoders trust its header and stop early."""
+"""What an audio file's structure says it holds, where decoders trust its header and stop early."""
 
 from __future__ import annotations
 
 import io
 import re
+import zlib
 from pathlib import Path
 from typing import BinaryIO, Iterator, NamedTuple
 
 import soundfile
 
-from wavenet.audio import checksums, mp3
-from wavenet.audio.tags import after_id3v2, before_end_tags, id3v2_length
+from wavenet.audio import mp3
+from wavenet.audio.mp3 import after_id3v2, before_end_tags, id3v2_length
+
+_READ_BY_LIBSNDFILE = "wav wave flac ogg oga opus mp3 aif aiff aifc au snd caf w64 rf64 sph"
+_READ_BY_FFMPEG = "m4a m4b mp4 mov 3gp aac ac3 wma mka mkv webm amr ape wv"
+AUDIO_SUFFIXES = tuple(f".{name}" for name in f"{_READ_BY_LIBSNDFILE} {_READ_BY_FFMPEG}".split())
 
 # How each container starts. None of these is likely to turn up by chance, even in gigabytes.
 _SIGNATURES = {
@@ -41,7 +46,7 @@ _SHORTEST_PART = 200  # Bytes. Two tracks of one Ogg file start nearer to each o
 _LONGEST_SIGNATURE = 64
 _BYTES_AT_ONCE = 2**20
 
-BYTES_A_SAMPLE = {
+SUBTYPE_BYTES = {
     "PCM_U8": 1,
     "ULAW": 1,
     "ALAW": 1,
@@ -58,6 +63,18 @@ _LOUDEST_MEAN = 0.4  # Random bytes have a mean magnitude of 0.5.
 # In libsndfile's log. A program that writes to a pipe promises as much as it can.
 _SIZE_MISMATCH = re.compile(r"(?:RIFF|RIFX|riff|FORM|Data Size|data) *: (\d+) \(should be (\d+)\)")
 _SIZE_OF_A_PIPE = 0x7F000000
+
+_LAST_OGG_PAGE = 0x04
+_REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+
+_FLAC_SYNC = re.compile(rb"\xff[\xf8\xf9]")
+_LONGEST_FLAC_FRAME = 2**21
+_MOST_SYNCS_TRIED = 16  # The last frame's own bytes mimic its start now and then.
+_FLAC_POLYNOMIAL = 0x18005
+
+
+def is_audio_name(name: str) -> bool:
+    return name.lower().endswith(AUDIO_SUFFIXES)
 
 
 class Part(NamedTuple):
@@ -117,7 +134,7 @@ def _start_of_next_file(file: BinaryIO, start: int, end: int) -> int:
         # FLAC stores samples that it cannot compress as they are, whatever they spell.
         if kind != "flac" or found == "flac":
             return place
-        if checksums.ends_with_a_flac_frame(file, before_end_tags(file, place)):
+        if ends_with_a_flac_frame(file, before_end_tags(file, place)):
             return place
     return end
 
@@ -147,7 +164,7 @@ def unsized_samples(path: Path, sound: soundfile.SoundFile) -> Part | None:
     A recorder that dies leaves none or an old one, a pipe has none, and 32 bits stop at 4 GiB.
     """
     size = path.stat().st_size
-    is_plain_wav = sound.format in ("WAV", "WAVEX", "RF64") and sound.subtype in BYTES_A_SAMPLE
+    is_plain_wav = sound.format in ("WAV", "WAVEX", "RF64") and sound.subtype in SUBTYPE_BYTES
     if not is_plain_wav:
         return None
     with open(path, "rb") as file:
@@ -178,16 +195,16 @@ def _samples_go_on(file: BinaryIO, data: _Chunk, sound: soundfile.SoundFile, siz
         rest, samplerate=1, channels=1, format="RAW", subtype=sound.subtype, endian="LITTLE"
     )
     # Text and compressed data are louder than any recording, but only in two bytes or more.
-    return BYTES_A_SAMPLE[sound.subtype] > 1 and 0 < abs(values).mean() < _LOUDEST_MEAN
+    return SUBTYPE_BYTES[sound.subtype] > 1 and 0 < abs(values).mean() < _LOUDEST_MEAN
 
 
 def is_cut_or_damaged(path: Path, sound: soundfile.SoundFile) -> bool:
     """In ways after which libsndfile claims just what is left, so that the file looks whole."""
     if sound.format == "OGG":
-        return checksums.is_damaged_ogg(path)
+        return is_damaged_ogg(path)
     if sound.format == "FLAC":
         with open(path, "rb") as file:
-            return not checksums.ends_with_a_flac_frame(file, path.stat().st_size)
+            return not ends_with_a_flac_frame(file, path.stat().st_size)
     sizes = [
         (int(promised), int(found)) for promised, found in _SIZE_MISMATCH.findall(sound.extra_info)
     ]
@@ -200,7 +217,7 @@ def seconds_held(path: Path, sound: soundfile.SoundFile) -> float:
         return 0.0
     with open(path, "rb") as file:
         audio_bytes = _audio_bytes(file, path.stat().st_size)
-    bytes_a_second = BYTES_A_SAMPLE.get(sound.subtype, 1) * sound.channels * sound.samplerate
+    bytes_a_second = SUBTYPE_BYTES.get(sound.subtype, 1) * sound.channels * sound.samplerate
     return audio_bytes / bytes_a_second
 
 
@@ -253,3 +270,51 @@ def _audio_bytes(file: BinaryIO, size: int) -> int:
         end = chunk.start + chunk.length + chunk.length % 2
     file.seek(end)
     return size - metadata - id3v2_length(file.read(10))
+
+
+def is_damaged_ogg(path: Path) -> bool:
+    """Its decoder passes over bad pages, and takes the length from the sound ones."""
+    with open(path, "rb") as file:
+        while True:
+            header = file.read(27)
+            if len(header) < 27 or not header.startswith(b"OggS"):
+                return True
+            segment_lengths = file.read(header[26])
+            body = file.read(sum(segment_lengths))
+            unsigned_page = header[:22] + bytes(4) + header[26:] + segment_lengths + body
+            if _ogg_checksum(unsigned_page) != header[22:26]:
+                return True
+            if header[5] & _LAST_OGG_PAGE:
+                return False
+
+
+def _ogg_checksum(page: bytes) -> bytes:
+    """Ogg's CRC is zlib's with each byte's bits in reverse, and nothing inverted."""
+    checksum = zlib.crc32(page.translate(_REVERSED_BITS), 0xFFFFFFFF) ^ 0xFFFFFFFF
+    return checksum.to_bytes(4, "big").translate(_REVERSED_BITS)
+
+
+def ends_with_a_flac_frame(file: BinaryIO, stop: int) -> bool:
+    """Return whether a frame ends at `stop`. The decoder trusts the header's length instead."""
+    file.seek(max(stop - _LONGEST_FLAC_FRAME, 0))
+    end = file.read(stop - file.tell())
+    starts = [match.start() for match in _FLAC_SYNC.finditer(end)]
+    return any(_flac_remainder(end[start:]) == 0 for start in starts[::-1][:_MOST_SYNCS_TRIED])
+
+
+def _flac_remainder(data: bytes) -> int:
+    """0 for whole frames, each of which ends in its own CRC-16."""
+    remainder = 0
+    for byte in data:
+        remainder = (remainder << 8 & 0xFFFF) ^ _FLAC_TABLE[remainder >> 8 ^ byte]
+    return remainder
+
+
+def _flac_table_entry(byte: int) -> int:
+    remainder = byte << 8
+    for _ in range(8):
+        remainder = remainder << 1 ^ (_FLAC_POLYNOMIAL if remainder & 0x8000 else 0)
+    return remainder
+
+
+_FLAC_TABLE = [_flac_table_entry(byte) for byte in range(256)]

@@ -6,6 +6,7 @@ The rule: a file gives all of its audio, or its `DecodeReport` says why not, or 
 from __future__ import annotations
 
 import io
+import itertools
 import logging
 import os
 import tempfile
@@ -19,12 +20,12 @@ import soundfile
 import soxr
 
 from wavenet.audio import containers, ffmpeg, mp3
-from wavenet.audio.downmix import mono_blocks
-from wavenet.audio.silence import is_large_offset
+from wavenet.audio.silence import INAUDIBLE, is_large_offset
 from wavenet.errors import InputError, printable
-from wavenet.runtime.files import require_file
+from wavenet.system.files import require_file
 
 log = logging.getLogger(__name__)
+
 
 LARGEST_SAMPLE = 2.0**32  # Some tools store integer samples as floats.
 _BLOCK_VALUES = 2**17
@@ -32,6 +33,8 @@ _LOWEST_RATE = 100
 _HIGHEST_RATE = 3_072_000
 _NEGLIGIBLE_SECONDS = 0.02  # Of a difference in length.
 _UNKNOWN_LENGTH = 2**62
+
+_VALUES_TO_JUDGE_BY = 2**22  # 47 s of a CD.
 
 
 class DecodeError(InputError):
@@ -225,7 +228,7 @@ def _raw_reader(
     file: BinaryIO, samples: containers.Part, like: soundfile.SoundFile
 ) -> Callable[[int], np.ndarray]:
     """Reads these bytes as samples in the encoding of `like`."""
-    bytes_a_frame = containers.BYTES_A_SAMPLE[like.subtype] * like.channels
+    bytes_a_frame = containers.SUBTYPE_BYTES[like.subtype] * like.channels
     endian = "BIG" if file.read(4) == b"RIFX" else "LITTLE"
     file.seek(samples.start)
 
@@ -292,3 +295,23 @@ def _first_reading(path: Path, sample_rate: int) -> Iterator[np.ndarray]:
     if not length:
         raise DecodeError(path, report.warning or "it holds no samples")
     report.log_any_warning(path)
+
+
+def mono_blocks(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """The mean of the channels or, if they cancel, the loudest alone."""
+    held: list[np.ndarray] = []
+    for block in blocks:
+        if block.shape[1] == 1 or not (held or np.abs(block).max() > INAUDIBLE):
+            yield block.mean(axis=1)
+            continue
+        held.append(block)
+        if len(held) * block.size >= _VALUES_TO_JUDGE_BY:
+            break
+    if not held:
+        return
+    energies = sum(np.einsum("tc,tc->c", block, block) for block in held)
+    mixed = sum(np.square(block.mean(axis=1)).sum() for block in held)
+    # Unrelated channels keep 1 / channels of their mean energy. This is 10 dB under that.
+    cancels = mixed < 0.1 * np.mean(energies) / held[0].shape[1]
+    for block in itertools.chain(held, blocks):
+        yield block[:, np.argmax(energies)].copy() if cancels else block.mean(axis=1)

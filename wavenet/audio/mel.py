@@ -12,7 +12,7 @@ from typing import Callable, Iterable
 
 import numpy as np
 
-from wavenet.spec.mel_formats import MelSettings
+from wavenet.config.mel_formats import MelSettings
 
 # Slaney's scale is linear up to a knee, and logarithmic above it.
 _KNEE_HERTZ = 1000.0

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavenet.runtime.arithmetic import ceil_div
+from wavenet.system.arrays import ceil_div
 
 HOP = 512
 FRAME = 2048

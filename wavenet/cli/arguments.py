@@ -6,9 +6,9 @@ import argparse
 import re
 from typing import Any, NoReturn, Sequence
 
+from wavenet.config.settings import DEBUG, Option, options_of
+from wavenet.config.values import BOOLEANS, boolean, duration, path, text_value
 from wavenet.errors import InputError, suggestion
-from wavenet.spec.options import DEBUG, Option, options_of
-from wavenet.spec.values import BOOLEANS, boolean, duration, path, text_value
 
 _METAVARS = {boolean: "BOOL", duration: "TIME", path: "PATH", text_value: "NAME"}
 _NEGATIVE_NUMBER = re.compile(r"-\.?[0-9]")

@@ -7,8 +7,8 @@ from typing import Any
 from wavenet.cli.arguments import Parser
 from wavenet.evaluation.evaluate import evaluate
 from wavenet.evaluation.options import EvaluateOptions, ScoredAudioOptions
-from wavenet.runtime.interrupts import Interrupts
-from wavenet.sampling.options import SamplerOptions
+from wavenet.generation.sampler_options import SamplerOptions
+from wavenet.system.signals import Interrupts
 
 
 def build_parser() -> Parser:

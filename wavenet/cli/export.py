@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from wavenet.cli.arguments import Parser
-from wavenet.runtime.interrupts import Interrupts
-from wavenet.spec.values import path
-from wavenet.storage.exporting import export_model
-from wavenet.storage.options import ModelOptions
+from wavenet.config.values import path
+from wavenet.runs.exporting import export_model
+from wavenet.runs.options import ModelOptions
+from wavenet.system.signals import Interrupts
 
 
 def build_parser() -> Parser:

@@ -10,7 +10,7 @@ from wavenet.cli.arguments import Parser
 from wavenet.errors import InputError
 from wavenet.generation.generate import generate_files
 from wavenet.generation.options import STDOUT, ContentOptions, GenerateOptions, OutputOptions
-from wavenet.runtime.interrupts import Interrupts
+from wavenet.system.signals import Interrupts
 
 
 def build_parser() -> Parser:

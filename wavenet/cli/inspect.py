@@ -10,18 +10,22 @@ from typing import Any
 
 from wavenet.cli.arguments import Parser
 from wavenet.cli.printing import PrintOptions, print_json
-from wavenet.corpus.inspection import InspectOptions, inspect_corpus
-from wavenet.corpus.options import refuse_contradictory_data
+from wavenet.config.architecture import Architecture
+from wavenet.config.params import parse_params
+from wavenet.config.params_file import given_keys, preset_names
+from wavenet.config.values import path, text_value
+from wavenet.data.inspection import InspectOptions, inspect_corpus
+from wavenet.data.options import refuse_contradictory_data
 from wavenet.errors import InputError, printable, suggestion
-from wavenet.experiments import description_text
-from wavenet.experiments.description import describe_model
-from wavenet.experiments.subject import Subject, subject_of
-from wavenet.runtime.interrupts import Interrupts
-from wavenet.runtime.text_table import aligned
-from wavenet.spec.architecture import Architecture
-from wavenet.spec.params import parse_params
-from wavenet.spec.params_file import given_keys, preset_names
-from wavenet.spec.values import path, text_value
+from wavenet.runs.description import (
+    describe_model,
+    description_text,
+    params_to_start_from,
+    shape_facts,
+)
+from wavenet.runs.subject import Subject, subject_of
+from wavenet.system.console import aligned
+from wavenet.system.signals import Interrupts
 
 log = logging.getLogger(__name__)
 
@@ -80,17 +84,17 @@ def _inspect_model(name: str, given: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(model.as_dict())
     else:
-        log.info(description_text.as_text(model))
+        log.info(description_text(model))
 
 
 def _inspect_parameters(name: str, given: dict[str, Any]) -> None:
     """Only the JSON goes to stdout, so that it can be saved."""
     keys = {**given_keys(name), **given}
     params = parse_params(keys, name)
-    facts = description_text.shape_facts(Architecture(params))
+    facts = shape_facts(Architecture(params))
     with redirect_stdout(sys.stderr):
         log.info("\n".join([f"Parameters {printable(name)}", *aligned(list(facts.items()))]))
-    log.info(description_text.params_to_start_from(params, keys))
+    log.info(params_to_start_from(params, keys))
 
 
 def _refuse_other_flags(name: str, given: dict[str, Any], taken: str) -> None:

@@ -12,9 +12,9 @@ from typing import NoReturn, Sequence
 
 from wavenet import __version__
 from wavenet.errors import InputError, WaveNetError, describe_error, printable, suggestion
-from wavenet.runtime.console import log_printed
-from wavenet.runtime.interrupts import Interrupts
-from wavenet.runtime.tf_startup import set_up_tensorflow
+from wavenet.system.console import log_printed
+from wavenet.system.signals import Interrupts
+from wavenet.system.tf_startup import set_up_tensorflow
 
 _COMMANDS = {
     "train": "train a model, or resume a run",

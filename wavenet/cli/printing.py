@@ -7,8 +7,8 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
-from wavenet.spec.options import option
-from wavenet.spec.values import boolean
+from wavenet.config.settings import option
+from wavenet.config.values import boolean
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,8 @@ from typing import Any
 
 from wavenet.cli.arguments import Parser
 from wavenet.cli.printing import PrintOptions, print_json
-from wavenet.experiments import run_table
-from wavenet.experiments.ranking import rank_runs
-from wavenet.runtime.interrupts import Interrupts
+from wavenet.runs.ranking import rank_runs, ranking_json, ranking_text
+from wavenet.system.signals import Interrupts
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +29,6 @@ def build_parser() -> Parser:
 def main(given: dict[str, Any], _interrupts: Interrupts) -> None:
     groups = rank_runs(given["folders"])
     if given.get("json"):
-        print_json(run_table.as_dict(groups))
+        print_json(ranking_json(groups))
     else:
-        log.info(run_table.as_text(groups))
+        log.info(ranking_text(groups))

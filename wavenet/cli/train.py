@@ -6,8 +6,8 @@ import signal
 from typing import Any
 
 from wavenet.cli.arguments import Parser
-from wavenet.corpus.options import DataOptions
-from wavenet.runtime.interrupts import Interrupts
+from wavenet.data.options import DataOptions
+from wavenet.system.signals import Interrupts
 from wavenet.training import options
 from wavenet.training.launch import train
 from wavenet.training.result import Outcome

@@ -9,23 +9,22 @@ from typing import Iterator, Sequence
 
 import numpy as np
 
-from wavenet.corpus.chunks import track_of
-from wavenet.corpus.labels import derive_labels
-from wavenet.corpus.loss_measure import LossMeasure
-from wavenet.corpus.recordings import Corpus, Recording
-from wavenet.corpus.schedule import ScoredDraw
-from wavenet.corpus.summary import CorpusSummary
-from wavenet.evaluation import opinion
+from wavenet.config.architecture import constant_channels
+from wavenet.data.audio_corpus import track_of
+from wavenet.data.corpus import Corpus, Recording
+from wavenet.data.identity import CorpusSummary
+from wavenet.data.labels import derive_labels
+from wavenet.data.loss_measure import LossMeasure
+from wavenet.data.schedule import ScoredDraw
 from wavenet.evaluation.free_frames import compare_free_frames
 from wavenet.evaluation.options import EvaluateOptions
 from wavenet.evaluation.scores import Clip, FileScore, RunScore
 from wavenet.features.given_frames import own_format
-from wavenet.runtime.arithmetic import ceil_div
-from wavenet.runtime.machine import usable_cores
-from wavenet.runtime.progress import explained_if_slow, progress_bar
-from wavenet.sampling.sampler import Sampler
-from wavenet.spec.architecture import constant_channels
-from wavenet.storage.stored_model import StoredModel
+from wavenet.generation.sampler import Sampler
+from wavenet.runs.stored_model import StoredModel
+from wavenet.system.arrays import ceil_div
+from wavenet.system.console import explained_if_slow, progress_bar
+from wavenet.system.machine import usable_cores
 from wavenet.tasks import sampler_of
 
 log = logging.getLogger(__name__)
@@ -133,10 +132,14 @@ class Candidate:
         clips: list[Clip] = []
         bar = progress_bar(total=len(files), desc="Copying", unit="file", leave=False)
         with bar, explained_if_slow("copying the audio, and comparing the copies"):
-            from wavenet.evaluation.similarity import Original  # librosa is slow to import.
+            from wavenet.audio.similarity import (  # librosa is slow to import.
+                HOW_TO_INSTALL_DNSMOS,
+                Original,
+                has_dnsmos,
+            )
 
-            if not opinion.is_installed():
-                log.info(opinion.HOW_TO_INSTALL)
+            if not has_dnsmos():
+                log.info(HOW_TO_INSTALL_DNSMOS)
 
             for file, (original, copy) in zip(files, self._copies(sampler, options)):
                 similarity = Original(original, rate).compare(copy, rate)

@@ -8,11 +8,14 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
-from wavenet.corpus.frame_files import refuse_doubtful_frames
-from wavenet.corpus.options import refuse_contradictory_data
-from wavenet.corpus.report import warn_of_files
+from wavenet.config import checks
+from wavenet.config.params_file import GivenParams
+from wavenet.config.settings import PathLike, checked_keywords, refusing_unknown_keywords
+from wavenet.data.dataset import warn_of_files
+from wavenet.data.frame_files import refuse_doubtful_frames
+from wavenet.data.options import refuse_contradictory_data
 from wavenet.errors import InputError
-from wavenet.evaluation.audio_to_score import (
+from wavenet.evaluation.held_out import (
     first_with_held_out_audio,
     given_audio,
     held_out_audio,
@@ -22,17 +25,12 @@ from wavenet.evaluation.audio_to_score import (
 )
 from wavenet.evaluation.options import STDOUT, EvaluateOptions
 from wavenet.evaluation.scores import Evaluation
-from wavenet.evaluation.tables import as_text
-from wavenet.evaluation.verdict import verdict_on
-from wavenet.runtime import machine
-from wavenet.runtime.console import log_printed
-from wavenet.runtime.progress import explained_if_slow
-from wavenet.runtime.tf_startup import require_tensorflow, set_up_tensorflow
-from wavenet.spec import checks
-from wavenet.spec.options import PathLike, checked_keywords, refusing_unknown_keywords
-from wavenet.spec.params_file import GivenParams
-from wavenet.storage.output_gate import OutputGate, drafted
-from wavenet.storage.stored_model import read_model
+from wavenet.evaluation.tables import scores_text, verdict_on
+from wavenet.runs.output_gate import OutputGate, drafted
+from wavenet.runs.stored_model import read_model
+from wavenet.system import machine
+from wavenet.system.console import explained_if_slow, log_printed
+from wavenet.system.tf_startup import require_tensorflow, set_up_tensorflow
 
 if TYPE_CHECKING:
     from wavenet.evaluation.candidate import Candidate
@@ -92,7 +90,7 @@ def evaluate(
         if options.json == STDOUT:
             stdout.write(evaluation.as_json())
         else:
-            log.info(as_text(evaluation))
+            log.info(scores_text(evaluation))
             if len(runs) > 1:
                 verdict = verdict_on(evaluation)
                 log.info(" ".join([f"\n{verdict.headline}.", *verdict.reasons]))

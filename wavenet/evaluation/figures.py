@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Sequence
 
 import numpy as np
 
-from wavenet.storage.metrics import Curve, Curves
-from wavenet.training.reporting.pictures import new_figure
+from wavenet.runs.metrics import Curve, Curves
+from wavenet.training.pictures import new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,7 +31,7 @@ def colour_of(index: int) -> str:
 def curves_figure(runs: Sequence[Curves | None], unit: str, against_time: bool) -> Figure:
     """Each run has the colour of its index. One that is None is left out."""
     drawn = {index: run for index, run in enumerate(runs) if run and run.training}
-    lines = {index: _smoothed(run.training) for index, run in drawn.items() if run.training}
+    lines = {index: _moving_mean(run.training) for index, run in drawn.items() if run.training}
     longest = max(line.seconds[-1] for line in lines.values())
     label, divisor = next((each for each in _TIME_UNITS if longest >= 3 * each[1]), _TIME_UNITS[-1])
 
@@ -70,7 +70,7 @@ def curves_figure(runs: Sequence[Curves | None], unit: str, against_time: bool) 
     return figure
 
 
-def _smoothed(curve: Curve) -> Curve:
+def _moving_mean(curve: Curve) -> Curve:
     """A centred moving mean, whose window narrows to nothing at the start, where losses plunge."""
     coarse = curve.smoothed(_MOST_POINTS)
     points = np.arange(len(coarse.losses))

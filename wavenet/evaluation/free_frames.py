@@ -6,15 +6,15 @@ from typing import Sequence
 
 import numpy as np
 
-from wavenet.corpus.chunks import conditions_of
-from wavenet.corpus.recordings import Corpus
+from wavenet.config.architecture import CONSTANT, TARGET_LOG_DEVIATION, TARGET_MEAN
+from wavenet.data.audio_corpus import conditions_of
+from wavenet.data.corpus import Corpus
 from wavenet.evaluation.options import EvaluateOptions
 from wavenet.evaluation.scores import Clip, FileScore, FrameErrors
-from wavenet.runtime.progress import progress_bar
-from wavenet.sampling.sampler import Sampler
-from wavenet.spec.architecture import CONSTANT, TARGET_LOG_DEVIATION, TARGET_MEAN
-from wavenet.storage.stored_model import StoredModel
-from wavenet.training.reporting.pictures import FRAMES_SHOWN
+from wavenet.generation.sampler import Sampler
+from wavenet.runs.stored_model import StoredModel
+from wavenet.system.console import progress_bar
+from wavenet.training.pictures import FRAMES_SHOWN
 
 _FILES_SHOWN = 8
 

@@ -6,18 +6,17 @@ from contextlib import ExitStack, closing
 from typing import Sequence
 
 from wavenet.audio_reader import piece_placeholders
-from wavenet.corpus.chunks import Chunk
-from wavenet.corpus.recordings import Corpus
+from wavenet.data.audio_corpus import Chunk
+from wavenet.data.corpus import Corpus
 from wavenet.model import WaveNetModel
-from wavenet.parallel.devices import choose_devices
-from wavenet.parallel.lanes import Lanes
-from wavenet.parallel.towers import FlatWeights, Tower
-from wavenet.runtime.progress import explained_if_slow, progress_bar
-from wavenet.runtime.tf_compat import tf
-from wavenet.runtime.tf_errors import tensorflow_errors_explained
-from wavenet.storage.checkpoint import assign
-from wavenet.storage.stored_model import StoredModel
+from wavenet.runs.checkpoint import assign
+from wavenet.runs.stored_model import StoredModel
+from wavenet.system.console import explained_if_slow, progress_bar
+from wavenet.system.tf_compat import tensorflow_errors_explained, tf
 from wavenet.tasks import task_of
+from wavenet.training.devices import choose_devices
+from wavenet.training.lanes import Lanes
+from wavenet.training.towers import FlatWeights, Tower
 
 _CHUNKS_AT_ONCE = 32
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from wavenet.corpus.options import CorpusOptions
-from wavenet.sampling.options import SamplerOptions
-from wavenet.spec.options import DEBUG, PathLike, declared, option
-from wavenet.spec.values import path, positive, text_value, whole
+from wavenet.config.settings import DEBUG, PathLike, declared, option
+from wavenet.config.values import path, positive, text_value, whole
+from wavenet.data.options import CorpusOptions
+from wavenet.generation.sampler_options import SamplerOptions
 
 STDOUT = "-"
 

@@ -10,18 +10,16 @@ from typing import TYPE_CHECKING, Iterable, Sequence
 
 import numpy as np
 
-from wavenet.audio.wav import wav_bytes
+from wavenet.audio.encode import wav_bytes
 from wavenet.errors import printable
 from wavenet.evaluation.figures import colour_of, curves_figure, spectrogram_figure
 from wavenet.evaluation.scores import Clip, Evaluation, RunScore
-from wavenet.evaluation.tables import MARK, Table, caveats, tables
-from wavenet.evaluation.verdict import verdict_on
-from wavenet.experiments.differences import differing_names, setting_in_words
-from wavenet.runtime.units import in_hours_and_minutes
-from wavenet.storage.metrics import Curves, read_curves
-from wavenet.storage.run_directory import METRICS_FILE
-from wavenet.training.reporting.pictures import frames_figure
-from wavenet.training.settings import settings_of
+from wavenet.evaluation.tables import MARK, ScoreTable, caveats, tables, verdict_on
+from wavenet.runs.differences import differing_names, setting_in_words, settings_of
+from wavenet.runs.directory import METRICS_FILE
+from wavenet.runs.metrics import Curves, read_curves
+from wavenet.system.console import in_hours_and_minutes
+from wavenet.training.pictures import frames_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -87,7 +85,7 @@ def _table(names: Sequence[str], rows: Iterable[str]) -> str:
     return f'<div class="table">{table}</div>'
 
 
-def _scores(table: Table, names: Sequence[str]) -> str:
+def _scores(table: ScoreTable, names: Sequence[str]) -> str:
     rows = []
     for label, own_rows in table.parts.items():
         if label:

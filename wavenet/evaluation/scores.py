@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, Iterable, NamedTuple, Sequence
 
 import numpy as np
 
-from wavenet.corpus.loss_measure import LossMeasure
+from wavenet.data.loss_measure import LossMeasure
 from wavenet.errors import count
-from wavenet.storage.stored_model import StoredModel
+from wavenet.runs.stored_model import StoredModel
 
 if TYPE_CHECKING:
-    from wavenet.evaluation.similarity import Similarity
+    from wavenet.audio.similarity import Similarity
 
 FORMAT_VERSION = 1
 

@@ -1,15 +1,48 @@
-"""The scores as tables, with a column for each model."""
+"""Comparing models: tables with a column for each, and the verdict on which is best."""
 
 from __future__ import annotations
 
 from typing import NamedTuple, Sequence
 
-from wavenet.errors import printable
-from wavenet.evaluation.measures import MEASURES, Measure
+from wavenet.errors import count, listing, printable
 from wavenet.evaluation.scores import Evaluation, ModelScores, Scores
-from wavenet.runtime.text_table import aligned
+from wavenet.system.console import aligned
 
 MARK = "*"
+
+_TOO_CLOSE = 0.0005  # The tables would show the same figure.
+
+
+class Measure(NamedTuple):
+    key: str  # Its field in `Scores`.
+    title: str
+    higher_is_better: bool | None  # None for a baseline, which no model changes.
+    is_loss: bool = False
+
+    @property
+    def direction(self) -> str:
+        if self.higher_is_better is None:
+            return "for reference"
+        return f"{'higher' if self.higher_is_better else 'lower'} is better"
+
+    def best_of(self, values: list[float]) -> float:
+        return max(values) if self.higher_is_better else min(values)
+
+
+LOSS = Measure("nats_per_sample", "nats/sample", higher_is_better=False, is_loss=True)
+MEL_DISTANCE = Measure("mel_distance", "mel distance", higher_is_better=False)
+DNSMOS = Measure("dnsmos", "DNSMOS", higher_is_better=True)
+MEASURES = (
+    LOSS,
+    Measure("bits_per_sample", "bits/sample", higher_is_better=False, is_loss=True),
+    Measure("stoi", "STOI", higher_is_better=True),
+    MEL_DISTANCE,
+    Measure("pitch_agreement", "pitch agreement", higher_is_better=True),
+    DNSMOS,
+    Measure("original_dnsmos", "originals' DNSMOS", higher_is_better=None),
+    Measure("generation_error", "error of free generation", higher_is_better=False),
+    Measure("mean_frame_error", "error of the mean frame", higher_is_better=None),
+)
 
 
 class Cell(NamedTuple):
@@ -21,32 +54,32 @@ class Cell(NamedTuple):
         return "-" if self.value is None else f"{self.value:.3f}{MARK if self.is_marked else ''}"
 
 
-class Row(NamedTuple):
+class ScoreRow(NamedTuple):
     title: str
     direction: str
     cells: list[Cell]
 
 
-class Table(NamedTuple):
+class ScoreTable(NamedTuple):
     title: str
-    parts: dict[str, list[Row]]  # By speaker or file. The overall table has one, with no name.
+    parts: dict[str, list[ScoreRow]]  # By speaker or file. The overall table has one, with no name.
 
 
-def tables(evaluation: Evaluation) -> list[Table]:
+def tables(evaluation: Evaluation) -> list[ScoreTable]:
     models = evaluation.runs
 
-    def by_label(scores: list[dict[str, Scores]]) -> dict[str, list[Row]]:
+    def by_label(scores: list[dict[str, Scores]]) -> dict[str, list[ScoreRow]]:
         labels = dict.fromkeys(label for own in scores for label in own)
         return {label: _rows([own.get(label) for own in scores], models) for label in labels}
 
     return [
-        Table("Overall", {"": _rows(models, models)}),
-        Table("By speaker", by_label([model.speakers for model in models])),
-        Table("By file", by_label([model.files for model in models])),
+        ScoreTable("Overall", {"": _rows(models, models)}),
+        ScoreTable("By speaker", by_label([model.speakers for model in models])),
+        ScoreTable("By file", by_label([model.files for model in models])),
     ]
 
 
-def _rows(scores: Sequence[Scores | None], models: Sequence[ModelScores]) -> list[Row]:
+def _rows(scores: Sequence[Scores | None], models: Sequence[ModelScores]) -> list[ScoreRow]:
     """One for each measure that any model has."""
     are_frames = all(model.generation_error is not None for model in models)
     rows = []
@@ -55,7 +88,7 @@ def _rows(scores: Sequence[Scores | None], models: Sequence[ModelScores]) -> lis
         is_scored = any(own is not None and own.samples for own in scores)
         if (measure.is_loss and is_scored) or any(value is not None for value in values):
             title = measure.title.replace("/sample", "/value") if are_frames else measure.title
-            rows.append(Row(title, measure.direction, _cells(measure, values, models)))
+            rows.append(ScoreRow(title, measure.direction, _cells(measure, values, models)))
     return rows
 
 
@@ -83,7 +116,7 @@ def caveats(evaluation: Evaluation) -> list[str]:
     ]
 
 
-def as_text(evaluation: Evaluation) -> str:
+def scores_text(evaluation: Evaluation) -> str:
     """The widest view comes last, where it stays on the screen."""
     names = [printable(model.name) for model in evaluation.runs]
     lines = []
@@ -95,3 +128,98 @@ def as_text(evaluation: Evaluation) -> str:
                 rows.append([shown, row.title, *map(str, row.cells), row.direction])
         lines += ["", table.title, *aligned(rows, number_columns=range(2, 2 + len(names)))]
     return "\n".join(lines + caveats(evaluation))
+
+
+class Verdict(NamedTuple):
+    headline: str
+    reasons: list[str]  # Whole sentences.
+
+
+def verdict_on(evaluation: Evaluation) -> Verdict:
+    """By the loss where that compares. Vocoders that it cannot rank go by their copies."""
+    models = evaluation.runs
+    if len(models) == 1:
+        return Verdict(f"Scores of {_name(models[0])}", _cautions(models))
+    contests = [
+        (measure, _ranked_models(models, measure)) for measure in (LOSS, DNSMOS, MEL_DISTANCE)
+    ]
+    measure, ranked = max(contests, key=lambda contest: len(contest[1]))
+    if len(ranked) < 2:
+        advice = "To compare them, give audio that none of them has heard as --data_dir."
+        headline = "No winner: these models have no score that compares"
+        return Verdict(headline, [*_cautions(models), advice])
+
+    winner, second = ranked[:2]
+    best = getattr(winner, measure.key)
+    next_best = getattr(second, measure.key)
+    title = "loss" if measure.is_loss else measure.title
+    if abs(best - next_best) < _TOO_CLOSE:
+        headline = f"{_name(winner)} and {_name(second)} are level"
+        reasons = [f"Each has a {title} of {best:.3f}, where {measure.direction}."]
+    else:
+        headline = f"{_name(winner)} is best"
+        reasons = [
+            f"Its {title} is {best:.3f}, against {next_best:.3f} for {_name(second)}; "
+            f"{measure.direction}.",
+            *_how_evenly(winner, second, measure),
+            *_other_winners(models, winner, measure),
+        ]
+    unranked = [_name(model) for model in models if model not in ranked and not model.trained_on]
+    if unranked:
+        reasons.append(f"Not ranked, for want of a {title} that compares: {listing(unranked)}.")
+    return Verdict(headline, reasons + _cautions(models))
+
+
+def _name(model: ModelScores) -> str:
+    return printable(model.name)
+
+
+def _ranked_models(models: Sequence[ModelScores], measure: Measure) -> list[ModelScores]:
+    """Those whose values compare, from the best."""
+    scored = [
+        model
+        for model in models
+        if getattr(model, measure.key) is not None and not model.trained_on
+    ]
+    if measure.is_loss:
+        rivals = [model for model in scored if model.loss_caveat is None]
+    else:
+        rivals = [model for model in scored if model.audio_key == scored[0].audio_key]
+    return sorted(
+        rivals, key=lambda m: getattr(m, measure.key), reverse=bool(measure.higher_is_better)
+    )
+
+
+def _how_evenly(winner: ModelScores, second: ModelScores, measure: Measure) -> list[str]:
+    """A lead that only some files share may be luck."""
+    pairs = [
+        [getattr(model.files.get(name), measure.key, None) for model in (winner, second)]
+        for name in winner.files
+    ]
+    known = [(own, other) for own, other in pairs if own is not None and other is not None]
+    if len(known) < 2:
+        return []
+    wins = sum(measure.best_of([own, other]) != other for own, other in known)
+    return [f"It is the better of the two on {wins:,} of {count(len(known), 'file')}."]
+
+
+def _other_winners(
+    models: Sequence[ModelScores], winner: ModelScores, decisive: Measure
+) -> list[str]:
+    sentences = []
+    for measure in MEASURES:
+        if measure.higher_is_better is None or measure.is_loss or measure is decisive:
+            continue
+        ranked = _ranked_models(models, measure)
+        if winner in ranked and getattr(ranked[0], measure.key) != getattr(winner, measure.key):
+            sentences.append(f"But {_name(ranked[0])} has the best {measure.title}.")
+    return sentences
+
+
+def _cautions(models: Sequence[ModelScores]) -> list[str]:
+    return [
+        f"{_name(model)} was trained on {count(len(model.trained_on), 'file')} of these, "
+        "which flatters it, so it is not ranked."
+        for model in models
+        if model.trained_on
+    ]

@@ -1,1 +1,1 @@
-"""Frames of local conditioning, and the filters derived from them."""
+"""Frames of local conditioning, and a vocoder's pitch, excitation and refinement."""

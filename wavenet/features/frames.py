@@ -6,11 +6,11 @@ from typing import Callable, NamedTuple
 
 import numpy as np
 
-from wavenet.audio.mel import MelSettings, band_edges
-from wavenet.audio.pitch import pitch_from_mels
+from wavenet.audio.mel import band_edges
+from wavenet.config.mel_formats import MEL_FORMATS, OWN, MelSettings
+from wavenet.config.params import ModelParams
 from wavenet.errors import InputError
-from wavenet.spec.mel_formats import MEL_FORMATS, OWN
-from wavenet.spec.params import ModelParams
+from wavenet.features.pitch import pitch_from_mels
 
 
 def mel_settings(params: ModelParams) -> MelSettings:

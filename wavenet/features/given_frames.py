@@ -8,12 +8,12 @@ from typing import Iterable, Iterator
 import numpy as np
 
 from wavenet.audio.mel import filterbank, hann_window, product
+from wavenet.config import checks
+from wavenet.config.mel_formats import MEL_FORMAT_NAMES, MEL_FORMATS, OWN, parameters_of_format
+from wavenet.config.params import ModelParams
 from wavenet.errors import InputError, printable
-from wavenet.features.checks import checked_shape, fits_audio, require_finite
+from wavenet.features.frame_arrays import checked_shape, fits_audio, require_finite
 from wavenet.features.frames import mel_settings
-from wavenet.spec import checks
-from wavenet.spec.mel_formats import MEL_FORMAT_NAMES, MEL_FORMATS, OWN, parameters_of_format
-from wavenet.spec.params import ModelParams
 
 _FRAMES_TO_JUDGE_BY = 4096
 # Speech has a median near -5.5 in natural logarithms, and its loudest twentieth starts about 3.5
@@ -60,7 +60,7 @@ class GivenFrames:
         self._settings = mel_settings(self.params)
         self.conversion = None
         if self._settings != mel_settings(params):
-            from wavenet.audio.mel_conversion import MelConversion  # Imports numba.
+            from wavenet.features.mel_conversion import MelConversion  # Imports numba.
 
             self.conversion = MelConversion(self._settings, mel_settings(params))
 

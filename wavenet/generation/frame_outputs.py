@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from wavenet.audio.wav import GENERATED_COMMENT
+from wavenet.audio.encode import GENERATED_COMMENT
 from wavenet.errors import InputError, count, printable
-from wavenet.features.checks import read_targets
+from wavenet.features.conditions import find_conditions
+from wavenet.features.frame_arrays import read_targets
 from wavenet.generation.options import GenerateOptions
 from wavenet.generation.outputs import numbered, samples_to_make
-from wavenet.sampling.conditions import find_conditions
-from wavenet.storage.output_gate import OutputGate, drafted
-from wavenet.storage.stored_model import StoredModel
+from wavenet.runs.output_gate import OutputGate, drafted
+from wavenet.runs.stored_model import StoredModel
 
 if TYPE_CHECKING:
-    from wavenet.sampling.sampler import Sampler
+    from wavenet.generation.sampler import Sampler
 
 log = logging.getLogger(__name__)
 

@@ -12,25 +12,25 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Iterator, NamedTuple, Sequence
 import numpy as np
 
 from wavenet.audio.decode import AudioFile
+from wavenet.config.params import ModelParams
+from wavenet.config.speakers import describe_voice, names_one_voice
 from wavenet.errors import InputError, listing
-from wavenet.features.array_files import is_array_file
+from wavenet.features.frame_arrays import is_array_file
 from wavenet.features.given_frames import own_format
 from wavenet.generation.frame_outputs import generate_frame_files
 from wavenet.generation.options import MOST_OUTPUTS, GenerateOptions
 from wavenet.generation.outputs import Output, admit_outputs, plan_outputs
 from wavenet.generation.summary import SUMMARY_SECONDS, SummaryClips
 from wavenet.generation.writing import write_outputs
-from wavenet.runtime.files import dated_folder
-from wavenet.runtime.interrupts import Interrupts
-from wavenet.runtime.machine import usable_cores
-from wavenet.spec.blends import describe_voice, names_one_voice
-from wavenet.spec.params import ModelParams
-from wavenet.storage.output_gate import OutputGate
-from wavenet.storage.stored_model import StoredModel, read_model
+from wavenet.runs.output_gate import OutputGate
+from wavenet.runs.stored_model import StoredModel, read_model
+from wavenet.system.files import dated_folder
+from wavenet.system.machine import usable_cores
+from wavenet.system.signals import Interrupts
 from wavenet.tasks import sampler_of
 
 if TYPE_CHECKING:
-    from wavenet.sampling.sampler import Sampler
+    from wavenet.generation.sampler import Sampler
 
 log = logging.getLogger(__name__)
 
@@ -131,7 +131,7 @@ def _sampler(model: StoredModel, options: GenerateOptions) -> Sampler:
         return sampler_of(model, options.precision)
     if model.architecture.params.predicts_frames:
         raise InputError("--fast_generation false can make only audio. Leave it out.")
-    from wavenet.sampling.graph_sampler import GraphSampler  # Imports TensorFlow.
+    from wavenet.generation.graph_sampler import GraphSampler  # Imports TensorFlow.
 
     return GraphSampler.of(model)
 

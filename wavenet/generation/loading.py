@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Mapping
 
+from wavenet.config import checks
+from wavenet.config.params_file import GivenParams
+from wavenet.config.settings import PathLike
 from wavenet.errors import InputError, WaveNetError
-from wavenet.sampling.sampler import Sampler
-from wavenet.spec import checks
-from wavenet.spec.options import PathLike
-from wavenet.spec.params_file import GivenParams
-from wavenet.storage.stored_model import read_model
+from wavenet.generation.sampler import Sampler
+from wavenet.runs.stored_model import read_model
 from wavenet.tasks import sampler_of
 
 

@@ -6,12 +6,12 @@ import os
 from dataclasses import dataclass
 from typing import Sequence
 
-from wavenet.audio.wav import BYTES_A_SAMPLE
-from wavenet.corpus.options import MEL_FORMAT
+from wavenet.audio.encode import SAMPLE_FORMAT_BYTES
+from wavenet.config.settings import declared, option
+from wavenet.config.values import boolean, non_negative, one_of, path, share, text_value, whole
+from wavenet.data.options import MEL_FORMAT
 from wavenet.errors import InputError
-from wavenet.sampling.options import SamplerOptions
-from wavenet.spec.options import declared, option
-from wavenet.spec.values import boolean, non_negative, one_of, path, share, text_value, whole
+from wavenet.generation.sampler_options import SamplerOptions
 
 DEFAULT_SAMPLES = 16_000
 MOST_OUTPUTS = 512  # Each is an open file.
@@ -64,7 +64,7 @@ class OutputOptions:
     )
     sample_format: str = option(
         "int16",
-        one_of(*BYTES_A_SAMPLE),
+        one_of(*SAMPLE_FORMAT_BYTES),
         "int16, int24 (WAV and FLAC) or float32 (WAV)",
         metavar="NAME",
         is_recent=True,

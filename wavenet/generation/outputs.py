@@ -7,16 +7,16 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from wavenet.audio.containers import is_audio_name
 from wavenet.audio.decode import DecodeError
 from wavenet.audio.encode import Encoding, is_generated, is_wav_or_empty
-from wavenet.audio.names import is_audio_name
 from wavenet.errors import InputError, printable
+from wavenet.features.conditions import find_conditions
 from wavenet.generation.options import DEFAULT_SAMPLES, STDOUT, GenerateOptions
-from wavenet.sampling.conditions import find_conditions
-from wavenet.storage.output_gate import OutputGate, is_stream
+from wavenet.runs.output_gate import OutputGate, is_stream
 
 if TYPE_CHECKING:
-    from wavenet.sampling.sampler import Sampler
+    from wavenet.generation.sampler import Sampler
 
 log = logging.getLogger(__name__)
 

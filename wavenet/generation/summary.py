@@ -30,7 +30,7 @@ class SummaryClips:
             yield block
 
     def write(self, folder: Path) -> None:
-        from wavenet.storage import events  # Late, so that the first audio does not wait for it.
+        from wavenet.runs import events  # Late, so that the first audio does not wait for it.
 
         clips = {}
         for index, (row, length) in enumerate(zip(np.hstack(self._blocks), self._lengths)):

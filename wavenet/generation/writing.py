@@ -10,13 +10,12 @@ from typing import BinaryIO, Iterable, Iterator, Sequence
 import numpy as np
 
 from wavenet.audio.decode import AudioFile
-from wavenet.audio.encode import Write
-from wavenet.audio.wav import WavWriter
+from wavenet.audio.encode import WavWriter, Write
 from wavenet.errors import printable
 from wavenet.generation.outputs import Output
-from wavenet.runtime.interrupts import Interrupts
-from wavenet.runtime.progress import progress_bar
-from wavenet.storage.output_gate import Draft, is_stream
+from wavenet.runs.output_gate import Draft, is_stream
+from wavenet.system.console import progress_bar
+from wavenet.system.signals import Interrupts
 
 log = logging.getLogger(__name__)
 

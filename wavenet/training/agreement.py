@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import asdict, replace
 from typing import Any, Callable
 
-from wavenet.corpus.recordings import Corpus
-from wavenet.corpus.schedule import Schedule
-from wavenet.corpus.spans import spans_from_json
+from wavenet.config.settings import options_of
+from wavenet.data.corpus import Corpus
+from wavenet.data.identity import spans_from_json
+from wavenet.data.schedule import Schedule
 from wavenet.errors import InputError
-from wavenet.parallel.cluster import Cluster
-from wavenet.spec.options import options_of
-from wavenet.storage.run_directory import PiecePlan, RunDirectory
+from wavenet.runs.directory import PiecePlan, RunDirectory
+from wavenet.training.cluster import Cluster
 from wavenet.training.options import TrainOptions
 from wavenet.training.preparation import ChiefsRun, FinishedRun, PreparedRun
 

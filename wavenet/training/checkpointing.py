@@ -10,23 +10,22 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from typing import Iterator
 
-from wavenet.corpus.spans import merged, spans_of
+from wavenet.config.architecture import AVERAGE
+from wavenet.config.params import ModelParams
+from wavenet.config.params_file import PARAMS_FILE
+from wavenet.config.speakers import Speakers
+from wavenet.data.identity import merged, spans_of
 from wavenet.errors import WaveNetError, describe_error
-from wavenet.runtime.files import write_text
-from wavenet.runtime.progress import explained_if_slow
-from wavenet.runtime.tf_compat import Tensor, tf
-from wavenet.spec.architecture import AVERAGE
-from wavenet.spec.params import ModelParams
-from wavenet.spec.params_file import PARAMS_FILE
-from wavenet.spec.speakers import Speakers
-from wavenet.storage.checkpoint import CheckpointWriter, DamagedCheckpoint, assign, read_tensors
-from wavenet.storage.checkpoint_files import prune, set_damage_aside
-from wavenet.storage.exported import METADATA_TENSOR, Metadata
-from wavenet.storage.history import READING_OPTIONS, History
-from wavenet.storage.run_directory import Best
+from wavenet.runs.checkpoint import CheckpointWriter, DamagedCheckpoint, assign, read_tensors
+from wavenet.runs.checkpoint_files import prune, set_damage_aside
+from wavenet.runs.directory import Best
+from wavenet.runs.exported import METADATA_TENSOR, READING_OPTIONS, History, Metadata
+from wavenet.system.console import explained_if_slow
+from wavenet.system.files import write_text
+from wavenet.system.tf_compat import Tensor, tf
 from wavenet.training.divergence import Diverged, DivergenceWatch
+from wavenet.training.messages import MIN_EPOCHS_TO_OVERFIT, announce_overfitting
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.reporting.announcement import MIN_EPOCHS_TO_OVERFIT, announce_overfitting
 from wavenet.training.state import progress_as_tensors
 from wavenet.training.trainer import Trainer
 from wavenet.training.validation import Validation

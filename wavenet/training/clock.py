@@ -10,9 +10,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Iterator
 
-from wavenet.parallel.cluster import Cluster
-from wavenet.runtime.progress import explained_if_slow
-from wavenet.runtime.units import in_hours_and_minutes
+from wavenet.system.console import explained_if_slow, in_hours_and_minutes
+from wavenet.training.cluster import Cluster
 from wavenet.training.pace import Pace, Timetable, measure_pace, typical_seconds
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.trainer import StepResult, Trainer, has_short_context

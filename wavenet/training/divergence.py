@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from wavenet.corpus.chunks import Chunk
-from wavenet.corpus.recordings import Corpus
+from wavenet.data.audio_corpus import Chunk
+from wavenet.data.corpus import Corpus
 from wavenet.errors import WaveNetError
-from wavenet.runtime.tf_compat import tf
+from wavenet.system.tf_compat import tf
 from wavenet.tasks import task_of
 from wavenet.training.trainer import StepResult, Trainer
 

@@ -6,17 +6,17 @@ import math
 import time
 from dataclasses import replace
 
-from wavenet.parallel.cluster import Cluster
-from wavenet.parallel.devices import Devices
-from wavenet.runtime import machine
-from wavenet.runtime.arithmetic import ceil_div
-from wavenet.runtime.interrupts import Interrupts
-from wavenet.runtime.progress import explained_if_slow
+from wavenet.system import machine
+from wavenet.system.arrays import ceil_div
+from wavenet.system.console import explained_if_slow
+from wavenet.system.signals import Interrupts
 from wavenet.training.clock import announce_budget, budget_left
+from wavenet.training.cluster import Cluster
+from wavenet.training.devices import Devices
 from wavenet.training.pace import Timetable, measure_pace, undone
 from wavenet.training.preparation import PreparedRun
+from wavenet.training.recorder import DETAIL_EVERY, seconds_between_extras
 from wavenet.training.rehearsal import rehearse_chores
-from wavenet.training.reporting.recorder import DETAIL_EVERY, seconds_between_extras
 from wavenet.training.result import Estimate
 from wavenet.training.session import open_trainer
 from wavenet.training.trainer import StepResult, Trainer

@@ -6,9 +6,9 @@ import logging
 from pathlib import Path
 
 from wavenet.errors import listing
-from wavenet.runtime.files import move_aside
-from wavenet.storage.output_gate import OutputGate
-from wavenet.storage.run_directory import FOREIGN_FOLDER, REWRITTEN_FILES, STATE_FILE, RunDirectory
+from wavenet.runs.directory import FOREIGN_FOLDER, REWRITTEN_FILES, STATE_FILE, RunDirectory
+from wavenet.runs.output_gate import OutputGate
+from wavenet.system.files import move_aside
 from wavenet.training.preparation import PreparedRun
 
 log = logging.getLogger(__name__)

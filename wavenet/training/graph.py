@@ -5,17 +5,17 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from wavenet.audio_reader import AudioReader
-from wavenet.graph.network import Shortcuts
+from wavenet.config.architecture import readable_name
 from wavenet.model import WaveNetModel
-from wavenet.parallel.devices import Devices
-from wavenet.parallel.towers import Averages, FlatWeights, TrainingTower, average_gradients
-from wavenet.runtime.arithmetic import ceil_div
-from wavenet.runtime.tf_compat import Tensor, tf
-from wavenet.spec.architecture import readable_name
-from wavenet.storage.run_directory import PiecePlan
+from wavenet.network.layers import Shortcuts
+from wavenet.runs.directory import PiecePlan
+from wavenet.system.arrays import ceil_div
+from wavenet.system.tf_compat import Tensor, tf
 from wavenet.tasks import task_of
-from wavenet.training.optimisation import Optimizer
+from wavenet.training.devices import Devices
+from wavenet.training.optimizer import Optimizer
 from wavenet.training.preparation import PreparedRun
+from wavenet.training.towers import Averages, FlatWeights, TrainingTower, average_gradients
 
 READER_THREADS = 2
 STEPS_READ_AHEAD = 2

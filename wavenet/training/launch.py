@@ -11,25 +11,25 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from wavenet.corpus.options import refuse_contradictory_data
+from wavenet.config.settings import checked_keywords, options_of, refuse_together, takes_keywords_of
+from wavenet.data.options import refuse_contradictory_data
 from wavenet.errors import InputError
-from wavenet.parallel.cluster import Cluster, joined_cluster
-from wavenet.runtime import machine
-from wavenet.runtime.console import log_printed
-from wavenet.runtime.files import dated_folder, make_folder, require_room_for_folder
-from wavenet.runtime.interrupts import Interrupts, borrowed_signals
-from wavenet.runtime.tf_startup import require_tensorflow, set_up_tensorflow
-from wavenet.spec.options import checked_keywords, options_of, refuse_together, takes_keywords_of
-from wavenet.storage.checkpoint_files import finish_interrupted_save
-from wavenet.storage.run_directory import RunDirectory
+from wavenet.runs.checkpoint_files import finish_interrupted_save
+from wavenet.runs.directory import RunDirectory
+from wavenet.system import machine
+from wavenet.system.console import log_printed
+from wavenet.system.files import dated_folder, make_folder, require_room_for_folder
+from wavenet.system.signals import Interrupts, borrowed_signals
+from wavenet.system.tf_startup import require_tensorflow, set_up_tensorflow
 from wavenet.training.agreement import agree, prepare_together
+from wavenet.training.cluster import Cluster, joined_cluster
 from wavenet.training.foreign_files import make_room, require_inputs_spared
 from wavenet.training.options import LaunchOptions, TrainKeywords, TrainOptions
 from wavenet.training.preparation import FinishedRun, PreparedRun, prepare_run
 from wavenet.training.result import Outcome, TrainResult
 
 if TYPE_CHECKING:
-    from wavenet.parallel.devices import Devices
+    from wavenet.training.devices import Devices
 
 log = logging.getLogger(__name__)
 
@@ -114,7 +114,7 @@ def _nothing_to_do(directory: RunDirectory, run: FinishedRun) -> TrainResult:
 
 def _devices(options: TrainOptions, cluster: Cluster) -> Devices:
     # This imports TensorFlow, which bad input should not have to wait for.
-    from wavenet.parallel.devices import choose_devices
+    from wavenet.training.devices import choose_devices
 
     return choose_devices(
         options.device, options.num_towers, options.mixed_precision, options.xla, cluster.place
@@ -130,9 +130,9 @@ def _train(
     cleanup: ExitStack,
     must_claim: bool,
 ) -> TrainResult:
-    from wavenet.runtime.tf_errors import tensorflow_errors_explained
+    from wavenet.system.tf_compat import tensorflow_errors_explained
     from wavenet.training.loop import train_loop
-    from wavenet.training.reporting.announcement import announce_end, announce_run
+    from wavenet.training.messages import announce_end, announce_run
 
     if must_claim:
         _claim(run.directory, cleanup)
@@ -160,9 +160,9 @@ def _train(
 def _dry_run(
     run: PreparedRun, devices: Devices, cluster: Cluster, interrupts: Interrupts, prepared: float
 ) -> TrainResult:
-    from wavenet.runtime.tf_errors import tensorflow_errors_explained
+    from wavenet.system.tf_compat import tensorflow_errors_explained
     from wavenet.training.dry_run import dry_run
-    from wavenet.training.reporting.announcement import announce_estimate, announce_run
+    from wavenet.training.messages import announce_estimate, announce_run
 
     require_inputs_spared(run)
     announce_run(run, devices)

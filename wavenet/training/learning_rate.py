@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from wavenet.spec.values import parse_drops
+from wavenet.config.values import parse_drops
 from wavenet.training.options import TrainOptions
 
 _SMOOTHING = 0.02  # The smoothed loss is about the mean of the last 50 steps.

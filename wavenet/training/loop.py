@@ -6,17 +6,17 @@ from contextlib import closing, nullcontext
 from functools import partial
 from typing import Any
 
-from wavenet.parallel.cluster import Cluster
-from wavenet.parallel.devices import Devices
-from wavenet.parallel.lanes import Stopped
-from wavenet.runtime.interrupts import Interrupts
-from wavenet.runtime.progress import explained_if_slow
+from wavenet.system.console import explained_if_slow
+from wavenet.system.signals import Interrupts
 from wavenet.training.checkpointing import Checkpointer, ChiefCheckpointer
 from wavenet.training.clock import Clock
+from wavenet.training.cluster import Cluster
+from wavenet.training.devices import Devices
 from wavenet.training.divergence import DivergenceWatch
+from wavenet.training.lanes import Stopped
+from wavenet.training.messages import announce_overfitting, announce_use
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.reporting.announcement import announce_overfitting, announce_use
-from wavenet.training.reporting.recorder import ChiefRecorder, Recorder
+from wavenet.training.recorder import ChiefRecorder, Recorder
 from wavenet.training.result import Outcome, TrainResult
 from wavenet.training.session import open_trainer
 from wavenet.training.validation import validation_of

@@ -6,9 +6,9 @@ import logging
 from dataclasses import replace
 from typing import Sequence
 
-from wavenet.corpus.dataset import Dataset
+from wavenet.data.dataset import Dataset
 from wavenet.errors import InputError, count
-from wavenet.storage.stored_model import StoredModel
+from wavenet.runs.stored_model import StoredModel
 
 log = logging.getLogger(__name__)
 

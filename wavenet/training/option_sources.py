@@ -9,12 +9,10 @@ import logging
 from dataclasses import asdict
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from wavenet.errors import InputError, listing, printable, suggestion
-from wavenet.spec.architecture import Architecture
-from wavenet.spec.options import converted, options_of
-from wavenet.spec.params import FORMER_NAMES, PARAMETER_NAMES, ModelParams
-from wavenet.spec.params_file import ChosenParams
-from wavenet.spec.recipes import (
+from wavenet.config.architecture import Architecture
+from wavenet.config.params import FORMER_NAMES, PARAMETER_NAMES, ModelParams
+from wavenet.config.params_file import ChosenParams
+from wavenet.config.recipes import (
     CLASSIC,
     FAST,
     RECIPES,
@@ -23,7 +21,9 @@ from wavenet.spec.recipes import (
     is_classic,
     without_the_recipes,
 )
-from wavenet.spec.values import path
+from wavenet.config.settings import converted, options_of
+from wavenet.config.values import path
+from wavenet.errors import InputError, listing, printable, suggestion
 from wavenet.training.options import TrainOptions
 
 log = logging.getLogger(__name__)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from wavenet.corpus.options import DataOptions
-from wavenet.spec.options import DEBUG, PathLike, declared, option
-from wavenet.spec.params_file import SAMPLE_RATE, GivenParams, preset_names
-from wavenet.spec.recipes import FAST, RECIPES
-from wavenet.spec.values import (
+from wavenet.config.params_file import SAMPLE_RATE, GivenParams, preset_names
+from wavenet.config.recipes import FAST, RECIPES
+from wavenet.config.settings import DEBUG, PathLike, declared, option
+from wavenet.config.values import (
     boolean,
     drops,
     duration,
@@ -21,7 +20,8 @@ from wavenet.spec.values import (
     text_value,
     whole,
 )
-from wavenet.storage.stored_model import packaged_model
+from wavenet.data.options import DataOptions
+from wavenet.runs.stored_model import packaged_model
 
 _towers = whole(1, 256)
 

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
-from wavenet.parallel.cluster import Cluster
-from wavenet.storage.checkpoint import assign
+from wavenet.runs.checkpoint import assign
+from wavenet.training.cluster import Cluster
 from wavenet.training.options import TrainOptions
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.trainer import StepResult, Trainer, steps_with_short_context

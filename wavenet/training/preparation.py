@@ -13,22 +13,9 @@ from typing import Any, Mapping, NamedTuple
 
 import numpy as np
 
-from wavenet.corpus.dataset import Dataset, load_dataset, why_nothing_is_held_out
-from wavenet.corpus.demo import demo_corpus
-from wavenet.corpus.frame_files import refuse_doubtful_frames
-from wavenet.corpus.kinds import examples_of
-from wavenet.corpus.options import AUTO, BY_TIME
-from wavenet.corpus.schedule import Schedule
-from wavenet.corpus.spans import Spans
-from wavenet.corpus.splitting import method_of
-from wavenet.corpus.statistics import restandardised, some_frames
-from wavenet.corpus.summary import CorpusSummary
-from wavenet.errors import InputError
-from wavenet.features.checks import warn_if_unusual
-from wavenet.runtime.arithmetic import ceil_div
-from wavenet.spec.architecture import Architecture, constant_channels
-from wavenet.spec.mel_formats import MEL_FORMATS
-from wavenet.spec.params_file import (
+from wavenet.config.architecture import Architecture, constant_channels
+from wavenet.config.mel_formats import MEL_FORMATS
+from wavenet.config.params_file import (
     ChosenParams,
     GivenParams,
     choose_params,
@@ -36,10 +23,22 @@ from wavenet.spec.params_file import (
     with_mel_format,
     with_sample_rate,
 )
-from wavenet.spec.recipes import FAST, MAX_GPU_EPOCHS, fast_recipe
-from wavenet.spec.speakers import Speakers
-from wavenet.storage.run_directory import RECORD_FILE, RunDirectory, RunRecord, step_of
-from wavenet.storage.stored_model import StoredModel, read_model
+from wavenet.config.recipes import FAST, MAX_GPU_EPOCHS, fast_recipe
+from wavenet.config.speakers import Speakers
+from wavenet.data.dataset import Dataset, load_dataset, why_nothing_is_held_out
+from wavenet.data.demo import demo_corpus
+from wavenet.data.frame_files import refuse_doubtful_frames
+from wavenet.data.identity import CorpusSummary, Spans
+from wavenet.data.kinds import examples_of
+from wavenet.data.options import AUTO, BY_TIME
+from wavenet.data.schedule import Schedule
+from wavenet.data.splitting import method_of
+from wavenet.data.statistics import restandardised, some_frames
+from wavenet.errors import InputError
+from wavenet.features.frame_arrays import warn_if_unusual
+from wavenet.runs.directory import RECORD_FILE, RunDirectory, RunRecord, step_of
+from wavenet.runs.stored_model import StoredModel, read_model
+from wavenet.system.arrays import ceil_div
 from wavenet.training.new_speakers import new_rows, only_of_speakers
 from wavenet.training.option_sources import (
     DEMO_PRESET,

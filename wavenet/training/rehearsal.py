@@ -11,12 +11,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Callable, Iterator, NamedTuple
 
-from wavenet.runtime.files import folder_size
-from wavenet.storage.run_directory import TIMELINE_FILE, RunDirectory
+from wavenet.runs.directory import TIMELINE_FILE, RunDirectory
+from wavenet.system.files import folder_size
 from wavenet.training.checkpointing import ChiefCheckpointer
 from wavenet.training.divergence import DivergenceWatch
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.reporting.recorder import ChiefRecorder
+from wavenet.training.recorder import ChiefRecorder
 from wavenet.training.trainer import Trainer
 
 _FIRST_PLAIN_STEP = 3  # Those before it are detailed, profiled and traced.

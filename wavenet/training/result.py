@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
-from wavenet.storage.run_directory import RunDirectory
+from wavenet.runs.directory import RunDirectory
 
 
 class Outcome(str, Enum):

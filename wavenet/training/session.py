@@ -6,17 +6,17 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import Any, Iterator
 
 from wavenet.audio_reader import AudioReader
-from wavenet.parallel.cluster import Cluster
-from wavenet.parallel.devices import Devices
-from wavenet.parallel.lanes import Lanes
-from wavenet.runtime.interrupts import Interrupts
-from wavenet.runtime.progress import explained_if_slow
-from wavenet.runtime.tf_compat import tf
-from wavenet.spec.recipes import FAST
+from wavenet.config.recipes import FAST
+from wavenet.system.console import explained_if_slow
+from wavenet.system.signals import Interrupts
+from wavenet.system.tf_compat import tf
 from wavenet.training.agreement import agreed_plan
+from wavenet.training.cluster import Cluster
+from wavenet.training.devices import Devices
 from wavenet.training.graph import STEPS_IN_MEMORY, build_training_graph
+from wavenet.training.lanes import Lanes
+from wavenet.training.messages import announce_epoch, announce_plan
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.reporting.announcement import announce_epoch, announce_plan
 from wavenet.training.state import restore
 from wavenet.training.trainer import Trainer
 

@@ -7,17 +7,17 @@ from typing import Any, Mapping, NamedTuple
 
 import numpy as np
 
-from wavenet.corpus.schedule import Schedule
-from wavenet.corpus.statistics import frame_statistics
-from wavenet.parallel.cluster import Cluster
-from wavenet.runtime.tf_compat import Tensor
-from wavenet.spec.architecture import AVERAGE, EMBEDDING
-from wavenet.storage.checkpoint import assign
-from wavenet.training import smooth_codes
+from wavenet.config.architecture import AVERAGE, EMBEDDING
+from wavenet.data.schedule import Schedule
+from wavenet.data.statistics import frame_statistics
+from wavenet.runs.checkpoint import assign
+from wavenet.system.tf_compat import Tensor
+from wavenet.training.cluster import Cluster
 from wavenet.training.graph import TrainingGraph
 from wavenet.training.learning_rate import LossTrend
 from wavenet.training.loss_scale import LossScale
 from wavenet.training.preparation import PreparedRun
+from wavenet.training.update_rules import smooth_first_values
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ def _starting_values(graph: TrainingGraph, run: PreparedRun) -> Mapping[str, np.
         if run.architecture.params.has_frames:
             values.update(frame_statistics(run.dataset.training))
         if run.options.smooth_codes:
-            values.update(smooth_codes.first_values(run.architecture, run.options.seed))
+            values.update(smooth_first_values(run.architecture, run.options.seed))
         return values
     if not run.first_step:
         log.info(f"Starting from the weights of {source.path}")

@@ -11,19 +11,19 @@ from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from wavenet.corpus.example import Example, with_short_context
-from wavenet.parallel.cluster import Cluster
-from wavenet.parallel.lanes import Lanes, Score, Stopped, Work
-from wavenet.parallel.pieces import cut
-from wavenet.parallel.tracing import StepTrace
-from wavenet.runtime import machine
-from wavenet.runtime.tf_compat import tf
-from wavenet.storage.checkpoint import assign
-from wavenet.storage.run_directory import PiecePlan
+from wavenet.data.example import Example, with_short_context
+from wavenet.runs.checkpoint import assign
+from wavenet.runs.directory import PiecePlan
+from wavenet.system import machine
+from wavenet.system.tf_compat import tf
+from wavenet.training.cluster import Cluster
 from wavenet.training.graph import READER_THREADS, TrainingGraph
+from wavenet.training.lanes import Lanes, Score, Stopped, Work
 from wavenet.training.learning_rate import learning_rate, muon_learning_rate
 from wavenet.training.options import TrainOptions
+from wavenet.training.pieces import cut
 from wavenet.training.state import Progress
+from wavenet.training.tracing import StepTrace
 
 _MOST_SHORT_SHARE = 0.9
 

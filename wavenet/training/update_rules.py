@@ -2,15 +2,29 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
-from typing import Mapping, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
 
+from wavenet.audio import mu_law
+from wavenet.config.architecture import EMBEDDING, SCOPE, Architecture, Shape, size_of, xavier_limit
 from wavenet.ops import optimizer_factory
-from wavenet.runtime.tf_compat import Tensor, tf
-from wavenet.spec.architecture import EMBEDDING, Shape, size_of
+from wavenet.system.tf_compat import Tensor, tf
 from wavenet.training.options import OptimizerOptions
+
+# Each step maps a singular value s to a s + b s^3 + c s^5. Five take them all to about 1.
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+_NEWTON_SCHULZ_STEPS = 5
+_UPDATE_RMS = 0.2  # About that of Adam's updates, so that the two rates are of one kind.
+
+_INPUT_TABLE = f"{SCOPE}/causal_layer/filter"
+_OUTPUT_MATRIX = f"{SCOPE}/postprocessing/postprocess2"
+_COSINES = 48
+_FREE_SHARE = 0.1  # Of the input table's usual first values.
+_FIRST_INPUT_MIX = 0.5
+_FIRST_OUTPUT_MIX = 0.5
 
 
 class UpdateRule(ABC):
@@ -97,3 +111,199 @@ def unflattened(flat: Tensor, shapes: Mapping[str, Shape]) -> dict[str, Tensor]:
 def flat_variable(size: int, name: str) -> Tensor:
     with tf.control_dependencies(None):
         return tf.Variable(tf.zeros([size]), name=name, use_resource=True)
+
+
+class MatrixBatch(NamedTuple):
+    """Weights that, laid end to end, are [matrices, side_by_side, rows, columns]."""
+
+    shapes: dict[str, Shape]
+    matrices: int
+    side_by_side: int = 1  # Filter and gate are one matrix.
+
+    @property
+    def size(self) -> int:
+        return sum(size_of(shape) for shape in self.shapes.values())
+
+    @property
+    def columns(self) -> int:
+        return next(iter(self.shapes.values()))[-1]
+
+
+def hidden_matrices(architecture: Architecture) -> list[MatrixBatch]:
+    """All but the first layer, the last, the speakers' weights and the biases."""
+    shapes = architecture.shapes
+    layers = len(architecture.params.dilations)
+
+    def of_each_layer(*keys: str) -> dict[str, Shape]:
+        names = [f"{SCOPE}/dilated_stack/layer{i}/{key}" for i in range(layers) for key in keys]
+        return {name: shapes[name] for name in names}
+
+    def alone(name: str) -> MatrixBatch:
+        return MatrixBatch({name: shapes[name]}, matrices=1)
+
+    batches = [
+        MatrixBatch(of_each_layer("filter", "gate"), matrices=layers, side_by_side=2),
+        MatrixBatch(of_each_layer("dense"), matrices=layers),
+        MatrixBatch(of_each_layer("skip"), matrices=1),
+        alone(f"{SCOPE}/postprocessing/postprocess1"),
+    ]
+    if architecture.params.has_frames:
+        batches.append(MatrixBatch(of_each_layer("lc_filter", "lc_gate"), layers, side_by_side=2))
+        batches.append(alone(f"{SCOPE}/local_condition/filter"))
+    return batches
+
+
+class Muon(UpdateRule):
+    def __init__(
+        self, batches: list[MatrixBatch], learning_rate: Tensor, momentum: float, decay: float
+    ) -> None:
+        self.shapes = {name: shape for batch in batches for name, shape in batch.shapes.items()}
+        self._batches = batches
+        self._learning_rate = learning_rate
+        self._momentum = momentum
+        self._decay = decay
+        self._velocity = flat_variable(sum(batch.size for batch in batches), "velocity")
+
+    @property
+    def state(self) -> dict[str, Tensor]:
+        return {"optimizer/muon/velocity": self._velocity}
+
+    def updated(self, weights: Tensor, gradient: Tensor) -> Tensor:
+        velocity = self._momentum * self._velocity + gradient
+        nesterov = self._momentum * velocity + gradient
+        parts = tf.split(nesterov, [batch.size for batch in self._batches])
+        direction = tf.concat([_direction(*each) for each in zip(parts, self._batches)], axis=0)
+        with tf.control_dependencies([self._velocity.assign(velocity, read_value=False)]):
+            return weights - self._learning_rate * (direction + self._decay * weights)
+
+
+def _direction(flat: Tensor, batch: MatrixBatch) -> Tensor:
+    apart = tf.reshape(flat, [batch.matrices, batch.side_by_side, -1, batch.columns])
+    by_row = tf.transpose(apart, [0, 2, 1, 3])
+    matrices = tf.reshape(by_row, [batch.matrices, -1, batch.side_by_side * batch.columns])
+    longer_side = max(matrices.shape.as_list()[1:])
+    directions = orthogonalised(matrices) * (_UPDATE_RMS * math.sqrt(longer_side))
+    return tf.reshape(tf.transpose(tf.reshape(directions, by_row.shape), [0, 2, 1, 3]), [-1])
+
+
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """[batch, rows, columns], with the same singular vectors and singular values near 1."""
+    _, rows, columns = matrices.shape.as_list()
+    if rows > columns:  # The Gram matrix of the shorter side is the cheaper.
+        return tf.linalg.matrix_transpose(orthogonalised(tf.linalg.matrix_transpose(matrices)))
+    norms = tf.sqrt(tf.reduce_sum(tf.square(matrices), axis=[1, 2], keepdims=True))
+    matrices /= norms + 1e-12
+    a, b, c = _NEWTON_SCHULZ
+    for _ in range(_NEWTON_SCHULZ_STEPS):
+        gram = tf.matmul(matrices, matrices, transpose_b=True)
+        matrices = a * matrices + tf.matmul(b * gram + c * tf.matmul(gram, gram), matrices)
+    return matrices
+
+
+class CodeTable(NamedTuple):
+    """A weight with an axis of codes."""
+
+    basis: np.ndarray  # [codes, functions]
+    shape: Shape
+    axis: int
+
+    @property
+    def mix_shape(self) -> Shape:
+        return (*self.shape[: self.axis], self.basis.shape[1], *self.shape[self.axis + 1 :])
+
+    def to_mix(self, table: Tensor) -> Tensor:
+        return self._along_the_codes(table, self.basis)
+
+    def from_mix(self, mix: Tensor) -> Tensor:
+        return self._along_the_codes(mix, self.basis.T)
+
+    def _along_the_codes(self, value: Tensor, matrix: np.ndarray) -> Tensor:
+        """[taps, rows, columns] times `matrix`, which takes the place of `axis`."""
+        factor = tf.constant(matrix[None], tf.float32)
+        if self.axis == 1:
+            return tf.matmul(factor, value, transpose_a=True)
+        return tf.matmul(value, factor)
+
+
+def input_basis(levels: int) -> np.ndarray:
+    """The companded value, the amplitude and the magnitude, each about 1 in size for speech."""
+    companded = np.linspace(-1, 1, levels)
+    amplitude = mu_law.decode(np.arange(levels), levels)
+    return np.stack([2 * companded, 10 * amplitude, 3 * np.abs(companded) - 1], axis=1)
+
+
+def output_basis(levels: int) -> np.ndarray:
+    """Cosines over the codes. The slow ones, which shape the whole distribution, learn fastest."""
+    orders = np.arange(1, min(_COSINES, levels - 1) + 1)
+    positions = (np.arange(levels) + 0.5) / levels
+    return np.cos(np.pi * np.outer(positions, orders)) * 2 / np.sqrt(orders)
+
+
+def code_tables(architecture: Architecture) -> dict[str, CodeTable]:
+    """None of them, for a model with scalar input and a continuous head."""
+    params = architecture.params
+    levels = params.quantization_channels
+    shapes = architecture.shapes
+    tables = {}
+    if not params.scalar_input:
+        tables[_INPUT_TABLE] = CodeTable(input_basis(levels), shapes[_INPUT_TABLE], axis=1)
+    if not params.head.is_continuous:
+        tables[_OUTPUT_MATRIX] = CodeTable(output_basis(levels), shapes[_OUTPUT_MATRIX], axis=2)
+    return tables
+
+
+def smooth_first_values(architecture: Architecture, seed: int) -> dict[str, np.ndarray]:
+    """Tables that start as random mixes, so that the network deals in waveforms at once."""
+    random = np.random.RandomState(seed)
+    values = {}
+    for name, table in code_tables(architecture).items():
+        free = random.uniform(-1, 1, table.shape) * xavier_limit(table.shape)
+        mix = random.normal(0, 1 / math.sqrt(size_of(table.mix_shape[:2])), table.mix_shape)
+        if name == _INPUT_TABLE:
+            values[name] = _FREE_SHARE * free + _FIRST_INPUT_MIX * table.basis @ mix
+        else:
+            values[name] = free + _FIRST_OUTPUT_MIX * mix @ table.basis.T
+    return {name: value.astype(np.float32) for name, value in values.items()}
+
+
+class SmoothCodes(UpdateRule):
+    """`rule`, with the mixes' updates added to its tables'."""
+
+    def __init__(
+        self,
+        rule: UpdateRule,
+        tables: Mapping[str, CodeTable],
+        learning_rate: Tensor,
+        options: OptimizerOptions,
+    ) -> None:
+        self.shapes = rule.shapes
+        self._rule = rule
+        self._tables = tables
+        mix_shapes = {name: table.mix_shape for name, table in tables.items()}
+        self._mixes = ElementwiseRule(mix_shapes, learning_rate, options, "optimizer/smooth_codes")
+
+    @property
+    def state(self) -> dict[str, Tensor]:
+        return {**self._rule.state, **self._mixes.state}
+
+    def updated(self, weights: Tensor, gradient: Tensor) -> Tensor:
+        by_mix = {
+            name: table.to_mix(tf.reshape(gradient[self._stretch_of(name)], table.shape))
+            for name, table in self._tables.items()
+        }
+        mix_gradient = flattened(by_mix, self._mixes.shapes)
+        mix_changes = self._mixes.updated(tf.zeros_like(mix_gradient), mix_gradient)
+
+        updated = self._rule.updated(weights, gradient)
+        size = int(gradient.shape[0])
+        for name, mix_change in unflattened(mix_changes, self._mixes.shapes).items():
+            change = tf.reshape(self._tables[name].from_mix(mix_change), [-1])
+            stretch = self._stretch_of(name)
+            updated += tf.pad(change, [[stretch.start, size - stretch.stop]])
+        return updated
+
+    def _stretch_of(self, name: str) -> slice:
+        """Where a weight is in the flat vectors."""
+        names = list(self.shapes)
+        start = sum(size_of(self.shapes[earlier]) for earlier in names[: names.index(name)])
+        return slice(start, start + size_of(self.shapes[name]))

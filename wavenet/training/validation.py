@@ -8,13 +8,13 @@ from typing import Callable, Mapping
 
 import numpy as np
 
-from wavenet.corpus.example import Example
-from wavenet.corpus.recordings import Corpus
-from wavenet.corpus.schedule import ScoredDraw
-from wavenet.parallel.cluster import Cluster
-from wavenet.parallel.lanes import Score
-from wavenet.runtime.progress import explained_if_slow
+from wavenet.data.corpus import Corpus
+from wavenet.data.example import Example
+from wavenet.data.schedule import ScoredDraw
+from wavenet.system.console import explained_if_slow
 from wavenet.tasks import task_of
+from wavenet.training.cluster import Cluster
+from wavenet.training.lanes import Score
 from wavenet.training.options import TrainOptions
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.trainer import Trainer

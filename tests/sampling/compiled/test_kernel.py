@@ -10,7 +10,7 @@ import pytest
 from tests.helpers import ROOT, execute
 from tests.models import SMALL, random_audio, random_weights
 from wavenet import Sampler
-from wavenet.sampling.options import PRECISIONS
+from wavenet.generation.sampler_options import PRECISIONS
 
 pytestmark = pytest.mark.slow
 

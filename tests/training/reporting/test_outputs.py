@@ -29,7 +29,7 @@ from tests.helpers import (
     train,
     write_corpus,
 )
-from wavenet.spec.architecture import EMBEDDING
+from wavenet.config.architecture import EMBEDDING
 
 
 @pytest.mark.tf1

@@ -9,8 +9,8 @@ from dataclasses import replace
 import pytest
 
 from tests.helpers import read_until, started
-from wavenet.storage.run_directory import RunDirectory
-from wavenet.training.reporting.hparams import write_hparams
+from wavenet.runs.directory import RunDirectory
+from wavenet.runs.events import write_hparams
 
 pytestmark = pytest.mark.slow
 HOSTILE = "<img src=x id=injected>"

@@ -1,0 +1,1 @@
+"""A model's parameters and a command's options: how they are declared, checked and layered."""

@@ -1,0 +1,295 @@
+"""The model's parameters: what a `wavenet_params.json` holds."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import logging
+from dataclasses import dataclass, field, fields
+from typing import Any, Iterable, Mapping, Sequence
+
+from wavenet.config.checks import Check, boolean, one_of, real, refusal, whole
+from wavenet.config.heads import FRAME_HEAD, HEADS, Head
+from wavenet.config.mel_formats import MEL_FORMAT_NAMES, MEL_FORMATS, OWN, parameters_of_format
+from wavenet.errors import InputError, printable, suggestion
+
+log = logging.getLogger(__name__)
+
+
+# These and the ranges below are far above real use. They turn a typo into an error instead of
+# an exhausted machine.
+_MOST_LAYERS = 1_000
+_MOST_CHANNELS = 16_384
+_LARGEST_STATE = 500_000_000  # Activations that generation remembers for each stream.
+_LONGEST_RECEPTIVE_FIELD = 2_000_000
+MOST_REFINEMENTS = 256
+
+
+def _dilations(value: Any, name: str) -> tuple[int, ...]:
+    is_listed = isinstance(value, Iterable) and not isinstance(value, (str, bytes, Mapping))
+    is_listed = is_listed and getattr(value, "ndim", 1) > 0
+    dilations = list(itertools.islice(value, _MOST_LAYERS + 1)) if is_listed else []
+    if not 1 <= len(dilations) <= _MOST_LAYERS:
+        raise refusal(name, f"a list of 1 to {_MOST_LAYERS:,} numbers, such as [1, 2, 4]", value)
+    check = whole(1, _LONGEST_RECEPTIVE_FIELD)
+    return tuple(check(dilation, f"each of {name}") for dilation in dilations)
+
+
+def _flags(value: Any, name: str) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise refusal(name, 'an object of flags, such as {"batch_size": 4}', value)
+    # As a run will store it. Each flag's own check, which comes later, reads text too.
+    return json.loads(json.dumps(dict(value), default=str, skipkeys=True))
+
+
+def _parameter(default: Any, check: Check) -> Any:
+    return field(default=default, metadata={"check": check})
+
+
+def receptive_field(
+    filter_width: int, dilations: Sequence[int], scalar_input: bool, initial_filter_width: int
+) -> int:
+    input_width = initial_filter_width if scalar_input else filter_width
+    return (filter_width - 1) * sum(dilations) + input_width
+
+
+@dataclass(frozen=True)
+class ModelParams:
+    """The defaults are the classic model. docs/parameters.md explains each.
+
+    Building one checks it, so every `ModelParams` describes a model that can exist.
+    """
+
+    filter_width: int = _parameter(2, whole(1, 64))
+    sample_rate: int = _parameter(16000, whole(100, 768_000))
+    dilations: tuple[int, ...] = _parameter(tuple(2**i for i in range(10)) * 5, _dilations)
+    residual_channels: int = _parameter(32, whole(1, _MOST_CHANNELS))
+    dilation_channels: int = _parameter(32, whole(1, _MOST_CHANNELS))
+    quantization_channels: int = _parameter(256, whole(2, 65_536))
+    skip_channels: int = _parameter(512, whole(1, _MOST_CHANNELS))
+    use_biases: bool = _parameter(True, boolean)
+    scalar_input: bool = _parameter(False, boolean)
+    initial_filter_width: int = _parameter(32, whole(1, 16_384))
+
+    output: str = _parameter("softmax", one_of(HEADS))
+    mixture_components: int = _parameter(10, whole(1, 256))
+    signal_gain: float = _parameter(1.0, real(0.01, 1_000))
+    pre_emphasis: float = _parameter(0.0, real(0, 0.999))
+
+    local_condition: str = _parameter("none", one_of(("none", "mel", "npy")))
+    lc_channels: int = _parameter(80, whole(1, 4_096))
+    lc_hidden_channels: int = _parameter(128, whole(1, 4_096))
+    lc_filter_width: int = _parameter(5, whole(1, 63))
+    hop_length: int = _parameter(200, whole(1, 16_384))
+
+    window_length: int = _parameter(800, whole(4, 16_384))
+    fft_size: int = _parameter(1024, whole(4, 16_384))
+    mel_fmin: float = _parameter(0.0, real(0, 384_000))
+    mel_fmax: float = _parameter(0.0, real(0, 384_000))  # 0 is half the sample rate.
+    lpc_order: int = _parameter(0, whole(0, 128))
+    mel_pitch: bool = _parameter(False, boolean)
+    voiced_temperature: float = _parameter(1.0, real(0, 2))
+
+    # New defaults for the training flags.
+    training: dict[str, Any] = field(
+        default_factory=dict, compare=False, metadata={"check": _flags}
+    )
+    target: str = _parameter("audio", one_of(("audio", "npy")))  # The kind of task: see `tasks.py`.
+
+    mel_format: str = _parameter(OWN, one_of(MEL_FORMAT_NAMES))
+    fill_high_band: bool = _parameter(False, boolean)
+    refine: int = _parameter(0, whole(0, MOST_REFINEMENTS))  # A default for generation.
+    target_channels: int = _parameter(1, whole(1, 4_096))
+
+    def __post_init__(self) -> None:
+        for parameter in fields(self):
+            check = parameter.metadata["check"]
+            name = parameter.name
+            object.__setattr__(self, name, check(getattr(self, name), f'"{name}"'))
+        if self.predicts_frames:  # Frames have no codes.
+            object.__setattr__(self, "scalar_input", True)
+        for find_problem in _PROBLEM_FINDERS:
+            problem = find_problem(self)
+            if problem:
+                raise InputError(f"{problem}.")
+
+    @property
+    def predicts_frames(self) -> bool:
+        """A step in time is then a frame, wherever the code and the flags speak of a sample."""
+        return self.target == "npy"
+
+    @property
+    def step_shape(self) -> tuple[int, ...]:
+        """Of what is predicted at one step in time."""
+        return (self.target_channels,) if self.predicts_frames else ()
+
+    @property
+    def step_noun(self) -> str:
+        """What users call one step in time."""
+        return "frame" if self.predicts_frames else "sample"
+
+    @property
+    def loss_unit(self) -> str:
+        return "nats per value" if self.predicts_frames else "nats per sample"
+
+    @property
+    def condition_hop(self) -> int:
+        """The steps in time that one frame of the condition stands for."""
+        return 1 if self.predicts_frames else self.hop_length
+
+    @property
+    def steps_a_second(self) -> float:
+        return self.sample_rate * self.condition_hop / self.hop_length
+
+    @property
+    def input_channels(self) -> int:
+        return self.target_channels if self.scalar_input else self.quantization_channels
+
+    @property
+    def input_width(self) -> int:
+        """The taps of the first layer."""
+        return self.initial_filter_width if self.scalar_input else self.filter_width
+
+    @property
+    def receptive_field(self) -> int:
+        return receptive_field(
+            self.filter_width, self.dilations, self.scalar_input, self.initial_filter_width
+        )
+
+    @property
+    def head(self) -> Head:
+        return FRAME_HEAD if self.predicts_frames else HEADS[self.output]
+
+    @property
+    def output_channels(self) -> int:
+        return self.head.width(self)
+
+    @property
+    def output_levels(self) -> int:
+        """How many values a sample can take. Blind guessing costs the logarithm of this."""
+        return 2**16 if self.head.is_continuous else self.quantization_channels
+
+    @property
+    def has_frames(self) -> bool:
+        return self.local_condition != "none"
+
+    @property
+    def highest_mel(self) -> float:
+        return self.mel_fmax or self.sample_rate / 2
+
+    @property
+    def frame_inputs(self) -> int:
+        """The width of a frame as the network takes it: pitch and voicing add two values."""
+        return self.lc_channels + (2 if self.mel_pitch else 0)
+
+    @property
+    def frame_neighbours(self) -> int:
+        """How many frames on each side of its own a sample is conditioned on."""
+        return self.lc_filter_width // 2
+
+    @property
+    def filter_order(self) -> int:
+        """The order of the filter that turns what the network draws into audio, or 0."""
+        if self.lpc_order:
+            return self.lpc_order
+        return 1 if self.pre_emphasis else 0
+
+
+def _size_problem(params: ModelParams) -> str | None:
+    if params.receptive_field > _LONGEST_RECEPTIVE_FIELD:
+        return (
+            f"the receptive field is {params.receptive_field:,} samples, over the limit of "
+            f'{_LONGEST_RECEPTIVE_FIELD:,}. Lower "dilations" or "filter_width"'
+        )
+    if params.receptive_field * params.residual_channels > _LARGEST_STATE:
+        return (
+            'the receptive field times "residual_channels" is over the limit of '
+            f"{_LARGEST_STATE:,}. Lower one"
+        )
+    return None
+
+
+def _signal_problem(params: ModelParams) -> str | None:
+    if not params.scalar_input and (params.head.is_continuous or params.signal_gain != 1):
+        return f'"output": "{params.output}" and "signal_gain" need "scalar_input": true'
+    if params.lpc_order and params.pre_emphasis:
+        return '"lpc_order" and "pre_emphasis" exclude each other. Keep one'
+    if 2 * params.lpc_order >= params.fft_size:
+        return '"lpc_order" must be under half of "fft_size"'
+    return None
+
+
+def _target_problem(params: ModelParams) -> str | None:
+    if not params.predicts_frames:
+        return '"target_channels" needs "target": "npy"' if params.target_channels > 1 else None
+    if params.local_condition == "mel" or params.pre_emphasis or params.signal_gain != 1:
+        return '"target": "npy" has no audio for mels, "pre_emphasis" or "signal_gain" to apply to'
+    if params.output == "logistic":
+        return '"target": "npy" always has a mixture of Gaussians. Leave "output" out'
+    return None
+
+
+def _format_problem(params: ModelParams) -> str | None:
+    if params.mel_format == OWN:
+        return None
+    for name, value in parameters_of_format(params.mel_format).items():
+        if getattr(params, name) != value:
+            return (
+                f'"mel_format": "{params.mel_format}" needs "{name}": {json.dumps(value)}. '
+                f'Leave "{name}" out'
+            )
+    return None
+
+
+def _frame_problem(params: ModelParams) -> str | None:
+    has_mels = params.local_condition == "mel"
+    if not has_mels and (params.lpc_order or params.mel_pitch):
+        return '"lpc_order" and "mel_pitch" are derived from our mels. Set "local_condition": "mel"'
+    if not has_mels and params.refine:
+        return '"refine" matches the audio to its mels. Set "local_condition": "mel"'
+    has_high_band = params.lpc_order and params.highest_mel < params.sample_rate / 2
+    if params.fill_high_band and not has_high_band:
+        return '"fill_high_band" needs "lpc_order", and a "mel_fmax" under half of "sample_rate"'
+    if not params.mel_pitch and params.voiced_temperature != 1:
+        return '"voiced_temperature" needs "mel_pitch": true'
+    if params.lc_filter_width % 2 == 0:
+        return '"lc_filter_width" must be odd, to have a frame in its middle'
+    if has_mels and not params.hop_length <= params.window_length <= params.fft_size:
+        return '"hop_length", "window_length" and "fft_size" must each be at most the next'
+    if not params.mel_fmin < params.highest_mel <= params.sample_rate / 2:
+        return '"mel_fmin" must be under "mel_fmax", and that at most half of "sample_rate"'
+    return None
+
+
+_PROBLEM_FINDERS = (
+    _size_problem,
+    _target_problem,
+    _signal_problem,
+    _format_problem,
+    _frame_problem,
+)
+PARAMETER_NAMES = tuple(parameter.name for parameter in fields(ModelParams))
+CLASSIC_NAMES = PARAMETER_NAMES[: PARAMETER_NAMES.index("output")]
+# From the classic tool's early days.
+FORMER_NAMES = {"quantization_steps": "quantization_channels"}
+
+
+def parse_params(values: Mapping[str, Any], source: str) -> ModelParams:
+    """Parameters from a file's keys. Unknown ones only warn, since forks add their own."""
+    known = {}
+    for key, value in values.items():
+        if key in PARAMETER_NAMES:
+            known[key] = value
+        elif key in FORMER_NAMES and FORMER_NAMES[key] not in values:
+            known[FORMER_NAMES[key]] = value
+        elif key in FORMER_NAMES:
+            log.warning(f'{source}: ignoring "{key}", as "{FORMER_NAMES[key]}" is given too.')
+        else:
+            hint = suggestion(str(key), (*PARAMETER_NAMES, "extends"))
+            log.warning(f'{source}: ignoring the unknown key "{printable(str(key))}".{hint}')
+    if str(known.get("mel_format")) in MEL_FORMATS:
+        known = {**parameters_of_format(known["mel_format"]), **known}
+    try:
+        return ModelParams(**known)
+    except InputError as error:
+        raise InputError(f"{source}: {error.with_flags}") from None

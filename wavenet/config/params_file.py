@@ -1,0 +1,220 @@
+"""Which parameters apply: a file's, a preset's, or those stored with a model."""
+
+from __future__ import annotations
+
+import logging
+import os
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Mapping, NamedTuple, Union
+
+from wavenet.config import checks
+from wavenet.config.checks import shown
+from wavenet.config.mel_formats import MEL_FORMATS, OWN, parameters_of_format
+from wavenet.config.params import FORMER_NAMES, ModelParams, parse_params
+from wavenet.config.recipes import FAST, is_classic, without_the_recipes
+from wavenet.config.settings import Option
+from wavenet.config.values import whole
+from wavenet.errors import InputError
+from wavenet.system.files import read_json_object
+
+log = logging.getLogger(__name__)
+
+
+GivenParams = Union[str, "os.PathLike[str]", Mapping[str, Any]]  # A file, a preset or the keys.
+
+PARAMS_FILE = "wavenet_params.json"
+_PRESETS = Path(__file__).parents[1] / "presets"
+_MOST_MEBIBYTES = 1
+_MAX_EXTENDS = 32
+
+_LENGTHS = {"num_steps", "time_budget"}  # Either one sets the length of a run.
+
+
+def preset_names() -> list[str]:
+    return ["default", *sorted(path.stem for path in _PRESETS.glob("*.json"))]
+
+
+SAMPLE_RATE = Option(
+    None, whole(100, 768_000), "in place of the parameters' own", metavar="HZ", is_recent=True
+)
+
+
+@dataclass(frozen=True)
+class ChosenParams:
+    """Parameters, and where they came from: weights cannot reveal dilations or sample rate."""
+
+    params: ModelParams
+    source: str
+    file: Path | None = None
+    # Set under a former name, which earlier releases ignored. A run of theirs has the default.
+    once_ignored: tuple[str, ...] = ()
+    keys: tuple[str, ...] = ()  # All that its file has, known or not.
+
+
+def read_params(given: GivenParams | ChosenParams) -> ChosenParams:
+    """Read a parameter file, a preset by name, or a mapping."""
+    if isinstance(given, ChosenParams):
+        return given
+    if isinstance(given, Mapping):
+        return _parsed(_resolved(given, "the given parameters", ()), "the given parameters", None)
+    found = _find(os.fspath(given), folder=Path())
+    return _parsed(_keys_in(found, extended_by=()), found.source, found.path)
+
+
+def given_keys(name: str) -> dict[str, Any]:
+    """The keys that a preset or a file sets, with those that it gets through "extends"."""
+    return _keys_in(_find(name, folder=Path()), extended_by=())
+
+
+class _Found(NamedTuple):
+    path: Path | None  # The default preset has no file.
+    source: str
+
+
+def _find(name: str, folder: Path, asker: str = "") -> _Found:
+    """A file in `folder` goes before a preset of its name."""
+    path = folder / name
+    if name in preset_names() and not path.is_file():
+        file = None if name == "default" else _PRESETS / f"{name}.json"
+        return _Found(file, f"the packaged {name} preset")
+    source = name if folder == Path() else str(path)
+    if not (os.path.isfile(path) if asker else os.path.exists(path)):
+        raise InputError(
+            f"{asker}there is no parameter file or preset called {source}. Give the path of a "
+            f"JSON file, or one of: {', '.join(preset_names())}."
+        )
+    return _Found(path, source)
+
+
+def _keys_in(found: _Found, extended_by: tuple[Path, ...]) -> dict[str, Any]:
+    if found.path is None:
+        return {}
+    if any(found.path.samefile(other) for other in extended_by):
+        raise InputError(f'{found.source} extends itself, in a circle. Take one "extends" out.')
+    if len(extended_by) > _MAX_EXTENDS:
+        raise InputError(
+            f'{extended_by[0]} has a chain of over {_MAX_EXTENDS} "extends". Merge some files.'
+        )
+    values = read_json_object(found.path, _MOST_MEBIBYTES)
+    return _resolved(values, found.source, (*extended_by, found.path))
+
+
+def _resolved(values: Mapping[str, Any], source: str, files: tuple[Path, ...]) -> dict[str, Any]:
+    """`files` are those read so far, of which the last, if any, holds `values`."""
+    own = dict(values)
+    if "extends" not in own:
+        return own
+    name = checks.path(own.pop("extends"), f'{source}: "extends"')
+    base = _find(
+        name, files[-1].parent if files else Path(), asker=f'{source}: "extends" fails, as '
+    )
+    return overlaid(_keys_in(base, extended_by=files), own)
+
+
+def _parsed(values: Mapping[str, Any], source: str, file: Path | None) -> ChosenParams:
+    renamed = tuple(new for old, new in FORMER_NAMES.items() if old in values and new not in values)
+    return ChosenParams(
+        parse_params(values, source), source, file, renamed, tuple(map(str, values))
+    )
+
+
+def with_mel_format(chosen: ChosenParams, name: str) -> ChosenParams:
+    """A vocoder's parameters with the sample rate and the frames of that format."""
+    if chosen.params.local_condition != "mel":
+        raise InputError(
+            f"--mel_format needs a vocoder, and {chosen.source} has no mels. "
+            "Try --wavenet_params anyvoice."
+        )
+    values = overlaid(asdict(chosen.params), {"mel_format": name})
+    source = f"{chosen.source}, in the {name} format at {MEL_FORMATS[name].sample_rate} Hz"
+    return replace(chosen, params=parse_params(values, source), source=source)
+
+
+def with_sample_rate(chosen: ChosenParams, sample_rate: int | None) -> ChosenParams:
+    if sample_rate in (None, chosen.params.sample_rate):
+        return chosen
+    source = f"{chosen.source}, with --sample_rate {sample_rate}"
+    if chosen.params.mel_format != OWN:
+        raise InputError(
+            f"--sample_rate {sample_rate} does not fit the {chosen.params.mel_format} mels of "
+            f"{chosen.source}, which are at {chosen.params.sample_rate} Hz. Leave it out, or "
+            "choose another --mel_format."
+        )
+    values = {**asdict(chosen.params), "sample_rate": sample_rate}
+    return replace(chosen, params=parse_params(values, source), source=source)
+
+
+def choose_params(
+    given: GivenParams | ChosenParams | None,
+    stored: ChosenParams | None = None,
+    checkpoint_folder: Path | None = None,
+) -> ChosenParams:
+    """The first of: given, stored, beside the checkpoint, in the working directory, default."""
+    if given is not None:
+        chosen = read_params(given)
+        return chosen if stored is None else _agreeing_with(chosen, stored)
+    if stored is not None:
+        return stored
+    for folder in (checkpoint_folder, Path.cwd()):
+        if folder is not None and (folder / PARAMS_FILE).is_file():
+            return read_params(folder / PARAMS_FILE)
+    return read_params("default")
+
+
+def _agreeing_with(chosen: ChosenParams, stored: ChosenParams) -> ChosenParams:
+    # A stored model sounds as it did, whatever its preset says today.
+    if chosen.params.local_condition == stored.params.local_condition:
+        chosen = replace(chosen, params=replace(chosen.params, refine=stored.params.refine))
+    differences = []
+    for key, value in asdict(chosen.params).items():
+        stored_value = getattr(stored.params, key)
+        if value == stored_value or key == "training":
+            continue
+        if key in chosen.once_ignored and stored_value == getattr(ModelParams, key):
+            log.warning(
+                f"{chosen.source} sets {key} to {value} under its former name, but "
+                f"{stored.source} has {stored_value}, which stays."
+            )
+            chosen = replace(chosen, params=replace(chosen.params, **{key: stored_value}))
+        else:
+            differences.append(f"{key} is {shown(value)}, not {shown(stored_value)}")
+    if differences:
+        raise InputError(
+            f"{chosen.source} contradicts {stored.source}: {'; '.join(differences)}. "
+            "Leave out --wavenet_params to use the stored parameters."
+        )
+    return chosen
+
+
+def overlaid(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """Whatever `own` says wins, however the base spells it."""
+    replaced = {new for old, new in FORMER_NAMES.items() if old in own}
+    replaced |= {old for old, new in FORMER_NAMES.items() if new in own}
+    if str(own.get("mel_format")) in MEL_FORMATS:
+        replaced |= parameters_of_format(own["mel_format"]).keys()
+        settings = MEL_FORMATS[own["mel_format"]]
+        if settings.highest >= settings.sample_rate / 2:
+            replaced.add("fill_high_band")  # There is no band left to fill.
+    keys = {**_without(base, replaced), **own}
+    if isinstance(base.get("training"), Mapping) and isinstance(own.get("training"), Mapping):
+        keys["training"] = _overlaid_flags(base["training"], own["training"])
+    return keys
+
+
+def _overlaid_flags(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """A flag for all recipes also replaces what the base gives it under one of them."""
+    if own.get("recipe") == FAST and is_classic(base):
+        base = without_the_recipes(base)  # As --recipe does.
+    replaced = set(own)
+    if replaced & _LENGTHS:
+        replaced |= _LENGTHS
+    flags = {**_without(base, replaced), **own}
+    for recipe, inherited in base.items():
+        if isinstance(inherited, Mapping) and isinstance(own.get(recipe, {}), Mapping):
+            flags[recipe] = {**_without(inherited, replaced), **own.get(recipe, {})}
+    return flags
+
+
+def _without(values: Mapping[str, Any], keys: set[str]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key not in keys}

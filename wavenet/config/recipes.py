@@ -1,0 +1,89 @@
+"""Recipes: sets of defaults for the other options. docs/recipes.md has the evidence for each."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Mapping, NamedTuple
+
+from wavenet.config.architecture import Architecture
+from wavenet.system.arrays import round_up
+
+CLASSIC = "classic"
+FAST = "fast"
+RECIPES = (CLASSIC, FAST)
+
+MAX_GPU_EPOCHS = 100
+
+# Where no recipe is named, values for these were chosen with the classic tool in mind.
+_CLASSIC_CHOICES = ("optimizer", "momentum", "learning_rate", "batch_size", "sample_size")
+_TUNED_PARAMETERS = 240_000  # The rates were tuned on the `small` preset.
+
+
+class FastRecipe(NamedTuple):
+    """The options that it sets, under their own names."""
+
+    num_steps: int
+    batch_size: int
+    sample_size: int
+    short_context_steps: int
+    learning_rate: float
+    muon_learning_rate: float
+    clip_norm: float
+    validation_samples: int
+    optimizer: str = "muon"
+    momentum: float = 0.85
+    muon_weight_decay: float = 0.05
+    adam_beta2: float = 0.98
+    adam_epsilon: float = 1e-8
+    smooth_codes: bool = True
+    whole_context_every: int = 10
+    ema_decay: float = 0.999
+    warmup_steps: int = 0
+    lr_schedule: str = "anytime"
+    checkpoint_every: int = 0
+    stop_overfitting: bool = True
+
+
+def classic_choice(options: Mapping[str, Any]) -> str | None:
+    """The name of one of these options that implies the classic recipe, if any does."""
+    return next((name for name in _CLASSIC_CHOICES if name in options), None)
+
+
+def is_classic(training: Mapping[str, Any]) -> bool:
+    """Whether a parameter file's "training" names the classic recipe, or implies it."""
+    return training.get("recipe", CLASSIC if classic_choice(training) else FAST) == CLASSIC
+
+
+def without_the_recipes(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that the fast recipe has no value for."""
+    return {name: value for name, value in options.items() if name not in FastRecipe._fields}
+
+
+def fast_recipe(architecture: Architecture, on_gpu: bool) -> FastRecipe:
+    """It never depends on the number of cores, so a command means the same on every CPU."""
+    # Without the speakers, whose number says nothing of the network.
+    parameters = Architecture(architecture.params).parameter_count
+    context = architecture.params.receptive_field
+    if on_gpu:
+        # A card pays for each launch, so it needs far more samples in a step to be busy.
+        batch_size = 32
+        sample_size = max(context, 2_048)
+        steps = round_up(int(26 * math.sqrt(parameters)), 1_000)
+    else:
+        # Neighbouring samples teach much the same thing, so many short chunks beat a long one.
+        batch_size = 6
+        sample_size = max(int(12 * math.sqrt(context)), 384)
+        steps = round_up(int(2.6 * math.sqrt(parameters)), 100)
+    # A step of the same size in each weight moves a wider layer's output further.
+    rate_factor = min((_TUNED_PARAMETERS / parameters) ** 0.25, 1)
+    return FastRecipe(
+        num_steps=steps,
+        batch_size=batch_size,
+        sample_size=round_up(sample_size, 128),
+        short_context_steps=0 if on_gpu or architecture.params.has_frames else steps,
+        learning_rate=round(0.008 * rate_factor, 4),
+        muon_learning_rate=round(0.02 * rate_factor, 4),
+        # A softmax bounds the gradient of a surprising sample, and a density does not.
+        clip_norm=1.0 if architecture.params.head.is_continuous else 0.0,
+        validation_samples=1_000_000 if on_gpu else 100_000,
+    )

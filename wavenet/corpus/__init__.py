@@ -1,1 +1,0 @@
-"""From a folder of audio files to a seeded order of chunks."""

@@ -1,0 +1,240 @@
+"""What training sees: a labelled training corpus, and perhaps a held-out one."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Sequence
+
+from wavenet.config.params import ModelParams
+from wavenet.config.settings import PathLike
+from wavenet.config.speakers import Speakers
+from wavenet.data.corpus import Corpus
+from wavenet.data.frame_files import doubt_of_frames, require_own_frames, with_frame_files
+from wavenet.data.identity import Spans
+from wavenet.data.kinds import examples_of
+from wavenet.data.labels import Labeller, Labels
+from wavenet.data.options import BY_TIME, CorpusOptions, DataOptions
+from wavenet.data.scan import count_below, describe_passed_over
+from wavenet.data.splitting import apart, method_of, same_part, split, usual_share
+from wavenet.errors import InputError, count, listing, printable
+from wavenet.features.frames import require_resolved_bands
+
+log = logging.getLogger(__name__)
+
+
+_MOST_NAMED = 20
+
+
+@dataclass(frozen=True)
+class Dataset:
+    training: Corpus
+    validation: Corpus | None
+    speakers: Speakers | None
+    validation_split: float = 0.0  # As it was given, or chosen by default.
+
+    @property
+    def files(self) -> list[str]:
+        return self.training.files + (self.validation.files if self.validation else [])
+
+
+def load_dataset(
+    options: DataOptions,
+    params: ModelParams,
+    known: Speakers | None,
+    wants_speakers: bool = True,
+    heard: Spans | None = None,
+    split_by_default: bool = False,
+    earlier_share: float = 0.0,
+) -> Dataset:
+    """With a table of `known` speakers, even an empty one, recordings are labelled.
+
+    Without `wants_speakers`, the labels are only for show: they choose no split, finding just one
+    is no surprise, and the held-out audio needs none. Audio that the weights have `heard` is never
+    held out. With `split_by_default`, the corpus chooses the share, which includes the
+    `earlier_share` that was held out of the heard audio.
+    """
+    if options.features_dir and not params.has_frames:
+        raise InputError(
+            '--features_dir needs a vocoder, such as anyvoice, or "local_condition": "npy" in the '
+            "parameter file."
+        )
+    heard = heard or {}
+    training = _load(options.data_dir, "--data_dir", options, params)
+    validation = None
+    if options.validation_dir:
+        validation = _load(options.validation_dir, "--validation_dir", options, params)
+        require_own_frames(training, validation)
+        training, validation = apart(training, validation, heard)
+    elif split_by_default:
+        options = replace(options, validation_split=usual_share(training, heard, earlier_share))
+
+    labeller = None if known is None else Labeller(options, known, wants_speakers)
+    labels = Labels([]) if labeller is None else labeller.of_training_audio(training)
+    label_of = {each.name: label for each, label in zip(training.recordings, labels.each)}
+    if options.validation_split and not options.validation_dir:
+        training, validation = split(training, options, label_of if wants_speakers else {}, heard)
+        if validation is not None:
+            training, validation = apart(training, validation, heard)
+    if known is None or labeller is None:
+        return Dataset(training, validation, None, options.validation_split)
+
+    training_labels = [label_of[each.name] for each in training.recordings]
+    speakers = known.extended(training_labels, labels.are_numbered)
+    if wants_speakers:
+        _remark_on_speakers(known, speakers, labels.are_numbered)
+    if validation is not None and wants_speakers:
+        if options.validation_dir:
+            held_out_labels = labeller.of_held_out_audio(validation, speakers)
+        else:
+            held_out_labels = [label_of[each.name] for each in validation.recordings]
+        validation = _with_speakers(validation, held_out_labels, speakers)
+    training = _with_speakers(training, training_labels, speakers)
+    return Dataset(training, validation, speakers, options.validation_split)
+
+
+def why_nothing_is_held_out(options: DataOptions, has_heard_audio: bool) -> str:
+    """The cause and the fix, where these options ask for held-out audio and give none."""
+    if has_heard_audio:
+        folder = options.validation_dir or options.data_dir
+        return (
+            f"these weights have been trained on all of {folder} that could be held out. Add "
+            "new recordings, or give others as --validation_dir."
+        )
+    return f"--validation_split {options.validation_split:g} holds out no sample at all. Raise it."
+
+
+def load_like(
+    part: Corpus, options: DataOptions, params: ModelParams, speakers: Speakers | None
+) -> Corpus:
+    """The `part` that a run with these options held out, for scoring another model."""
+    flag = "--validation_dir" if options.validation_dir else "--data_dir"
+    whole = _load(part.root, flag, options, params)
+    corpus = same_part(whole, part)
+    if not corpus.recordings:
+        raise InputError(
+            f"this model can read nothing of what was held out of {part.root}. Give the audio to "
+            "score as --data_dir."
+        )
+    return _labelled(corpus, options, speakers)
+
+
+def load_held_out(options: CorpusOptions, params: ModelParams, speakers: Speakers | None) -> Corpus:
+    """`data_dir`, for scoring a model that knows these speakers."""
+    return _labelled(_load(options.data_dir, "--data_dir", options, params), options, speakers)
+
+
+def _labelled(corpus: Corpus, options: CorpusOptions, speakers: Speakers | None) -> Corpus:
+    if speakers is None:
+        return corpus
+    return _with_speakers(
+        corpus, Labeller(options, speakers).of_held_out_audio(corpus, speakers), speakers
+    )
+
+
+def _load(folder: PathLike, flag: str, options: CorpusOptions, params: ModelParams) -> Corpus:
+    if params.local_condition == "mel":
+        require_resolved_bands(params)
+    if options.mel_format not in (None, params.mel_format) and not options.features_dir:
+        raise InputError(
+            f"--mel_format {options.mel_format} is not this model's format. Give the folder of "
+            "such mels as --features_dir, or leave the flag out to compute the model's own."
+        )
+    corpus = examples_of(params).load(Path(folder), flag, options, params)
+    if params.local_condition == "npy" or (params.has_frames and options.features_dir):
+        return with_frame_files(corpus, options, held_out=flag == "--validation_dir")
+    return corpus
+
+
+def _remark_on_speakers(known: Speakers, speakers: Speakers, are_numbered: bool) -> None:
+    if known.ids and speakers.ids != known.ids:
+        added = [printable(label) for label in speakers.ids if label not in known.ids]
+        log.info(f"New speakers: {listing(added)}. The known ones keep their ids.")
+    if known.cardinality and not known.ids and not are_numbered:
+        log.warning(
+            f"the checkpoint has no labels for its {known.cardinality} speakers, so these get new "
+            "rows. To train its own, put its run.json beside it, or use names like p225_001."
+        )
+    if len(speakers.ids) == 1:
+        log.warning(
+            f"every recording has the one label {printable(next(iter(speakers.ids)))}, so there "
+            "are no speakers to tell apart. Give each a folder, or use --labels or "
+            "--speaker_pattern."
+        )
+
+
+def _with_speakers(corpus: Corpus, labels: Sequence[str | None], speakers: Speakers) -> Corpus:
+    recordings = []
+    strangers = []
+    for recording, label in zip(corpus.recordings, labels):
+        row = None if label is None else speakers.row_of_recorded(label)
+        if row is None:
+            strangers.append(recording)
+        else:
+            recordings.append(recording._replace(speaker=row))
+    names = listing([printable(stranger.name) for stranger in strangers])
+    if not recordings:
+        raise InputError(
+            f"no held-out recording ({names}) is by a speaker of the training set: "
+            f"{speakers.describe()}. Label them the same way, or hold out other audio, such as "
+            "the end of each file with --validation_by time."
+        )
+    if strangers:
+        log.warning(f"not scoring {names}: the speaker is not in the training set.")
+    return replace(corpus, recordings=recordings, unlabelled=strangers)
+
+
+def summary_lines(dataset: Dataset) -> list[str]:
+    lines = [f"Corpus {dataset.training.root}: {dataset.training.describe()}"]
+    corpora = [dataset.training]
+    if dataset.validation is not None:
+        part = "the ends of " if method_of(dataset.validation) == BY_TIME else ""
+        lines.append(f"Held out: {part}{dataset.validation.describe()}")
+        corpora.append(dataset.validation)
+    frames = {r.frame_file.path for each in corpora for r in each.recordings if r.frame_file}
+    passed_over: Counter[str] = Counter()
+    for corpus in corpora:
+        passed_over += corpus.passed_over - count_below(corpus.root, frames)
+    if passed_over:
+        lines.append(f"Passed over: {describe_passed_over(passed_over)}")
+    return lines
+
+
+def skipped_lines(*corpora: Corpus | None) -> list[str]:
+    return [f"skipped {file}" for corpus in corpora if corpus for file in corpus.skipped]
+
+
+def caveat_lines(*corpora: Corpus | None) -> list[str]:
+    """Lines about files that are used, but may not be what the user expects."""
+    recordings = [recording for corpus in corpora if corpus for recording in corpus.recordings]
+    lines = [f"{printable(each.name)}: {each.warning}." for each in recordings if each.warning]
+    lines += filter(None, (doubt_of_frames(corpus) for corpus in corpora if corpus))
+    offset = [printable(each.name) for each in recordings if each.has_offset]
+    if offset:
+        lines.append(
+            f"there is a constant (DC) offset in {count(len(offset), 'file')}: {listing(offset)}. "
+            "It stays, and a model learns it, where --remove_offset is off or there is no sound."
+        )
+    return lines
+
+
+def warn_of_files(*corpora: Corpus | None) -> None:
+    """Name the files that are skipped, or used with a caveat. Of a long list, only the start."""
+    for lines in (skipped_lines(*corpora), caveat_lines(*corpora)):
+        for line in lines[:_MOST_NAMED]:
+            log.warning(line)
+        if len(lines) > _MOST_NAMED:
+            log.warning(f"and {len(lines) - _MOST_NAMED:,} more: see `wavenet inspect`.")
+
+
+def speaker_lines(dataset: Dataset) -> list[str]:
+    lengths = defaultdict(list)
+    for recording in dataset.training.recordings:
+        lengths[recording.speaker].append(recording.length)
+    return [
+        f"{printable(label)} (id {row}): {count(len(lengths[row]), 'file')}, "
+        f"{dataset.training.describe_length(sum(lengths[row]))}"
+        for label, row in (dataset.speakers.ids if dataset.speakers else {}).items()
+    ]

@@ -1,0 +1,108 @@
+"""`Example`: the one record in which training data travels, from a file to a tower."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Sequence
+
+import numpy as np
+
+from wavenet.config.params import ModelParams
+from wavenet.features.frames import Frames
+
+
+class Example(NamedTuple):
+    """Arrays or tensors. In a piece, each field has one more axis in front, for the streams.
+
+    The inputs begin a receptive field before the first target, and end just before the last.
+    Those of an example with short context begin later, with one sample that stands for endless
+    silence. For a model that predicts frames, inputs and targets have a last axis of channels.
+    """
+
+    inputs: Any  # [receptive field + time - 1]
+    targets: Any  # [time], which may end in padding.
+    length: Any  # Of the real targets.
+    speaker: Any  # A row of the speaker table, or 0 if there is none.
+    frames: Any  # [frames, channels]: `Frames.values`. No rows without local conditioning.
+    frame_offset: Any  # `Frames.offset`
+
+
+# Integers are 64-bit: on a GPU, TensorFlow would keep 32-bit ones on the host.
+DTYPES = Example(
+    inputs=np.float32,
+    targets=np.float32,
+    length=np.int64,
+    speaker=np.int64,
+    frames=np.float32,
+    frame_offset=np.int64,
+)
+
+
+def audio_example_shapes(params: ModelParams) -> Example:
+    """The shape of each field, with None where it varies."""
+    return Example(
+        inputs=[None],
+        targets=[None],
+        length=[],
+        speaker=[],
+        frames=[None, params.frame_inputs],
+        frame_offset=[],
+    )
+
+
+def part_of(example: Example, start: int, stop: int, params: ModelParams) -> Example:
+    """Targets `start` to `stop`, with their own context and frames."""
+    context = context_of(example)
+    if start and context < params.receptive_field:
+        silence = params.receptive_field - context
+        example = example._replace(inputs=padded_in_time(example.inputs, silence, 0))
+        context = params.receptive_field
+    part = example._replace(
+        inputs=example.inputs[start : stop + context - 1],
+        targets=example.targets[start:stop],
+        length=stop - start,
+    )
+    if not len(example.frames):
+        return part
+    whole = Frames(
+        example.frames, example.frame_offset, params.condition_hop, params.frame_neighbours
+    )
+    frames = whole.between(start, stop + context)
+    return part._replace(frames=frames.values, frame_offset=frames.offset)
+
+
+def with_short_context(example: Example, samples: int) -> Example:
+    """As if all but the last `samples` before its targets were silent. It must have no frames."""
+    dropped = context_of(example) - samples
+    if dropped <= 0:
+        return example
+    return example._replace(inputs=padded_in_time(example.inputs[dropped:], 1, 0))
+
+
+def stacked(examples: Sequence[Example], time: int, frames: int = 0) -> Example:
+    """A piece, with the examples as its streams, padded to `time` targets and `frames` frames."""
+    context = context_of(examples[0])
+    most_frames = max(frames, *(len(example.frames) for example in examples))
+    return Example(
+        inputs=_padded_stack([example.inputs for example in examples], time + context - 1),
+        targets=_padded_stack([example.targets for example in examples], time),
+        length=np.array([example.length for example in examples], DTYPES.length),
+        speaker=np.array([example.speaker for example in examples], DTYPES.speaker),
+        frames=_padded_stack([example.frames for example in examples], most_frames),
+        frame_offset=np.array([example.frame_offset for example in examples], DTYPES.frame_offset),
+    )
+
+
+def padded_in_time(signal: np.ndarray, before: int, after: int) -> np.ndarray:
+    """With zeros along the first axis."""
+    return np.pad(signal, [(before, after)] + [(0, 0)] * (signal.ndim - 1))
+
+
+def context_of(example: Example) -> int:
+    return len(example.inputs) - len(example.targets) + 1
+
+
+def _padded_stack(arrays: Sequence[np.ndarray], length: int) -> np.ndarray:
+    stack = np.zeros((len(arrays), length, *arrays[0].shape[1:]), np.float32)
+    for row, array in zip(stack, arrays):
+        row[: len(array)] = array
+    return stack

@@ -1,0 +1,97 @@
+"""Telling one body of audio from another, whatever its files are called."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any, Dict, Iterable, Mapping, Sequence, Tuple
+
+from wavenet.data.corpus import Corpus, Recording
+from wavenet.errors import count, printable
+from wavenet.system.console import in_hours_and_minutes
+
+# By the digest of a file's samples: the first sample that is used, and one past the last.
+Spans = Dict[str, Tuple[int, int]]
+
+
+def spans_of(corpus: Corpus) -> Spans:
+    return merged(
+        [{_key(each): (each.start, each.start + each.length)} for each in corpus.recordings]
+    )
+
+
+def merged(parts: Sequence[Spans]) -> Spans:
+    spans: Spans = {}
+    for part in parts:
+        for key, (start, stop) in part.items():
+            known_start, known_stop = spans.get(key, (start, stop))
+            spans[key] = (min(start, known_start), max(stop, known_stop))
+    return spans
+
+
+def unheard_end(recording: Recording, heard: Spans) -> int:
+    """How many of the recording's last samples are outside `heard`: its length, if all are."""
+    start, stop = heard.get(_key(recording), (0, 0))
+    end = recording.start + recording.length
+    return recording.length if start >= end else min(max(end - stop, 0), recording.length)
+
+
+def overlapping(corpus: Corpus, spans: Spans) -> list[Recording]:
+    return [each for each in corpus.recordings if unheard_end(each, spans) < each.length]
+
+
+def spans_from_json(values: Mapping[str, Any]) -> Spans:
+    return {digest: (int(start), int(stop)) for digest, (start, stop) in values.items()}
+
+
+def _key(recording: Recording) -> str:
+    return recording.samples_digest[:8].hex()
+
+
+@dataclass(frozen=True)
+class CorpusSummary:
+    folder: str  # Its name alone: an export is shared, and a path would tell of its owner.
+    files: int
+    samples: int
+    seconds: float
+    digest: str  # Equal for the same stretches of the same files, under any names.
+    frames_digest: str  # Of the frames that came with them, or empty.
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> CorpusSummary:
+        recordings = corpus.recordings
+        checksums = [str(each.frame_file.checksum) for each in recordings if each.frame_file]
+        return cls(
+            folder=corpus.root.absolute().name,
+            files=len(recordings),
+            samples=corpus.samples,
+            seconds=corpus.samples / corpus.params.steps_a_second,
+            digest=_digest(map(_stretch, recordings)),
+            frames_digest=_digest(checksums) if checksums else "",
+        )
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any] | None) -> CorpusSummary | None:
+        if values is None:
+            return None
+        return cls(
+            folder=str(values["folder"]),
+            files=int(values["files"]),
+            samples=int(values["samples"]),
+            seconds=float(values["seconds"]),
+            digest=str(values.get("digest", "")),
+            frames_digest=str(values.get("frames_digest", "")),
+        )
+
+    def describe(self) -> str:
+        length = in_hours_and_minutes(self.seconds)
+        return f"{length} in {count(self.files, 'file')} of {printable(self.folder)}"
+
+
+def _stretch(recording: Recording) -> str:
+    place = f"{recording.digest.hex()} {recording.start} {recording.length}"
+    return f"{place} {recording.gain:.3g}{' without offset' if recording.offset else ''}"
+
+
+def _digest(lines: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]

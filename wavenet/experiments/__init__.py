@@ -1,1 +1,0 @@
-"""Looking at runs and models without running them: `wavenet runs` and `wavenet inspect MODEL`."""

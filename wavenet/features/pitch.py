@@ -1,0 +1,60 @@
+"""Pitch read from log-mels, so that a vocoder needs nothing else.
+
+The low bands are narrow enough to ripple with a voice's harmonics. The pitch is that of the
+harmonic series whose ripple matches best.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from wavenet.audio.mel import band_edges, filterbank, hann_window, product
+from wavenet.config.mel_formats import MelSettings
+
+LOWEST, HIGHEST = 70.0, 500.0
+_CANDIDATES = np.geomspace(LOWEST, HIGHEST, 400)
+_ENVELOPE_HERTZ = 150  # Ripple is what remains after smoothing over about this much.
+_RESOLVED_UP_TO = 1500
+_OVERSAMPLING = 16
+_NOISE_FLOOR = 0.03  # Relative to a harmonic.
+
+
+class Pitch(NamedTuple):
+    hertz: np.ndarray
+    voicing: np.ndarray  # The similarity: near 1 in a vowel, and about 0.4 in noise.
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-3)
+
+
+@lru_cache(maxsize=8)
+def _templates(settings: MelSettings) -> tuple[np.ndarray, np.ndarray]:
+    """Two matrices: from log-mels to their ripple, and from that to each candidate's score."""
+    centres = band_edges(settings)[1:-1]
+    smoothing = np.exp(-0.5 * ((centres[:, None] - centres) / _ENVELOPE_HERTZ) ** 2)
+    # The wider a band, the less it can tell two harmonics apart.
+    weights = np.cos(np.pi / 2 * np.minimum(centres / _RESOLVED_UP_TO, 1)) ** 0.5
+    ripple = (np.eye(len(centres)) - smoothing / smoothing.sum(axis=0)) * weights
+    return ripple, _unit(product(_mels_of_the_candidates(settings), ripple)).T.copy()
+
+
+def _mels_of_the_candidates(settings: MelSettings) -> np.ndarray:
+    """[candidates, bands]: each harmonic shows as the window's own spectrum, over a noise floor."""
+    fine_size = _OVERSAMPLING * settings.fft
+    lobe = np.abs(np.fft.rfft(hann_window(settings), fine_size))
+    lobe_hertz = np.fft.rfftfreq(fine_size, 1 / settings.sample_rate)
+    hertz = settings.bin_frequencies
+    pitches = _CANDIDATES[:, None]
+    nearest_harmonic = pitches * np.maximum(np.rint(hertz / pitches), 1)
+    spectra = np.interp(np.abs(hertz - nearest_harmonic), lobe_hertz, lobe)
+    return np.log(product(spectra + _NOISE_FLOOR * lobe[0], filterbank(settings)) + 1e-9)
+
+
+def pitch_from_mels(mels: np.ndarray, settings: MelSettings) -> Pitch:
+    ripple, templates = _templates(settings)
+    similarity = product(_unit(product(settings.natural_logarithms(mels), ripple)), templates)
+    return Pitch(_CANDIDATES[similarity.argmax(axis=1)], similarity.max(axis=1))

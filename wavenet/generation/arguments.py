@@ -1,0 +1,136 @@
+"""The boundary of the `Sampler`: each argument is checked, and each array is copied."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, Iterator, Mapping, NamedTuple, Sequence
+
+import numpy as np
+
+from wavenet.audio.decode import LARGEST_SAMPLE
+from wavenet.config import checks
+from wavenet.config.architecture import Architecture
+from wavenet.config.params import MOST_REFINEMENTS, ModelParams
+from wavenet.errors import InputError
+
+_MOST_SAMPLES_IN_AN_ARRAY = 2**31 - 1
+_MOST_SECONDS = 10**12
+_PLAUSIBLE_PEAK = 4
+
+sample_count = checks.whole(0, 2**62)
+seed = checks.optional(checks.whole(0, 2**256))
+block_size = checks.whole(1, 2**62)
+temperature = checks.real(0, sys.float_info.max, "0 or more")
+top_p = checks.real(sys.float_info.min, 1, "above 0 and at most 1")
+
+
+class StreamArguments(NamedTuple):
+    speaker: Any
+    seed: int | None
+    condition: Any
+
+
+def for_each_stream(speakers: Any, seeds: Any, conditions: Any) -> list[StreamArguments]:
+    lengths = {
+        _list_length(values) for values in (speakers, seeds, conditions) if values is not None
+    }
+    if len(lengths) != 1 or 0 in lengths:
+        raise InputError("give lists of speakers, seeds or conditions, with one for each stream.")
+    streams = checks.whole(1, 2**20)(lengths.pop(), "the number of streams")
+
+    def listed(values: Sequence[Any] | None) -> Sequence[Any]:
+        return [None] * streams if values is None else list(values)
+
+    iterators = [id(each) for each in listed(conditions) if isinstance(each, Iterator)]
+    if len(set(iterators)) < len(iterators):
+        raise InputError(
+            "two streams have the same iterator as their condition, so each would get only some "
+            "of its frames. Give each its own, as itertools.tee makes them."
+        )
+    return [
+        StreamArguments(speaker, seed(own_seed, "seed"), condition)
+        for speaker, own_seed, condition in zip(listed(speakers), listed(seeds), listed(conditions))
+    ]
+
+
+def length(samples: Any, seconds: Any, params: ModelParams) -> Any:
+    """In samples, or None if neither is given."""
+    if seconds is None:
+        return samples
+    if samples is not None:
+        raise InputError("--samples and --seconds cannot be used together: give one length.")
+    seconds = checks.real(0, _MOST_SECONDS)(seconds, "seconds")
+    return round(seconds * params.steps_a_second)
+
+
+def refinements(refine: Any, params: ModelParams) -> int:
+    if refine is None:
+        return params.refine
+    passes = checks.whole(0, MOST_REFINEMENTS)(refine, "refine")
+    if passes and params.local_condition != "mel":
+        raise InputError(
+            "--refine matches audio to its mels, and this model has none. Leave it out."
+        )
+    return passes
+
+
+def require_room_in_an_array(samples: Any, streams: int) -> None:
+    checks.optional(checks.whole(0, _MOST_SAMPLES_IN_AN_ARRAY // streams))(samples, "samples")
+
+
+def _list_length(values: Any) -> int:
+    """0 for what is not a list."""
+    try:
+        return 0 if isinstance(values, (str, bytes)) else len(values)
+    except (TypeError, OverflowError):
+        return 0
+
+
+def mono_audio(value: Any, name: str) -> np.ndarray:
+    audio = checks.copied_array(value, name)
+    if audio.ndim == 2 and audio.shape[1] == 1:
+        audio = audio[:, 0]
+    if audio.ndim != 1 or audio.dtype.kind != "f" or not _is_moderate(audio):
+        raise InputError(
+            f"{name} must be one channel of finite floats, about -1 to 1, "
+            f"but it is {audio.dtype} of shape {list(audio.shape)}, or holds NaN or huge values."
+        )
+    peak = float(np.abs(audio).max(initial=0))
+    if peak > _PLAUSIBLE_PEAK:
+        raise InputError(
+            f"{name} reaches {peak:,.0f}, but audio runs from -1 to 1. If it holds 16-bit values, "
+            "divide them by 32768."
+        )
+    return audio if audio.dtype in (np.float32, np.float64) else audio.astype(np.float64)
+
+
+def speaker_vector(value: Any, channels: int) -> np.ndarray:
+    vector = checks.copied_array(value, "speaker")
+    if vector.shape != (channels,) or vector.dtype.kind not in "fiub" or not _is_moderate(vector):
+        raise InputError(
+            f"this model is conditioned on a vector of {channels} finite values, and has no "
+            "speaker table. In Python, pass one: wavenet.load(...).generate(n, speaker=vector)."
+        )
+    return vector.astype(np.float32)
+
+
+def model_weights(architecture: Any, weights: Any) -> dict[str, np.ndarray]:
+    """The kernel checks no bounds, so every shape must be the architecture's."""
+    if not isinstance(architecture, Architecture) or not isinstance(weights, Mapping):
+        raise InputError("a Sampler needs an Architecture and its weights. Use wavenet.load.")
+    copies = {}
+    for name, shape in architecture.shapes.items():
+        weight = checks.copied_array(weights.get(name), name)
+        if weight.shape != shape or weight.dtype.kind != "f":
+            raise InputError(f"the model's {name} must be floats of shape {list(shape)}.")
+        copies[name] = weight.astype(np.float32, copy=False)
+        if not np.isfinite(copies[name]).all():
+            raise InputError(
+                f"the model's {name} holds NaN or infinity: its training diverged. "
+                "Use an earlier checkpoint."
+            )
+    return copies
+
+
+def _is_moderate(values: np.ndarray) -> bool:
+    return float(np.abs(values.astype(np.float64)).max(initial=0)) <= LARGEST_SAMPLE

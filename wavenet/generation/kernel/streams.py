@@ -1,0 +1,164 @@
+"""`Streams` of samples in progress, on the compiled kernel: on one core, on two, or on all."""
+
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import Any, Callable, Iterator, NamedTuple, Sequence
+
+import numpy as np
+
+from wavenet.features.frames import Track
+from wavenet.generation.kernel import second_core
+from wavenet.generation.kernel.packing import PackedModel
+from wavenet.generation.kernel.stack import advance
+from wavenet.system.console import explained_if_slow
+from wavenet.system.machine import usable_cores
+
+
+class Conditioning(NamedTuple):
+    """What one stream is conditioned on."""
+
+    speaker_vector: np.ndarray | None
+    track: Track | None
+
+
+class Streams(ABC):
+    """Waveforms in progress, each of which begins after silence. Arrays are [stream, time]."""
+
+    @abstractmethod
+    def feed(self, inputs: np.ndarray) -> None:
+        """Advance over given network inputs."""
+
+    @abstractmethod
+    def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
+        """Draw an amplitude for each random number, and feed it back."""
+
+
+class CompiledStreams(Streams):
+    def __init__(self, model: PackedModel, conditions: Sequence[Conditioning]) -> None:
+        self._network = model.network
+        self._params = model.params
+        self._state = model.new_state([each.speaker_vector for each in conditions])
+        self._steady_bias = self._state.gate_bias.copy()
+        self._temperature_factors = np.ones(len(conditions))
+        self._frames = [
+            model.frame_network.by_frame(each.track)
+            for each in conditions
+            if model.frame_network and each.track
+        ]
+
+    def _stretches(self, samples: int) -> Iterator[slice]:
+        """The kernel knows no frames: it runs from one to the next, with each as a bias."""
+        start = 0
+        hop = self._params.condition_hop
+        while start < samples:
+            into_frame = int(self._state.time[0]) % hop
+            if into_frame == 0:
+                self._enter_next_frame()
+            stop = min(start + hop - into_frame, samples) if self._frames else samples
+            yield slice(start, stop)
+            start = stop
+
+    def _enter_next_frame(self) -> None:
+        for stream, frames in enumerate(self._frames):
+            bias, self._temperature_factors[stream] = next(frames)
+            np.add(self._steady_bias[stream], bias, out=self._state.gate_bias[stream])
+
+    def _advance(
+        self, inputs: np.ndarray, width: int, uniforms: np.ndarray, temperature: float, top_p: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        inputs = np.array(inputs, np.float32)
+        uniforms = np.array(uniforms, np.float64)
+        logits = np.empty((*inputs.shape, width), np.float32)
+        drawn = np.empty(uniforms.shape, np.float32)
+        temperatures = temperature * self._temperature_factors
+        advance(self._network, self._state, inputs, logits, uniforms, temperatures, top_p, drawn)
+        return logits, drawn
+
+    def _feed(self, inputs: np.ndarray, width: int) -> list[np.ndarray]:
+        parts = self._stretches(inputs.shape[1])
+        return [self._advance(inputs[:, p], width, inputs[:, :0], 0.0, 1.0)[0] for p in parts]
+
+    def feed(self, inputs: np.ndarray) -> None:
+        self._feed(inputs, 0)
+
+    def predict(self, inputs: np.ndarray) -> np.ndarray:
+        """Feed `inputs`, and return the outputs with which each was expected."""
+        return np.hstack(self._feed(inputs, self._params.output_channels))
+
+    def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
+        nothing = np.zeros((len(uniforms), 0), np.float32)
+        parts = self._stretches(uniforms.shape[1])
+        drawn = [self._advance(nothing, 0, uniforms[:, p], temperature, top_p)[1] for p in parts]
+        return np.hstack([nothing, *drawn])
+
+
+class AssistedStream(CompiledStreams):
+    """One stream, with a second core for as long as that proves faster. The audio is the same."""
+
+    _SLICE = 256  # Samples between decisions.
+    _SLICES_BETWEEN_TRIALS = 32
+
+    def __init__(self, model: PackedModel, condition: Conditioning) -> None:
+        super().__init__(model, [condition])
+        self._seconds_a_sample = {True: 0.0, False: 0.0}  # With and without help.
+        self._slices = 0
+
+    def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
+        parts = np.array_split(uniforms, max(uniforms.shape[1] // self._SLICE, 1), axis=1)
+        with ThreadPoolExecutor(1) as assistant:
+            return np.hstack([self._draw_slice(assistant, p, temperature, top_p) for p in parts])
+
+    def _draw_slice(
+        self, assistant: Executor, uniforms: np.ndarray, temperature: float, top_p: float
+    ) -> np.ndarray:
+        self._slices += 1
+        times = self._seconds_a_sample
+        has_helped = times[True] <= times[False]
+        tries_the_other_way = self._slices % self._SLICES_BETWEEN_TRIALS == 0
+        assisted = has_helped != tries_the_other_way
+        started = time.perf_counter()
+        try:
+            if assisted:
+                second_core.set_wanted(self._state, True)
+                assistant.submit(second_core.assist, self._network, self._state)
+            drawn = super().draw(uniforms, temperature, top_p)
+        finally:
+            second_core.set_wanted(self._state, False)
+        # One slow slice is more likely noise than news, so it moves the estimate only a little.
+        seconds = (time.perf_counter() - started) / max(uniforms.size, 1)
+        times[assisted] = min(seconds, 1.2 * times[assisted] or seconds)
+        return drawn
+
+
+class ThreadedStreams(Streams):
+    """A group of streams for each core. Groups never wait for each other within a block."""
+
+    def __init__(self, model: PackedModel, conditions: Sequence[Conditioning], cores: int) -> None:
+        groups = min(cores, len(conditions))
+        edges = [len(conditions) * k // groups for k in range(groups + 1)]
+        self._rows = [slice(start, stop) for start, stop in zip(edges, edges[1:])]
+        self._groups = [CompiledStreams(model, conditions[rows]) for rows in self._rows]
+
+    def _each(self, work: Callable[[Streams, slice], Any]) -> list[Any]:
+        with ThreadPoolExecutor(len(self._groups)) as pool:
+            return list(pool.map(work, self._groups, self._rows))
+
+    def feed(self, inputs: np.ndarray) -> None:
+        self._each(lambda group, rows: group.feed(inputs[rows]))
+
+    def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
+        return np.vstack(self._each(lambda group, r: group.draw(uniforms[r], temperature, top_p)))
+
+
+def start_streams(model: PackedModel, conditions: Sequence[Conditioning]) -> Streams:
+    with explained_if_slow("compiling the sampler, which happens once after an install"):
+        CompiledStreams(model, conditions[:1]).feed(np.zeros((1, 1), np.float32))
+    cores = usable_cores()
+    if cores > 1 and len(conditions) > 1:
+        return ThreadedStreams(model, conditions, cores)
+    if cores > 1 and second_core.could_help(model.network):
+        return AssistedStream(model, conditions[0])
+    return CompiledStreams(model, conditions)

@@ -1,0 +1,354 @@
+"""`Sampler`: generating audio from a model's weights."""
+
+from __future__ import annotations
+
+import logging
+import os
+from pathlib import Path
+from typing import Any, Iterator, Mapping, Sequence, Union
+
+import numpy as np
+
+from wavenet.audio.decode import AudioFile
+from wavenet.config import checks
+from wavenet.config.architecture import EMBEDDING, STATISTICS, Architecture
+from wavenet.config.settings import PathLike
+from wavenet.config.speakers import Speakers, shares_of
+from wavenet.data.example import padded_in_time
+from wavenet.errors import InputError, count, printable
+from wavenet.features.conditions import ArrivingTrack, Condition, read_frames, track_of_condition
+from wavenet.features.excitation import excitation_of
+from wavenet.features.frame_arrays import checked_shape, wanted_shape
+from wavenet.features.frames import Track
+from wavenet.generation import arguments
+from wavenet.generation.finishing import Finishing
+from wavenet.generation.kernel.packing import PackedModel, network_inputs
+from wavenet.generation.kernel.streams import CompiledStreams, Conditioning, Streams, start_streams
+from wavenet.generation.sampler_options import PRECISIONS
+from wavenet.generation.saving import save_audio
+from wavenet.runs.stored_model import StoredModel
+
+log = logging.getLogger(__name__)
+
+
+Speaker = Union[str, int, Mapping[Any, float], Sequence[float], np.ndarray, None]
+Prime = Union[np.ndarray, PathLike, None]
+
+BLOCK_SIZE = 1024
+_LARGEST_BLOCK = 2**24
+_FEWEST_SAMPLES_TO_JUDGE_BY = 200
+
+
+class Sampler:
+    """Before its first sample, the model has been fed endless silence, as in training.
+
+    The length is `samples` or `seconds`. A `prime` is audio to follow on from, or its path.
+    A `speaker` is a label, an id, or a mapping of those to their weights in a blend. For a model
+    without a speaker table, it is a dense vector.
+    A `temperature` of 0 is greedy. `top_p` draws from the likeliest codes that make up that share.
+    A `condition` is [frames, channels], audio for a mel model, or the path of either. Its frames
+    cover the `prime` and then the new samples, which by default run to their end. It may also be
+    an iterator of blocks of frames, each of which is asked for only when it is needed.
+    `mel_format` names the convention of given mels, and `refine` replaces the model's own number.
+    """
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        weights: Mapping[str, np.ndarray],
+        speakers: Speakers | None = None,
+        precision: str = "float32",
+    ) -> None:
+        precision = checks.one_of(PRECISIONS)(precision, "precision")
+        weights = arguments.model_weights(architecture, weights)
+        self.params = architecture.params
+        self.sample_rate = self.params.sample_rate
+        self.source: Path | None = None  # The checkpoint or export that it was loaded from.
+        self._precision = precision
+        self._architecture = architecture
+        self._speakers = speakers or Speakers({}, architecture.gc_cardinality or 0)
+        self._statistics = {name: weights[name] for name in STATISTICS if name in weights}
+        self._table = weights.get(EMBEDDING)
+        self._model = PackedModel(architecture, weights, precision)
+
+    @classmethod
+    def of(cls, model: StoredModel, precision: str = "float32") -> Sampler:
+        return cls(model.architecture, model.weights, model.speakers, precision)
+
+    def __repr__(self) -> str:
+        params = self.params
+        facts = [
+            count(len(params.dilations), "layer"),
+            count(self._architecture.parameter_count, "parameter"),
+            f"{params.steps_a_second:g} frames/s"
+            if params.predicts_frames
+            else f"{self.sample_rate} Hz",
+            self._precision,
+        ]
+        if params.has_frames:
+            facts.append(f"conditioned on {params.local_condition} frames of {params.lc_channels}")
+        if self._table is not None:
+            facts.append(f"speakers {self._speakers.describe(most=5)}")
+        source = f" {printable(str(self.source))}" if self.source else ""
+        return f"<{type(self).__name__}{source}: {', '.join(facts)}>"
+
+    @property
+    def speakers(self) -> dict[str, int]:
+        """The id of each stored label."""
+        return dict(self._speakers.ids)
+
+    def generate(
+        self,
+        samples: int | None = None,
+        *,
+        seconds: float | None = None,
+        speaker: Speaker = None,
+        temperature: float = 1.0,
+        seed: int | None = None,
+        prime: Prime = None,
+        condition: Condition | None = None,
+        top_p: float = 1.0,
+        refine: int | None = None,
+        mel_format: str | None = None,
+    ) -> np.ndarray:
+        """`samples` new samples, as float32, that follow on from the audio in `prime`."""
+        return self.generate_batch(
+            samples,
+            seconds=seconds,
+            speakers=[speaker],
+            seeds=[seed],
+            conditions=[condition],
+            temperature=temperature,
+            prime=prime,
+            top_p=top_p,
+            refine=refine,
+            mel_format=mel_format,
+        )[0]
+
+    def stream(
+        self,
+        samples: int | None = None,
+        *,
+        seconds: float | None = None,
+        speaker: Speaker = None,
+        temperature: float = 1.0,
+        seed: int | None = None,
+        prime: Prime = None,
+        condition: Condition | None = None,
+        top_p: float = 1.0,
+        block_size: int = BLOCK_SIZE,
+        refine: int | None = None,
+        mel_format: str | None = None,
+    ) -> Iterator[np.ndarray]:
+        """The audio of `generate`, in blocks as it is made."""
+        blocks = self.stream_batch(
+            samples,
+            seconds=seconds,
+            speakers=[speaker],
+            seeds=[seed],
+            conditions=[condition],
+            temperature=temperature,
+            prime=prime,
+            top_p=top_p,
+            refine=refine,
+            mel_format=mel_format,
+            block_size=block_size,
+        )
+        return (block[0] for block in blocks)
+
+    def generate_batch(
+        self,
+        samples: int | None = None,
+        *,
+        seconds: float | None = None,
+        speakers: Sequence[Speaker] | None = None,
+        seeds: Sequence[int | None] | None = None,
+        conditions: Sequence[Condition | None] | None = None,
+        temperature: float = 1.0,
+        prime: Prime = None,
+        top_p: float = 1.0,
+        block_size: int = BLOCK_SIZE,
+        refine: int | None = None,
+        mel_format: str | None = None,
+    ) -> np.ndarray:
+        """[streams, samples]: the blocks of `stream_batch`, joined."""
+        streams = len(arguments.for_each_stream(speakers, seeds, conditions))
+        samples = arguments.length(samples, seconds, self.params)
+        arguments.require_room_in_an_array(samples, streams)
+        blocks = self.stream_batch(
+            samples,
+            speakers=speakers,
+            seeds=seeds,
+            conditions=conditions,
+            temperature=temperature,
+            prime=prime,
+            top_p=top_p,
+            refine=refine,
+            mel_format=mel_format,
+            block_size=block_size,
+        )
+        return np.hstack(list(blocks))
+
+    def stream_batch(
+        self,
+        samples: int | None = None,
+        *,
+        seconds: float | None = None,
+        speakers: Sequence[Speaker] | None = None,
+        seeds: Sequence[int | None] | None = None,
+        conditions: Sequence[Condition | None] | None = None,
+        temperature: float = 1.0,
+        prime: Prime = None,
+        top_p: float = 1.0,
+        block_size: int = BLOCK_SIZE,
+        refine: int | None = None,
+        mel_format: str | None = None,
+    ) -> Iterator[np.ndarray]:
+        """Blocks of [streams, time], with a stream for each of `speakers`, `seeds`, `conditions`.
+
+        Each stream is exactly what `generate` gives alone, followed by zeros if its frames end
+        before the others'. Arguments are checked at once.
+        """
+        each_stream = arguments.for_each_stream(speakers, seeds, conditions)
+        samples = arguments.length(samples, seconds, self.params)
+        block_size = min(arguments.block_size(block_size, "block_size"), _LARGEST_BLOCK)
+        temperature = arguments.temperature(temperature, "temperature")
+        top_p = arguments.top_p(top_p, "top_p")
+        passes = arguments.refinements(refine, self.params)
+        given = [
+            self._conditioning(each.speaker, each.condition, mel_format) for each in each_stream
+        ]
+        past = np.zeros((0, *self.params.step_shape))
+        if isinstance(prime, (str, os.PathLike)):
+            past = self._read_signal(Path(checks.path(prime, "prime")))
+        elif prime is not None:
+            past = self._signal(prime, "prime")
+        if samples is not None or not self.params.has_frames:
+            samples = arguments.sample_count(samples, "samples")
+        outputs = [Finishing(self.params, each.track, past, samples, passes) for each in given]
+        for output, each in zip(outputs, given):
+            if not isinstance(each.track, ArrivingTrack):
+                output.length_up_to(samples or 0)  # Refuses frames that are too few.
+        streams = self._start(given)
+        randoms = [np.random.default_rng(each.seed) for each in each_stream]
+
+        def length_up_to(stop: int) -> int:
+            return max(output.length_up_to(stop) for output in outputs)
+
+        def blocks() -> Iterator[np.ndarray]:
+            streams.feed(np.stack([self._priming_inputs(past, each.track) for each in given]))
+            monotony = _MonotonyWatch(len(given))
+            draws = start = 0
+            is_last = False
+            while not is_last:
+                stop = length_up_to(start + block_size)
+                missing = max(output.draws_needed_for(stop) for output in outputs) - draws
+                shape = (missing, *self.params.step_shape)
+                uniforms = np.stack([random.random(shape) for random in randoms])
+                drawn = streams.draw(uniforms, temperature, top_p)
+                draws += missing
+                for output, row in zip(outputs, drawn):
+                    output.add(row)
+                is_last = length_up_to(stop + 1) == stop
+                monotony.observe(drawn, is_last)
+                yield np.stack([output.take(stop - start) for output in outputs])
+                start = stop
+
+        return blocks()
+
+    def logits(
+        self, audio: np.ndarray, *, speaker: Speaker = None, condition: Condition | None = None
+    ) -> np.ndarray:
+        """The kernel's outputs along `audio`. Row t predicts sample t + 1, or its excitation."""
+        if isinstance(condition, Iterator):
+            condition = self.frames(condition)
+        given = self._conditioning(speaker, condition, mel_format=None)
+        audio = self._signal(audio, "audio")
+        if given.track is not None:
+            frames = given.track.read(0, given.track.length)
+            checked_shape(frames, self.params, "the condition", len(audio))
+        inputs = padded_in_time(self._inputs(audio, given.track), 0, 1)
+        return self._reference_streams([given]).predict(inputs[None])[0, 1:]
+
+    def frames(self, condition: Condition, mel_format: str | None = None) -> np.ndarray:
+        """The [frames, channels] that a condition stands for, such as the log-mels of audio."""
+        return read_frames(condition, self.params, mel_format, self._statistics)
+
+    def save_audio(self, path: PathLike, audio: np.ndarray, sample_format: str = "int16") -> Path:
+        """Write audio at the model's rate, as the WAV, FLAC, Ogg or MP3 that the name asks for."""
+        if self.params.predicts_frames:
+            raise InputError("this model predicts frames, not audio. Save them with numpy.save.")
+        return save_audio(path, audio, self.sample_rate, sample_format)
+
+    def _read_signal(self, path: Path) -> np.ndarray:
+        return AudioFile.measure(path, self.sample_rate).read_from(0)
+
+    def _signal(self, value: Any, name: str) -> np.ndarray:
+        """A checked copy of what the model could have generated."""
+        return arguments.mono_audio(value, name)
+
+    def _reference_streams(self, conditions: Sequence[Conditioning]) -> CompiledStreams:
+        """On the calling thread alone."""
+        return CompiledStreams(self._model, conditions)
+
+    def _start(self, conditions: Sequence[Conditioning]) -> Streams:
+        return start_streams(self._model, conditions)
+
+    def _inputs(self, audio: np.ndarray, track: Track | None) -> np.ndarray:
+        after_silence = np.pad(audio, (self.params.filter_order, 0))
+        return network_inputs(excitation_of(after_silence, self.params, track, 0), self.params)
+
+    def _priming_inputs(self, audio: np.ndarray, track: Track | None) -> np.ndarray:
+        if track is not None:  # All of it, to keep in step with the frames.
+            return self._inputs(audio, track)
+        remembered = self.params.receptive_field
+        return self._inputs(audio[-remembered - self.params.filter_order :], None)[-remembered:]
+
+    def _conditioning(
+        self, speaker: Speaker, condition: Condition | None, mel_format: str | None
+    ) -> Conditioning:
+        vector = self._vector_of(speaker)
+        if condition is None:
+            if self.params.has_frames:
+                kinds = "an audio file, " if self.params.local_condition == "mel" else ""
+                raise InputError(
+                    f"this model needs frames. Give --condition {kinds}a .npy file of "
+                    f"{wanted_shape(self.params)}, or a folder of them."
+                )
+            if mel_format is not None:
+                raise InputError("--mel_format describes a --condition, and this model takes none.")
+            return Conditioning(vector, None)
+        track = track_of_condition(condition, self.params, mel_format, self._statistics)
+        return Conditioning(vector, track)
+
+    def _vector_of(self, speaker: Speaker) -> np.ndarray | None:
+        channels = self._architecture.gc_channels
+        if self._table is not None:
+            shares = shares_of(speaker, self._speakers)
+            return np.sum([share * self._table[row] for row, share in shares.items()], axis=0)
+        if not channels:
+            if speaker is not None:
+                raise InputError("this model was trained without speakers. Choose none.")
+            return None
+        return arguments.speaker_vector(speaker, channels)
+
+
+class _MonotonyWatch:
+    """Warns if a stream is one value from start to end, as a collapsed model's is."""
+
+    def __init__(self, streams: int) -> None:
+        self._lowest = np.full(streams, np.inf)
+        self._highest = np.full(streams, -np.inf)
+        self._samples = 0
+
+    def observe(self, block: np.ndarray, is_last: bool) -> None:
+        axes = tuple(range(1, block.ndim))
+        self._lowest = np.minimum(self._lowest, block.min(axis=axes, initial=np.inf))
+        self._highest = np.maximum(self._highest, block.max(axis=axes, initial=-np.inf))
+        self._samples += block.shape[1]
+        is_constant = (self._lowest == self._highest).any()
+        if is_last and is_constant and self._samples >= _FEWEST_SAMPLES_TO_JUDGE_BY:
+            log.warning(
+                "the model's output is one repeated value. If the temperature is not very low, "
+                "its training has collapsed: use an earlier checkpoint, or a lower learning rate."
+            )

@@ -1,1 +1,0 @@
-"""Spreading a step over cores, cards and machines."""

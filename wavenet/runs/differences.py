@@ -1,0 +1,79 @@
+"""A run's parameters and options as one flat set of settings, and those in which runs differ."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+from collections import Counter
+from dataclasses import asdict
+from typing import Any, Mapping, Sequence
+
+from wavenet.config.params import ModelParams
+from wavenet.errors import printable
+from wavenet.training.options import TrainOptions
+
+_DEFAULTS = asdict(TrainOptions())
+
+
+def settings_of(params: ModelParams, options: Mapping[str, Any]) -> dict[str, Any]:
+    """An option that is newer than the run has its default. Without any, there are none."""
+    settings = {name: value for name, value in vars(params).items() if name != "training"}
+    settings["dilations"] = describe_dilations(params.dilations)
+    if options:
+        settings.update({name: options.get(name, default) for name, default in _DEFAULTS.items()})
+        settings["mel_format"] = options.get("mel_format") or params.mel_format  # Both have one.
+    return settings
+
+
+def describe_dilations(dilations: Sequence[int]) -> str:
+    """The likes of "5 x 1..512", in which each is twice the last."""
+    stacks: list[list[int]] = []
+    for dilation in dilations:
+        if stacks and dilation == 2 * stacks[-1][-1]:
+            stacks[-1].append(dilation)
+        else:
+            stacks.append([dilation])
+    phrases = []
+    for stack, same in itertools.groupby(stacks):
+        repeats = len(list(same))
+        span = f"{stack[0]}..{stack[-1]}" if len(stack) > 1 else str(stack[0])
+        phrases.append(f"{repeats} x {span}" if repeats > 1 else span)
+    return ", ".join(phrases)
+
+
+def differing_names(settings: Sequence[Mapping[str, Any]]) -> list[str]:
+    """A setting that a model does not record is no difference."""
+    values: dict[str, list[Any]] = {}
+    for own in settings:
+        for name, value in own.items():
+            values.setdefault(name, []).append(value)
+    return [name for name, each in values.items() if any(value != each[0] for value in each)]
+
+
+def majority_values(settings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The settings on which over half agree."""
+    counts = Counter((name, json.dumps(value)) for own in settings for name, value in own.items())
+    return {
+        name: json.loads(text)
+        for (name, text), runs in counts.items()
+        if 2 * runs > max(len(settings), 2)
+    }
+
+
+def settings_in_words(settings: Mapping[str, Any]) -> str:
+    return "  ".join(f"{name}={setting_in_words(value)}" for name, value in settings.items())
+
+
+def setting_in_words(value: Any) -> str:
+    if isinstance(value, str):
+        return printable(_shortened(value) or '""')
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return "none" if value is None else json.dumps(value)
+
+
+def _shortened(text: str) -> str:
+    """A path below the working directory, from there."""
+    here = os.path.join(os.getcwd(), "")
+    return text[len(here) :] if text.startswith(here) else text

@@ -1,0 +1,315 @@
+"""A run directory: its record of itself, its lock, and finding its checkpoints."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Iterator
+
+from wavenet.config.params import ModelParams, parse_params
+from wavenet.config.params_file import PARAMS_FILE, ChosenParams
+from wavenet.config.speakers import Speakers
+from wavenet.data.identity import CorpusSummary
+from wavenet.errors import InputError
+from wavenet.runs.metrics import latest_held_out_loss
+from wavenet.runs.upgrade import upgraded_options
+from wavenet.system.files import read_json_object, write_text
+from wavenet.system.filesystem import AlreadyLocked, exclusive_lock, is_locked
+
+RECORD_FILE = "run.json"
+STATE_FILE = "checkpoint"
+METRICS_FILE = "metrics.jsonl"
+PLOT_FILE = "loss.png"
+TRAINED_ON_FILE = "trained_on.json"
+TIMELINE_FILE = "timeline.trace"
+SPEAKER_VECTORS_FILE = "speaker_vectors.tsv"
+SPEAKER_LABELS_FILE = "speaker_labels.tsv"
+PROJECTOR_FILE = "projector_config.pbtxt"
+# What a run writes over as it goes.
+REWRITTEN_FILES = (
+    RECORD_FILE,
+    STATE_FILE,
+    METRICS_FILE,
+    PLOT_FILE,
+    TIMELINE_FILE,
+    SPEAKER_VECTORS_FILE,
+    SPEAKER_LABELS_FILE,
+    PROJECTOR_FILE,
+)
+DAMAGED_FOLDER = "damaged"
+FOREIGN_FOLDER = "set-aside"
+FOLDERS_SET_ASIDE = (DAMAGED_FOLDER, FOREIGN_FOLDER)
+FORMAT_VERSION = 3
+_LOCK_FILE = ".lock"
+_MOST_SLOTS = 65_536
+_CLEARLY_WORSE = 0.02  # In nats. Averaged weights of neighbouring steps differ by less.
+_PREFIX = "model.ckpt"
+_PART = r"\.(?:index|meta|data-[0-9]+-of-[0-9]+)"
+_RUN_FILE = re.compile(rf"{re.escape(_PREFIX)}-[0-9]+({_PART})?|events\.out\.tfevents\..*")
+
+
+@dataclass(frozen=True)
+class Best:
+    """The checkpoint with the lowest loss on the held-out audio that has this fingerprint."""
+
+    step: int
+    loss: float
+    fingerprint: int
+
+
+@dataclass(frozen=True)
+class PiecePlan:
+    """How steps are cut into pieces. It sets the order of sums, so an exact resume keeps it."""
+
+    size: int  # Most targets in a piece.
+    slots: int = 1  # Each has its own queue and accumulator, and an equal share of a step.
+    batched: bool = False  # It is a GPU's: short pieces run side by side, and have any length.
+    grouped: bool = False  # It is a CPU's, but short pieces run side by side too.
+    few_shapes: bool = False  # Pieces are padded for XLA, which compiles each shape.
+
+    def __post_init__(self) -> None:
+        if self.size < 1 or not 1 <= self.slots <= _MOST_SLOTS:
+            raise ValueError("its piece plan is out of range")
+
+    @property
+    def has_streams(self) -> bool:
+        return self.batched or self.grouped
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    params: ModelParams
+    options: dict[str, Any]
+    speakers: Speakers | None
+    pieces: PiecePlan | None = None
+    best: Best | None = None
+    inherited_until: int = -1  # Checkpoints up to this step are another tool's, and are kept.
+    new_rows: tuple[int, ...] = ()  # The speakers that `new_speakers_only` trains.
+    training_data: CorpusSummary | None = None
+    held_out_data: CorpusSummary | None = None
+    is_open: bool = False  # A trainer has begun, and has not said how it ended.
+    failure: str | None = None  # The error that ended the last trainer.
+    is_overfitted: bool = False  # That ended the last trainer.
+    same_data_since: int = 0  # The step from which the training and held-out audio are today's.
+    constant_channels: tuple[int, ...] = ()  # Of predicted frames. The loss leaves them out.
+    workers: int = 0  # Of the last trainer. 0 if that is not known.
+    format_version: int = FORMAT_VERSION
+
+
+def _field(values: dict[str, Any], key: str, kind: type) -> Any:
+    if type(values[key]) is not kind:
+        raise TypeError(f"{key} is not of the type {kind.__name__}")
+    return values[key]
+
+
+def _record_from_json(values: dict[str, Any], source: str) -> RunRecord:
+    speakers = pieces = best = None
+    if values["speakers"] is not None:
+        speakers = Speakers(**values["speakers"], classic_rows=values.get("classic_rows", 0))
+    if values["pieces"] is not None:
+        pieces = PiecePlan(
+            size=_field(values["pieces"], "size", int),
+            slots=_field(values["pieces"], "multiple", int),
+            batched=_field(values["pieces"], "batched", bool),
+            grouped=bool(values["pieces"].get("grouped")),
+            few_shapes=bool(values["pieces"].get("few_shapes")),
+        )
+    if values["best"] is not None:
+        best = Best(
+            step=_field(values["best"], "step", int),
+            loss=_field(values["best"], "loss", float),
+            fingerprint=_field(values["best"], "fingerprint", int),
+        )
+    version = values.get("format_version", 1)
+    options = upgraded_options(_field(values, "options", dict), version)
+    return RunRecord(
+        params=parse_params(_field(values, "params", dict), source),
+        options=options,
+        speakers=speakers,
+        pieces=pieces,
+        best=best,
+        inherited_until=_field(values, "inherited_until", int),
+        # Earlier releases wrote none of these, and pass over them.
+        new_rows=tuple(map(int, values.get("new_rows", ()))),
+        training_data=CorpusSummary.from_json(values.get("training_data")),
+        held_out_data=CorpusSummary.from_json(values.get("held_out_data")),
+        is_open=bool(values.get("is_open")),
+        failure=str(values["failure"]) if values.get("failure") else None,
+        is_overfitted=bool(values.get("is_overfitted")),
+        same_data_since=int(values.get("same_data_since", 0)),
+        constant_channels=tuple(map(int, values.get("constant_channels", ()))),
+        workers=int(values.get("workers", 0)),
+        format_version=version,
+    )
+
+
+def _record_as_json(record: RunRecord) -> dict[str, Any]:
+    values: dict[str, Any] = {**asdict(record), "format_version": FORMAT_VERSION}
+    if record.pieces is not None:
+        values["pieces"]["multiple"] = values["pieces"].pop("slots")
+    if record.speakers is not None:  # Earlier releases refuse a further key inside "speakers".
+        values["classic_rows"] = values["speakers"].pop("classic_rows")
+    return values
+
+
+@dataclass(frozen=True)
+class RunDirectory:
+    path: Path
+
+    def read_record(self) -> RunRecord | None:
+        path = self.path / RECORD_FILE
+        if not path.is_file():
+            return None
+        values = read_json_object(path)
+        version = values.get("format_version")
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {version}, but this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade tf-wavenet."
+            )
+        try:
+            return _record_from_json(values, str(path))
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(
+                f"{path} is not a whole run record ({error!r}). Restore it from a backup. Or "
+                "move it away and give the run's flags again, which loses its speakers' labels."
+            ) from error
+
+    def write_record(self, record: RunRecord) -> None:
+        text = json.dumps(_record_as_json(record), indent=2)
+        write_text(self.path / RECORD_FILE, text + "\n", durable=True)
+
+    def stored_params(self, record: RunRecord | None) -> ChosenParams | None:
+        return ChosenParams(record.params, f"the run in {self.path}") if record else None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(exclusive_lock(self.path / _LOCK_FILE))
+            except AlreadyLocked as error:
+                raise self._in_use() from error
+            yield
+
+    def require_unused(self) -> None:
+        if self.is_in_use():
+            raise self._in_use()
+
+    def _in_use(self) -> InputError:
+        return InputError(
+            f"another trainer is using {self.path}. Stop it, or choose another --logdir."
+        )
+
+    def is_in_use(self) -> bool:
+        """Whether a trainer has the lock."""
+        return is_locked(self.path / _LOCK_FILE)
+
+    def overfitted_loss(self, record: RunRecord | None) -> float | None:
+        """The latest held-out loss, if it is clearly worse than the best checkpoint's."""
+        latest = latest_held_out_loss(self.path / METRICS_FILE)
+        if record is None or record.best is None or latest is None:
+            return None
+        step, loss = latest
+        is_later = step > record.best.step and step >= record.same_data_since
+        return loss if is_later and loss > record.best.loss + _CLEARLY_WORSE else None
+
+    def is_run(self) -> bool:
+        """One of ours, or a folder of classic checkpoints."""
+        return os.path.isfile(self.path / RECORD_FILE) or bool(self.steps(partial=True))
+
+    def holds(self, name: str) -> bool:
+        """Whether this folder is a run, and a file of this name is, or may become, part of it."""
+        if not _is_run_file(name):
+            return False
+        return (self.path / _LOCK_FILE).exists() or bool(self.steps(partial=True))
+
+    def files(self) -> list[Path]:
+        """Those that it `holds`, if it is a run."""
+        return [path for path in self.path.glob("*") if _is_run_file(path.name)]
+
+    def prefix(self, step: int) -> Path:
+        return self.path / f"{_PREFIX}-{step}"
+
+    @property
+    def staging(self) -> RunDirectory:
+        """Where a checkpoint is until it is whole."""
+        return RunDirectory(self.path / ".saving")
+
+    def steps(self, partial: bool = False) -> list[int]:
+        """The steps whose checkpoints have their index or, if `partial`, any part at all."""
+        # TensorFlow before 0.12 wrote a checkpoint as one file without a suffix.
+        part = _PART if partial else r"\.index"
+        pattern = re.compile(rf"{re.escape(_PREFIX)}-([0-9]+)({part})?")
+        try:
+            matches = list(map(pattern.fullmatch, os.listdir(self.path)))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        found = {int(match.group(1)) for match in matches if match}
+        return sorted(found - set(self.staging.steps()) if partial else found)
+
+    def files_of(self, step: int) -> list[Path]:
+        """The index comes first: without it, a half-deleted checkpoint is not seen as one."""
+        own = re.compile(f"{re.escape(self.prefix(step).name)}({_PART})?")
+        paths = [path for path in self.path.glob(f"{_PREFIX}-*") if own.fullmatch(path.name)]
+        return sorted(paths, key=lambda path: path.suffix != ".index")
+
+
+def _is_run_file(name: str) -> bool:
+    name = name.lower()  # Some file systems do not tell the cases apart.
+    return name in (*REWRITTEN_FILES, TRAINED_ON_FILE, PARAMS_FILE, _LOCK_FILE) or bool(
+        _RUN_FILE.fullmatch(name)
+    )
+
+
+def step_of(prefix: Path) -> int:
+    return int(prefix.name.rpartition("-")[2])
+
+
+def is_last(path: Path) -> bool:
+    """Whether it is `RUN/last`, the name of a run's newest weights."""
+    return path.name == "last" and not path.exists() and RunDirectory(path.parent).is_run()
+
+
+def find_checkpoint(given: str | os.PathLike) -> Path:
+    """The prefix meant by `RUN/best`, a prefix or one of a checkpoint's files.
+
+    `RUN` and `RUN/last` give the folder: which checkpoint is sound shows only on reading them.
+    """
+    path = Path(given)
+    if path.name == "best" and not path.exists():
+        run = RunDirectory(path.parent)
+        record = run.read_record()
+        if record is None or record.best is None:
+            raise InputError(
+                f"{run.path} has no best checkpoint. Only a run that has scored held-out "
+                "audio has one; give the run's folder for its newest."
+            )
+        return run.prefix(record.best.step)
+    if is_last(path) or (path.name in (STATE_FILE, RECORD_FILE) and path.is_file()):
+        path = path.parent
+    if path.is_dir():
+        return path if RunDirectory(path).steps(partial=True) else _otherwise_named(path)
+    prefix = Path(re.sub(f"{_PART}$", "", str(path)))
+    if Path(f"{prefix}.index").is_file() or prefix.is_file():
+        return prefix
+    raise InputError(
+        f"there is no checkpoint at {given}. Give a run's folder, or a prefix such as "
+        f"RUN/{_PREFIX}-100."
+    )
+
+
+def _otherwise_named(folder: Path) -> Path:
+    indices = list(folder.glob("*.index"))
+    if indices:
+        return max(indices, key=os.path.getmtime).with_suffix("")
+    below = [*folder.glob(f"*/{_PREFIX}-*.index"), *folder.glob(f"*/*/{_PREFIX}-*.index")]
+    fix = f"Give a folder that holds {_PREFIX}-* files."
+    if below:
+        fix = f"Did you mean {max(below, key=os.path.getmtime).parent}?"
+    raise InputError(f"there is no checkpoint in {folder}. {fix}")

@@ -1,0 +1,123 @@
+"""The gate that every output passes: it spares inputs and runs, and never leaves half a file."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import stat
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Callable, Iterable, Iterator
+
+from wavenet.config.settings import PathLike
+from wavenet.errors import InputError, printable
+from wavenet.runs.directory import RunDirectory
+from wavenet.system.files import make_folder, replace_durably, temporary_beside
+
+
+def _identity(path: PathLike) -> tuple[int, int] | None:
+    """The same for all names of a file: links of both kinds, mounts, and other letter cases."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+class OutputGate:
+    """Tell it all of a command's inputs, then `admit` each output before any work is done."""
+
+    def __init__(self) -> None:
+        self._roles: dict[tuple[int, int] | None, str] = {}
+        self._admitted: set[str] = set()
+
+    def protect(self, role: str, paths: Iterable[PathLike | None]) -> None:
+        """`role` completes the sentence "PATH is ...", such as "the --wav_seed"."""
+        for path in paths:
+            if path is not None:
+                self._roles.setdefault(_identity(path), role)
+
+    def require_spared(self, path: Path, flag: str) -> None:
+        identity = _identity(path)
+        if identity is not None and identity in self._roles:
+            raise InputError(
+                f"{printable(str(path))} is {self._roles[identity]}. Choose another {flag}, to "
+                "keep it."
+            )
+
+    def admit(
+        self, path: Path, flag: str, may_replace: Callable[[Path], bool] | None = None
+    ) -> None:
+        """With `may_replace`, only an existing file that it accepts is replaced."""
+        self.require_spared(path, flag)
+        target = Path(os.path.realpath(path))
+        problem = None
+        if RunDirectory(target.parent).holds(target.name):
+            problem = "it is part of a training run"
+        elif str(target) in self._admitted:
+            problem = "another output of this command goes there"
+        elif target.is_dir():
+            problem = "it is a folder"
+        elif target.is_file() and not os.access(target, os.W_OK):
+            problem = "it is read-only"
+        elif (
+            may_replace is not None
+            and target.exists()
+            and not (target.is_file() and may_replace(target))
+        ):
+            problem = "a file that we did not make is already there"
+        if problem:
+            raise InputError(
+                f"cannot write to {printable(str(path))}: {problem}. Choose another {flag}."
+            )
+        if not is_stream(path):
+            make_folder(target.parent, f"Choose another {flag}.")
+        self._admitted.add(str(target))
+
+
+def is_stream(path: Path) -> bool:
+    """A pipe or a device, such as /dev/null, which is written to and never replaced."""
+    try:
+        mode = path.stat().st_mode
+    except OSError:
+        return False
+    return not stat.S_ISREG(mode) and not stat.S_ISDIR(mode)
+
+
+class Draft:
+    """An output in the making. Write to `path`; the target changes only on `publish`."""
+
+    def __init__(self, target: Path) -> None:
+        self._target = target if is_stream(target) else Path(os.path.realpath(target))
+        self.path = self._target if is_stream(target) else temporary_beside(self._target)
+
+    def skip_if_new(self) -> None:
+        """With no earlier file to spare, write to the target itself, where it can be watched."""
+        if not self._target.exists():
+            self.path = self._target
+
+    def publish(self) -> None:
+        """It may go on growing afterwards."""
+        if self.path == self._target:
+            return
+        with suppress(OSError):
+            shutil.copymode(self._target, self.path)
+        replace_durably(self.path, self._target)
+        self.path = self._target
+
+    def discard(self) -> None:
+        """Unless it has been published."""
+        if self.path != self._target:
+            with suppress(OSError):
+                self.path.unlink()
+
+
+@contextmanager
+def drafted(target: Path) -> Iterator[Path]:
+    """Where to write a whole output. It takes the target's place if the block ends well."""
+    draft = Draft(target)
+    try:
+        yield draft.path
+        draft.publish()
+    finally:
+        draft.discard()

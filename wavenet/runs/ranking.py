@@ -1,0 +1,264 @@
+"""`wavenet runs`: grouping runs whose held-out losses compare, and ranking each group."""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+import shutil
+import textwrap
+from pathlib import Path
+from typing import Any, Iterator, Mapping, NamedTuple, Sequence
+
+from wavenet.config.recipes import FastRecipe
+from wavenet.data.loss_measure import LossMeasure
+from wavenet.errors import InputError, describe_error, listing, printable
+from wavenet.runs.differences import (
+    differing_names,
+    majority_values,
+    settings_in_words,
+    settings_of,
+)
+from wavenet.runs.directory import FOLDERS_SET_ASIDE, RunDirectory, RunRecord
+from wavenet.runs.status import RunStatus
+from wavenet.system.console import aligned, in_hours_and_minutes
+
+log = logging.getLogger(__name__)
+
+
+FORMAT_VERSION = 1
+_MOST_IN_EVERY_ROW = 4
+_MOST_SETTINGS = 6
+_OTHER_COLUMNS = 60  # Beside the run's name, in characters.
+_STATE_WIDTH = 7  # What the longest state and a gap need beyond the header.
+_NOT_RANKED = (
+    "Not ranked, as they hold out no audio that they have never heard. `wavenet evaluate` scores "
+    "them on any other."
+)
+
+
+class RankedRun(NamedTuple):
+    rank: int | None  # From 1, if it has a held-out loss.
+    status: RunStatus
+    differences: dict[str, Any]
+
+
+class Group(NamedTuple):
+    measure: LossMeasure | None  # None for the runs that hold nothing out.
+    runs: list[RankedRun]
+
+
+def rank_runs(folders: Sequence[str]) -> list[Group]:
+    """The largest group is first, and the runs that hold nothing out are last."""
+    statuses = _read_all(folders)
+    by_fingerprint = {
+        record.best.fingerprint: _stored_measure(record)
+        for record in (each.record for each in statuses)
+        if record and record.best and record.held_out_data
+    }
+    members: dict[LossMeasure | None, list[RunStatus]] = {}
+    for status in sorted(statuses, key=_place):
+        members.setdefault(_measure(status, by_fingerprint), []).append(status)
+    measures = sorted(members, key=lambda measure: (measure is None, -len(members[measure])))
+    leader = members[measures[0]][0]
+    return [Group(measure, _ranked(members[measure], leader)) for measure in measures]
+
+
+def _read_all(folders: Sequence[str]) -> list[RunStatus]:
+    """One damaged run must not hide the others."""
+    statuses = []
+    seen: set[str] = set()
+    for folder in folders:
+        if not os.path.exists(folder):
+            raise InputError(f"there is no folder {printable(folder)}. Check the path.")
+        for run in _runs_under(folder, seen):
+            try:
+                statuses.append(RunStatus.of(run))
+            except (InputError, OSError) as error:
+                log.warning(f"leaving out {printable(str(run.path))}: {describe_error(error)}")
+    if not statuses:
+        raise InputError(
+            f"found no run in {listing([printable(each) for each in folders])}. Give a run's "
+            "--logdir, or any folder above it."
+        )
+    return statuses
+
+
+def _runs_under(root: str, seen: set[str]) -> Iterator[RunDirectory]:
+    def warn(error: OSError) -> None:
+        if not isinstance(error, NotADirectoryError):  # A shell's `runs/*` brings files too.
+            log.warning(f"skipped the folder {printable(str(error.filename))}: {error.strerror}")
+
+    for folder, subfolders, _ in os.walk(root, onerror=warn, followlinks=True):
+        real = os.path.realpath(folder)
+        if real in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        run = RunDirectory(Path(folder))
+        if run.is_run():
+            subfolders[:] = [name for name in subfolders if name not in FOLDERS_SET_ASIDE]
+            yield run
+
+
+def _place(status: RunStatus) -> float:
+    return math.inf if status.held_out_loss is None else status.held_out_loss
+
+
+def _stored_measure(record: RunRecord) -> LossMeasure:
+    assert record.held_out_data is not None
+    most = record.options.get("validation_samples")
+    return LossMeasure.on(
+        record.params,
+        record.held_out_data,
+        most if isinstance(most, int) else 0,
+        record.constant_channels,
+    )
+
+
+def _measure(status: RunStatus, by_fingerprint: Mapping[int, LossMeasure]) -> LossMeasure | None:
+    record = status.record
+    if record is None or (record.best is not None and status.held_out_loss is None):
+        return None
+    if record.held_out_data is not None:
+        return _stored_measure(record)
+    if record.best is None:
+        return None
+    # An earlier release stored only this fingerprint, which a later run may share.
+    own = LossMeasure.of(record.params, f"{record.best.fingerprint:x}")
+    later = by_fingerprint.get(record.best.fingerprint, own)
+    return own._replace(audio=later.audio, draw=later.draw)
+
+
+def _ranked(statuses: Sequence[RunStatus], leader: RunStatus) -> list[RankedRun]:
+    """A run that is alone in its group shows how it differs from the `leader` of the first."""
+    settings = [_settings(status) for status in statuses]
+    names = differing_names(settings if len(settings) > 1 else [*settings, _settings(leader)])
+    return [
+        RankedRun(
+            rank=None if status.held_out_loss is None else rank,
+            status=status,
+            differences={name: own[name] for name in names if name in own},
+        )
+        for rank, (status, own) in enumerate(zip(statuses, settings), 1)
+    ]
+
+
+def _settings(status: RunStatus) -> dict[str, Any]:
+    return settings_of(status.record.params, status.record.options) if status.record else {}
+
+
+def ranking_json(groups: Sequence[Group]) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "groups": [
+            {
+                "loss_of": group.measure.describe() if group.measure else None,
+                "runs": [_run_as_dict(run) for run in group.runs],
+            }
+            for group in groups
+        ],
+    }
+
+
+def _run_as_dict(run: RankedRun) -> dict[str, Any]:
+    status = run.status
+    return {
+        "rank": run.rank,
+        "path": str(status.directory.path),
+        "held_out_loss": status.held_out_loss,
+        "best_step": status.best_step,
+        "training_loss": status.training_loss,
+        "steps": status.steps,
+        "num_steps": status.num_steps,
+        "seconds": status.seconds,
+        "state": status.state.value,
+        "failure": status.failure,
+        "differences": run.differences,
+    }
+
+
+def ranking_text(groups: Sequence[Group]) -> str:
+    """One table, with a part for each group, wrapped to the terminal's width."""
+    width = shutil.get_terminal_size((100, 0)).columns
+
+    def wrapped(text: str, indent: str = "") -> list[str]:
+        return textwrap.wrap(
+            text, width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+        )
+
+    header = ["", "run", "held-out", "training", "steps", "time", "state"]
+    rows = [header, *(_table_row(run, width) for group in groups for run in group.runs)]
+    table = iter(aligned(rows, number_columns=(0, 2, 3, 4, 5)))
+    header_line = next(table)
+    lines = []
+    for index, group in enumerate(groups):
+        lines += ["", *wrapped(_title(groups, index))] if index else wrapped(_title(groups, 0))
+        lines += [] if index else [header_line]
+        usual = _usual_settings(group)
+        for run in group.runs:
+            row = next(table)
+            unusual = _in_brief(
+                {k: v for k, v in run.differences.items() if (k, v) not in usual.items()}
+            )
+            if len(header_line) + len(unusual) + _STATE_WIDTH <= width:
+                lines.append(f"{row:{len(header_line) + _STATE_WIDTH}}{unusual}".rstrip())
+            else:
+                lines += [row, *wrapped(unusual, " " * 7)]
+        if usual:
+            lines += wrapped(f"Unless its row says otherwise, a run has {_in_brief(usual)}")
+        for status in (run.status for run in group.runs if run.status.failure):
+            lines += wrapped(printable(f"{status.directory.path} failed: {status.failure}"))
+    return "\n".join(lines)
+
+
+def _usual_settings(group: Group) -> dict[str, Any]:
+    """Else one run of another recipe would put a dozen options into every row."""
+    differences = [run.differences for run in group.runs]
+    return majority_values(differences) if max(map(len, differences)) > _MOST_IN_EVERY_ROW else {}
+
+
+def _in_brief(settings: Mapping[str, Any]) -> str:
+    """Of a long list, those that follow from the recipe are the first to go."""
+    names = sorted(settings, key=lambda name: name in FastRecipe._fields)
+    shown = {name: value for name, value in settings.items() if name in names[:_MOST_SETTINGS]}
+    rest = len(settings) - len(shown)
+    return settings_in_words(shown) + (f"  and {rest} more (see --json)" if rest else "")
+
+
+def _title(groups: Sequence[Group], index: int) -> str:
+    measure = groups[index].measure
+    record = groups[index].runs[0].status.record
+    if measure is None or record is None:
+        return _NOT_RANKED
+    audio = f", on {record.held_out_data.describe()}" if record.held_out_data else ""
+    if measure.draw:
+        audio += f" (a fixed {measure.draw:,} {record.params.step_noun}s)"
+    title = f"By best held-out loss{audio}. In {record.params.loss_unit}; lower is better."
+    if sum(group.measure is not None for group in groups) > 1:
+        title = f"Group {index + 1}. {title}"
+    # The nearest earlier group, since two groups may differ from the first in the same way.
+    reasons = [measure.difference_from(each.measure) for each in groups[:index] if each.measure]
+    if reasons:
+        nearest = min(reversed(range(index)), key=lambda other: reasons[other].count(";"))
+        title += f" It does not compare with group {nearest + 1}, as each run {reasons[nearest]}."
+    return title
+
+
+def _table_row(run: RankedRun, width: int) -> list[str]:
+    status = run.status
+    steps = f"{status.steps:,}"
+    if status.num_steps and status.steps < status.num_steps:
+        steps += f" of {status.num_steps:,}"
+    name = printable(str(status.directory.path))
+    room = max(width - _OTHER_COLUMNS, 20)
+    losses = (status.held_out_loss, status.training_loss)
+    return [
+        str(run.rank or ""),
+        name if len(name) <= room else f"...{name[3 - room :]}",
+        *("-" if loss is None else f"{loss:.4f}" for loss in losses),
+        steps,
+        "-" if status.seconds is None else in_hours_and_minutes(status.seconds),
+        status.state.value,
+    ]

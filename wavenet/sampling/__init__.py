@@ -1,1 +1,0 @@
-"""The `Sampler`, which generates from weights, and the engines that run its network."""

@@ -1,1 +1,0 @@
-"""What is kept on disk: run directories, checkpoints, exports and packaged models."""

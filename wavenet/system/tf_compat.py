@@ -1,0 +1,91 @@
+"""TensorFlow itself: every difference between 1.15 and today's release, and its errors in words."""
+
+from __future__ import annotations
+
+import re
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Callable, Iterator
+
+from wavenet.errors import WaveNetError
+from wavenet.system.tf_startup import import_tensorflow
+
+tf = import_tensorflow()
+IS_TF1 = tf.__version__.startswith("1.")
+Tensor = Any  # TensorFlow ships no type hints.
+
+if IS_TF1:
+    GPU_ADVICE = "TensorFlow 1.15 needs an NVIDIA driver, CUDA 10.0 and cuDNN 7"
+elif sys.platform == "linux":
+    GPU_ADVICE = 'install an NVIDIA driver, and run `pip install ".[gpu]"` in the checkout'
+else:
+    GPU_ADVICE = "use Linux, or WSL 2 on Windows: TensorFlow has no CUDA build for this system"
+
+_ROOT_ERROR = re.compile(r"^\s*\(0\) [A-Za-z_ ]+: (.+)", re.MULTILINE)
+_PREAMBLE = re.compile(r"$|\s|Graph execution error|Detected at node|Node: ")
+_GPU_DID_NOT_START = re.compile(r"blas|cudnn|cuda.*out.of.memory", re.IGNORECASE)
+
+
+def gpu_count() -> int:
+    """Counts without opening a context on any of them."""
+    return len(tf.config.experimental.list_physical_devices("GPU"))
+
+
+def compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """With XLA, which compiles it again for each new shape of its arguments."""
+    switch = "experimental_compile" if IS_TF1 else "jit_compile"
+    return tf.function(function, autograph=False, **{switch: True})
+
+
+def chrome_trace(step_stats: Any) -> str:
+    from tensorflow.python.client import timeline  # No public API writes this format.
+
+    return timeline.Timeline(step_stats).generate_chrome_trace_format(show_memory=True)
+
+
+@contextmanager
+def profiled(logdir: Path, step: int) -> Iterator[None]:
+    """Record what runs inside for TensorBoard's Trace Viewer."""
+    if IS_TF1:
+        from tensorflow.python.eager import profiler
+
+        profiler.start()
+        try:
+            yield
+        finally:
+            profiler.save(str(logdir), profiler.stop())
+    else:
+        from tensorflow import profiler
+
+        api = profiler.experimental
+        with api.Profile(str(logdir)), api.Trace("train", step_num=step, _r=1):
+            yield
+
+
+def cause_of(error: Exception) -> str:
+    """The line that matters. TensorFlow puts it between two stack traces."""
+    message = str(getattr(error, "message", error))
+    root = _ROOT_ERROR.search(message)
+    if root:
+        return root.group(1).strip()
+    lines = (line for line in message.splitlines() if not _PREAMBLE.match(line))
+    return next(lines, message).strip()
+
+
+@contextmanager
+def tensorflow_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except tf.errors.OpError as error:
+        cause = cause_of(error).rstrip(".")
+        if _GPU_DID_NOT_START.search(cause):
+            fix = (
+                "The GPU's libraries could not start, usually because its memory is full. See "
+                "what holds it with nvidia-smi, or choose another with CUDA_VISIBLE_DEVICES."
+            )
+        elif isinstance(error, tf.errors.ResourceExhaustedError):
+            fix = "Free some memory, or use a smaller model."
+        else:
+            fix = "Add --debug for TensorFlow's own log."
+        raise WaveNetError(f"TensorFlow failed: {cause} ({type(error).__name__}). {fix}") from error

@@ -1,0 +1,110 @@
+"""Settings that TensorFlow reads as it loads. Only a command or a call applies them."""
+
+from __future__ import annotations
+
+import gc
+import logging
+import os
+import platform
+import sys
+import tempfile
+import warnings
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any, Iterator
+
+from wavenet.errors import MissingPackage
+from wavenet.system.console import explained_if_slow
+
+log = logging.getLogger(__name__)
+
+
+_LOG_LEVEL = "TF_CPP_MIN_LOG_LEVEL"
+
+_is_set_up = False
+
+
+def set_up_tensorflow(debug: bool = False) -> None:
+    """Arrange for a quiet import and fast kernels. This does not import TensorFlow."""
+    global _is_set_up
+    if "tensorflow" in sys.modules:
+        if not _is_set_up:
+            log.warning(
+                "TensorFlow was loaded before its kernels, threads and allocator could be set up, "
+                "so this may be slower than the command, and may not resume bit for bit. Call "
+                "wavenet.train or wavenet.evaluate before anything imports TensorFlow."
+            )
+        return
+    if platform.machine().lower() in ("x86_64", "amd64"):
+        # Off by default on AMD, where its matrix products are a quarter faster too.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    if debug:
+        os.environ[_LOG_LEVEL] = "0"
+    os.environ.setdefault(_LOG_LEVEL, "3")
+    _is_set_up = True
+
+
+def require_tensorflow() -> None:
+    """Without the wait for its import."""
+    if sys.modules.get("tensorflow") is None and find_spec("tensorflow") is None:
+        raise MissingPackage("TensorFlow")
+
+
+def import_tensorflow() -> Any:
+    """`tensorflow.compat.v1`: plainly, unless `set_up_tensorflow` has been called."""
+    require_tensorflow()
+    if _is_set_up and os.environ.get(_LOG_LEVEL) != "0" and "tensorflow" not in sys.modules:
+        _import_quietly()
+    import tensorflow.compat.v1 as tf
+
+    return tf
+
+
+def _import_quietly() -> None:
+    with explained_if_slow("loading TensorFlow"), _stderr_held_back(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        with _keras_left_for_later(), _collector_paused():
+            import tensorflow.compat.v1 as tf
+    tf.logging.set_verbosity(tf.logging.ERROR)
+
+
+@contextmanager
+def _stderr_held_back() -> Iterator[None]:
+    """TensorFlow's C++ prints banners at any log level. Show them only if the import fails."""
+    with tempfile.TemporaryFile() as held:
+        original = os.dup(2)
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except Exception:
+            held.seek(0)
+            os.write(original, held.read())
+            raise
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
+
+
+@contextmanager
+def _keras_left_for_later() -> Iterator[None]:
+    """TensorFlow tries this import for SavedModel's sake. It takes two seconds, and may fail."""
+    name = "keras.src.optimizers"
+    is_ours = name not in sys.modules
+    sys.modules.setdefault(name, None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if is_ours:
+            del sys.modules[name]
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The import makes many objects and little garbage, so collecting only slows it down."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

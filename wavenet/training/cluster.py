@@ -1,0 +1,271 @@
+"""Training in several processes, which `mpiexec` or `srun` has started: sums over MPI."""
+
+from __future__ import annotations
+
+import atexit
+import ctypes
+import functools
+import json
+import math
+import os
+import queue
+import signal
+import socket
+import sys
+import threading
+import time
+from concurrent.futures import Future, TimeoutError
+from contextlib import contextmanager, suppress
+from typing import Any, Callable, Iterator, Mapping
+
+import numpy as np
+import psutil
+
+from wavenet.errors import InputError, WaveNetError
+from wavenet.system import machine
+from wavenet.system.console import explained_if_slow
+
+# The first that is set counts, as mpiexec may itself start its helpers with srun. A batch script
+# has SLURM_NTASKS too, but only srun sets the step's number.
+_SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+_SIGNS_OF_A_LAUNCHER = ("PMI_RANK", "PMI_PORT", "PMIX_RANK")  # Some do not tell the size.
+# On one machine, shared memory is enough. For UCX, Open MPI and libfabric, in that order.
+_WITHOUT_A_NETWORK = {
+    "UCX_TLS": "self,sm",
+    "OMPI_MCA_btl": "^tcp",
+    "FI_TCP_IFACE": "lo",
+    "FI_SOCKETS_IFACE": "lo",
+}
+_TRAINING = -1  # In a roll call. A worker that is leaving answers with its exit code.
+# MPI's own waits spin, on a core that a peer may need. Data only moves while it is polled.
+_ROLL_CALL_NAP = 2e-3
+_TRANSFER_NAP = 1e-5
+
+
+class Cluster:
+    """A cluster of one. All workers must call the same methods in the same order."""
+
+    rank = 0
+    size = 1
+    timeout = 0.0  # The longest wait for the others, in seconds. 0 is for ever.
+    place = 0  # Among the workers that see the same GPUs.
+
+    @property
+    def is_chief(self) -> bool:
+        return self.rank == 0
+
+    def sum(self, values: np.ndarray) -> np.ndarray:
+        """The sum of the workers' float32 or float64 vectors. Every worker gets the same bits."""
+        return values
+
+    def any(self, condition: bool) -> bool:
+        return bool(self.sum(np.array([float(condition)]))[0])
+
+    def from_chief(self, values: np.ndarray) -> np.ndarray:
+        # Adding -0.0, unlike 0.0, changes no bit of any number.
+        return self.sum(values if self.is_chief else np.full_like(values, -0.0))
+
+    def gather(self, value: Any) -> list[Any]:
+        """Each worker's value. Workers can only add, so each fills its own stretch of zeros."""
+        own_bytes = np.frombuffer(json.dumps(value).encode(), np.uint8)
+        lengths = np.zeros(self.size)
+        lengths[self.rank] = len(own_bytes)
+        ends = np.cumsum(self.sum(lengths)).astype(int)
+        everyones = np.zeros(ends[-1], np.float32)
+        everyones[ends[self.rank] - len(own_bytes) : ends[self.rank]] = own_bytes
+        parts = np.split(self.sum(everyones).astype(np.uint8), ends[:-1])
+        return [json.loads(part.tobytes()) for part in parts]
+
+
+class _MpiCluster(Cluster):
+    """Each sum starts with a roll call, so a worker can leave at any time and strand nobody.
+
+    MPI runs on a thread of its own. Neither a deadline nor a signal then depends on a call
+    returning, and a signal leaves no sum half made.
+    """
+
+    def __init__(self, timeout: float) -> None:
+        self.timeout = timeout
+        self._mpi = _import_mpi()
+        self._world = self._mpi.COMM_WORLD
+        self._has_met = False
+        self._is_lost = False
+
+    def join(self, launched: int | None) -> None:
+        if not self._mpi.Is_initialized():
+            self._in_time(self._initialise)
+            atexit.register(lambda: _on_mpi_thread(self._mpi.Finalize).result())
+        self.rank = self._world.Get_rank()
+        self.size = self._world.Get_size()
+        if launched not in (None, self.size):
+            raise InputError(
+                f"the launcher started {launched} processes, but MPI sees {self.size}. Use the "
+                "mpiexec of the library that mpi4py loads, or give srun --mpi=pmi2 or --mpi=pmix. "
+                "To train alone in each process, set PMI_SIZE=1."
+            )
+        own = [socket.gethostname(), os.environ.get("CUDA_VISIBLE_DEVICES"), machine.own_cores()]
+        everyone = self.gather(own)
+        self._has_met = True
+        self.place = sum(other[:2] == own[:2] for other in everyone[: self.rank])
+        machine.share_among([cores for host, _, cores in everyone if host == own[0]])
+
+    def sum(self, values: np.ndarray) -> np.ndarray:
+        def add_up() -> np.ndarray:
+            answers = self._roll_call(_TRAINING)
+            if answers.max() != _TRAINING:
+                error = WaveNetError(f"worker {answers.argmax()} has failed, or was told to stop.")
+                error.exit_code = int(answers.max()) or 1  # A launcher merges the workers' codes.
+                raise error
+            total = np.empty_like(values)
+            _wait(self._world.Iallreduce(values, total), _TRANSFER_NAP)
+            _wait(self._world.Ibcast(total), _TRANSFER_NAP)  # MPI may round differently for each.
+            return total
+
+        return self._in_time(add_up)
+
+    def leave(self, exit_code: int) -> None:
+        """Wait until all are leaving: once one process fails, a launcher kills the saving chief."""
+
+        def answer() -> None:
+            while self._roll_call(exit_code).min() == _TRAINING:
+                pass
+
+        machine.share_among([])
+        if self._mpi.Is_initialized() and not self._is_lost:
+            self._in_time(answer)
+
+    def _initialise(self) -> None:
+        # This waits for all workers, and mpi4py's own call would hold the GIL meanwhile.
+        start = ctypes.CDLL(self._mpi.__file__).MPI_Init_thread
+        start(None, None, self._mpi.THREAD_MULTIPLE, ctypes.byref(ctypes.c_int()))
+        self._world.Set_errhandler(self._mpi.ERRORS_RETURN)
+
+    def _roll_call(self, answer: int) -> np.ndarray:
+        own = np.array([answer], np.int32)
+        answers = np.empty(self._world.Get_size(), np.int32)
+        _wait(self._world.Iallgather(own, answers), _ROLL_CALL_NAP)
+        return answers
+
+    def _in_time(self, work: Callable[[], Any]) -> Any:
+        # The chief gives up first, so that it has saved before any exit ends the job.
+        seconds = (self.timeout or math.inf) * (1 if self.is_chief else 2)
+        try:
+            with explained_if_slow("waiting for the other workers"):
+                return _on_mpi_thread(work).result(min(seconds, threading.TIMEOUT_MAX))
+        except (TimeoutError, self._mpi.Exception) as error:
+            self._is_lost = True
+            if self._has_met:
+                atexit.register(self._world.Abort, 1)  # Finalising would wait for the lost one.
+            else:
+                atexit.register(os._exit, 1)
+            what = "died or frozen" if self._has_met else "not started, or cannot be reached"
+            raise WaveNetError(
+                f"a worker has {what} ({str(error) or f'no answer in {seconds:g} s'}). Run the "
+                "same command again to resume, with a longer --cluster_timeout if it was only slow."
+            ) from error
+
+
+def _wait(request: Any, longest_nap: float) -> None:
+    started = time.monotonic()
+    while not request.Test():
+        time.sleep(min((time.monotonic() - started) / 20, longest_nap))
+
+
+@functools.lru_cache(maxsize=None)
+def _mpi_thread() -> queue.SimpleQueue:
+    """Its queue of work. Python would wait at exit for an executor's thread, which may be stuck."""
+    jobs: queue.SimpleQueue = queue.SimpleQueue()
+
+    def serve() -> None:
+        for work, future in iter(jobs.get, None):
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+    threading.Thread(target=serve, daemon=True).start()
+    return jobs
+
+
+def _on_mpi_thread(work: Callable[[], Any]) -> Future:
+    future: Future = Future()
+    _mpi_thread().put((work, future))
+    return future
+
+
+def _import_mpi() -> Any:
+    os.environ.setdefault("UCX_DEBUG_SIGNO", "0")  # Else it takes SIGHUP for itself.
+    if sys.platform == "linux" and _is_one_machine(os.environ):
+        _stay_off_the_network()
+    try:
+        import mpi4py
+
+        mpi4py.rc.initialize = False  # It would wait for the others with no deadline.
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"a launcher started several processes, but they cannot load MPI ({cause}). Run "
+            '`pip install ".[cluster]"` in the checkout, and `pip install mpich` if this machine '
+            "has no MPI. To train alone in each process, set PMI_SIZE=1."
+        ) from error
+    return MPI
+
+
+def _stay_off_the_network() -> None:
+    for name, value in _WITHOUT_A_NETWORK.items():
+        os.environ.setdefault(name, value)
+    # MPICH's mpiexec listens on every interface, with no setting against it. We inherit its socket.
+    with suppress(OSError, psutil.Error):
+        own = psutil.Process()
+        launchers = [parent for parent in own.parents() if parent.name().startswith("mpi")]
+        addresses = {each.laddr for parent in launchers for each in parent.net_connections()}
+        for each in own.net_connections():
+            if each.status == psutil.CONN_LISTEN and each.laddr in addresses:
+                with socket.socket(fileno=each.fd) as inherited:
+                    inherited.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
+
+
+def _is_one_machine(environment: Mapping[str, str]) -> bool:
+    for local in ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE"):
+        if local in environment:
+            return environment[local] == str(launched_processes(environment))
+    is_forked = any(parent.name() == "mpiexec.gforker" for parent in psutil.Process().parents())
+    return is_forked or environment.get("SLURM_STEP_NUM_NODES") == "1"
+
+
+def launched_processes(environment: Mapping[str, str]) -> int | None:
+    """How many processes a launcher has started: 1 without one, and None if only MPI can tell."""
+    try:
+        jobs = json.loads(environment.get("TF_CONFIG", "").strip() or "{}").get("cluster") or {}
+        tasks = sum(map(len, jobs.values()))
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        tasks = 2  # It may have been meant for several.
+    if tasks > 1:
+        raise InputError(
+            f"TF_CONFIG no longer starts a cluster. Unset it, and run `mpiexec -n {tasks} wavenet "
+            'train ...` once, after `pip install ".[cluster]"` in the checkout.'
+        )
+    for name in _SIZES:
+        if environment.get(name, "").isdecimal():
+            return int(environment[name])
+    return None if any(name in environment for name in _SIGNS_OF_A_LAUNCHER) else 1
+
+
+@contextmanager
+def joined_cluster(timeout: float) -> Iterator[Cluster]:
+    """The processes that a launcher started with this one. Without any, MPI is not loaded."""
+    launched = launched_processes(os.environ)
+    if launched == 1:
+        yield Cluster()
+        return
+    cluster = _MpiCluster(timeout)
+    try:
+        cluster.join(launched)
+        yield cluster
+    except BaseException as error:
+        is_signal = isinstance(error, KeyboardInterrupt)
+        with suppress(WaveNetError):  # The first error is the one to report.
+            cluster.leave(128 + signal.SIGTERM if is_signal else getattr(error, "exit_code", 1))
+        raise
+    cluster.leave(0)
