@@ -11,7 +11,7 @@ import soxr
 import wavenet
 from benchmarks.harness import RATE, run_in_peer_environment
 from wavenet.features.excitation import HEADROOM, Synthesis
-from wavenet.features.frames import Track, mel_settings
+from wavenet.features.frames import Track
 from wavenet.features.refinement import Refiner
 
 _NO_PRIME = np.zeros(0)
@@ -27,7 +27,7 @@ def refined(
     """What `generate` would make of this output of the network."""
     params = vocoder.params
     track = Track.of_array(params, mels)
-    refiner = Refiner(mel_settings(params), track.rows, passes or params.refine, _NO_PRIME)
+    refiner = Refiner(params.mel_settings, track.rows, passes or params.refine, _NO_PRIME)
     return refiner.add(audio, is_last=True)
 
 
@@ -40,7 +40,7 @@ def filtered_noise(vocoder: wavenet.Sampler, mels: np.ndarray) -> np.ndarray:
 
 def griffin_lim(vocoder: wavenet.Sampler, mels: np.ndarray) -> np.ndarray:
     """librosa's, with its default of 32 passes with momentum."""
-    settings = mel_settings(vocoder.params)
+    settings = vocoder.params.mel_settings
     magnitudes = librosa.feature.inverse.mel_to_stft(
         np.exp(mels).T, sr=settings.sample_rate, n_fft=settings.fft, power=1, fmax=settings.highest
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.corpora import split
 from benchmarks.harness import GIB, scratch, watch
-from wavenet.config.values import duration
+from wavenet.config.checks import duration
 from wavenet.system.files import folder_size
 
 _BYTES_IN = {"MiB": 2**20, "GiB": GIB}
@@ -32,7 +32,11 @@ def cases(audio: Path, work: Path) -> dict[str, list[object]]:
 def foreseen(output: str, label: str) -> float:
     """Seconds or bytes, as the command printed them."""
     ((figure, unit),) = re.findall(rf"{label} +(\S+) ?([MG]iB)?", output)
-    return float(figure.replace(",", "")) * _BYTES_IN[unit] if unit else duration(figure)
+    return (
+        float(figure.replace(",", "")) * _BYTES_IN[unit]
+        if unit
+        else duration.read(figure, "a time")
+    )
 
 
 def main() -> None:

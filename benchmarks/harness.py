@@ -105,6 +105,11 @@ def watch(*words: object, source: Path = ROOT) -> Watched:
     return watched
 
 
+def classic_chunks(preset: str) -> list[object]:
+    """The flag that fits the classic recipe's chunks to the `small` preset."""
+    return ["--sample_size", 16_000] if preset == "small" else []
+
+
 def train(
     *flags: object, source: Path = ROOT, recipe: str = "classic"
 ) -> tuple[Watched, list[dict[str, Any]]]:

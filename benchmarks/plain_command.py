@@ -15,7 +15,7 @@ import soundfile
 
 from benchmarks.harness import LAST_RELEASE, ROOT, checkout, scratch, speed, train, watch
 from benchmarks.kept_runs import KeptRuns, Point
-from wavenet.config.values import duration
+from wavenet.config.checks import duration
 
 _CLASSIC = ("--recipe", "classic", "--validation_split", 0.05)  # The plain command's split.
 
@@ -35,7 +35,7 @@ def plain_command(runs: KeptRuns, release: Path) -> None:
     plain = watch("train", "--data_dir", vctk)  # With a cold cache of audio.
     (run,) = Path("logdir/train").iterdir()
     said_at, line = next(each for each in plain.lines if each[1].startswith("This run ends"))
-    foreseen = said_at + duration(re.findall(r"in about (\w\S*),", line)[0])
+    foreseen = said_at + duration.read(re.findall(r"in about (\w\S*),", line)[0], "the end")
     losses = held_out_losses(run)
     rows = list(map(json.loads, (run / "metrics.jsonl").read_text().splitlines()))
     in_steps = sum(row["seconds"] for row in rows[1:])

@@ -11,7 +11,7 @@ import statistics
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.harness import LINEAR, scratch, speed, spread, train
+from benchmarks.harness import LINEAR, classic_chunks, scratch, speed, spread, train
 from benchmarks.kept_runs import KeptRuns, Point
 
 LOW_LOSS = 2.77
@@ -33,7 +33,7 @@ class Case(NamedTuple):
         flags = [*runs.data_flags(self.corpus), "--wavenet_params", self.preset]
         flags += ["--recipe", recipe, "--seed", seed]
         if recipe == "classic":
-            flags += ["--num_steps", self.classic_steps]
+            flags += ["--num_steps", self.classic_steps, *classic_chunks(self.preset)]
             flags += ["--checkpoint_every", self.classic_scored_every]
         else:
             flags += LINEAR

@@ -10,10 +10,10 @@ import numpy as np
 
 from benchmarks.harness import RELEASE, ROOT, checkout, scratch, train, write_noise
 from tests import stand_in_gpu
+from wavenet.config.options import DataOptions
 from wavenet.config.params import ModelParams
-from wavenet.data.audio_corpus import read_chunk
-from wavenet.data.dataset import load_dataset
-from wavenet.data.options import DataOptions
+from wavenet.data.audio_corpus import AudioCorpus
+from wavenet.data.dataset import load_corpus
 from wavenet.data.schedule import Schedule
 from wavenet.runs.directory import PiecePlan
 from wavenet.training.pieces import cut
@@ -56,13 +56,13 @@ def on_stand_in_gpus(name: str, source: Path, data_dir: Path) -> None:
 def balance(data_dir: Path, batch: int, towers: int = 8, steps: int = 50) -> list[float]:
     """For each step, the mean load over the greatest, with context and padding."""
     params = ModelParams()
-    corpus = load_dataset(DataOptions(data_dir), params, None).training
+    corpus = load_corpus(AudioCorpus, DataOptions(data_dir), params)
     schedule = Schedule(corpus, sample_size=100_000, seed=0)
     plan = PiecePlan(262_144, towers, batched=True)
     ratios = []
     for first in range(0, steps * towers * batch, towers * batch):
         chunks = map(schedule.chunk, range(first, first + towers * batch))
-        examples = [read_chunk(corpus, chunk, params.receptive_field) for chunk in chunks]
+        examples = [corpus.example(chunk) for chunk in chunks]
         loads = [sum(piece.inputs.size for piece in slot) for slot in cut(examples, plan, params)]
         ratios.append(float(np.mean(loads) / max(loads)))
     return ratios

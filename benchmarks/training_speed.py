@@ -10,9 +10,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.harness import GIB, RELEASE, checkout, peer, scratch, speed, spread, train
+from wavenet.config.options import TrainOptions
 from wavenet.config.params import ModelParams
 from wavenet.config.params_file import read_params
-from wavenet.training.options import TrainOptions
 
 _PEER_CHUNKS = (2_000, 4_000, 8_000, 16_000)
 _STEPS = {"default": 5, "small": 12}

@@ -19,7 +19,7 @@ from benchmarks.harness import run_in_peer_environment, scratch, spread
 from tests.reference_mels import CONVENTIONS, reference_mels
 from wavenet.audio.decode import read_audio
 from wavenet.audio.similarity import Original
-from wavenet.evaluation.scores import pooled_similarity
+from wavenet.evaluation.scores import weighted_means
 
 _DEEP_VOICE_HERTZ = 150
 _HIGH_BAND_HERTZ = 8_000
@@ -48,12 +48,12 @@ def rows_of(vocoder: wavenet.Sampler, clips: list[np.ndarray]) -> dict[str, list
 
 def similarity(originals: Sequence[Original], row: Sequence[np.ndarray], rate: int) -> str:
     scores = [o.compare(copy, rate, with_opinion=False) for o, copy in zip(originals, row)]
-    shown = f"STOI {pooled_similarity(scores)['stoi']:.3f}"
+    shown = f"STOI {weighted_means(scores)['stoi']:.3f}"
     are_deep = [np.nanmedian(original.pitch) < _DEEP_VOICE_HERTZ for original in originals]
     for title, wanted in (("deep", True), ("other", False)):
         own = [score for score, is_deep in zip(scores, are_deep) if is_deep == wanted]
         if own:
-            agreement = pooled_similarity(own)["pitch_agreement"]
+            agreement = weighted_means(own)["pitch_agreement"]
             shown += f", pitch of {len(own)} {title} voices {agreement:.3f}"
     return shown
 

@@ -144,6 +144,35 @@ def write_corpus(root, speakers=("ann", "bob"), takes=4):
     return root
 
 
+def dataset_for(options, params, known=None, **more):
+    from tests.internals import load_dataset, task_for
+
+    return load_dataset(task_for(params).corpus_type, options, params, known, **more)
+
+
+def audio_corpus(root, rate=RATE, **options):
+    from tests.internals import DataOptions, ModelParams
+
+    options = DataOptions(root, **{"remove_offset": False, **options})
+    return dataset_for(options, ModelParams(sample_rate=rate)).training
+
+
+def option_layers(params="default", stored=(), **flags):
+    from tests.internals import OptionLayers, read_params
+
+    return OptionLayers(read_params(params), dict(stored), flags)
+
+
+def parse_flags(command, words):
+    """The checked options of a command line."""
+    from tests.internals import COMMANDS, build_parser, check_flags
+
+    flags = build_parser(command).parse(words)
+    operands = {name: flags.pop(name, None) for name, _, _ in COMMANDS[command].operands}
+    flags.pop("debug", None)
+    return {**operands, **check_flags(COMMANDS[command].options_class, flags)}
+
+
 def write_json(path, value):
     path.write_text(json.dumps(value))
     return path
@@ -172,7 +201,7 @@ def saved_steps(run):
 
 
 def tensors(prefix):
-    from wavenet.system.tf_compat import tf
+    from tests.internals import tf
 
     reader = tf.train.load_checkpoint(str(prefix))
     return {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
@@ -187,7 +216,7 @@ def assert_same_tensors(first, second, tolerance=0.0):
 
 def summaries(folder):
     """(step, value) for each summary value in a folder's event files."""
-    from wavenet.system.tf_compat import tf
+    from tests.internals import tf
 
     return [
         (event.step, value)

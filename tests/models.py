@@ -7,10 +7,7 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import strategies as st
 
-from wavenet.config.architecture import Architecture
-from wavenet.config.params import ModelParams
-from wavenet.data.example import Example
-from wavenet.data.kinds import examples_of
+from tests.internals import Architecture, Example, ModelParams
 
 SMALL = Architecture(
     ModelParams(
@@ -114,9 +111,8 @@ def a_speaker(architecture):
 
 @contextmanager
 def model_in_session(architecture, weights, batch_size=1, config=None):
+    from tests.internals import assign, tf
     from wavenet import WaveNetModel
-    from wavenet.runs.checkpoint import assign
-    from wavenet.system.tf_compat import tf
 
     with tf.Graph().as_default(), tf.Session(config=config) as sess:
         model = WaveNetModel.from_architecture(architecture, batch_size)
@@ -136,38 +132,43 @@ def example_of(audio, context, speaker=0):
     )
 
 
+def shapes_of(example):
+    return Example(*([None, *np.shape(each)[1:]] if np.ndim(each) else [] for each in example))
+
+
 def averaged_by_a_tower(model, sess, examples, plan, shortcuts=None, loss_scale=None, xla=False):
     """The mean loss and its gradients, from pieces that are cut by `plan`."""
-    from wavenet.audio_reader import piece_placeholders
-    from wavenet.network.layers import NO_SHORTCUTS
-    from wavenet.system.tf_compat import tf
-    from wavenet.training.lanes import Lanes
-    from wavenet.training.pieces import cut
-    from wavenet.training.towers import FlatWeights, TrainingTower, average_gradients
+    from tests.internals import (
+        NO_SHORTCUTS,
+        FlatWeights,
+        Lanes,
+        TrainingTower,
+        average_gradients,
+        cut,
+        piece_placeholders,
+        tf,
+    )
 
     weights, lane = FlatWeights(model), tf.placeholder(tf.int32, [])
-    piece = piece_placeholders(
-        examples_of(model.params).shapes(model.params), None if plan.has_streams else 1
-    )
+    piece = piece_placeholders(shapes_of(examples[0]), None if plan.has_streams else 1)
     tower = TrainingTower(
         weights, piece, lane, plan.slots, shortcuts or NO_SHORTCUTS, loss_scale, xla
     )
-    averages = average_gradients([tower], weights)
+    _, gradients, loss = average_gradients([tower], weights)
 
-    def accumulate(work):
-        sess.run(tower.accumulate, {lane: work.lane, **dict(zip(piece, work.piece))})
+    def accumulate(slot, pieces):
+        for values in pieces:
+            sess.run(tower.accumulate, {lane: slot, **dict(zip(piece, values))})
 
     with closing(Lanes(sess, [tower], model.params, plan, threads=2)) as lanes:
-        lanes.run(cut(examples, plan, model.params), accumulate)
-    loss, gradients = sess.run([averages.loss, averages.gradients])
-    return loss, model.architecture.flatten(gradients)
+        lanes.map(accumulate, cut(examples, plan, model.params))
+    loss, gradients = sess.run([loss, gradients])
+    return loss, model.architecture.layout.flatten(gradients)
 
 
 def stepper(model, sess, **options):
     """The optimiser, and a function that has it apply given gradients."""
-    from wavenet.system.tf_compat import tf
-    from wavenet.training.optimizer import Optimizer
-    from wavenet.training.options import TrainOptions
+    from tests.internals import Optimizer, TrainOptions, tf
 
     shapes = model.architecture.shapes
     fed = {name: tf.placeholder(tf.float32, shape) for name, shape in shapes.items()}

@@ -1,9 +1,9 @@
 import re
-from importlib import import_module
 
 import pytest
 
 from tests.helpers import ROOT
+from tests.internals import build_parser
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
@@ -11,7 +11,7 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 @pytest.mark.parametrize("command", ["train", "generate", "evaluate", "export", "inspect", "runs"])
 def test_every_flag_is_on_some_page(command):
     named = set(re.findall(r"--\w+", " ".join(page.read_text() for page in PAGES)))
-    assert set(import_module(f"wavenet.cli.{command}").build_parser().flags) - named == set()
+    assert set(build_parser(command).flags) - named == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,8 +3,7 @@ import pytest
 
 import wavenet
 from tests import oracle
-from wavenet.audio import mu_law
-from wavenet.system.tf_compat import tf
+from tests.internals import mu_law, tf
 
 pytestmark = pytest.mark.tf1
 

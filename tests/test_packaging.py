@@ -59,7 +59,7 @@ def test_installed_outside_the_checkout(tmp_path, source):
 
     where = execute(["env/bin/python", "-c", "import wavenet; print(wavenet.__file__)"]).stdout
     assert where.startswith(str(packages)) and (packages / "wavenet" / "py.typed").exists()
-    for data in ("presets/*", "pretrained/*", "evaluation/*.css"):
+    for data in ("presets/*", "pretrained/*", "evaluation/*.html"):
         names = [sorted(p.name for p in root.glob(f"wavenet/{data}")) for root in (packages, ROOT)]
         assert names[0] == names[1]
     if source == "git":  # It installs the same files, so running them once is enough.

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +12,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wavenet
+from tests.helpers import parse_flags
+from tests.internals import (
+    FRAME_LOG_DEVIATION,
+    FRAME_MEAN,
+    LabelFile,
+    ModelParams,
+    Recording,
+    RunDirectory,
+    TrainOptions,
+    build_parser,
+    check_options,
+    declared_in,
+    read_condition,
+)
 from tests.properties import accepts_some_and_refuses_some
-from wavenet.cli import evaluate, generate, train
-from wavenet.config.architecture import FRAME_LOG_DEVIATION, FRAME_MEAN
-from wavenet.config.params import ModelParams
-from wavenet.config.settings import options_of
-from wavenet.data.corpus import Recording
-from wavenet.data.label_file import LabelFile
-from wavenet.features.conditions import read_frames
-from wavenet.runs.directory import RunDirectory
-from wavenet.training.option_sources import checked_options
-from wavenet.training.options import TrainOptions
 
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
@@ -36,7 +41,7 @@ labels = st.text(st.characters(blacklist_categories=["Cs", "Cc"]), min_size=1).f
 
 
 def label_of(name):
-    return LabelFile(Path("l.csv")).require([Recording(name, name, b"", 0, 1, 0, 1.0)])[0]
+    return LabelFile(Path("l.csv")).require([Recording(name, name, b"", 1)])[0]
 
 
 @given(
@@ -78,28 +83,31 @@ def test_any_label_file_gives_the_label_in_it_or_is_refused():
 
 
 def test_any_stored_option_is_refused_or_stable():
-    names = st.sampled_from(list(options_of(TrainOptions)))
+    names = st.sampled_from(list(declared_in(TrainOptions)))
     values = json_values | st.text("0123456789.:,e-smh", max_size=6)
 
     @accepts_some_and_refuses_some(st.tuples(names, values))
     def check(item):
-        checked = checked_options(dict([item]), "run.json")
+        checked = check_options(TrainOptions, dict([item]), "run.json")
         assert list(checked) == [item[0]]
-        assert checked_options(json.loads(json.dumps(checked, allow_nan=False)), "") == checked
+        stored = json.loads(json.dumps(checked, allow_nan=False))
+        assert check_options(TrainOptions, stored, "run.json") == checked
 
     check()
 
 
-@pytest.mark.parametrize("command, operands", [(train, []), (generate, ["m"]), (evaluate, ["m"])])
+@pytest.mark.parametrize(
+    "command, operands", [("train", []), ("generate", ["m"]), ("evaluate", ["m"])]
+)
 def test_any_flags_are_refused_or_each_gives_its_option(command, operands):
-    parser = command.build_parser()
+    names = [flag for flag in build_parser(command).flags if flag != "--debug"]
     values = st.sampled_from(["0", "1", "true"]) | st.text("01.-ex:=true", max_size=4)
-    pairs = st.tuples(st.sampled_from(list(parser.flags)), values)
+    pairs = st.tuples(st.sampled_from(names), values)
 
     @accepts_some_and_refuses_some(st.lists(pairs, min_size=1, max_size=2))
     def parse(flags):
-        parsed = parser.parse([*operands, *(f"{flag}={value}" for flag, value in flags)])
-        assert set(parsed) - {"checkpoint", "runs"} == {flag[2:] for flag, _ in flags}
+        parsed = parse_flags(command, [*operands, *(f"{flag}={value}" for flag, value in flags)])
+        assert set(parsed) - {"CHECKPOINT", "RUN"} == {flag[2:] for flag, _ in flags}
         assert json.loads(json.dumps(parsed, allow_nan=False)) == parsed
 
     parse()
@@ -117,7 +125,7 @@ def test_any_change_to_a_run_record_is_refused_or_round_trips(trained):
         run = RunDirectory(Path())
         record = run.read_record()
         run.write_record(record)
-        assert repr(run.read_record()) == repr(record)
+        assert repr(run.read_record()) == repr(replace(record, format_version=3))
 
     change()
 
@@ -151,7 +159,7 @@ def test_any_npy_header_is_refused_or_gives_finite_frames():
         Path("a.npy").write_bytes(data[:place] + junk + data[place + len(junk) :])
         statistics = {FRAME_MEAN: np.ones(3), FRAME_LOG_DEVIATION: np.zeros(3)}
         params = ModelParams(local_condition="npy", lc_channels=3)
-        frames = read_frames("a.npy", params, None, statistics)
+        frames = read_condition("a.npy", params, None, statistics).whole()
         assert frames.shape[1] == 3 and np.isfinite(frames).all()
 
     change()

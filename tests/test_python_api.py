@@ -21,9 +21,7 @@ from tests.helpers import (
     started,
     write_corpus,
 )
-from wavenet.config.settings import options_of
-from wavenet.evaluation.options import EvaluateOptions
-from wavenet.training.options import TrainKeywords
+from tests.internals import EvaluateOptions, TrainKeywords, declared_in
 
 SHAPE = '{"sample_rate": 8000, "dilations": [1, 2], "skip_channels": 8}'
 
@@ -125,7 +123,7 @@ wavenet.evaluate({str(exported)!r}, data_dir={str(corpus)!r}, report=True, json=
 
 def test_the_keywords_are_the_flags():
     for function, options in ((wavenet.train, TrainKeywords), (wavenet.evaluate, EvaluateOptions)):
-        assert set(inspect.signature(function).parameters) - {"models"} == set(options_of(options))
+        assert set(inspect.signature(function).parameters) - {"models"} == set(declared_in(options))
 
 
 @pytest.mark.parametrize(
@@ -156,7 +154,7 @@ wavenet.train(num_steps="3")
 wavenet.train(num_stpes=3)
 result.step
 wavenet.load("run").stream(5, top_k=3)
-wavenet.evaluate("run", seconds="3").runs[0].stoi
+wavenet.evaluate("run").runs[0].sto
 """)
     words = [sys.executable, "-m", "mypy", "--follow-imports=silent", "--ignore-missing-imports"]
     cache = f"--cache-dir={ROOT / '.mypy_cache' / 'user'}"

@@ -9,7 +9,6 @@ from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.scores import Evaluation as Evaluation
 from .evaluation.scores import ModelScores as ModelScores
 from .evaluation.scores import Scores as Scores
-from .generation.loading import load as load
 from .generation.sampler import Sampler as Sampler
 from .model import WaveNetModel as WaveNetModel
 from .network.heads import mu_law_decode as mu_law_decode
@@ -18,6 +17,7 @@ from .ops import batch_to_time as batch_to_time
 from .ops import causal_conv as causal_conv
 from .ops import optimizer_factory as optimizer_factory
 from .ops import time_to_batch as time_to_batch
+from .tasks import load as load
 from .training.launch import train as train
 from .training.result import Estimate as Estimate
 from .training.result import Outcome as Outcome

@@ -15,15 +15,15 @@ import numpy as np
 
 from wavenet.audio import silence
 from wavenet.config import checks
+from wavenet.config.options import DataOptions
 from wavenet.config.params import ModelParams
 from wavenet.config.speakers import Speakers
+from wavenet.data.audio_corpus import AudioCorpus
 from wavenet.data.dataset import Dataset, load_dataset, warn_of_files
 from wavenet.data.example import DTYPES, Example, stacked
-from wavenet.data.kinds import AUDIO_EXAMPLES, ExampleKind
-from wavenet.data.options import DataOptions
 from wavenet.data.scan import walk_files
 from wavenet.data.schedule import Schedule
-from wavenet.errors import WaveNetError
+from wavenet.errors import WaveNetError, naming_arguments
 from wavenet.system.console import explained_if_slow
 from wavenet.system.tf_compat import Tensor, tf
 
@@ -52,7 +52,7 @@ def trim_silence(audio: np.ndarray, threshold: float, frame_length: int = 2048) 
     if not len(audio):
         return audio
     hop = max(frame_length // 4, 1)
-    energies = silence.hop_energies(np.ravel(audio), hop)
+    energies = silence.hop_sums(np.square(np.ravel(audio), dtype=np.float64), hop)
     rms = silence.frame_rms(energies, len(audio), frame_length, hop)
     start, stop = silence.span_above(rms, len(audio), threshold, hop)
     return audio[start:stop]
@@ -86,7 +86,6 @@ class AudioReader:
         seed: int = 0,
         *,
         slots: int | None = None,
-        examples: ExampleKind = AUDIO_EXAMPLES,
         input_noise: float = 0.0,
     ) -> None:
         self.audio_dir = audio_dir
@@ -94,19 +93,16 @@ class AudioReader:
         self.sample_rate = sample_rate
         self.gc_enabled = gc_enabled
         self.receptive_field = _count(receptive_field, "receptive_field")
-        self.sample_size = checks.optional(_count)(sample_size, "sample_size")
-        self.silence_threshold = checks.optional(_level)(silence_threshold, "silence_threshold")
+        self.sample_size = _count.optional(sample_size, "sample_size")
+        self.silence_threshold = _level.optional(silence_threshold, "silence_threshold")
         self.threads: list[threading.Thread] = []
 
         dataset = audio_dir if isinstance(audio_dir, Dataset) else self._load(audio_dir)
         self.gc_category_cardinality = dataset.speakers.cardinality if dataset.speakers else None
         self.schedule = Schedule(dataset.training, self.sample_size, _count(seed, "seed"))
         self._corpus = dataset.training
-        self._read_example = examples.read
         self._seed = seed
-        self._add_noise = None
-        if input_noise and examples.input_noise:
-            self._add_noise = examples.input_noise(self._corpus, input_noise)
+        self._add_noise = self._corpus.input_noise(input_noise) if input_noise else None
         self._queue_size = checks.whole(1, 2**31 - 1)(queue_size, "queue_size")
         self._prefetcher: Prefetcher[Sequence[int], QueuedStep] | None = None
         self._feeders: list[threading.Thread] = []
@@ -114,7 +110,7 @@ class AudioReader:
         self._calls: Counter[tuple[str, int]] = Counter()
 
         with tf.name_scope("reader") as self._scope, tf.device("/cpu:0"):
-            shapes = examples.shapes(self._corpus.params)
+            shapes = self._corpus.example_shapes
             # With slots, `queue_size` counts whole steps: a tower must never wait for a piece
             # that is stuck behind another tower's full queue.
             capacity = _UNBOUNDED if slots else self._queue_size
@@ -199,11 +195,9 @@ class AudioReader:
     def _load(self, folder: str | os.PathLike) -> Dataset:
         options = DataOptions(checks.path(folder, "audio_dir"), self.silence_threshold or 0.0)
         params = ModelParams(sample_rate=self.sample_rate)
-        try:
-            dataset = load_dataset(options, params, Speakers() if self.gc_enabled else None)
-        except WaveNetError as error:
-            error.argument_names = {"data_dir": "audio_dir", "cache_dir": "WAVENET_CACHE_DIR"}
-            raise
+        known = Speakers() if self.gc_enabled else None
+        with naming_arguments(data_dir="audio_dir", cache_dir="WAVENET_CACHE_DIR"):
+            dataset = load_dataset(AudioCorpus, options, params, known)
         warn_of_files(dataset.training)
         return dataset
 
@@ -216,8 +210,8 @@ class AudioReader:
         return self._batches[key]
 
     def _example_at(self, position: int) -> Example:
-        chunk = self.schedule.chunk(position)
-        example = self._read_example(self._corpus, chunk, self.receptive_field)
+        """Read the chunk at a position of the schedule, padded by the receptive field."""
+        example = self._corpus.example(self.schedule.chunk(position), self.receptive_field)
         if self._add_noise is None:
             return example
         return self._add_noise(example, [self._seed, *divmod(position, 2**32)])

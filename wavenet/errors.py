@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import difflib
 import re
-from typing import Any, Iterable, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 # A command in backticks keeps its flags, so it is matched first and left as it is.
 _COMMAND_OR_FLAG = re.compile(r"`[^`]*`|(?<![^\s(])--([a-z][a-z0-9_]+)")
@@ -52,6 +53,16 @@ class MissingPackage(InputError, ImportError):
             "models work: make one with `wavenet export` where the run was trained, or install "
             "everything with `pip install .` in the checkout."
         )
+
+
+@contextmanager
+def naming_arguments(**names: str) -> Iterator[None]:
+    """Inside, an error calls each of these flags by the name that its argument has here."""
+    try:
+        yield
+    except WaveNetError as error:
+        error.argument_names = names
+        raise
 
 
 def describe_error(error: Exception) -> str:

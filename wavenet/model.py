@@ -16,9 +16,10 @@ from wavenet.config.architecture import (
     readable_name,
     xavier_limit,
 )
-from wavenet.config.params import PARAMETER_NAMES, ModelParams, receptive_field
+from wavenet.config.params import ModelParams, receptive_field
+from wavenet.config.settings import known_settings
 from wavenet.data.example import Example
-from wavenet.errors import InputError, suggestion
+from wavenet.errors import InputError
 from wavenet.network import heads, incremental, layers
 from wavenet.network.heads import float_codes, mu_law_decode
 from wavenet.network.layers import FLOAT32, NO_SHORTCUTS, Precision, Shortcuts
@@ -26,7 +27,7 @@ from wavenet.network.rows import deinterleave, interleave, times_of
 from wavenet.network.weights import Weights, stack_weights
 from wavenet.system.tf_compat import Tensor, tf
 
-_optional_size = checks.optional(checks.whole(0, 2**31 - 1))
+_optional_size = checks.whole(0, 2**31 - 1).optional
 
 
 class FrameTensors(NamedTuple):
@@ -39,13 +40,6 @@ class FrameTensors(NamedTuple):
 class SummedLoss(NamedTuple):
     nats: Tensor  # Over the real targets.
     weight: Tensor  # What to divide by for a mean: the number of those targets.
-
-    @classmethod
-    def of(cls, losses: Tensor, lengths: Tensor) -> SummedLoss:
-        """From losses of [streams, time], which end in padding."""
-        with tf.name_scope("cross_entropy"):
-            is_real = _real_targets(losses, lengths)
-            return cls(nats=tf.reduce_sum(losses * is_real), weight=tf.reduce_sum(is_real))
 
 
 class WaveNetModel:
@@ -72,11 +66,6 @@ class WaveNetModel:
         global_condition_cardinality: int | None = None,
         **more_params: Any,
     ) -> None:
-        for name in more_params:
-            if name not in PARAMETER_NAMES:
-                raise InputError(
-                    f"there is no parameter {name}.{suggestion(name, PARAMETER_NAMES)}"
-                )
         self.params = ModelParams(
             dilations=dilations,  # type: ignore[arg-type]
             filter_width=filter_width,
@@ -87,7 +76,7 @@ class WaveNetModel:
             use_biases=use_biases,
             scalar_input=scalar_input,
             initial_filter_width=initial_filter_width,
-            **more_params,
+            **known_settings(ModelParams, more_params, noun="parameter"),
         )
         self.architecture = Architecture(
             self.params,
@@ -174,12 +163,6 @@ class WaveNetModel:
             tf.summary.scalar("total_loss", total)
             return total
 
-    def summed_loss(
-        self, piece: Example, weights: Weights, shortcuts: Shortcuts = NO_SHORTCUTS
-    ) -> SummedLoss:
-        """The loss of a piece of audio, under a tower's own copy of the weights."""
-        return SummedLoss.of(self.piece_losses(piece, weights, shortcuts), piece.length)
-
     def piece_losses(self, piece: Example, weights: Weights, shortcuts: Shortcuts) -> Tensor:
         """Nats for each of the piece's targets, in their shape."""
         streams = piece.inputs.shape.as_list()[0] or tf.shape(piece.inputs)[0]
@@ -188,6 +171,13 @@ class WaveNetModel:
         return self._losses(
             weights, piece.inputs, piece.targets, speakers, streams, frames, shortcuts
         )
+
+    @staticmethod
+    def sum_losses(losses: Tensor, lengths: Tensor) -> SummedLoss:
+        """Add up losses of [streams, time], without the padding after each stream's length."""
+        with tf.name_scope("cross_entropy"):
+            is_real = _real_targets(losses, lengths)
+            return SummedLoss(nats=tf.reduce_sum(losses * is_real), weight=tf.reduce_sum(is_real))
 
     def sample_losses(
         self,
@@ -198,8 +188,8 @@ class WaveNetModel:
         frames: FrameTensors | None = None,
     ) -> Tensor:
         """Nats for each target of `audio`, [streams, time]; zero past each stream's length."""
-        if self.params.predicts_frames:
-            raise InputError('a model with "target": "npy" takes no audio. Use wavenet.train.')
+        if self.params.step_shape:
+            raise InputError("a model that predicts frames takes no audio. Use wavenet.train.")
         inputs = audio[:, :-1]
         targets = audio[:, self.receptive_field :]
         weights = stack_weights(self.variables)

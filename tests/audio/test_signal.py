@@ -4,13 +4,19 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from wavenet.audio.mel import log_mels
-from wavenet.config.mel_formats import MelSettings
-from wavenet.config.params import ModelParams
-from wavenet.features import excitation as lpc
-from wavenet.features.excitation import Synthesis
-from wavenet.features.frames import Track, mel_settings
-from wavenet.features.pitch import pitch_from_mels
+from tests.internals import (
+    HEADROOM,
+    MelSettings,
+    ModelParams,
+    Synthesis,
+    Track,
+    analyse,
+    emphasis_filters,
+    filters_from_mels,
+    log_mels,
+    pitch_from_mels,
+    synthesise,
+)
 
 SETTINGS = MelSettings(16000, 80, 160, 640, 1024, 0, 8000)
 
@@ -45,18 +51,18 @@ def test_mels_do_not_depend_on_the_blocks(samples, frames):
 def test_prediction_whitens_a_resonance_and_synthesis_undoes_it():
     audio = signal.lfilter([1], [1, -1.6, 0.9], noise(16000))
     mels = np.pad(log_mels([audio], SETTINGS), ((1, 1), (0, 0)), "edge")
-    filters = lpc.filters_from_mels(mels, SETTINGS, 32)
-    excitation = lpc.analyse(filters, np.pad(audio, (32, 0)))
+    filters = filters_from_mels(mels, SETTINGS, 32)
+    excitation = analyse(filters, np.pad(audio, (32, 0)))
     assert np.corrcoef(excitation, noise(16000))[0, 1] > 0.9
-    assert excitation.std() * lpc.HEADROOM == pytest.approx(1, abs=0.2)
-    np.testing.assert_allclose(lpc.synthesise(filters, excitation, np.zeros(32)), audio, atol=1e-6)
+    assert excitation.std() * HEADROOM == pytest.approx(1, abs=0.2)
+    np.testing.assert_allclose(synthesise(filters, excitation, np.zeros(32)), audio, atol=1e-6)
 
 
 def test_pre_emphasis_subtracts_a_share_of_the_last_sample():
-    audio, filters = noise(101), lpc.emphasis_filters(0.9, 100)
-    emphasised = lpc.analyse(filters, audio)
+    audio, filters = noise(101), emphasis_filters(0.9, 100)
+    emphasised = analyse(filters, audio)
     np.testing.assert_allclose(emphasised, audio[1:] - 0.9 * audio[:-1], atol=1e-7)
-    np.testing.assert_allclose(lpc.synthesise(filters, emphasised, audio[:1]), audio[1:], atol=1e-6)
+    np.testing.assert_allclose(synthesise(filters, emphasised, audio[:1]), audio[1:], atol=1e-6)
 
 
 @pytest.mark.parametrize("hertz", [105, 140, 220, 330, 440])
@@ -73,8 +79,8 @@ def test_pitch_is_read_from_the_mels_of_a_voiced_sound(hertz):
 def test_a_peak_beyond_full_scale_is_clipped_without_disturbing_the_filter():
     params = ModelParams(local_condition="mel", lpc_order=32)
     audio = signal.lfilter(*signal.butter(4, 0.1), 40 * noise(4000))
-    track = Track.of_array(params, log_mels([audio], mel_settings(params)))
-    excitation = np.random.RandomState(1).normal(0, 1 / lpc.HEADROOM, 4000)
+    track = Track.of_array(params, log_mels([audio], params.mel_settings))
+    excitation = np.random.RandomState(1).normal(0, 1 / HEADROOM, 4000)
     quiet, loud = (Synthesis(params, track, np.zeros(0)).audio_of(k * excitation) for k in (0.1, 2))
     assert np.abs(quiet).max() < 1 < 20 * np.abs(quiet).max()
     np.testing.assert_allclose(loud, np.clip(20 * quiet, -1, 1), atol=1e-5)

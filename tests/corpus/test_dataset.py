@@ -3,16 +3,13 @@ import zlib
 import pytest
 import soundfile
 
-from tests.helpers import RATE, tone, write_audio, write_corpus
+from tests.helpers import RATE, dataset_for, tone, write_audio, write_corpus
+from tests.internals import DataOptions, ModelParams, Speakers
 from wavenet import InputError
-from wavenet.config.params import ModelParams
-from wavenet.config.speakers import Speakers
-from wavenet.data.dataset import load_dataset
-from wavenet.data.options import DataOptions
 
 
 def load(**options):
-    return load_dataset(DataOptions("audio", **options), ModelParams(sample_rate=RATE), Speakers())
+    return dataset_for(DataOptions("audio", **options), ModelParams(sample_rate=RATE), Speakers())
 
 
 def labels(dataset, corpus=None):
@@ -101,7 +98,7 @@ def test_a_chapter_with_a_speakers_name_is_not_that_speaker(tmp_path):
 
 
 def test_rows_without_labels_draw_a_warning(corpus, caplog):
-    dataset = load_dataset(DataOptions(str(corpus)), ModelParams(sample_rate=RATE), Speakers({}, 2))
+    dataset = dataset_for(DataOptions(str(corpus)), ModelParams(sample_rate=RATE), Speakers({}, 2))
     assert dataset.speakers.ids == {"ann": 2, "bob": 3} and "no labels for its 2" in caplog.text
 
 

@@ -5,21 +5,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.helpers import RATE, tone, write_audio
-from wavenet import InputError
-from wavenet.config.architecture import (
+from tests.helpers import RATE, dataset_for, tone, write_audio
+from tests.internals import (
     FRAME_LOG_DEVIATION,
     FRAME_MEAN,
     TARGET_LOG_DEVIATION,
     TARGET_MEAN,
     Architecture,
+    DataOptions,
+    caveat_lines,
+    frame_statistics,
+    parse_params,
+    refuse_doubtful_frames,
+    restandardised,
+    summary_lines,
+    target_statistics,
 )
-from wavenet.config.params import parse_params
-from wavenet.data.dataset import caveat_lines, load_dataset, summary_lines
-from wavenet.data.frame_corpus import target_statistics
-from wavenet.data.frame_files import refuse_doubtful_frames
-from wavenet.data.options import DataOptions
-from wavenet.data.statistics import frame_statistics, restandardised
+from wavenet import InputError
 
 PARAMS = parse_params(
     {
@@ -39,7 +41,7 @@ def corpus_of(frames):
     for folder in (Path("frames"), Path("conditions")):
         folder.mkdir(exist_ok=True)
         np.save(folder / "a.npy", frames.astype(np.float32))
-    return load_dataset(DataOptions("frames", features_dir="conditions"), PARAMS, None).training
+    return dataset_for(DataOptions("frames", features_dir="conditions"), PARAMS, None).training
 
 
 def weights_for(frames):
@@ -84,7 +86,7 @@ def vocoder_data(kind, frames, **options):
     for hertz, name in enumerate(("audio/a", "audio/b"), 200):
         write_audio(Path(f"{name}.wav"), tone(hertz, 8000))
         np.save(f"{name}.npy", frames)
-    return load_dataset(DataOptions("audio", **options), parse_params(values, "test"), None)
+    return dataset_for(DataOptions("audio", **options), parse_params(values, "test"), None)
 
 
 @pytest.mark.parametrize("options", [{}, {"validation_split": 0.5}, {"features_dir": "audio"}])

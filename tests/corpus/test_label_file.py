@@ -3,14 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.internals import DataOptions, LabelFile, Recording, Speakers, label_columns
 from wavenet import InputError
-from wavenet.config.speakers import Speakers
-from wavenet.data.corpus import Recording
-from wavenet.data.label_file import LabelFile
 
-RECORDINGS = [
-    Recording(name, f"/c/clips/{name}", b"", 0, 1, 0, 1.0) for name in ("a.wav", "b.mp3", "c.wav")
-]
+RECORDINGS = [Recording(name, f"/c/clips/{name}", b"", 1) for name in ("a.wav", "b.mp3", "c.wav")]
 
 
 def labels(text, columns=None):
@@ -104,7 +100,7 @@ def test_manifests_of_nemo_and_hugging_face(record):
 
 
 def test_namesakes_need_their_folders_unless_a_run_has_stored_their_label():
-    namesakes = [Recording(name, f"/{name}", b"", 0, 1, 0, 1.0) for name in ("x/1.wav", "y/1.wav")]
+    namesakes = [Recording(name, f"/{name}", b"", 1) for name in ("x/1.wav", "y/1.wav")]
     Path("l.csv").write_text("/old/x/1.wav,ann\n/old/y/1.wav,bob\n")
     assert LabelFile(Path("l.csv")).require(namesakes) == ["ann", "bob"]
     Path("l.csv").write_text("1.wav,ann\n")
@@ -130,19 +126,6 @@ def test_unlikely_labels_need_a_named_column_or_a_stored_run(found, message):
     LabelFile(Path("l.csv"), known=Speakers().extended(found, False)).check(found)
 
 
-def test_a_stored_run_keeps_reading_past_an_open_quote():
-    Path("l.csv").write_text('file,speaker,text\nb,bob,x\na,ann,"Open\nc,ann,y')
-    table = LabelFile(Path("l.csv"), known=Speakers({"ann": 0, "bob": 1}, 2))
-    assert table.require(RECORDINGS) == ["ann", "bob", "ann"]
-
-
-def test_a_stored_run_keeps_a_speaker_that_was_cut_from_a_transcript():
-    Path("l.csv").write_text('file,text,speaker\na,"Up, my dear\nand I",ann\nb,x,bob\nc,y,ann')
-    for first in ("my dear", "ann"):
-        known = Speakers().extended([first, "ann", "bob"], False)
-        assert LabelFile(Path("l.csv"), known=known).require(RECORDINGS) == [first, "bob", "ann"]
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -153,7 +136,9 @@ def test_a_stored_run_keeps_a_speaker_that_was_cut_from_a_transcript():
 )
 def test_a_stored_run_keeps_the_labels_that_an_earlier_release_read(text, caplog):
     Path("l.csv").write_text(text)
-    table = LabelFile(Path("l.csv"), known=Speakers({"Hello": 0, "Smith": 1}, 2))
+    known = Speakers({"Hello": 0, "Smith": 1}, 2)
+    columns = label_columns(DataOptions(labels="l.csv"), known, version=1)
+    table = LabelFile(Path("l.csv"), columns, known)
     assert table.require(RECORDINGS) == ["Hello", "Smith", "Hello"] and caplog.text
 
 

@@ -5,17 +5,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.helpers import RATE, tone, write_audio
+from tests.helpers import RATE, audio_corpus, tone, write_audio
+from tests.internals import (
+    CorpusSummary,
+    caveat_lines,
+    replace_everywhere,
+)
 from wavenet import InputError, WaveNetError
-from wavenet.data import cache
-from wavenet.data.cache import DecodedCache
-from wavenet.data.corpus import load_corpus
-from wavenet.data.dataset import caveat_lines
-from wavenet.data.identity import CorpusSummary
 
 
 def load(rate=RATE, **options):
-    return load_corpus(Path("audio"), DecodedCache(Path("cache"), rate), **options)
+    return audio_corpus("audio", rate, cache_dir="cache", **options)
 
 
 def samples(corpus):
@@ -142,7 +142,7 @@ def test_digital_silence_does_not_dilute_an_offset(tmp_path):
 def test_librispeechs_offset_is_removed(real_data):
     path = real_data / "audio/librispeech/445-123857-0000.flac"
     for remove_offset, mean in ((False, 0.26), (True, 0)):
-        corpus = load_corpus(path, DecodedCache(None, 16000), remove_offset=remove_offset)
+        corpus = audio_corpus(path, 16000, remove_offset=remove_offset)
         assert abs(samples(corpus).mean()) == pytest.approx(mean, abs=0.01)
 
 
@@ -170,7 +170,7 @@ def test_the_cache_is_private_and_the_open_ones_of_earlier_releases_go(tmp_path,
 )
 def test_what_the_cache_drops(tmp_path, source, monkeypatch, days, is_orphan, cap, stays):
     other = write_audio(tmp_path / "other" / "b.wav", tone(300, 9000))
-    load_corpus(other, DecodedCache(Path("cache"), RATE))
+    audio_corpus(other, cache_dir="cache")
     (entry,) = entries(tmp_path)
     load()
     before = entries(tmp_path)
@@ -178,7 +178,7 @@ def test_what_the_cache_drops(tmp_path, source, monkeypatch, days, is_orphan, ca
         os.utime(path, (time.time() - days * 86400,) * 2)
     if is_orphan:
         other.unlink()
-    monkeypatch.setattr(cache, "MOST_BYTES", cap)
+    replace_everywhere(monkeypatch, "MOST_BYTES", cap)
     load()
     assert entries(tmp_path) == {p: inode for p, inode in before.items() if stays or p != entry}
 
@@ -196,4 +196,4 @@ def test_what_the_cache_drops(tmp_path, source, monkeypatch, days, is_orphan, ca
 def test_a_file_that_is_no_recording_is_called_what_it_is(name, message, without_ffmpeg):
     Path(name).write_text("junk")
     with pytest.raises(InputError, match=message):
-        load_corpus(Path(name), DecodedCache(None, RATE))
+        audio_corpus(name)

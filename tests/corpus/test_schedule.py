@@ -3,12 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.helpers import RATE, write_audio
-from wavenet.data.audio_corpus import read_chunk
-from wavenet.data.cache import DecodedCache
-from wavenet.data.corpus import load_corpus
-from wavenet.data.schedule import Schedule
-from wavenet.data.statistics import code_entropy
+from tests.helpers import audio_corpus, write_audio
+from tests.internals import Schedule
 
 pytestmark = pytest.mark.tf1
 
@@ -21,7 +17,7 @@ def counting(tmp_path_factory):
     root = tmp_path_factory.mktemp("counting")
     for start, length in STARTS.items():
         write_audio(root / f"{start}.wav", np.arange(8 * start, 8 * start + length, dtype=np.int16))
-    return load_corpus(root, DecodedCache(None, RATE), silence_threshold=0)
+    return audio_corpus(root, silence_threshold=0)
 
 
 def numbers(audio):
@@ -35,7 +31,7 @@ def test_an_epoch_has_each_sample_once_after_its_true_context(counting, size, ep
     targets = []
     for offset in range(schedule.epoch_length):
         chunk = schedule.chunk(epoch * schedule.epoch_length + offset)
-        example = read_chunk(counting, chunk, context=5)
+        example = counting.example(chunk, context=5)
         context, own = numbers(example.inputs[:5]), numbers(example.targets)
         assert numbers(example.inputs[5:]) == own[:-1]
         assert context == [n if n in every else 0 for n in range(own[0] - 5, own[0])]
@@ -59,5 +55,5 @@ def test_fingerprint_follows_what_changes_the_order(counting):
 
 def test_entropy_of_two_equally_common_codes(tmp_path):
     write_audio(tmp_path / "a.wav", np.tile([0.5, -0.5], 500))
-    corpus = load_corpus(tmp_path, DecodedCache(None, RATE))
-    assert code_entropy(corpus, 256) == pytest.approx(np.log(2))
+    corpus = audio_corpus(tmp_path)
+    assert corpus.code_entropy() == pytest.approx(np.log(2))

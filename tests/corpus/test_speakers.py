@@ -1,23 +1,25 @@
 """Which files are used, and who speaks in each."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from tests.helpers import RATE, tone, write_audio
+from tests.helpers import RATE, dataset_for, tone, write_audio
+from tests.internals import (
+    DataOptions,
+    Labeller,
+    ModelParams,
+    Recording,
+    Speakers,
+    summary_lines,
+)
 from wavenet import InputError
-from wavenet.config.params import ModelParams
-from wavenet.config.speakers import Speakers
-from wavenet.data.cache import DecodedCache
-from wavenet.data.corpus import Corpus, Recording
-from wavenet.data.dataset import load_dataset, summary_lines
-from wavenet.data.labels import Labeller
-from wavenet.data.options import DataOptions
 
 
 def labels(names, known="", is_strict=True):
-    recordings = [Recording(f"{name}.wav", name, b"", 0, 1, 0, 1.0) for name in names.split()]
-    corpus = Corpus(Path("audio"), DecodedCache(None, RATE), recordings, [])
+    recordings = [Recording(f"{name}.wav", name, b"", 1) for name in names.split()]
+    corpus = SimpleNamespace(root=Path("audio"), recordings=recordings)
     speakers = Speakers().extended(known.split(), numbered=False)
     return Labeller(DataOptions(), speakers, is_strict).of_training_audio(corpus)
 
@@ -93,7 +95,7 @@ def listed(table, known=None, name="l.txt", **options):
     Path("audio/train/broken.wav").touch()
     Path(name).write_text(table)
     options = DataOptions("audio", labels=name, listed_only=True, **options)
-    return load_dataset(options, ModelParams(sample_rate=RATE), known)
+    return dataset_for(options, ModelParams(sample_rate=RATE), known)
 
 
 @pytest.mark.parametrize(
@@ -136,7 +138,7 @@ def test_listed_only_needs_a_table_of_this_corpus_but_not_of_the_held_out_folder
     with pytest.raises(InputError, match="lists none of the files"):
         listed("other.wav\n")
     with pytest.raises(InputError, match="needs the table"):
-        load_dataset(DataOptions("audio", listed_only=True), ModelParams(), None)
+        dataset_for(DataOptions("audio", listed_only=True), ModelParams(), None)
     write_audio(Path("held/new.wav"), tone(900, 50))
     assert len(listed("3.wav\n", validation_dir="held").validation.recordings) == 1
 

@@ -7,19 +7,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.helpers import RATE, tone, write_audio, write_corpus
+from tests.helpers import RATE, dataset_for, tone, write_audio, write_corpus
+from tests.internals import (
+    DataOptions,
+    ModelParams,
+    Speakers,
+    merged,
+    overlapping,
+    spans_of,
+)
 from wavenet import InputError
-from wavenet.config.params import ModelParams
-from wavenet.config.speakers import Speakers
-from wavenet.data.dataset import load_dataset
-from wavenet.data.identity import merged, overlapping, spans_of
-from wavenet.data.options import DataOptions
 
 
 def load(heard=None, by_default=False, rate=RATE, **options):
     params = ModelParams(sample_rate=rate)
     options = DataOptions("audio", **options)
-    return load_dataset(options, params, Speakers(), heard=heard, split_by_default=by_default)
+    return dataset_for(options, params, Speakers(), heard=heard, split_by_default=by_default)
 
 
 def write(lengths, rate=RATE):

@@ -4,28 +4,23 @@ from types import SimpleNamespace
 
 import pytest
 
-from wavenet.config.params import ModelParams
-from wavenet.data.loss_measure import LossMeasure
-from wavenet.evaluation.scores import Evaluation, FileScore, RunScore
-from wavenet.evaluation.tables import scores_text, tables, verdict_on
+from tests.internals import (
+    Evaluation,
+    FileScore,
+    ModelParams,
+    RunScore,
+    scores_text,
+    tables,
+    task_for,
+    verdict_on,
+)
 
 
 def scored(name, losses, mel_distance=None, audio="same", **params):
-    similarity = mel_distance and SimpleNamespace(
-        mel_distance=mel_distance,
-        stoi=mel_distance,
-        dnsmos=None,
-        original_dnsmos=None,
-        voiced_frames=0,
-        matched_frames=0,
-    )
-    files = [
-        FileScore(f"{i}.wav", "ann", 10, 10 * loss, similarity) for i, loss in enumerate(losses)
-    ]
-    measure = LossMeasure.of(ModelParams(**params), audio)
-    return RunScore(
-        name, SimpleNamespace(path=name), 16000, measure, files, [], [], audio_key=audio
-    )
+    measured = dict.fromkeys(["mel_distance", "stoi"] if mel_distance else [], (mel_distance, 1))
+    files = [FileScore(f"{i}.wav", "ann", 10, 10 * loss, measured) for i, loss in enumerate(losses)]
+    measure = task_for(ModelParams(**params)).describe_loss()._replace(audio=audio)
+    return RunScore(name, SimpleNamespace(path=name), measure, files, [], [], audio_key=audio)
 
 
 def test_only_the_odd_one_is_marked_and_it_cannot_win():

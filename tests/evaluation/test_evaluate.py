@@ -7,7 +7,7 @@ import pytest
 import wavenet
 from tests import oracle
 from tests.helpers import tensors, tone, wavenet_command, write_audio
-from wavenet.audio.decode import read_audio
+from tests.internals import read_audio
 
 pytestmark = pytest.mark.slow
 
@@ -67,7 +67,7 @@ def test_the_report_opens_offline_fits_its_screen_and_names_stay_text(scored, pa
 
 
 def test_a_spectrogram_is_in_hertz_and_decibels():
-    from wavenet.evaluation.figures import spectrogram_figure
+    from tests.internals import spectrogram_figure
 
     axes, colour_bar = spectrogram_figure(tone(1000, 8000, level=0.1), 8000, 8000).axes
     (image,) = axes.images
@@ -79,24 +79,24 @@ def test_a_spectrogram_is_in_hertz_and_decibels():
 
 
 def test_similarity_tells_a_copy_from_a_wrong_pitch():
-    from wavenet.audio.similarity import Original
+    from tests.internals import Original
 
     def sung(hertz):
         return tone(hertz, 16000, rate=16000) * (1.2 + tone(4, 16000, 1, 16000)) / 2
 
     original = Original(sung(200), 16000)
     same, near, far = (original.compare(sung(hertz), 16000) for hertz in (200, 215, 230))
-    assert same.stoi == pytest.approx(1) and same.mel_distance == 0 < far.mel_distance
-    assert same.matched_frames == near.matched_frames == same.voiced_frames > 50
-    assert far.matched_frames == 0
+    assert same["stoi"][0] == pytest.approx(1)
+    assert same["mel_distance"][0] == 0 < far["mel_distance"][0]
+    assert [each["pitch_agreement"][0] for each in (same, near, far)] == [1, 1, 0]
     deep = Original(sung(80), 16000).compare(sung(80), 16000, with_opinion=False)
-    assert deep.matched_frames > 50
+    assert np.prod(deep["pitch_agreement"]) > 50  # Matched frames.
 
 
 def test_dnsmos_hears_a_wrong_phase_in_speech(real_data):
     import librosa
 
-    from wavenet.audio.similarity import predicted_opinion
+    from tests.internals import predicted_opinion
 
     speech = read_audio(real_data / "audio/ljspeech/wavs/LJ001-0001.wav", 16000)
     rough = librosa.griffinlim(np.abs(librosa.stft(speech)), n_iter=1, random_state=0)

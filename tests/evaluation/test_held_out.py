@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, metrics, record, refusal, tone, train, wavenet_command, write_audio
-from wavenet.evaluation.held_out import given_audio, held_out_audio, warn_if_trained_on
-from wavenet.runs.stored_model import read_model
+from tests.internals import given_audio, held_out_audio, read_model, warn_if_trained_on
 
 pytestmark = pytest.mark.slow
 RELEASED = ROOT / "tests/releases/f489101"

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from tests.helpers import ROOT, inspect, metrics, refusal, tone, write_audio
-from wavenet.config.params_file import preset_names, read_params
-from wavenet.runs.subject import Subject, subject_of
+from tests.internals import identify_subject, preset_names, read_params
 
 RELEASED = ROOT / "tests/releases/f489101"
 
@@ -58,11 +57,11 @@ def test_a_presets_json_is_the_preset(name, caplog):
 
 
 def test_a_folder_of_audio_wins_over_a_name(tmp_path):
-    for name, otherwise in (("small", Subject.PARAMETERS), ("ljspeech", Subject.MODEL)):
+    for name, otherwise in (("small", "parameters"), ("ljspeech", "model")):
         Path(name).mkdir()
-        assert subject_of(name) is otherwise
+        assert identify_subject(name) == otherwise
         write_audio(tmp_path / name / "ann/a.wav", tone(200, 900))
-        assert subject_of(name) is Subject.CORPUS
+        assert identify_subject(name) == "corpus"
     corpus = described("small", "--sample_rate", 4000)
     assert corpus["kind"] == "corpus" and corpus["training_data"]["samples"] == 450
 

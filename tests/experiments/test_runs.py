@@ -18,9 +18,7 @@ from tests.helpers import (
     wavenet_command,
     write_json,
 )
-from wavenet.config.params import ModelParams
-from wavenet.data.loss_measure import LossMeasure
-from wavenet.runs.metrics import read_standing
+from tests.internals import ModelParams, read_standing, task_for
 
 RELEASED = ROOT / "tests/releases/f489101"
 
@@ -98,7 +96,7 @@ def test_an_earlier_releases_run_is_not_ranked_on_audio_that_it_heard():
 
 def test_losses_that_leave_out_other_channels_do_not_compare():
     params = ModelParams(target="npy", target_channels=3)
-    whole, part = (LossMeasure.of(params, "same", constant=each) for each in ((), (2,)))
+    whole, part = (task_for(params).describe_loss(constant=each) for each in ((), (2,)))
     assert "without channel 2" in part.difference_from(whole)
 
 

@@ -21,17 +21,17 @@ pytestmark = pytest.mark.slow
 ONE_BAD_GRADIENT = f"""
 import sys
 sys.path.insert(0, {str(ROOT)!r})
-from wavenet.runtime.tf_startup import set_up_tensorflow
+from tests.internals import set_up_tensorflow
 set_up_tensorflow()
-from wavenet.cli.main import run
-from wavenet.training.trainer import Trainer
+from tests.internals import run
+from tests.internals import Trainer
 
 real = Trainer._over_workers
 
 def spoil_one_sum(trainer, *arguments, **keywords):
     sums = real(trainer, *arguments, **keywords)
     if trainer.progress.steps == 2:
-        from wavenet.runtime.tf_compat import tf
+        from tests.internals import tf
         accumulator = tf.local_variables()[-1]
         trainer.sess.run(accumulator[3].assign(float("inf")))
     return sums

@@ -11,6 +11,7 @@ import wavenet
 from tests.helpers import (
     TINY_VOCODER,
     Bomb,
+    dataset_for,
     generate,
     inspect,
     metrics,
@@ -21,10 +22,8 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
+from tests.internals import DataOptions
 from tests.reference_mels import reference_mels
-from wavenet.data.audio_corpus import track_of
-from wavenet.data.dataset import load_dataset
-from wavenet.data.options import DataOptions
 
 
 def word(samples, rate=22050):
@@ -135,8 +134,8 @@ def test_training_reads_the_frames_that_generation_does(model, tmp_path):
         np.save(f"mels/{name}.npy", reference_mels(word(samples, 16000), "speecht5"))
     np.save("mels/other.npy", np.pad(np.load("mels/other.npy"), [(0, 0), (0, 9)]))
     options = DataOptions(data_dir="audio", features_dir="mels", mel_format="speecht5")
-    corpus = load_dataset(options, model.params, None).training
-    other, square = (track_of(corpus, recording) for recording in corpus.recordings)
+    corpus = dataset_for(options, model.params, None).training
+    other, square = (corpus.track(recording) for recording in corpus.recordings)
     np.testing.assert_array_equal(other.rows(4, 9), model.frames("mels/other.npy", "speecht5")[4:9])
     longer = np.pad(np.load("mels/square.npy"), [(0, 0), (0, 1)], "edge")
     np.testing.assert_array_equal(square.rows(0, 50), model.frames(longer, "speecht5")[:50])
@@ -178,7 +177,7 @@ def test_mels_that_are_padded_with_their_audio_keep_their_length(model):
     audio = word(12_800)
     write_audio(Path("audio/a.wav"), np.pad(audio, (0, 20 * 256)), 22050)
     np.save("audio/a.npy", np.pad(model.frames(audio), [(0, 20), (0, 0)]))
-    corpus = load_dataset(DataOptions("audio", features_dir="audio"), model.params, None).training
+    corpus = dataset_for(DataOptions("audio", features_dir="audio"), model.params, None).training
     (recording,) = corpus.recordings
     assert recording.frame_file.length == 70 and recording.frame_file.doubt is None
 

@@ -9,6 +9,7 @@ import pytest
 import wavenet
 from tests.helpers import (
     assert_same_tensors,
+    dataset_for,
     generate,
     inspect,
     metrics,
@@ -18,7 +19,7 @@ from tests.helpers import (
     wavenet_command,
     write_json,
 )
-from wavenet.audio.encode import is_generated
+from tests.internals import is_generated
 
 PARAMS = {
     "target": "npy",
@@ -156,16 +157,12 @@ def test_with_noise_and_speakers_it_resumes_exactly_and_towers_change_nothing(so
 
 
 def test_noise_is_in_deviations_and_spares_targets_and_padding(songs):
-    from wavenet.config.params import ModelParams
-    from wavenet.data.audio_corpus import Chunk
-    from wavenet.data.dataset import load_dataset
-    from wavenet.data.kinds import FRAME_EXAMPLES
-    from wavenet.data.options import DataOptions
+    from tests.internals import Chunk, DataOptions, ModelParams
 
     params = ModelParams(target="npy", target_channels=4)
-    corpus = load_dataset(DataOptions(songs / "held"), params, None).training
-    clean = FRAME_EXAMPLES.read(corpus, Chunk(corpus.recordings[0], 0, 3000), 5)
-    add_noise = FRAME_EXAMPLES.input_noise(corpus, 0.5)
+    corpus = dataset_for(DataOptions(songs / "held"), params, None).training
+    clean = corpus.example(Chunk(corpus.recordings[0], 0, 3000), 5)
+    add_noise = corpus.input_noise(0.5)
     noisy = add_noise(clean, [1])
     noise = noisy.inputs - clean.inputs
     assert not noise[:5].any() and not noise[:, 3:].any() and noisy.targets is clean.targets

@@ -9,6 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests import oracle
+from tests.helpers import dataset_for
+from tests.internals import (
+    Chunk,
+    DataOptions,
+    FrameSampler,
+    PiecePlan,
+)
 from tests.models import (
     SMALL,
     a_speaker,
@@ -17,12 +24,6 @@ from tests.models import (
     model_in_session,
     random_weights,
 )
-from wavenet.data.audio_corpus import Chunk
-from wavenet.data.dataset import load_dataset
-from wavenet.data.kinds import FRAME_EXAMPLES
-from wavenet.data.options import DataOptions
-from wavenet.generation.frame_sampler import FrameSampler
-from wavenet.runs.directory import PiecePlan
 
 pytestmark = pytest.mark.tf1
 
@@ -81,10 +82,10 @@ def test_towers_match_oracle_in_any_pieces(architecture, tmp_path_factory):
     options = DataOptions(folder, features_dir=folder / "conditions")
     if conditions is None:
         options = DataOptions(folder / "a.npy")
-    corpus = load_dataset(options, params, None).training
+    corpus = dataset_for(options, params, None).training
     recording = corpus.recordings[0]._replace(speaker=speaker or 0)
     chunks = [Chunk(recording, 1, 20), Chunk(recording, 20, 150)]
-    examples = [FRAME_EXAMPLES.read(corpus, chunk, params.receptive_field) for chunk in chunks]
+    examples = [corpus.example(chunk, params.receptive_field) for chunk in chunks]
 
     with model_in_session(architecture, weights) as (model, sess):
         whole = averaged_by_a_tower(model, sess, examples, PiecePlan(256, 1))

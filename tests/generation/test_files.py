@@ -25,9 +25,7 @@ from tests.helpers import (
     write_audio,
     write_corpus,
 )
-from wavenet.audio.encode import is_generated
-from wavenet.cli.main import main
-from wavenet.system.signals import Interrupts
+from tests.internals import Interrupts, is_generated, main
 
 ENDLESS = ["--gc_id=0", "--seed=0", f"--samples={10**9}"]
 
@@ -178,8 +176,8 @@ def test_a_vocoder_continues_a_long_seed_as_if_it_had_been_fed_all_of_it(tmp_pat
 def test_memory_does_not_grow_with_the_seed(exported):
     script = """
 import sys, tracemalloc
-from wavenet.cli.main import main
-from wavenet.runtime.interrupts import Interrupts
+from tests.internals import main
+from tests.internals import Interrupts
 words = ["generate", sys.argv[1], "--gc_id=0", "--samples=9", "--wav_out_path=o.wav"]
 main(words, Interrupts())
 tracemalloc.start()

@@ -5,10 +5,9 @@ import pytest
 from hypothesis import given, settings
 
 from tests import oracle
+from tests.internals import mu_law, tf
 from tests.models import a_speaker, architectures, model_in_session, random_audio, random_weights
 from wavenet import Sampler
-from wavenet.audio import mu_law
-from wavenet.system.tf_compat import tf
 
 pytestmark = pytest.mark.tf1
 

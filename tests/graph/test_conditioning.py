@@ -7,7 +7,15 @@ import pytest
 from hypothesis import given, settings
 
 from tests import oracle
-from tests.helpers import tone, write_audio
+from tests.helpers import dataset_for, tone, write_audio
+from tests.internals import (
+    Chunk,
+    DataOptions,
+    GraphSampler,
+    PiecePlan,
+    frame_statistics,
+    part_of,
+)
 from tests.models import (
     SMALL,
     VOCODER,
@@ -20,13 +28,6 @@ from tests.models import (
     random_weights,
 )
 from wavenet import InputError, Sampler
-from wavenet.data.audio_corpus import Chunk, read_chunk
-from wavenet.data.dataset import load_dataset
-from wavenet.data.example import part_of
-from wavenet.data.options import DataOptions
-from wavenet.data.statistics import frame_statistics
-from wavenet.generation.graph_sampler import GraphSampler
-from wavenet.runs.directory import PiecePlan
 
 OWN_FRAMES = replace(
     SMALL, params=replace(SMALL.params, local_condition="npy", lc_channels=3, hop_length=50)
@@ -77,7 +78,7 @@ def corpus_of(architecture, tmp_path, audio, threshold=0.0):
     if architecture.params.local_condition == "npy":
         frames = random_frames(architecture.params, len(audio))
         np.save(tmp_path / "a.npy", frames)
-    corpus = load_dataset(DataOptions(str(tmp_path), threshold), architecture.params, None).training
+    corpus = dataset_for(DataOptions(str(tmp_path), threshold), architecture.params, None).training
     weights = {**random_weights(architecture), **frame_statistics(corpus)}
     return corpus, weights, audio if frames is None else frames
 
@@ -90,7 +91,7 @@ def test_chunks_and_pieces_from_a_file_score_what_the_sampler_predicts(kind, len
     corpus, weights, condition = corpus_of(architecture, tmp_path, audio)
     params, (recording,) = architecture.params, corpus.recordings
     spans = ((1, 170), (170, 400), (400, length))
-    chunks = [read_chunk(corpus, Chunk(recording, *span), params.receptive_field) for span in spans]
+    chunks = [corpus.example(Chunk(recording, *span), params.receptive_field) for span in spans]
     signal = np.concatenate([chunk.targets for chunk in chunks])
     rows = Sampler(architecture, weights).logits(audio, speaker=0, condition=condition)[:-1]
     expected = oracle.head_losses(params, rows.astype(np.float64), signal).mean()
@@ -110,7 +111,7 @@ def test_trimming_keeps_each_sample_with_its_own_frame(tmp_path):
     corpus, _, frames = corpus_of(OWN_FRAMES, tmp_path, audio, threshold=None)
     (recording,) = corpus.recordings
     assert recording.start % 50
-    chunk = read_chunk(corpus, Chunk(recording, 5, 900), context=30)
+    chunk = corpus.example(Chunk(recording, 5, 900), context=30)
     for part, start in ((chunk, 5), (part_of(chunk, 333, 800, corpus.params), 338)):
         places = np.maximum((part.frame_offset + np.arange(30 + part.length)) // 50, 0)
         samples = recording.start + start + np.arange(part.length)

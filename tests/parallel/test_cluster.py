@@ -26,17 +26,14 @@ from tests.helpers import (
     train,
     write_corpus,
 )
+from tests.internals import PiecePlan, agreed_plan, devices, joined_cluster, launched_processes
 from wavenet import InputError
-from wavenet.runs.directory import PiecePlan
-from wavenet.training import devices
-from wavenet.training.agreement import agreed_plan
-from wavenet.training.cluster import joined_cluster, launched_processes
 
 # `train.py`, in which worker 1 runs some code as a given step begins.
 WITH_A_FAULT = """
 import signal, time, psutil, tests.preloaded
-from wavenet.cli.main import run
-from wavenet.training.trainer import Trainer
+from tests.internals import run
+from tests.internals import Trainer
 
 def step(self, *arguments, real=Trainer.step, **keywords):
     if self.progress.steps == {step}:
@@ -56,8 +53,8 @@ TERMINATE_MPIEXEC = (
 )
 JOINED = """
 import os, time, psutil
-from wavenet.parallel.cluster import joined_cluster
-from wavenet.runtime import machine
+from tests.internals import joined_cluster
+from tests.internals import machine
 
 alone = machine.usable_cores()
 for _ in range(2):  # A program may train more than once.

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests import oracle
+from tests.internals import ModelParams, PiecePlan, cut, read_params, tf
 from tests.models import (
     SMALL,
     averaged_by_a_tower,
@@ -13,11 +14,6 @@ from tests.models import (
     random_audio,
     random_weights,
 )
-from wavenet.config.params import ModelParams
-from wavenet.config.params_file import read_params
-from wavenet.runs.directory import PiecePlan
-from wavenet.system.tf_compat import tf
-from wavenet.training.pieces import cut
 
 pytestmark = pytest.mark.tf1
 
@@ -73,7 +69,7 @@ def test_short_pieces_run_side_by_side_and_every_tower_gets_some():
 @pytest.mark.parametrize("batch", [1, 4])
 def test_eight_towers_get_equal_work_from_vctk(real_data, preset, batch):
     params = read_params(preset).params
-    most = params.training.get("classic", {}).get("sample_size", 100_000)
+    most = {"small": 16_000, "speech": 8_000, "music": 48_000}.get(preset, 100_000)
     clips = [soundfile.info(str(path)).frames for path in real_data.glob("audio/vctk/*/*.wav")]
     chunks = [clip // parts for clip in clips for parts in [clip // most + 1] for _ in range(parts)]
     random, plan = np.random.RandomState(0), PiecePlan(262_144, 8, batched=True)
@@ -90,7 +86,7 @@ def test_gradients_do_not_depend_on_the_pieces(plan):
     clips = [random_audio(context + length, length) for length in lengths]
     padded = np.stack([np.pad(clip, (0, context + 301 - len(clip))) for clip in clips])
     with model_in_session(SMALL, weights, batch_size=3) as (model, sess):
-        variables = [model.named_variables[name] for name in SMALL.flat_shapes]
+        variables = [model.named_variables[name] for name in SMALL.layout.shapes]
         uncut = model.loss(padded, speakers, lengths=lengths)
         gradients = tf.gradients(uncut, variables, unconnected_gradients="zero")
         expected = np.concatenate(sess.run([tf.reshape(g, [-1]) for g in gradients]))

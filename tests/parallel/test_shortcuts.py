@@ -18,6 +18,18 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
+from tests.internals import (
+    ModelParams,
+    PiecePlan,
+    Precision,
+    Shortcuts,
+    ceil_div,
+    choose_devices,
+    choose_size,
+    cut,
+    machine,
+    with_short_context,
+)
 from tests.models import (
     SMALL,
     VOCODER,
@@ -28,14 +40,6 @@ from tests.models import (
     random_audio,
     random_weights,
 )
-from wavenet.config.params import ModelParams
-from wavenet.data.example import with_short_context
-from wavenet.network.layers import Precision, Shortcuts
-from wavenet.runs.directory import PiecePlan
-from wavenet.system import machine
-from wavenet.system.arrays import ceil_div
-from wavenet.training.devices import choose_devices
-from wavenet.training.pieces import choose_size, cut
 
 
 def random_examples(params, lengths):

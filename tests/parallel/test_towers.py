@@ -1,5 +1,6 @@
 import json
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -18,18 +19,28 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
-from tests.models import SMALL, example_of, model_in_session, random_audio, random_weights
+from tests.internals import (
+    Devices,
+    FlatWeights,
+    Lanes,
+    ModelParams,
+    PiecePlan,
+    Tower,
+    gpu_count,
+    machine,
+    piece_bytes,
+    piece_placeholders,
+    tf,
+)
+from tests.models import (
+    SMALL,
+    example_of,
+    model_in_session,
+    random_audio,
+    random_weights,
+    shapes_of,
+)
 from wavenet import WaveNetError
-from wavenet.audio_reader import piece_placeholders
-from wavenet.config.params import ModelParams
-from wavenet.data.example import audio_example_shapes
-from wavenet.runs.directory import PiecePlan
-from wavenet.system import machine
-from wavenet.system.tf_compat import gpu_count, tf
-from wavenet.training.devices import Devices
-from wavenet.training.lanes import Lanes
-from wavenet.training.pieces import piece_bytes
-from wavenet.training.towers import FlatWeights, Tower
 
 
 @pytest.mark.slow
@@ -90,10 +101,11 @@ def test_running_out_with_the_smallest_piece_names_what_to_lower():
                 raise tf.errors.ResourceExhaustedError(None, None, "OOM")
 
     with model_in_session(SMALL, random_weights(SMALL)) as (model, _):
-        tower = Tower(FlatWeights(model), piece_placeholders(audio_example_shapes(SMALL.params)))
+        example = example_of(random_audio(900), model.receptive_field)
+        tower = Tower(FlatWeights(model), piece_placeholders(shapes_of(example)))
         lanes = Lanes(Exhausted(), [tower], SMALL.params, PiecePlan(1000), threads=2)
         with pytest.raises(WaveNetError, match=r"even with pieces of \d\d samples.*dilations"):
-            lanes.score([example_of(random_audio(900), model.receptive_field)])
+            lanes.score(SimpleNamespace(example=lambda chunk: chunk), [example])
         lanes.close()
 
 

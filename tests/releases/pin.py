@@ -72,7 +72,7 @@ logits = model.logits(audio, speaker="bob" if model.speakers else None, conditio
 numpy.save(sys.argv[2], logits[-32:])
 """
 _LIST_SURFACE = """
-import enum, importlib, inspect, json, wavenet
+import enum, inspect, json, subprocess, sys, wavenet
 
 def parameters(function):
     found = inspect.signature(function).parameters.values()
@@ -80,7 +80,8 @@ def parameters(function):
 
 flags = {}
 for command in ("train", "generate", "evaluate", "export", "inspect"):
-    usage = importlib.import_module(f"wavenet.cli.{command}").build_parser().format_help()
+    words = [sys.executable, "-m", "wavenet", command, "--help"]
+    usage = subprocess.check_output(words, universal_newlines=True)
     lines = [line.split()[0] for line in usage.splitlines() if line.startswith("  --")]
     flags[command] = sorted(set(lines))
 signatures = {}

@@ -7,7 +7,7 @@ import pytest
 
 PROGRAM = """
 import ctypes, signal, time
-from wavenet.runtime.interrupts import Interrupts
+from tests.internals import Interrupts
 
 def interrupt(*_):
     signal.raise_signal(signal.SIGTERM)

@@ -3,7 +3,7 @@ import platform
 import numpy as np
 import pytest
 
-from wavenet.system import machine
+from tests.internals import machine
 
 MEBIBYTE = 2**20
 

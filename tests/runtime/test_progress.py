@@ -1,15 +1,15 @@
 import logging
 import time
 
-from wavenet.system import console as progress
+from tests.internals import explained_if_slow, replace_everywhere
 
 
 def test_only_a_slow_wait_is_explained(monkeypatch, caplog):
     caplog.set_level(logging.INFO)
-    with progress.explained_if_slow("blinking"):
+    with explained_if_slow("blinking"):
         pass
-    monkeypatch.setattr(progress, "_FIRST_NOTICE_SECONDS", 0.01)
-    with progress.explained_if_slow("building the graph"):
+    replace_everywhere(monkeypatch, "_FIRST_NOTICE_SECONDS", 0.01)
+    with explained_if_slow("building the graph"):
         deadline = time.monotonic() + 30
         while not caplog.messages and time.monotonic() < deadline:
             time.sleep(0.01)

@@ -4,15 +4,20 @@ import numpy as np
 import pytest
 
 from tests import oracle
+from tests.internals import (
+    EMBEDDING,
+    PRECISIONS,
+    Architecture,
+    AssistedStream,
+    CompiledStreams,
+    Conditioning,
+    GraphSampler,
+    PackedModel,
+    mu_law,
+    second_core,
+)
 from tests.models import SMALL, random_audio, random_weights
 from wavenet import InputError, Sampler
-from wavenet.audio import mu_law
-from wavenet.config.architecture import EMBEDDING, Architecture
-from wavenet.generation.graph_sampler import GraphSampler
-from wavenet.generation.kernel import second_core
-from wavenet.generation.kernel.packing import PackedModel
-from wavenet.generation.kernel.streams import AssistedStream, CompiledStreams, Conditioning
-from wavenet.generation.sampler_options import PRECISIONS
 
 SCALAR = replace(SMALL, params=replace(SMALL.params, scalar_input=True, filter_width=3))
 WEIGHTS = random_weights(SMALL)

@@ -3,10 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import write_json
+from tests.helpers import option_layers, write_json
+from tests.internals import read_params, with_mel_format, with_sample_rate
 from wavenet import InputError
-from wavenet.config.params_file import read_params, with_mel_format, with_sample_rate
-from wavenet.training.option_sources import checked_file_defaults
 
 
 def test_a_chain_of_files_ends_in_a_preset_and_paths_are_from_each_file(caplog):
@@ -18,10 +17,8 @@ def test_a_chain_of_files_ends_in_a_preset_and_paths_are_from_each_file(caplog):
 
 
 def test_its_own_flags_win_even_over_those_that_the_base_gives_one_recipe():
-    params = read_params({"extends": "vocoder", "training": {"num_steps": 5}}).params
-    defaults = checked_file_defaults(params.training, "it")
-    assert defaults.under("fast")["num_steps"] == defaults.under("classic")["num_steps"] == 5
-    assert defaults.common["recipe"] == "fast" and defaults.under("classic")["batch_size"] == 4
+    options = option_layers({"extends": "singing", "training": {"num_steps": 5}}).resolve()
+    assert (options.num_steps, options.recipe, options.batch_size) == (5, "fast", 16)
 
 
 def test_its_own_steps_take_back_an_inherited_budget():

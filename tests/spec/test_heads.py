@@ -1,18 +1,12 @@
-import pytest
-
-from wavenet.config.heads import FRAME_HEAD, HEADS, Draw
-from wavenet.config.params import ModelParams
-from wavenet.tasks import TASKS, task_of
+from tests import internals
+from tests.internals import FRAME_HEAD, HEADS, TARGETS, TASKS, Draw, ModelParams, task_for
 
 
 def test_each_head_has_a_loss_and_a_draw_of_its_own():
-    from wavenet.network import heads
-
     every_head = [*HEADS.values(), FRAME_HEAD]
-    assert len({getattr(heads, head.loss) for head in every_head}) == len(every_head)
+    assert len({getattr(internals, head.loss) for head in every_head}) == len(every_head)
     assert sorted(head.draw for head in every_head) == list(Draw)
 
 
-@pytest.mark.parametrize("kind", TASKS)
-def test_each_task_is_a_valid_target(kind):
-    assert task_of(ModelParams(target=kind)) is TASKS[kind]
+def test_each_target_has_a_task():
+    assert [type(task_for(ModelParams(target=name))) for name in TARGETS] == list(TASKS.values())

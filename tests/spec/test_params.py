@@ -5,13 +5,18 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from tests.helpers import ROOT, write_json
+from tests.helpers import ROOT, option_layers, write_json
+from tests.internals import (
+    ChosenParams,
+    ModelParams,
+    choose_params,
+    parse_params,
+    preset_names,
+    read_params,
+    require_resolved_bands,
+)
 from tests.properties import accepts_some_and_refuses_some
 from wavenet import InputError
-from wavenet.config.params import ModelParams, parse_params
-from wavenet.config.params_file import ChosenParams, choose_params, preset_names, read_params
-from wavenet.features.frames import require_resolved_bands
-from wavenet.training.option_sources import checked_file_defaults, merge_options
 
 
 def test_top_level_file_is_the_default():
@@ -24,21 +29,18 @@ def test_presets_differ_and_have_no_unknown_keys(caplog):
     for name in preset_names():
         params = read_params(name).params
         require_resolved_bands(params)
-        options = merge_options(
-            {}, {}, checked_file_defaults(params.training, name), params
-        ).options
+        options = option_layers(name).resolve()
         wanted = {**params.training, **params.training.get("fast", {})}
-        for key in set(wanted) - {"classic", "fast"}:
+        for key in set(wanted) - {"fast"}:
             assert getattr(options, key) == wanted[key]
         assert options.recipe == "fast"
     assert not caplog.text
 
 
 def test_a_flag_beats_the_run_which_beats_the_parameter_file():
-    file = checked_file_defaults({"batch_size": 2, "sample_size": 20, "seed": 200}, "a file")
-    options = merge_options(
-        {"seed": 400}, {"recipe": "classic", "sample_size": 30, "seed": 300}, file, ModelParams()
-    ).options
+    file = {"training": {"batch_size": 2, "sample_size": 20, "seed": 200}}
+    stored = {"recipe": "classic", "sample_size": 30, "seed": 300}
+    options = option_layers(file, stored, seed=400).resolve()
     assert (options.batch_size, options.sample_size, options.seed) == (2, 30, 400)
 
 
@@ -53,7 +55,7 @@ def test_a_flag_beats_the_run_which_beats_the_parameter_file():
 )
 def test_bad_training_options(recipe, message):
     with pytest.raises(InputError, match=message):
-        checked_file_defaults(recipe, "p.json")
+        option_layers({"training": recipe})
 
 
 def test_order_of_sources(tmp_path):

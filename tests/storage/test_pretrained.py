@@ -19,9 +19,7 @@ from tests.helpers import (
     wavenet_command,
     write_audio,
 )
-from wavenet.features.frames import mel_settings
-from wavenet.features.pitch import pitch_from_mels
-from wavenet.runs.stored_model import read_model
+from tests.internals import pitch_from_mels, read_model
 
 
 def read(path):
@@ -38,7 +36,7 @@ def test_it_copies_a_file_or_its_frames_even_beside_a_folder_of_its_name(tmp_pat
     model, copy = wavenet.load("ljspeech"), read("a.wav")
     assert len(copy) == len(model.frames(path)) * model.params.hop_length == 8000
     assert copy.std() == pytest.approx(vowel(8000).std(), rel=0.5)
-    pitch = pitch_from_mels(model.frames(copy), mel_settings(model.params))
+    pitch = pitch_from_mels(model.frames(copy), model.params.mel_settings)
     assert np.median(pitch.hertz) == pytest.approx(200, rel=0.03)
 
     np.save("a.npy", model.frames(path))

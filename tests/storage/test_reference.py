@@ -9,8 +9,7 @@ import soundfile
 import wavenet
 from tests import oracle
 from tests.helpers import generate, metrics, saved_steps, tensors, train
-from wavenet.runs.stored_model import read_model
-from wavenet.system.tf_compat import tf
+from tests.internals import read_model, tf
 
 
 @pytest.fixture(params=["plain", "speakers", "scalar_width3"])

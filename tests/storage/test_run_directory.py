@@ -1,10 +1,8 @@
 import pytest
 
 from tests.helpers import write_json
+from tests.internals import Best, ModelParams, RunDirectory, RunRecord, Speakers, find_checkpoint
 from wavenet import InputError
-from wavenet.config.params import ModelParams
-from wavenet.config.speakers import Speakers
-from wavenet.runs.directory import Best, RunDirectory, RunRecord, find_checkpoint
 
 
 @pytest.fixture

@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, contents, execute, metrics, record, refusal
-from wavenet.training.options import TrainOptions
-from wavenet.training.pace import Pace, Timetable
+from tests.internals import Pace, Timetable, TrainOptions
 
 RELEASED = ROOT / "tests/releases/f489101"
 

@@ -23,10 +23,7 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
-from wavenet.runs.exporting import export_model
-from wavenet.runs.options import ModelOptions
-from wavenet.runs.ranking import rank_runs
-from wavenet.runs.stored_model import read_model
+from tests.internals import ModelOptions, export_model, rank_runs, read_model
 
 pytestmark = pytest.mark.slow
 

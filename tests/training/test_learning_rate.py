@@ -1,7 +1,14 @@
 import pytest
 
-from wavenet.training.learning_rate import LossTrend, learning_rate, muon_learning_rate
-from wavenet.training.options import TrainOptions
+from tests.internals import (
+    LossTrend,
+    TrainOptions,
+    scheduled_rate,
+)
+
+
+def learning_rate(options, step, trend):
+    return scheduled_rate(options.learning_rate, options, step, trend)
 
 
 @pytest.mark.parametrize(
@@ -16,11 +23,8 @@ from wavenet.training.options import TrainOptions
     ],
 )
 def test_schedules(options, rates):
-    options = TrainOptions(learning_rate=1, muon_learning_rate=3, **options)
+    options = TrainOptions(learning_rate=1, **options)
     assert {s: learning_rate(options, s, LossTrend()) for s in rates} == pytest.approx(rates)
-    assert {s: muon_learning_rate(options, s, LossTrend()) / 3 for s in rates} == pytest.approx(
-        rates
-    )
 
 
 def test_the_anytime_rate_does_not_depend_on_the_length_until_its_cooldown():

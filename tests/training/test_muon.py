@@ -3,10 +3,14 @@
 import numpy as np
 import pytest
 
+from tests.internals import (
+    input_basis,
+    orthogonalised,
+    output_basis,
+    smooth_first_values,
+    tf,
+)
 from tests.models import SMALL, VOCODER, model_in_session, random_weights, stepper
-from wavenet.system.tf_compat import tf
-from wavenet.training import smooth_codes
-from wavenet.training.update_rules import orthogonalised
 
 pytestmark = pytest.mark.tf1
 
@@ -58,7 +62,7 @@ def test_muon_moves_the_hidden_matrices_and_adam_the_rest(architecture):
             apply(second, 0.1, muon_rate=0.3)
             after[name] = sess.run(model.named_variables)
             average = sess.run(optimizer.average)  # At step 0, it takes the weights as they are.
-            np.testing.assert_allclose(average, architecture.flatten(after[name]), atol=1e-6)
+            np.testing.assert_allclose(average, architecture.layout.flatten(after[name]), atol=1e-6)
 
     for names, axis in matrices_of(architecture):
 
@@ -85,7 +89,7 @@ def test_smooth_codes_equal_training_a_free_part_and_a_mix():
         after = sess.run(model.named_variables)
     assert all(name.startswith("optimizer/") for name in optimizer.variables)
 
-    inputs, outputs = smooth_codes.input_basis(32), smooth_codes.output_basis(32)
+    inputs, outputs = input_basis(32), output_basis(32)
     gradient[INPUT_TABLE] += inputs @ (inputs.T @ gradient[INPUT_TABLE])
     gradient[OUTPUT_MATRIX] += (gradient[OUTPUT_MATRIX] @ outputs) @ outputs.T
     for name in before:
@@ -93,6 +97,6 @@ def test_smooth_codes_equal_training_a_free_part_and_a_mix():
 
 
 def test_first_tables_are_smooth_and_a_model_without_codes_has_none():
-    table = smooth_codes.first_values(SMALL, seed=0)[INPUT_TABLE]
+    table = smooth_first_values(SMALL, seed=0)[INPUT_TABLE]
     assert np.corrcoef(table[:, 1:].ravel(), table[:, :-1].ravel())[0, 1] > 0.9
-    assert smooth_codes.first_values(VOCODER, seed=0) == {}
+    assert smooth_first_values(VOCODER, seed=0) == {}

@@ -16,9 +16,7 @@ from tests.helpers import (
     write_audio,
     write_corpus,
 )
-from wavenet.config.architecture import EMBEDDING
-from wavenet.evaluation.held_out import held_out_audio
-from wavenet.runs.stored_model import read_model
+from tests.internals import EMBEDDING, held_out_audio, read_model
 
 RELEASED = ROOT / "tests/releases/f489101"
 BASE = RELEASED / "adam_speakers_average"

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from tests.internals import tf
 from tests.models import SMALL, model_in_session, random_weights, stepper
 from wavenet import optimizer_factory
-from wavenet.system.tf_compat import tf
 
 pytestmark = pytest.mark.tf1
 
@@ -17,7 +17,7 @@ def test_the_flat_optimiser_equals_one_on_each_variable(name):
         for step in steps:
             scalars, norms = apply(step, 0.1)
         assert list(norms) == pytest.approx(
-            [np.linalg.norm(step[k]) for k in SMALL.flat_shapes], 1e-4
+            [np.linalg.norm(step[k]) for k in SMALL.layout.shapes], 1e-4
         )
         assert scalars.gradient_norm == pytest.approx(np.linalg.norm(norms), 1e-4)
         actual = sess.run(model.named_variables)

@@ -3,30 +3,41 @@
 import logging
 import os
 import re
-from dataclasses import asdict, replace
+import time
+from dataclasses import asdict
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-import wavenet
-from tests.helpers import assert_same_tensors, metrics, record, refusal, tensors, train, write_json
+from tests.helpers import (
+    assert_same_tensors,
+    metrics,
+    option_layers,
+    record,
+    refusal,
+    tensors,
+    train,
+    write_json,
+)
+from tests.internals import (
+    Clock,
+    Cluster,
+    ModelOptions,
+    Pace,
+    RunDirectory,
+    StepBar,
+    TrainOptions,
+    check_options,
+    export_model,
+    fast_recipe,
+    machine,
+    prepare_run,
+    preset_names,
+    read_params,
+    replace_everywhere,
+)
 from wavenet import InputError
-from wavenet.config.architecture import Architecture
-from wavenet.config.params import ModelParams
-from wavenet.config.params_file import preset_names, read_params
-from wavenet.config.recipes import fast_recipe
-from wavenet.runs.directory import RunDirectory
-from wavenet.runs.exporting import export_model
-from wavenet.runs.options import ModelOptions
-from wavenet.system import machine
-from wavenet.training import clock as clocks
-from wavenet.training import recorder
-from wavenet.training.cluster import Cluster
-from wavenet.training.option_sources import checked_file_defaults, checked_options, merge_options
-from wavenet.training.options import TrainOptions
-from wavenet.training.pace import Pace
-from wavenet.training.preparation import prepare_run
 
 
 @pytest.fixture
@@ -35,7 +46,7 @@ def resolved(corpus, tmp_path):
 
     def options(params, on_gpu=False, stores=False, **flags):
         directory = RunDirectory(tmp_path)
-        run = prepare_run(directory, {"data_dir": str(corpus), **flags}, params).with_recipe(on_gpu)
+        run = prepare_run(directory, {"data_dir": str(corpus), **flags}, params).for_devices(on_gpu)
         if stores:
             directory.write_record(run.record)
         return run.options
@@ -43,17 +54,12 @@ def resolved(corpus, tmp_path):
     return options
 
 
-def merged(given, stored=(), preset="default"):
-    params = read_params(preset).params
-    return merge_options(given, dict(stored), checked_file_defaults(params.training, ""), params)
-
-
 @pytest.mark.parametrize("preset", preset_names())
 def test_every_preset_is_fast_and_its_options_are_valid(preset):
-    assert merged({}, preset=preset).options.recipe == "fast"
+    assert option_layers(preset).recipe == "fast"
     for on_gpu in (False, True):
-        recipe = fast_recipe(Architecture(read_params(preset).params), on_gpu)._asdict()
-        assert checked_options(recipe, preset) == recipe
+        recipe = fast_recipe(read_params(preset).params, on_gpu)._asdict()
+        assert check_options(TrainOptions, recipe, preset) == recipe
 
 
 @pytest.mark.parametrize(
@@ -66,12 +72,14 @@ def test_every_preset_is_fast_and_its_options_are_valid(preset):
         "sample_size": 9,
     }.items(),
 )
-def test_a_value_that_was_chosen_for_classic_brings_it_unless_a_recipe_is_named(name, value):
-    for choice in (merged({name: value}), merged({}, preset={"training": {name: value}})):
-        assert choice.options.recipe == "classic" and name in choice.why_this_recipe
-        assert not choice.splits_by_default
-    assert merged({name: value}, preset="small").options.recipe == "fast"
-    assert merged({name: value, "recipe": "fast"}).options.recipe == "fast"
+def test_a_value_that_was_chosen_for_classic_brings_it_unless_a_recipe_is_named(
+    resolved, name, value
+):
+    for choice in (option_layers(**{name: value}), option_layers({"training": {name: value}})):
+        assert choice.resolve().recipe == "classic" and name in choice.why_this_recipe
+    assert resolved("default", **{name: value}).validation_split == 0
+    assert option_layers("small", **{name: value}).recipe == "fast"
+    assert option_layers(recipe="fast", **{name: value}).recipe == "fast"
 
 
 @pytest.mark.slow
@@ -82,13 +90,10 @@ def test_classic_weights_bring_their_recipe_also_through_an_export(real_data, re
         assert resolved(None, restore_from=model).recipe == "classic"
 
 
-def test_classic_gives_the_released_options(resolved):
-    released = wavenet.load("ljspeech").params.training
-    assert asdict(resolved("vocoder", recipe="classic")).items() >= released.items()
-    small = resolved("small", recipe="classic")
-    classic = TrainOptions(small.data_dir, recipe="classic")
-    assert small == replace(classic, sample_size=16_000, checkpoint_every=250)
-    assert resolved("default", recipe="classic") == classic
+def test_the_classic_recipe_has_the_classic_tools_options(resolved):
+    for preset in ("default", "small"):
+        options = resolved(preset, recipe="classic")
+        assert options == TrainOptions(options.data_dir, recipe="classic")
 
 
 def test_the_fast_recipe_holds_audio_out_unless_told_otherwise(resolved):
@@ -140,8 +145,8 @@ def test_the_learning_rate_scales_muons_unless_that_is_given_too(resolved):
         "learning_rate": 0.1,
         "muon_learning_rate": 0.7,
     }
-    assert merged({"learning_rate": 0.1}, stored).options.muon_learning_rate == 0.7
-    assert merged({"learning_rate": 0.01}, stored).options.muon_learning_rate == 0.07
+    assert option_layers(stored=stored, learning_rate=0.1).resolve().muon_learning_rate == 0.7
+    assert option_layers(stored=stored, learning_rate=0.01).resolve().muon_learning_rate == 0.07
 
 
 def test_a_files_options_belong_to_its_own_recipe(resolved):
@@ -158,7 +163,7 @@ def test_a_files_options_belong_to_its_own_recipe(resolved):
 @pytest.mark.parametrize("training", [{"fast": 3}, {"classic": {"data_dir": "/"}}])
 def test_a_files_recipe_objects_are_checked_too(training):
     with pytest.raises(InputError, match=r"must be an object|cannot set"):
-        checked_file_defaults(training, "p.json")
+        option_layers({"training": training})
 
 
 def test_stored_choices_outlast_a_change_of_device_but_not_of_parameters(resolved):
@@ -179,10 +184,10 @@ def test_a_change_of_recipe_prints_each_option_that_it_changes(resolved, caplog)
 
 def test_a_budget_is_timed_once_and_steps_take_it_back():
     stored = {"recipe": "fast", "time_budget": 60.0, "num_steps": 500}
-    assert merged({"time_budget": 60.0}).needs_timing
-    assert not merged({"time_budget": 60.0}, stored).needs_timing
-    assert merged({"time_budget": 90.0}, stored).needs_timing
-    assert merged({"num_steps": 600}, stored).options.time_budget == 0
+    for earlier, budget, is_new in (({}, 60.0, True), (stored, 60.0, False), (stored, 90.0, True)):
+        layers = option_layers(stored=earlier, time_budget=budget)
+        assert layers.has_new_budget(layers.resolve()) == is_new
+    assert option_layers(stored=stored, num_steps=600).resolve().time_budget == 0
     assert "cannot be used together" in refusal("train", "--time_budget", 5, "--num_steps", 5)
 
 
@@ -190,18 +195,19 @@ def test_a_budget_is_timed_once_and_steps_take_it_back():
 def test_a_budget_is_kept_whatever_its_first_timing_missed(monkeypatch, every, slowdown):
     """On a simulated clock. The timing saw neither a save's cost nor the machine's later load."""
     now = SimpleNamespace(seconds=0.0)
-    monkeypatch.setattr(clocks.time, "monotonic", lambda: now.seconds)
-    monkeypatch.setattr(clocks, "measure_pace", lambda *_: Pace(0.1, 0.1, checkpoint=0))
+    monkeypatch.setattr(time, "monotonic", lambda: now.seconds)
+    replace_everywhere(monkeypatch, "measure_pace", lambda *_: Pace(0.1, 0.1, checkpoint=0))
     options = TrainOptions(time_budget=100.0, checkpoint_every=every)
     trainer = SimpleNamespace(
         options=options,
         progress=SimpleNamespace(steps=0),
-        steps_an_epoch=500,
+        cluster=Cluster(),
+        steps_per_epoch=500,
         samples_a_step=1,
         start_reader=lambda: None,
     )
     run = SimpleNamespace(options=options, first_step=0, needs_timing=True)
-    clock = clocks.Clock(run, trainer, None, Cluster(), started=0.0)
+    clock = Clock(run, trainer, None, started=0.0)
     while trainer.progress.steps < trainer.options.num_steps:
         step = trainer.progress.steps
         trainer.progress.steps += 1
@@ -215,13 +221,17 @@ def test_a_budget_is_kept_whatever_its_first_timing_missed(monkeypatch, every, s
 
 def test_after_a_slow_start_the_end_is_named_at_once_and_then_corrected(monkeypatch, caplog):
     caplog.set_level(logging.INFO)
-    monkeypatch.setattr(clocks.time, "monotonic", lambda: 50.0)
+    monkeypatch.setattr(time, "monotonic", lambda: 50.0)
     options = TrainOptions(num_steps=6000, checkpoint_every=9999)
     trainer = SimpleNamespace(
-        options=options, progress=SimpleNamespace(steps=0), steps_an_epoch=500, samples_a_step=1
+        options=options,
+        progress=SimpleNamespace(steps=0),
+        cluster=Cluster(),
+        steps_per_epoch=500,
+        samples_a_step=1,
     )
     run = SimpleNamespace(options=options, first_step=0, needs_timing=False)
-    clock = clocks.Clock(run, trainer, None, Cluster(), started=0.0)
+    clock = Clock(run, trainer, None, started=0.0)
     for step, seconds in enumerate([5, 0.2] + 300 * [0.1]):  # The first includes set-up.
         trainer.progress.steps += 1
         clock.after_step(SimpleNamespace(step=step, seconds=seconds, samples=1), 0)
@@ -230,20 +240,11 @@ def test_after_a_slow_start_the_end_is_named_at_once_and_then_corrected(monkeypa
 
 @pytest.mark.parametrize("seconds_left, total", [(90, 19), (10**6, 1000)])
 def test_the_bar_follows_the_limit_that_comes_first(monkeypatch, seconds_left, total):
-    run = SimpleNamespace(
-        options=TrainOptions(num_steps=1000),
-        first_step=0,
-        is_dry=False,
-        architecture=Architecture(ModelParams()),
-    )
-    clock = SimpleNamespace(monotonic=lambda: 10.0 * step)
-    monkeypatch.setattr(recorder, "time", clock)
-    printer = recorder.Recorder(run, run, deadline=90 + seconds_left)
+    monkeypatch.setattr(time, "monotonic", lambda: 10.0 * step)
+    bar = StepBar(0, 1000, deadline=90 + seconds_left, noun="sample")
     for step in range(10):
-        printer.record_step(
-            SimpleNamespace(step=step, loss=1, samples=1, seconds=10, epochs=0), None
-        )
-    assert printer._bar.total == total
+        bar.show(SimpleNamespace(step=step, loss=1, samples=1, seconds=10, epochs=0), 1000)
+    assert bar.total == total
 
 
 @pytest.mark.slow

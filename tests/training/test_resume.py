@@ -22,7 +22,7 @@ from tests.helpers import (
     train,
     write_corpus,
 )
-from wavenet.config.architecture import EMBEDDING
+from tests.internals import EMBEDDING
 
 pytestmark = pytest.mark.slow
 

@@ -18,8 +18,7 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
-from wavenet.config.architecture import AVERAGE, FRAME_LOG_DEVIATION, FRAME_MEAN
-from wavenet.runs.stored_model import read_model
+from tests.internals import AVERAGE, FRAME_LOG_DEVIATION, FRAME_MEAN, read_model
 
 pytestmark = pytest.mark.slow
 
@@ -57,7 +56,7 @@ def test_a_vocoder_with_every_aid_resumes_exactly_and_prefers_its_average(corpus
         assert first[name].all() and (first[name] == last[name]).all()
     wavenet_command("export", "whole", "model.npz")
     model, name = read_model("model.npz"), "wavenet/postprocessing/postprocess2"
-    average = model.architecture.unflatten(last[AVERAGE])[name]
+    average = model.architecture.layout.unflatten(last[AVERAGE])[name]
     assert (model.weights[name] == average).all() and (average != last[name]).any()
     assert (read_model("whole", averaged=False).weights[name] == last[name]).all()
     audio = np.zeros(120, np.float32)

@@ -13,7 +13,7 @@ import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Callable, Iterator, NamedTuple
+from typing import Any, BinaryIO, Callable, Iterator
 
 import numpy as np
 import soundfile
@@ -21,13 +21,16 @@ import soxr
 
 from wavenet.audio import containers, ffmpeg, mp3
 from wavenet.audio.silence import INAUDIBLE, is_large_offset
+from wavenet.config import checks
 from wavenet.errors import InputError, printable
+from wavenet.system.arrays import SlidingBuffer
 from wavenet.system.files import require_file
 
 log = logging.getLogger(__name__)
 
 
 LARGEST_SAMPLE = 2.0**32  # Some tools store integer samples as floats.
+_PLAUSIBLE_PEAK = 4
 _BLOCK_VALUES = 2**17
 _LOWEST_RATE = 100
 _HIGHEST_RATE = 3_072_000
@@ -50,10 +53,6 @@ class DecodeReport:
     warning: str = ""  # What the user should know of this file.
     wants_ffmpeg: bool = False  # It would have given more.
 
-    def log_any_warning(self, path: Path) -> None:
-        if self.warning:
-            log.warning(f"{printable(str(path))}: {self.warning}.")
-
 
 class _ForwardOnly(soundfile.SoundFile):
     def seekable(self) -> bool:
@@ -61,22 +60,17 @@ class _ForwardOnly(soundfile.SoundFile):
         return False
 
 
-def decode_blocks(
-    path: Path, sample_rate: int, report: DecodeReport | None = None
-) -> Iterator[np.ndarray]:
-    """Without a `report` to fill, any warning is logged at the end."""
-    own_report = report or DecodeReport()
+def decode_blocks(path: Path, sample_rate: int, report: DecodeReport) -> Iterator[np.ndarray]:
+    """Yield a file's mono samples at `sample_rate`, and fill in the `report`."""
     try:
         parts = containers.parts_of(path)
     except OSError as error:
         raise DecodeError(path, str(error.strerror)) from error
     if len(parts) > 1:
-        own_report.warning = f"it is {len(parts)} files joined end to end, which were all read"
+        report.warning = f"it is {len(parts)} files joined end to end, which were all read"
     for part in parts:
         with _as_file(path, part) as file:
-            yield from _Decoding(file, path, sample_rate, own_report).blocks()
-    if report is None:
-        own_report.log_any_warning(path)
+            yield from _Decoding(file, path, sample_rate, report).blocks()
 
 
 @contextmanager
@@ -246,55 +240,61 @@ def fitting_gain(peak: float) -> float:
     return 1 / max(peak, 1)
 
 
-class AudioFile(NamedTuple):
-    """A file that has been read through once, and can be read again in flat memory."""
+class AudioFile:
+    """A file that can be read in flat memory, levelled as a corpus's files are.
 
-    path: Path
-    sample_rate: int
-    length: int
-    gain: float
-    offset: float  # Taken out, as a corpus's is.
+    Its length, gain and offset are known once `raw_blocks` has been read to its end.
+    """
+
+    def __init__(self, path: Path, sample_rate: int) -> None:
+        self.path = require_file(path)
+        self.sample_rate = sample_rate
+        self.length = 0
+        self.gain = 1.0
+        self.offset = 0.0
 
     @classmethod
     def measure(cls, path: Path, sample_rate: int) -> AudioFile:
-        length = 0
+        file = cls(path, sample_rate)
+        for _ in file.raw_blocks():
+            pass
+        return file
+
+    def raw_blocks(self) -> Iterator[np.ndarray]:
+        """Yield the samples as decoded. At their end, refuse an empty file, and log any warning."""
+        report = DecodeReport()
         peak = total = 0.0
-        for block in _first_reading(path, sample_rate):
-            length += len(block)
+        for block in decode_blocks(self.path, self.sample_rate, report):
+            self.length += len(block)
             peak = max(peak, float(np.abs(block).max(initial=0)))
             total += float(block.sum(dtype=np.float64))
-        offset = total / length if is_large_offset(total / length, peak, length) else 0.0
-        return cls(path, sample_rate, length, fitting_gain(peak), offset)
+            yield block
+        if not self.length:
+            raise DecodeError(self.path, report.warning or "it holds no samples")
+        if report.warning:
+            log.warning(f"{printable(str(self.path))}: {report.warning}.")
+        self.gain = fitting_gain(peak)
+        if is_large_offset(total / self.length, peak, self.length):
+            self.offset = total / self.length
+
+    def levelled(self, raw: np.ndarray) -> np.ndarray:
+        return (raw - np.float32(self.offset)) * np.float32(self.gain)
 
     def blocks(self) -> Iterator[np.ndarray]:
-        for block in decode_blocks(self.path, self.sample_rate, DecodeReport()):
-            yield (block - np.float32(self.offset)) * np.float32(self.gain)
+        return map(self.levelled, decode_blocks(self.path, self.sample_rate, DecodeReport()))
 
-    def read_from(self, start: int) -> np.ndarray:
-        kept = []
-        position = 0
+    def tail(self, samples: int) -> np.ndarray:
+        audio = SlidingBuffer(np.zeros(0, np.float32))
         for block in self.blocks():
-            if position + len(block) > start:
-                kept.append(block[max(start - position, 0) :])
-            position += len(block)
-        return np.concatenate([np.zeros(0, np.float32), *kept])
+            audio.append(block)
+            audio.forget_before(self.length - samples)
+        return audio.read(audio.start, audio.length)
 
 
 def read_audio(path: Path, sample_rate: int) -> np.ndarray:
-    audio = np.concatenate(list(_first_reading(path, sample_rate)))
-    return audio * np.float32(fitting_gain(float(np.abs(audio).max())))
-
-
-def _first_reading(path: Path, sample_rate: int) -> Iterator[np.ndarray]:
-    """The file's blocks. At their end, it raises if they held nothing, and logs any warning."""
-    report = DecodeReport()
-    length = 0
-    for block in decode_blocks(require_file(path), sample_rate, report):
-        length += len(block)
-        yield block
-    if not length:
-        raise DecodeError(path, report.warning or "it holds no samples")
-    report.log_any_warning(path)
+    """Return a whole file as [samples]."""
+    file = AudioFile(path, sample_rate)
+    return file.levelled(np.concatenate(list(file.raw_blocks())))
 
 
 def mono_blocks(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
@@ -315,3 +315,25 @@ def mono_blocks(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
     cancels = mixed < 0.1 * np.mean(energies) / held[0].shape[1]
     for block in itertools.chain(held, blocks):
         yield block[:, np.argmax(energies)].copy() if cancels else block.mean(axis=1)
+
+
+def mono_audio(value: Any, name: str) -> np.ndarray:
+    audio = checks.copied_array(value, name)
+    if audio.ndim == 2 and audio.shape[1] == 1:
+        audio = audio[:, 0]
+    if audio.ndim != 1 or audio.dtype.kind != "f" or not is_moderate(audio):
+        raise InputError(
+            f"{name} must be one channel of finite floats, about -1 to 1, "
+            f"but it is {audio.dtype} of shape {list(audio.shape)}, or holds NaN or huge values."
+        )
+    peak = float(np.abs(audio).max(initial=0))
+    if peak > _PLAUSIBLE_PEAK:
+        raise InputError(
+            f"{name} reaches {peak:,.0f}, but audio runs from -1 to 1. If it holds 16-bit values, "
+            "divide them by 32768."
+        )
+    return audio if audio.dtype in (np.float32, np.float64) else audio.astype(np.float64)
+
+
+def is_moderate(values: np.ndarray) -> bool:
+    return float(np.abs(values.astype(np.float64)).max(initial=0)) <= LARGEST_SAMPLE

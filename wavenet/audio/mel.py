@@ -13,6 +13,7 @@ from typing import Callable, Iterable
 import numpy as np
 
 from wavenet.config.mel_formats import MelSettings
+from wavenet.system.arrays import SlidingBuffer, product
 
 # Slaney's scale is linear up to a knee, and logarithmic above it.
 _KNEE_HERTZ = 1000.0
@@ -87,31 +88,19 @@ def log_mels_between(
 
 
 def log_mels(blocks: Iterable[np.ndarray], settings: MelSettings) -> np.ndarray:
-    """[frames, bands] of the audio in `blocks`, of which little is held at a time."""
-    held = np.zeros(0, np.float32)
-    samples = 0
-    done = 0
+    """Return [frames, bands] for the audio in `blocks`, of which little is held at a time."""
+    audio = SlidingBuffer(np.zeros(0, np.float32))
     frames = [np.zeros((0, settings.bands), np.float32)]
-
-    def read(start: int, stop: int) -> np.ndarray:
-        dropped = samples - len(held)
-        return held[start - dropped : stop - dropped]
-
+    done = 0
     for block in blocks:
         for start in range(0, len(block), _SAMPLES_AT_ONCE):
-            part = block[start : start + _SAMPLES_AT_ONCE]
-            held = np.append(held[-4 * settings.window :], part)
-            samples += len(part)
-            ready = (samples - settings.window) // settings.hop
-            if ready > done:
-                frames.append(log_mels_between(read, samples, range(done, ready), settings))
-                done = ready
-    if samples:
-        rest = range(done, settings.frame_count(samples))
-        frames.append(log_mels_between(read, samples, rest, settings))
+            audio.forget_before(audio.length - 4 * settings.window)
+            audio.append(block[start : start + _SAMPLES_AT_ONCE])
+            ready = range(done, (audio.length - settings.window) // settings.hop)
+            if ready:
+                frames.append(log_mels_between(audio.read, audio.length, ready, settings))
+                done = ready.stop
+    if audio.length:
+        rest = range(done, settings.frame_count(audio.length))
+        frames.append(log_mels_between(audio.read, audio.length, rest, settings))
     return np.concatenate(frames)
-
-
-def product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """Without BLAS, whose threads fight training's, and whose sums vary with the row count."""
-    return np.einsum("ij,jk->ik", rows, matrix)

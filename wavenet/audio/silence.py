@@ -32,7 +32,7 @@ class Levels(NamedTuple):
         """From the `hop_sums` of the samples and of their squares."""
         variance = _frame_means(energies, length) - _frame_means(sums, length) ** 2
         return cls(
-            rms=frame_rms(energies.astype(np.float32), length).astype("<f4"),
+            rms=frame_rms(energies, length).astype("<f4"),
             deviation=np.sqrt(np.maximum(variance, 0)).astype("<f4"),
             sums=sums.astype("<f4"),
             offset=float(sums.sum() / length),
@@ -53,12 +53,16 @@ def hop_sums(values: np.ndarray, hop: int = HOP) -> np.ndarray:
     return padded.reshape(-1, hop).sum(axis=1)
 
 
-def hop_energies(audio: np.ndarray, hop: int = HOP) -> np.ndarray:
-    return hop_sums(np.square(np.asarray(audio, np.float64)), hop).astype(np.float32)
-
-
 def frame_rms(energies: np.ndarray, length: int, frame: int = FRAME, hop: int = HOP) -> np.ndarray:
-    return np.sqrt(_frame_means(energies, length, frame, hop))
+    """Return the RMS of each frame, from the `hop_sums` of the squared samples."""
+    return np.sqrt(_frame_means(energies.astype(np.float32), length, frame, hop))
+
+
+def span_above(rms: np.ndarray, length: int, threshold: float, hop: int = HOP) -> tuple[int, int]:
+    loud = (rms > threshold).nonzero()[0]
+    if not loud.size:
+        return 0, 0
+    return int(loud[0]) * hop, min(length, (int(loud[-1]) + 1) * hop)
 
 
 def _frame_means(sums: np.ndarray, length: int, frame: int = FRAME, hop: int = HOP) -> np.ndarray:
@@ -68,13 +72,6 @@ def _frame_means(sums: np.ndarray, length: int, frame: int = FRAME, hop: int = H
     centres = np.arange(0, length, hop)
     covered = np.minimum(centres + half * hop, length) - np.maximum(centres - half * hop, 0)
     return totals / covered
-
-
-def span_above(rms: np.ndarray, length: int, threshold: float, hop: int = HOP) -> tuple[int, int]:
-    loud = (rms > threshold).nonzero()[0]
-    if not loud.size:
-        return 0, 0
-    return int(loud[0]) * hop, min(length, (int(loud[-1]) + 1) * hop)
 
 
 def is_large_offset(mean: float, level: float, length: int) -> bool:
@@ -121,6 +118,5 @@ def _part_above_offset(levels: Levels, length: int, threshold: float | None) -> 
 
 
 def _largest(values: np.ndarray) -> float:
-    return float(
-        values[values.argmax()]
-    )  # Quicker than max() on a short array, and there are many.
+    # This is quicker than max() on a short array, and there are many.
+    return float(values[values.argmax()])

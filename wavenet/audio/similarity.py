@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from importlib.util import find_spec
-from typing import NamedTuple
 
 import librosa
 import numpy as np
@@ -22,15 +21,6 @@ _SHORTEST_FOR_STOI = 0.4  # Seconds.
 HOW_TO_INSTALL_DNSMOS = (
     "For DNSMOS, a score that hears phase, install the extra: pip install '.[mos]'"
 )
-
-
-class Similarity(NamedTuple):
-    stoi: float | None  # None if the original has too little sound to tell.
-    mel_distance: float  # The mean absolute difference of the log-mels.
-    voiced_frames: int  # Of the original.
-    matched_frames: int  # Those whose pitch the copy has within 10%.
-    dnsmos: float | None = None  # Of the copy. None without the extra.
-    original_dnsmos: float | None = None
 
 
 def _pitch(audio: np.ndarray) -> np.ndarray:
@@ -57,19 +47,24 @@ class Original:
         audio = audio if rate == RATE else soxr.resample(audio, rate, RATE)
         return np.pad(audio, (0, max(MELS.window - len(audio), 0)))
 
-    def compare(self, copy: np.ndarray, sample_rate: int, with_opinion: bool = True) -> Similarity:
+    def compare(
+        self, copy: np.ndarray, sample_rate: int, with_opinion: bool = True
+    ) -> dict[str, tuple[float, float]]:
+        """Return each score that can be measured, with its weight in a mean over files."""
         copy = self._resampled(copy, sample_rate)[: len(self.audio)]
         copy = np.pad(copy, (0, len(self.audio) - len(copy)))
+        scores = {
+            "stoi": _stoi(self.audio, copy),
+            "mel_distance": float(np.abs(log_mels([copy], MELS) - self._mels).mean()),
+            "dnsmos": predicted_opinion(copy) if with_opinion else None,
+            "original_dnsmos": predicted_opinion(self.audio) if with_opinion else None,
+        }
+        weighted = {name: (score, 1.0) for name, score in scores.items() if score is not None}
         voiced = ~np.isnan(self.pitch)
-        ratios = np.nan_to_num(_pitch(copy)[voiced]) / self.pitch[voiced]
-        return Similarity(
-            stoi=_stoi(self.audio, copy),
-            mel_distance=float(np.abs(log_mels([copy], MELS) - self._mels).mean()),
-            voiced_frames=int(voiced.sum()),
-            matched_frames=int((np.abs(ratios - 1) <= 0.1).sum()),
-            dnsmos=predicted_opinion(copy) if with_opinion else None,
-            original_dnsmos=predicted_opinion(self.audio) if with_opinion else None,
-        )
+        if voiced.any():
+            ratios = np.nan_to_num(_pitch(copy)[voiced]) / self.pitch[voiced]
+            weighted["pitch_agreement"] = (float((abs(ratios - 1) <= 0.1).mean()), len(ratios))
+        return weighted
 
 
 def has_dnsmos() -> bool:

@@ -6,11 +6,11 @@ import argparse
 import re
 from typing import Any, NoReturn, Sequence
 
-from wavenet.config.settings import DEBUG, Option, options_of
-from wavenet.config.values import BOOLEANS, boolean, duration, path, text_value
+from wavenet.config.checks import BOOLEANS, boolean
+from wavenet.config.options import DEBUG_HELP
+from wavenet.config.settings import Setting, declared_in
 from wavenet.errors import InputError, suggestion
 
-_METAVARS = {boolean: "BOOL", duration: "TIME", path: "PATH", text_value: "NAME"}
 _NEGATIVE_NUMBER = re.compile(r"-\.?[0-9]")
 
 
@@ -22,9 +22,11 @@ class UsageError(InputError):
 
 
 class Parser(argparse.ArgumentParser):
-    """Flags that were not given are absent from the result."""
+    """It gives the text of the flags that were typed, which `check_flags` then checks."""
 
-    def __init__(self, command: str, description: str, operands: str = "") -> None:
+    def __init__(
+        self, command: str, options_class: Any, description: str, operands: str = ""
+    ) -> None:
         super().__init__(
             prog=f"wavenet {command}",
             usage=f"%(prog)s {operands}[flags]",
@@ -33,15 +35,19 @@ class Parser(argparse.ArgumentParser):
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )
-        self.flags: dict[str, Option] = {}
-        self._add_flag(self, "--debug", DEBUG)
-
-    def add_options(self, title: str, options_class: Any) -> None:
-        """A section of the help, with a flag for each of the class's options that has none yet."""
-        section = self.add_argument_group(title)
-        for name, declaration in options_of(options_class).items():
-            if f"--{name}" not in self.flags:
-                self._add_flag(section, f"--{name}", declaration)
+        self.flags: dict[str, Setting] = {}
+        section: Any = self
+        debug = Setting(False, boolean, DEBUG_HELP)
+        for name, own in {"debug": debug, **declared_in(options_class)}.items():
+            section = self.add_argument_group(own.section) if own.section else section
+            self.flags[f"--{name}"] = own
+            section.add_argument(
+                f"--{name}",
+                action="append" if own.repeats else "store",
+                nargs="?" if own.check is boolean or own.alone else None,
+                metavar=own.check.metavar,
+                help=own.help.replace("%", "%%") + _default_in_words(own.default),
+            )
 
     def parse(self, words: Sequence[str]) -> dict[str, Any]:
         normalised = []
@@ -58,18 +64,6 @@ class Parser(argparse.ArgumentParser):
                     message += f". A file after {flag} ends in {declaration.suffixes[0]}"
         raise UsageError(f"{message.rstrip('.')}. See `{self.prog} --help`.")
 
-    def _add_flag(self, section: Any, flag: str, declaration: Option) -> None:
-        self.flags[flag] = declaration
-        has_optional_value = declaration.convert is boolean or declaration.alone is not None
-        section.add_argument(
-            flag,
-            type=declaration.convert,
-            action="append" if declaration.repeats else "store",
-            nargs="?" if has_optional_value else None,
-            metavar=declaration.metavar or _METAVARS.get(declaration.convert, "N"),
-            help=declaration.help.replace("%", "%%") + _default_in_words(declaration.default),
-        )
-
     def _normalised(self, word: str, following: list[str]) -> str:
         """The flag's full name, joined to its value wherever argparse would misjudge that."""
         typed, equals, value = word.partition("=")
@@ -79,7 +73,7 @@ class Parser(argparse.ArgumentParser):
         declaration = self.flags[flag]
         next_word = following[0].lower() if following else ""
         # After a flag that can stand alone, the next word may be a checkpoint instead.
-        if declaration.convert is boolean:
+        if declaration.check is boolean:
             return f"{flag}={following.pop(0) if next_word in BOOLEANS else 'true'}"
         if declaration.alone is not None:
             is_its_value = next_word == declaration.alone or next_word.endswith(
@@ -95,10 +89,9 @@ class Parser(argparse.ArgumentParser):
         if typed in known:
             return typed
         matches = [flag for flag in known if flag.startswith(typed)]
-        # A new flag must not make an abbreviation in an older command line ambiguous.
+        # Our own flags must not make an abbreviation in a classic command line ambiguous.
         classic = [flag for flag in matches if flag == "--help" or self.flags[flag].classic]
-        released = [flag for flag in matches if flag in classic or not self.flags[flag].is_recent]
-        matches = classic or released or matches
+        matches = classic or matches
         if len(matches) > 1:
             self.error(f"{typed} could mean {' or '.join(matches)}")
         if not matches:

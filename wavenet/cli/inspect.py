@@ -1,100 +1,166 @@
-"""`wavenet inspect`."""
+"""`wavenet inspect`: what training would see in a corpus, or what a model or a preset holds."""
 
 from __future__ import annotations
 
+import json
 import logging
 import os
 import sys
+from collections import defaultdict
 from contextlib import redirect_stdout
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
-from wavenet.cli.arguments import Parser
-from wavenet.cli.printing import PrintOptions, print_json
+from wavenet.audio.containers import is_audio_name
+from wavenet.config import checks
 from wavenet.config.architecture import Architecture
-from wavenet.config.params import parse_params
-from wavenet.config.params_file import given_keys, preset_names
-from wavenet.config.values import path, text_value
-from wavenet.data.inspection import InspectOptions, inspect_corpus
-from wavenet.data.options import refuse_contradictory_data
-from wavenet.errors import InputError, printable, suggestion
-from wavenet.runs.description import (
+from wavenet.config.options import InspectOptions
+from wavenet.config.params import CLASSIC_NAMES
+from wavenet.config.params_file import (
+    apply_flags,
+    choose_params,
+    preset_names,
+    read_params,
+    with_sample_rate,
+)
+from wavenet.config.speakers import Speakers
+from wavenet.data.dataset import (
+    Dataset,
+    caveat_lines,
+    load_dataset,
+    skipped_lines,
+    summary_lines,
+    why_nothing_is_held_out,
+)
+from wavenet.data.identity import CorpusSummary
+from wavenet.data.scan import walk_files
+from wavenet.errors import InputError, count, printable, suggestion
+from wavenet.evaluation.description import (
+    INSPECT_JSON_VERSION,
     describe_model,
     description_text,
-    params_to_start_from,
     shape_facts,
 )
-from wavenet.runs.subject import Subject, subject_of
+from wavenet.runs.directory import RECORD_FILE, RunDirectory
+from wavenet.runs.stored_model import packaged_model
 from wavenet.system.console import aligned
-from wavenet.system.signals import Interrupts
+from wavenet.tasks import task_for
 
 log = logging.getLogger(__name__)
 
 
-def build_parser() -> Parser:
-    purpose = "Report what training would see in a corpus, or what a model or a preset holds."
-    parser = Parser("inspect", purpose, "DIR|MODEL ")
-    parser.add_argument(
-        "subject",
-        nargs="?",
-        default=None,
-        type=text_value,
-        metavar="DIR|MODEL",
-        help="recordings, anything that generate takes, a preset or a parameter file",
-    )
-    parser.add_options("output", PrintOptions)
-    parser.add_options("data", InspectOptions)
-    return parser
-
-
-def main(given: dict[str, Any], _interrupts: Interrupts) -> None:
-    refuse_contradictory_data(given)
-    name = os.path.expanduser(given.pop("subject") or "")
+def inspect_subject(name: str, given: dict[str, Any]) -> None:
+    """`name` is the command's operand, if it has one, and `given` its checked flags."""
     as_json = given.pop("json", False)
-    subject = subject_of(name) if name else Subject.CORPUS
+    subject = identify_subject(name) if name else "corpus"
     has_data_flags = bool(given.keys() - {"wavenet_params", "sample_rate"})
-    if subject is Subject.CORPUS or (has_data_flags and os.path.isdir(name)):
+    if subject == "corpus" or (has_data_flags and os.path.isdir(name)):
         _inspect_corpus(name, given, as_json)
-    elif subject is Subject.MODEL:
+    elif subject == "model":
         _refuse_other_flags(name, given, taken="wavenet_params")
-        _inspect_model(name, given, as_json)
+        with redirect_stdout(sys.stderr):
+            model = describe_model(name, given.get("wavenet_params"))
+        log.info(json.dumps(model.as_dict(), indent=2) if as_json else description_text(model))
     else:
         _refuse_other_flags(name, given, taken="sample_rate")
         _inspect_parameters(name, given)
 
 
+def identify_subject(name: str) -> str:
+    """Tell what a name stands for. A folder of recordings goes before a preset of its name."""
+    path = Path(name)
+    run = RunDirectory(path)
+    if run.is_run():
+        return "corpus" if _is_its_own_corpus(run) else "model"
+    if packaged_model(name) or name in preset_names():
+        if path.is_dir() and any(_is_data(file.name) for file in walk_files(name)):
+            return "corpus"
+        return "model" if packaged_model(name) else "parameters"
+    if path.is_dir():
+        return "model" if any(path.glob("*.data-*-of-*")) else "corpus"
+    if path.suffix.lower() == ".json" and path.name != RECORD_FILE:
+        return "parameters"
+    is_checkpoint = ".ckpt" in path.name or os.path.isfile(f"{name}.index")
+    is_part_of_a_run = path.name in ("best", "last", "checkpoint", RECORD_FILE)
+    is_model = is_checkpoint or is_part_of_a_run or path.suffix.lower() in (".npz", ".index")
+    return "model" if is_model and not _is_data(name) else "corpus"
+
+
 def _inspect_corpus(name: str, given: dict[str, Any], as_json: bool) -> None:
-    if name and given.setdefault("data_dir", path(name)) != path(name):
+    folder = checks.absolute_path(name, "DIR") if name else None
+    if folder and given.setdefault("data_dir", folder) != folder:
         raise InputError("DIR and --data_dir name different folders. Give one.")
-    if name and not os.path.exists(name):
+    if folder and not os.path.exists(folder):
         raise InputError(
             f"there is no folder {printable(name)}, nor a model or a preset of that name."
             f"{suggestion(name, [*preset_names(), 'ljspeech']) or ' Check the path.'}"
         )
+    options = InspectOptions(**given)
+    chosen = apply_flags(choose_params(options.wavenet_params), given)
+    wants_speakers = bool(options.speaker_pattern or (options.labels and not options.listed_only))
+    corpus_type = task_for(chosen.params).corpus_type
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
-        inspection = inspect_corpus(InspectOptions(**given))
+        dataset = load_dataset(corpus_type, options, chosen.params, Speakers(), wants_speakers)
+    if options.validation_split and dataset.validation is None:
+        raise InputError(why_nothing_is_held_out(options, has_heard_audio=False))
+    for line in caveat_lines(dataset.training, dataset.validation):
+        log.warning(line)
     if as_json:
-        print_json(inspection.as_dict())
+        log.info(json.dumps(_corpus_json(dataset), indent=2))
     else:
-        log.info("\n".join(inspection.lines()))
+        log.info("\n".join([f"Parameters from {chosen.source}", *_corpus_lines(dataset)]))
 
 
-def _inspect_model(name: str, given: dict[str, Any], as_json: bool) -> None:
-    with redirect_stdout(sys.stderr):
-        model = describe_model(name, given.get("wavenet_params"))
-    if as_json:
-        print_json(model.as_dict())
-    else:
-        log.info(description_text(model))
+def _corpus_lines(dataset: Dataset) -> list[str]:
+    training = dataset.training
+    ids = dataset.speakers.ids if dataset.speakers else {}
+    lengths = defaultdict(list)
+    for recording in training.recordings:
+        lengths[recording.speaker].append(recording.length)
+    lines = [*summary_lines(dataset), f"{count(len(ids), 'speaker')}:"]
+    for label, row in ids.items():
+        files = f"{count(len(lengths[row]), 'file')}, {training.describe_length(sum(lengths[row]))}"
+        lines.append(f"  {printable(label)} (id {row}): {files}")
+    lines.append(training.describe_baseline("training"))
+    if dataset.validation is not None:
+        lines.append(dataset.validation.describe_baseline("held-out"))
+    return lines + skipped_lines(training, dataset.validation)
+
+
+def _corpus_json(dataset: Dataset) -> dict[str, Any]:
+    training, validation = dataset.training, dataset.validation
+    skipped = training.skipped + (validation.skipped if validation else [])
+    return {
+        "format_version": INSPECT_JSON_VERSION,
+        "kind": "corpus",
+        "path": str(training.root),
+        "speakers": dataset.speakers.ids if dataset.speakers else {},
+        "training_data": asdict(CorpusSummary.of(training)),
+        "held_out_data": asdict(CorpusSummary.of(validation)) if validation else None,
+        "skipped": {file.path: file.reason for file in skipped},
+    }
 
 
 def _inspect_parameters(name: str, given: dict[str, Any]) -> None:
-    """Only the JSON goes to stdout, so that it can be saved."""
-    keys = {**given_keys(name), **given}
-    params = parse_params(keys, name)
+    """Print the keys as a file to start from. Only they go to stdout, so that it can be saved."""
+    chosen = read_params(name)
+    params = with_sample_rate(chosen, given.get("sample_rate")).params
     facts = shape_facts(Architecture(params))
     with redirect_stdout(sys.stderr):
         log.info("\n".join([f"Parameters {printable(name)}", *aligned(list(facts.items()))]))
-    log.info(params_to_start_from(params, keys))
+    keys = {**{key: getattr(params, key) for key in CLASSIC_NAMES}, **chosen.keys, **given}
+    lines = [f"    {json.dumps(key)}: {json.dumps(value)}" for key, value in keys.items()]
+    log.info("{\n" + ",\n".join(lines) + "\n}")
+
+
+def _is_data(name: str) -> bool:
+    return is_audio_name(name) or name.lower().endswith(".npy")
+
+
+def _is_its_own_corpus(run: RunDirectory) -> bool:
+    record = run.read_record()
+    return record is not None and record.options.get("data_dir") == os.path.abspath(run.path)
 
 
 def _refuse_other_flags(name: str, given: dict[str, Any], taken: str) -> None:

@@ -7,44 +7,31 @@ import os
 import sys
 import traceback
 from contextlib import suppress
-from importlib import import_module
 from typing import NoReturn, Sequence
 
 from wavenet import __version__
+from wavenet.config.checks import boolean
 from wavenet.errors import InputError, WaveNetError, describe_error, printable, suggestion
 from wavenet.system.console import log_printed
 from wavenet.system.signals import Interrupts
 from wavenet.system.tf_startup import set_up_tensorflow
 
-_COMMANDS = {
-    "train": "train a model, or resume a run",
-    "generate": "make audio from a trained model",
-    "runs": "rank runs by their held-out loss",
-    "evaluate": "score models side by side",
-    "export": "write a model to one file that generates without TensorFlow",
-    "inspect": "describe a corpus, a model or a preset",
-}
-
-
-def _usage() -> str:
-    commands = "".join(f"  {name:<10}{purpose}\n" for name, purpose in _COMMANDS.items())
-    return f"usage: wavenet COMMAND [flags]\n\n{commands}\nEach command has its own --help."
-
 
 def main(words: Sequence[str], interrupts: Interrupts) -> int:
     debug = False
     try:
+        from wavenet.cli import commands  # Late, so that a signal meanwhile exits cleanly.
+
         if words and words[0] in ("-h", "--help", "--version"):
-            print(f"tf-wavenet {__version__}" if words[0] == "--version" else _usage())
+            print(f"tf-wavenet {__version__}" if words[0] == "--version" else commands.usage())
             return 0
-        if not words or words[0] not in _COMMANDS:
-            hint = suggestion(words[0], _COMMANDS) if words else ""
-            raise InputError(f"start with a command: {', '.join(_COMMANDS)}.{hint}")
-        command = import_module(f"wavenet.cli.{words[0]}")
-        given = command.build_parser().parse(words[1:])
-        debug = given.pop("debug", False)
+        if not words or words[0] not in commands.COMMANDS:
+            hint = suggestion(words[0], commands.COMMANDS) if words else ""
+            raise InputError(f"start with a command: {', '.join(commands.COMMANDS)}.{hint}")
+        flags = commands.build_parser(words[0]).parse(words[1:])
+        debug = boolean.read(flags.pop("debug", False), "--debug")
         set_up_tensorflow(debug)
-        command.main(given, interrupts)
+        commands.COMMANDS[words[0]].run(flags, interrupts)
     except KeyboardInterrupt:
         return 128 + (interrupts.received or 2)
     except Exception as error:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import reduce
-from operator import mul
 from typing import Any, Callable, Mapping, Sequence, Tuple
 
 import numpy as np
 
 from wavenet.config.params import ModelParams
 from wavenet.errors import InputError, count
+from wavenet.system.arrays import FlatLayout, size_of
 
 Shape = Tuple[int, ...]
 
@@ -23,7 +22,7 @@ TARGET_MEAN = f"{SCOPE}/target/mean"
 TARGET_LOG_DEVIATION = f"{SCOPE}/target/log_deviation"
 CONSTANT = -50.0  # The `TARGET_LOG_DEVIATION` of a channel that never changes.
 STATISTICS = (FRAME_MEAN, FRAME_LOG_DEVIATION, TARGET_MEAN, TARGET_LOG_DEVIATION)  # Not learnt.
-AVERAGE = "average/weights"  # The moving average of all weights, end to end in `flat_shapes`.
+AVERAGE = "average/weights"  # The moving average of all weights, end to end in `layout`.
 
 _MOST_PARAMETERS = 500_000_000  # A tensor of all gradients must stay under 2 GiB.
 # Where a weight's key in `WaveNetModel.variables` is not its name in a checkpoint.
@@ -65,7 +64,7 @@ class Architecture:
             tree["embeddings"] = group("embeddings", {"gc_embedding": table})
         if params.has_frames:
             tree["local_condition"] = group("local_condition", self._frame_network_shapes())
-        if params.predicts_frames:
+        if params.step_shape:
             statistics = dict.fromkeys(("mean", "log_deviation"), params.step_shape)
             tree["target"] = group("target", statistics)
         first_filter = (params.input_width, params.input_channels, params.residual_channels)
@@ -124,28 +123,16 @@ class Architecture:
         return shapes
 
     @property
-    def flat_shapes(self) -> dict[str, Shape]:
-        """`shapes` in the order of flat gradients, the optimiser's stored state and the average.
+    def layout(self) -> FlatLayout:
+        """The order of the weights in flat gradients, the optimiser's state and the average.
 
         Biases are first, so that L2 covers one stretch. The speaker table is last, so it can grow.
         """
         shapes = self.shapes
-
-        def place(name: str) -> tuple[bool, bool, str]:
-            return not is_bias(shapes[name]), name == EMBEDDING, name
-
-        return {name: shapes[name] for name in sorted(shapes, key=place)}
-
-    def flatten(self, weights: Mapping[str, np.ndarray]) -> np.ndarray:
-        return np.concatenate([np.ravel(weights[name]) for name in self.flat_shapes])
-
-    def unflatten(self, flat: np.ndarray) -> dict[str, np.ndarray]:
-        weights = {}
-        start = 0
-        for name, shape in self.flat_shapes.items():
-            weights[name] = flat[start : start + size_of(shape)].reshape(shape)
-            start += size_of(shape)
-        return weights
+        names = sorted(
+            shapes, key=lambda name: (not is_bias(shapes[name]), name == EMBEDDING, name)
+        )
+        return FlatLayout({name: shapes[name] for name in names})
 
     @property
     def parameter_count(self) -> int:
@@ -173,10 +160,6 @@ def readable_name(name: str) -> str:
         biases = _POSTPROCESSING_BIASES if scope == "postprocessing" else _LAYER_BIASES
         last = biases[int(last.partition("_")[2] or 0)]
     return f"{scope}/{last}"
-
-
-def size_of(shape: Sequence[int]) -> int:
-    return reduce(mul, shape, 1)
 
 
 def is_bias(shape: Sequence[int]) -> bool:

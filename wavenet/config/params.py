@@ -8,10 +8,17 @@ import logging
 from dataclasses import dataclass, field, fields
 from typing import Any, Iterable, Mapping, Sequence
 
-from wavenet.config.checks import Check, boolean, one_of, real, refusal, whole
+from wavenet.config.checks import Check, boolean, one_of, real, whole
 from wavenet.config.heads import FRAME_HEAD, HEADS, Head
-from wavenet.config.mel_formats import MEL_FORMAT_NAMES, MEL_FORMATS, OWN, parameters_of_format
-from wavenet.errors import InputError, printable, suggestion
+from wavenet.config.mel_formats import (
+    MEL_FORMAT_NAMES,
+    MEL_FORMATS,
+    OWN,
+    MelSettings,
+    parameters_of_format,
+)
+from wavenet.config.settings import Setting, declared_in, known_settings, setting
+from wavenet.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -24,26 +31,29 @@ _LARGEST_STATE = 500_000_000  # Activations that generation remembers for each s
 _LONGEST_RECEPTIVE_FIELD = 2_000_000
 MOST_REFINEMENTS = 256
 
+# The name of each task in `tasks/`, and what one step in its time is.
+TARGETS = {"audio": "sample", "npy": "frame"}
 
-def _dilations(value: Any, name: str) -> tuple[int, ...]:
+
+def _dilations(value: Any) -> tuple[int, ...] | None:
     is_listed = isinstance(value, Iterable) and not isinstance(value, (str, bytes, Mapping))
     is_listed = is_listed and getattr(value, "ndim", 1) > 0
     dilations = list(itertools.islice(value, _MOST_LAYERS + 1)) if is_listed else []
     if not 1 <= len(dilations) <= _MOST_LAYERS:
-        raise refusal(name, f"a list of 1 to {_MOST_LAYERS:,} numbers, such as [1, 2, 4]", value)
+        return None
     check = whole(1, _LONGEST_RECEPTIVE_FIELD)
-    return tuple(check(dilation, f"each of {name}") for dilation in dilations)
+    return tuple(check(dilation, 'each of "dilations"') for dilation in dilations)
 
 
-def _flags(value: Any, name: str) -> dict[str, Any]:
+def _flags(value: Any) -> dict[str, Any] | None:
+    """Return the flags as a run will store them. Their own checks come later, and read text too."""
     if not isinstance(value, Mapping):
-        raise refusal(name, 'an object of flags, such as {"batch_size": 4}', value)
-    # As a run will store it. Each flag's own check, which comes later, reads text too.
+        return None
     return json.loads(json.dumps(dict(value), default=str, skipkeys=True))
 
 
-def _parameter(default: Any, check: Check) -> Any:
-    return field(default=default, metadata={"check": check})
+_DILATIONS = Check(f"a list of 1 to {_MOST_LAYERS:,} numbers, such as [1, 2, 4]", _dilations)
+_TRAINING = Setting({}, Check('an object of flags, such as {"batch_size": 4}', _flags))
 
 
 def receptive_field(
@@ -60,53 +70,51 @@ class ModelParams:
     Building one checks it, so every `ModelParams` describes a model that can exist.
     """
 
-    filter_width: int = _parameter(2, whole(1, 64))
-    sample_rate: int = _parameter(16000, whole(100, 768_000))
-    dilations: tuple[int, ...] = _parameter(tuple(2**i for i in range(10)) * 5, _dilations)
-    residual_channels: int = _parameter(32, whole(1, _MOST_CHANNELS))
-    dilation_channels: int = _parameter(32, whole(1, _MOST_CHANNELS))
-    quantization_channels: int = _parameter(256, whole(2, 65_536))
-    skip_channels: int = _parameter(512, whole(1, _MOST_CHANNELS))
-    use_biases: bool = _parameter(True, boolean)
-    scalar_input: bool = _parameter(False, boolean)
-    initial_filter_width: int = _parameter(32, whole(1, 16_384))
+    filter_width: int = setting(2, whole(1, 64))
+    sample_rate: int = setting(16000, whole(100, 768_000))
+    dilations: tuple[int, ...] = setting(tuple(2**i for i in range(10)) * 5, _DILATIONS)
+    residual_channels: int = setting(32, whole(1, _MOST_CHANNELS))
+    dilation_channels: int = setting(32, whole(1, _MOST_CHANNELS))
+    quantization_channels: int = setting(256, whole(2, 65_536))
+    skip_channels: int = setting(512, whole(1, _MOST_CHANNELS))
+    use_biases: bool = setting(True, boolean)
+    scalar_input: bool = setting(False, boolean)
+    initial_filter_width: int = setting(32, whole(1, 16_384))
 
-    output: str = _parameter("softmax", one_of(HEADS))
-    mixture_components: int = _parameter(10, whole(1, 256))
-    signal_gain: float = _parameter(1.0, real(0.01, 1_000))
-    pre_emphasis: float = _parameter(0.0, real(0, 0.999))
+    output: str = setting("softmax", one_of(*HEADS))
+    mixture_components: int = setting(10, whole(1, 256))
+    signal_gain: float = setting(1.0, real(0.01, 1_000))
+    pre_emphasis: float = setting(0.0, real(0, 0.999))
 
-    local_condition: str = _parameter("none", one_of(("none", "mel", "npy")))
-    lc_channels: int = _parameter(80, whole(1, 4_096))
-    lc_hidden_channels: int = _parameter(128, whole(1, 4_096))
-    lc_filter_width: int = _parameter(5, whole(1, 63))
-    hop_length: int = _parameter(200, whole(1, 16_384))
+    local_condition: str = setting("none", one_of("none", "mel", "npy"))
+    lc_channels: int = setting(80, whole(1, 4_096))
+    lc_hidden_channels: int = setting(128, whole(1, 4_096))
+    lc_filter_width: int = setting(5, whole(1, 63))
+    hop_length: int = setting(200, whole(1, 16_384))
 
-    window_length: int = _parameter(800, whole(4, 16_384))
-    fft_size: int = _parameter(1024, whole(4, 16_384))
-    mel_fmin: float = _parameter(0.0, real(0, 384_000))
-    mel_fmax: float = _parameter(0.0, real(0, 384_000))  # 0 is half the sample rate.
-    lpc_order: int = _parameter(0, whole(0, 128))
-    mel_pitch: bool = _parameter(False, boolean)
-    voiced_temperature: float = _parameter(1.0, real(0, 2))
+    window_length: int = setting(800, whole(4, 16_384))
+    fft_size: int = setting(1024, whole(4, 16_384))
+    mel_fmin: float = setting(0.0, real(0, 384_000))
+    mel_fmax: float = setting(0.0, real(0, 384_000))  # 0 is half the sample rate.
+    lpc_order: int = setting(0, whole(0, 128))
+    mel_pitch: bool = setting(False, boolean)
+    voiced_temperature: float = setting(1.0, real(0, 2))
 
     # New defaults for the training flags.
     training: dict[str, Any] = field(
-        default_factory=dict, compare=False, metadata={"check": _flags}
+        default_factory=dict, compare=False, metadata={"setting": _TRAINING}
     )
-    target: str = _parameter("audio", one_of(("audio", "npy")))  # The kind of task: see `tasks.py`.
+    target: str = setting("audio", one_of(*TARGETS))
 
-    mel_format: str = _parameter(OWN, one_of(MEL_FORMAT_NAMES))
-    fill_high_band: bool = _parameter(False, boolean)
-    refine: int = _parameter(0, whole(0, MOST_REFINEMENTS))  # A default for generation.
-    target_channels: int = _parameter(1, whole(1, 4_096))
+    mel_format: str = setting(OWN, one_of(*MEL_FORMAT_NAMES))
+    fill_high_band: bool = setting(False, boolean)
+    refine: int = setting(0, whole(0, MOST_REFINEMENTS))  # A default for generation.
+    target_channels: int = setting(1, whole(1, 4_096))
 
     def __post_init__(self) -> None:
-        for parameter in fields(self):
-            check = parameter.metadata["check"]
-            name = parameter.name
-            object.__setattr__(self, name, check(getattr(self, name), f'"{name}"'))
-        if self.predicts_frames:  # Frames have no codes.
+        for name, own in declared_in(self).items():
+            object.__setattr__(self, name, own.check(getattr(self, name), f'"{name}"'))
+        if self.step_shape:  # Frames have no codes.
             object.__setattr__(self, "scalar_input", True)
         for find_problem in _PROBLEM_FINDERS:
             problem = find_problem(self)
@@ -114,32 +122,29 @@ class ModelParams:
                 raise InputError(f"{problem}.")
 
     @property
-    def predicts_frames(self) -> bool:
-        """A step in time is then a frame, wherever the code and the flags speak of a sample."""
-        return self.target == "npy"
+    def step_noun(self) -> str:
+        """What one step in time is: "sample" or "frame". The code says sample for both."""
+        return TARGETS[self.target]
 
     @property
     def step_shape(self) -> tuple[int, ...]:
-        """Of what is predicted at one step in time."""
-        return (self.target_channels,) if self.predicts_frames else ()
-
-    @property
-    def step_noun(self) -> str:
-        """What users call one step in time."""
-        return "frame" if self.predicts_frames else "sample"
-
-    @property
-    def loss_unit(self) -> str:
-        return "nats per value" if self.predicts_frames else "nats per sample"
+        """The shape of what is predicted at one step: [] for a sample, [channels] for a frame."""
+        return (self.target_channels,) if self.step_noun == "frame" else ()
 
     @property
     def condition_hop(self) -> int:
         """The steps in time that one frame of the condition stands for."""
-        return 1 if self.predicts_frames else self.hop_length
+        return 1 if self.step_shape else self.hop_length
 
     @property
     def steps_a_second(self) -> float:
         return self.sample_rate * self.condition_hop / self.hop_length
+
+    def steps_in(self, seconds: float) -> int:
+        return round(min(seconds * self.steps_a_second, 2**62))
+
+    def describe_rate(self) -> str:
+        return f"{self.steps_a_second:g} frames/s" if self.step_shape else f"{self.sample_rate} Hz"
 
     @property
     def input_channels(self) -> int:
@@ -158,7 +163,7 @@ class ModelParams:
 
     @property
     def head(self) -> Head:
-        return FRAME_HEAD if self.predicts_frames else HEADS[self.output]
+        return FRAME_HEAD if self.step_shape else HEADS[self.output]
 
     @property
     def output_channels(self) -> int:
@@ -176,6 +181,20 @@ class ModelParams:
     @property
     def highest_mel(self) -> float:
         return self.mel_fmax or self.sample_rate / 2
+
+    @property
+    def mel_settings(self) -> MelSettings:
+        if self.mel_format != OWN:
+            return MEL_FORMATS[self.mel_format]
+        return MelSettings(
+            sample_rate=self.sample_rate,
+            bands=self.lc_channels,
+            hop=self.hop_length,
+            window=self.window_length,
+            fft=self.fft_size,
+            lowest=self.mel_fmin,
+            highest=self.highest_mel,
+        )
 
     @property
     def frame_inputs(self) -> int:
@@ -220,7 +239,7 @@ def _signal_problem(params: ModelParams) -> str | None:
 
 
 def _target_problem(params: ModelParams) -> str | None:
-    if not params.predicts_frames:
+    if not params.step_shape:
         return '"target_channels" needs "target": "npy"' if params.target_channels > 1 else None
     if params.local_condition == "mel" or params.pre_emphasis or params.signal_gain != 1:
         return '"target": "npy" has no audio for mels, "pre_emphasis" or "signal_gain" to apply to'
@@ -275,18 +294,14 @@ FORMER_NAMES = {"quantization_steps": "quantization_channels"}
 
 
 def parse_params(values: Mapping[str, Any], source: str) -> ModelParams:
-    """Parameters from a file's keys. Unknown ones only warn, since forks add their own."""
-    known = {}
-    for key, value in values.items():
-        if key in PARAMETER_NAMES:
-            known[key] = value
-        elif key in FORMER_NAMES and FORMER_NAMES[key] not in values:
-            known[FORMER_NAMES[key]] = value
-        elif key in FORMER_NAMES:
-            log.warning(f'{source}: ignoring "{key}", as "{FORMER_NAMES[key]}" is given too.')
-        else:
-            hint = suggestion(str(key), (*PARAMETER_NAMES, "extends"))
-            log.warning(f'{source}: ignoring the unknown key "{printable(str(key))}".{hint}')
+    """Build parameters from a file's keys. Unknown ones only warn, since forks add their own."""
+    values = dict(values)
+    for former, name in FORMER_NAMES.items():
+        if former in values and name in values:
+            log.warning(f'{source}: ignoring "{former}", as "{name}" is given too.')
+        if former in values:
+            values.setdefault(name, values.pop(former))
+    known = known_settings(ModelParams, values, source, noun="key")
     if str(known.get("mel_format")) in MEL_FORMATS:
         known = {**parameters_of_format(known["mel_format"]), **known}
     try:

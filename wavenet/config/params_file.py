@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import logging
 import os
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Mapping, NamedTuple, Union
+from typing import Any, Mapping, Union
 
 from wavenet.config import checks
 from wavenet.config.checks import shown
 from wavenet.config.mel_formats import MEL_FORMATS, OWN, parameters_of_format
 from wavenet.config.params import FORMER_NAMES, ModelParams, parse_params
-from wavenet.config.recipes import FAST, is_classic, without_the_recipes
-from wavenet.config.settings import Option
-from wavenet.config.values import whole
+from wavenet.config.recipes import FAST, is_classic, without_recipe_options
 from wavenet.errors import InputError
 from wavenet.system.files import read_json_object
-
-log = logging.getLogger(__name__)
-
 
 GivenParams = Union[str, "os.PathLike[str]", Mapping[str, Any]]  # A file, a preset or the keys.
 
@@ -35,11 +29,6 @@ def preset_names() -> list[str]:
     return ["default", *sorted(path.stem for path in _PRESETS.glob("*.json"))]
 
 
-SAMPLE_RATE = Option(
-    None, whole(100, 768_000), "in place of the parameters' own", metavar="HZ", is_recent=True
-)
-
-
 @dataclass(frozen=True)
 class ChosenParams:
     """Parameters, and where they came from: weights cannot reveal dilations or sample rate."""
@@ -47,76 +36,66 @@ class ChosenParams:
     params: ModelParams
     source: str
     file: Path | None = None
-    # Set under a former name, which earlier releases ignored. A run of theirs has the default.
-    once_ignored: tuple[str, ...] = ()
-    keys: tuple[str, ...] = ()  # All that its file has, known or not.
+    keys: Mapping[str, Any] = field(default_factory=dict)  # All that its file sets, known or not.
 
 
 def read_params(given: GivenParams | ChosenParams) -> ChosenParams:
-    """Read a parameter file, a preset by name, or a mapping."""
+    """Read a parameter file, a preset by its name, or a mapping."""
     if isinstance(given, ChosenParams):
         return given
     if isinstance(given, Mapping):
-        return _parsed(_resolved(given, "the given parameters", ()), "the given parameters", None)
-    found = _find(os.fspath(given), folder=Path())
-    return _parsed(_keys_in(found, extended_by=()), found.source, found.path)
+        file, source = None, "the given parameters"
+        keys = _extended(given, source, files=())
+    else:
+        file, source = _find(os.fspath(given), folder=Path())
+        keys = _read_keys(file, source, extended_by=())
+    return ChosenParams(parse_params(keys, source), source, file, keys)
 
 
-def given_keys(name: str) -> dict[str, Any]:
-    """The keys that a preset or a file sets, with those that it gets through "extends"."""
-    return _keys_in(_find(name, folder=Path()), extended_by=())
-
-
-class _Found(NamedTuple):
-    path: Path | None  # The default preset has no file.
-    source: str
-
-
-def _find(name: str, folder: Path, asker: str = "") -> _Found:
-    """A file in `folder` goes before a preset of its name."""
+def _find(name: str, folder: Path, asker: str = "") -> tuple[Path | None, str]:
+    """Return the file, if any, and its name in messages. A file goes before a preset."""
     path = folder / name
     if name in preset_names() and not path.is_file():
         file = None if name == "default" else _PRESETS / f"{name}.json"
-        return _Found(file, f"the packaged {name} preset")
+        return file, f"the packaged {name} preset"
     source = name if folder == Path() else str(path)
     if not (os.path.isfile(path) if asker else os.path.exists(path)):
         raise InputError(
             f"{asker}there is no parameter file or preset called {source}. Give the path of a "
             f"JSON file, or one of: {', '.join(preset_names())}."
         )
-    return _Found(path, source)
+    return path, source
 
 
-def _keys_in(found: _Found, extended_by: tuple[Path, ...]) -> dict[str, Any]:
-    if found.path is None:
+def _read_keys(file: Path | None, source: str, extended_by: tuple[Path, ...]) -> dict[str, Any]:
+    if file is None:
         return {}
-    if any(found.path.samefile(other) for other in extended_by):
-        raise InputError(f'{found.source} extends itself, in a circle. Take one "extends" out.')
+    if any(file.samefile(other) for other in extended_by):
+        raise InputError(f'{source} extends itself, in a circle. Take one "extends" out.')
     if len(extended_by) > _MAX_EXTENDS:
         raise InputError(
             f'{extended_by[0]} has a chain of over {_MAX_EXTENDS} "extends". Merge some files.'
         )
-    values = read_json_object(found.path, _MOST_MEBIBYTES)
-    return _resolved(values, found.source, (*extended_by, found.path))
+    return _extended(read_json_object(file, _MOST_MEBIBYTES), source, (*extended_by, file))
 
 
-def _resolved(values: Mapping[str, Any], source: str, files: tuple[Path, ...]) -> dict[str, Any]:
-    """`files` are those read so far, of which the last, if any, holds `values`."""
+def _extended(values: Mapping[str, Any], source: str, files: tuple[Path, ...]) -> dict[str, Any]:
+    """Follow "extends". `files` are those read so far, of which the last holds `values`."""
     own = dict(values)
     if "extends" not in own:
         return own
     name = checks.path(own.pop("extends"), f'{source}: "extends"')
-    base = _find(
-        name, files[-1].parent if files else Path(), asker=f'{source}: "extends" fails, as '
-    )
-    return overlaid(_keys_in(base, extended_by=files), own)
+    folder = files[-1].parent if files else Path()
+    base = _find(name, folder, asker=f'{source}: "extends" fails, as ')
+    return overlaid(_read_keys(*base, extended_by=files), own)
 
 
-def _parsed(values: Mapping[str, Any], source: str, file: Path | None) -> ChosenParams:
-    renamed = tuple(new for old, new in FORMER_NAMES.items() if old in values and new not in values)
-    return ChosenParams(
-        parse_params(values, source), source, file, renamed, tuple(map(str, values))
-    )
+def apply_flags(chosen: ChosenParams, options: Mapping[str, Any]) -> ChosenParams:
+    """Apply the two flags that change parameters: --mel_format and --sample_rate."""
+    # With no mels to read, the format says which a new vocoder computes.
+    if options.get("mel_format") in MEL_FORMATS and not options.get("features_dir"):
+        chosen = with_mel_format(chosen, options["mel_format"])
+    return with_sample_rate(chosen, options.get("sample_rate"))
 
 
 def with_mel_format(chosen: ChosenParams, name: str) -> ChosenParams:
@@ -166,19 +145,11 @@ def _agreeing_with(chosen: ChosenParams, stored: ChosenParams) -> ChosenParams:
     # A stored model sounds as it did, whatever its preset says today.
     if chosen.params.local_condition == stored.params.local_condition:
         chosen = replace(chosen, params=replace(chosen.params, refine=stored.params.refine))
-    differences = []
-    for key, value in asdict(chosen.params).items():
-        stored_value = getattr(stored.params, key)
-        if value == stored_value or key == "training":
-            continue
-        if key in chosen.once_ignored and stored_value == getattr(ModelParams, key):
-            log.warning(
-                f"{chosen.source} sets {key} to {value} under its former name, but "
-                f"{stored.source} has {stored_value}, which stays."
-            )
-            chosen = replace(chosen, params=replace(chosen.params, **{key: stored_value}))
-        else:
-            differences.append(f"{key} is {shown(value)}, not {shown(stored_value)}")
+    differences = [
+        f"{key} is {shown(value)}, not {shown(getattr(stored.params, key))}"
+        for key, value in asdict(chosen.params).items()
+        if value != getattr(stored.params, key) and key != "training"
+    ]
     if differences:
         raise InputError(
             f"{chosen.source} contradicts {stored.source}: {'; '.join(differences)}. "
@@ -205,7 +176,7 @@ def overlaid(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
 def _overlaid_flags(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
     """A flag for all recipes also replaces what the base gives it under one of them."""
     if own.get("recipe") == FAST and is_classic(base):
-        base = without_the_recipes(base)  # As --recipe does.
+        base = without_recipe_options(base)  # As --recipe does.
     replaced = set(own)
     if replaced & _LENGTHS:
         replaced |= _LENGTHS

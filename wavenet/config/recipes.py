@@ -6,6 +6,7 @@ import math
 from typing import Any, Mapping, NamedTuple
 
 from wavenet.config.architecture import Architecture
+from wavenet.config.params import ModelParams
 from wavenet.system.arrays import round_up
 
 CLASSIC = "classic"
@@ -54,16 +55,16 @@ def is_classic(training: Mapping[str, Any]) -> bool:
     return training.get("recipe", CLASSIC if classic_choice(training) else FAST) == CLASSIC
 
 
-def without_the_recipes(options: Mapping[str, Any]) -> dict[str, Any]:
+def without_recipe_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that the fast recipe has no value for."""
     return {name: value for name, value in options.items() if name not in FastRecipe._fields}
 
 
-def fast_recipe(architecture: Architecture, on_gpu: bool) -> FastRecipe:
+def fast_recipe(params: ModelParams, on_gpu: bool) -> FastRecipe:
     """It never depends on the number of cores, so a command means the same on every CPU."""
     # Without the speakers, whose number says nothing of the network.
-    parameters = Architecture(architecture.params).parameter_count
-    context = architecture.params.receptive_field
+    parameters = Architecture(params).parameter_count
+    context = params.receptive_field
     if on_gpu:
         # A card pays for each launch, so it needs far more samples in a step to be busy.
         batch_size = 32
@@ -80,10 +81,10 @@ def fast_recipe(architecture: Architecture, on_gpu: bool) -> FastRecipe:
         num_steps=steps,
         batch_size=batch_size,
         sample_size=round_up(sample_size, 128),
-        short_context_steps=0 if on_gpu or architecture.params.has_frames else steps,
+        short_context_steps=0 if on_gpu or params.has_frames else steps,
         learning_rate=round(0.008 * rate_factor, 4),
         muon_learning_rate=round(0.02 * rate_factor, 4),
         # A softmax bounds the gradient of a surprising sample, and a density does not.
-        clip_norm=1.0 if architecture.params.head.is_continuous else 0.0,
+        clip_norm=1.0 if params.head.is_continuous else 0.0,
         validation_samples=1_000_000 if on_gpu else 100_000,
     )

@@ -1,132 +1,130 @@
-"""Declaring options. One dataclass field gives the flag, its help, the keyword and its check."""
+"""Declaring and checking settings: a model's parameters, and the options of commands.
+
+One dataclass field gives a setting's JSON key, its keyword, its flag, its help and its check.
+"""
 
 from __future__ import annotations
 
-import argparse
-import dataclasses
-import functools
+import builtins
 import inspect
+import logging
 import os
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    Callable,
-    Collection,
-    Iterable,
-    Mapping,
-    NamedTuple,
-    TypeVar,
-    Union,
-    cast,
-)
+import re
+import sys
+from dataclasses import field, fields, is_dataclass
+from typing import TYPE_CHECKING, Any, Callable, Mapping, NamedTuple, TypeVar, Union
 
-from wavenet.config import checks
-from wavenet.config.values import boolean, path
-from wavenet.errors import InputError, suggestion
+from wavenet.config.checks import Check
+from wavenet.errors import InputError, printable, suggestion
 
 if TYPE_CHECKING:
     from typing_extensions import ParamSpec
 
     Keywords = ParamSpec("Keywords")
 
+log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
-
 PathLike = Union[str, "os.PathLike[str]"]
 
 
-class Option(NamedTuple):
+class Setting(NamedTuple):
     default: Any
-    convert: Callable[[str], Any]  # From the flag's text: one of `spec/values.py`.
-    help: str
-    metavar: str | None = None
+    check: Check
+    help: str = ""
+    section: str = ""  # A heading of the help, which starts with this flag.
     classic: bool = False  # The classic tool had it, so its abbreviations take precedence.
-    is_recent: bool = False  # Added since the first release, whose abbreviations come next.
     per_machine: bool = False  # The workers of a cluster may differ in it.
     repeats: bool = False  # The flag can be given several times.
     alone: str | None = None  # Its value when the next word has none of these `suffixes`.
     suffixes: tuple[str, ...] = ()
 
 
-DEBUG = Option(False, boolean, "show TensorFlow's own log, and an error's traceback")
+def setting(default: Any, check: Check, help: str = "", **traits: Any) -> Any:
+    """Declare a field of a dataclass of settings. `traits` are the other fields of `Setting`."""
+    return field(default=default, metadata={"setting": Setting(default, check, help, **traits)})
 
 
-def option(default: Any, convert: Callable[[str], Any], help: str, **traits: Any) -> Any:
-    """A field of an options class. `traits` are the other fields of `Option`."""
-    return declared(Option(default, convert, help, **traits))
+def declared_in(settings_class: Any) -> dict[str, Setting]:
+    return {each.name: each.metadata["setting"] for each in fields(settings_class)}
 
 
-def declared(declaration: Option) -> Any:
-    return dataclasses.field(default=declaration.default, metadata={"option": declaration})
+def known_settings(
+    settings_class: Any, values: Mapping[str, Any], source: str = "", noun: str = "option"
+) -> dict[str, Any]:
+    """Drop unknown names with a warning if they come from a file, `source`, or else refuse them."""
+    declared = declared_in(settings_class)
+    for name in values:
+        if name in declared:
+            continue
+        hint = suggestion(str(name), declared)
+        if not source:
+            raise InputError(f"there is no {noun} {name}.{hint}")
+        log.warning(f'{source}: ignoring the unknown {noun} "{printable(str(name))}".{hint}')
+    return {name: value for name, value in values.items() if name in declared}
 
 
-def options_of(options_class: Any) -> dict[str, Option]:
-    fields = dataclasses.fields(options_class)
-    return {field.name: field.metadata["option"] for field in fields if field.metadata}
+def check_options(
+    options_class: Any, values: Mapping[str, Any], source: str = ""
+) -> dict[str, Any]:
+    """Check flags or keywords, or with a `source` the options in that JSON file.
+
+    A keyword that is None counts as not given.
+    """
+    declared = declared_in(options_class)
+    checked: dict[str, Any] = {}
+    for name, value in known_settings(options_class, values, source).items():
+        own = declared[name]
+        label = f'{source}: "{name}"' if source else f"--{name}"
+        if isinstance(value, bool) and own.alone is not None:
+            value = own.alone if value else None
+        if value is None and not source:
+            continue
+        if value is None and own.default is None:
+            checked[name] = None
+        elif own.repeats:
+            checked[name] = [own.check.read(each, label) for each in value]
+        else:
+            checked[name] = own.check.read(value, label)
+    return checked
 
 
-def converted(value: object, declaration: Option, name: str) -> Any:
-    """A value from Python or from JSON, held to the rules of its flag."""
-    if declaration.convert is path:
-        checks.path(value, name)
-    text = os.fsdecode(value) if isinstance(value, (bytes, os.PathLike)) else str(value)
-    try:
-        return declaration.convert(text)
-    except argparse.ArgumentTypeError as error:
-        raise InputError(f"{name} {error}.") from None
+def lists_keywords_of(options_class: Any) -> Callable[[Function], Function]:
+    """Make `help` show the options of that class in place of a function's `**keywords`."""
 
+    def decorate(function: Any) -> Any:
+        signature = inspect.signature(function)
+        *parameters, _ = signature.parameters.values()
+        for name, own in declared_in(options_class).items():
+            kind = inspect.Parameter.KEYWORD_ONLY
+            parameters.append(inspect.Parameter(name, kind, default=own.default))
+        function.__signature__ = signature.replace(parameters=parameters)
+        return function
 
-def checked_keywords(options_class: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that a Python caller gave. One that is None counts as not given."""
-    declarations = options_of(options_class)
-    _require_known(keywords, declarations)
-    given: dict[str, Any] = {}
-    for name, value in keywords.items():
-        if name == "wavenet_params" and isinstance(value, Mapping):
-            given[name] = dict(value)
-        elif isinstance(value, bool) and declarations[name].alone is not None:
-            given[name] = declarations[name].alone if value else None
-        elif value is not None:
-            given[name] = converted(value, declarations[name], name)
-    return given
-
-
-def _require_known(names: Iterable[str], known: Collection[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise InputError(f"there is no option {name}.{suggestion(name, known)}")
-
-
-def refusing_unknown_keywords(function: Function) -> Function:
-    """With an InputError and a suggestion, where Python would raise a TypeError."""
-
-    @functools.wraps(function)
-    def checked(*arguments: Any, **keywords: Any) -> Any:
-        _require_known(keywords, inspect.signature(function).parameters)
-        return function(*arguments, **keywords)
-
-    return cast(Function, checked)
-
-
-def refuse_together(given: Mapping[str, Any], first: str, *others: str, why: str) -> None:
-    for other in others:
-        if given.get(first) not in (None, False) and given.get(other) not in (None, False):
-            raise InputError(f"--{first} and --{other} cannot be used together: {why}")
+    return decorate
 
 
 def takes_keywords_of(
     options_class: Callable[Keywords, Any],
 ) -> Callable[[Callable[..., Result]], Callable[Keywords, Result]]:
-    """Gives a function of `**options` the signature of the class, for `help` and type checkers."""
+    """As `lists_keywords_of`, and for type checkers too, if the function takes keywords alone."""
+    return lists_keywords_of(options_class)
 
-    def decorate(function: Callable[..., Result]) -> Callable[..., Result]:
-        keywords = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=declaration.default)
-            for name, declaration in options_of(options_class).items()
-        ]
-        signature = inspect.signature(function).replace(parameters=keywords)
-        function.__signature__ = signature  # type: ignore[attr-defined]
-        return function
 
-    return decorate
+def from_json(record_class: Any, values: Mapping[str, Any]) -> Any:
+    """Rebuild a dataclass that `asdict` stored. A value of another type raises TypeError."""
+    types = {**vars(builtins), **vars(sys.modules[record_class.__module__])}
+    read: dict[str, Any] = {}
+    for each in fields(record_class):
+        if each.name not in values:
+            continue
+        value = read[each.name] = values[each.name]
+        kind = types[re.split(r"\W", str(each.type))[0]]  # The int of "int | None".
+        if is_dataclass(kind) and isinstance(value, dict):
+            read[each.name] = from_json(kind, value)
+        elif (kind, type(value)) in ((float, int), (tuple, list)):
+            read[each.name] = kind(value)
+        elif not isinstance(value, kind) and not (value is None and "None" in str(each.type)):
+            raise TypeError(f"{each.name} is not of the type {kind.__name__}")
+    return record_class(**read)

@@ -1,116 +1,196 @@
-"""Reading a stretch of a recording as the network trains on it: its signal, speaker and frames."""
+"""A corpus of audio: which files are usable, which part of each, and their padded examples."""
 
 from __future__ import annotations
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from pathlib import Path
+from typing import Sequence
 
 import numpy as np
 
+from wavenet.audio import mu_law, silence
+from wavenet.audio.decode import DecodeError, fitting_gain
 from wavenet.audio.mel import log_mels_between
+from wavenet.config.options import CorpusOptions
 from wavenet.config.params import ModelParams
-from wavenet.data.corpus import Corpus, FrameFile, Recording
-from wavenet.data.example import Example
-from wavenet.errors import InputError, WaveNetError
-from wavenet.features.frame_arrays import open_frames, require_finite, wanted_shape
-from wavenet.features.frames import Track, mel_settings
+from wavenet.data.cache import DecodedCache, Entry
+from wavenet.data.corpus import Chunk, Corpus, Recording, Skipped
+from wavenet.data.label_file import chosen_files
+from wavenet.data.scan import SourceFile, find_audio
+from wavenet.data.statistics import draw_seconds
+from wavenet.errors import InputError, count, printable
+from wavenet.features.frames import Track
+from wavenet.system.console import explained_if_slow, progress_bar
+from wavenet.system.machine import usable_cores
+
+_NORMALIZED_PEAK = 0.95
 
 
-class Chunk(NamedTuple):
-    """Where an example's targets are. They count from the end of the trimmed leading silence."""
+@dataclass(frozen=True)
+class AudioCorpus(Corpus):
+    cache: DecodedCache
 
-    recording: Recording
-    start: int
-    stop: int
+    @classmethod
+    def load(cls, root: Path, flag: str, options: CorpusOptions, params: ModelParams) -> Corpus:
+        cache = DecodedCache(options.cache_dir, params.sample_rate)
+        with explained_if_slow(f"reading the audio in {printable(str(root))}"):
+            files, passed_over = chosen_files(find_audio(root, flag), root, flag, options)
+            results = _examine_all(files, cache, options)
+            cache.tidy()
+        recordings = [result for result in results if isinstance(result, Recording)]
+        skipped = [result for result in results if isinstance(result, Skipped)]
+        if not recordings:
+            raise InputError(_why_nothing_is_left(root, skipped, options.silence_threshold))
+        return cls(root, params, recordings, skipped, passed_over, [], cache).without_ours()
+
+    def inputs_and_targets(self, chunk: Chunk, context: int) -> tuple[np.ndarray, np.ndarray]:
+        """Pad a chunk with the `context` samples before it, or with silence where none are."""
+        params = self.params
+        recording = chunk.recording
+        first = max(chunk.start - context, 0)
+        signal = self.read(recording, first - params.filter_order, chunk.stop)
+        if params.filter_order:
+            # Imported here, so that most runs start without waiting for numba.
+            from wavenet.features.excitation import excitation_of, with_high_band
+
+            signal = excitation_of(signal, params, self.track(recording), recording.start + first)
+            if params.fill_high_band:
+                signal = with_high_band(signal, params, seed=[*recording.digest[:8], first % 2**32])
+        leading_silence = first - (chunk.start - context)
+        signal = np.pad(signal, (leading_silence, 0))
+        return signal[:-1], signal[context:]
+
+    def read(self, recording: Recording, start: int, stop: int) -> np.ndarray:
+        """Return [time] of the trimmed audio. Before its beginning there is silence."""
+        shift = recording.start
+        audio = self.read_untrimmed(recording, shift + max(start, 0), shift + stop)
+        return np.pad(audio, (max(-start, 0), 0))
+
+    def read_untrimmed(self, recording: Recording, start: int, stop: int) -> np.ndarray:
+        """Return [time] of the file's own samples, with silence around them."""
+        first = max(start, 0)
+        last = min(stop, recording.file_length)
+        audio = self.cache.read(recording.path, recording.digest, first, last)
+        audio = (audio - np.float32(recording.offset)) * np.float32(recording.gain)
+        return np.pad(audio, (first - start, stop - last))
+
+    def track(self, recording: Recording) -> Track | None:
+        """Compute mels as they are needed, unless they were given. A cache would save little."""
+        if recording.frame_file or self.params.local_condition != "mel":
+            return super().track(recording)
+        settings = self.params.mel_settings
+        read = partial(self.read_untrimmed, recording)
+
+        def compute(first: int, stop: int) -> np.ndarray:
+            return log_mels_between(read, recording.file_length, range(first, stop), settings)
+
+        return Track(self.params, settings.frame_count(recording.file_length), compute)
+
+    def describe(self) -> str:
+        rate = self.params.sample_rate
+        trimmed = sum(recording.trimmed for recording in self.recordings) / rate
+        return (
+            f"{super().describe()} at {rate} Hz; {trimmed:,.1f} s of silence trimmed; "
+            f"{len(self.skipped)} skipped"
+        )
+
+    def describe_length(self, samples: int) -> str:
+        seconds = samples / self.params.sample_rate
+        return f"{seconds / 3600:.2f} hours ({seconds:,.1f} s)"
+
+    def describe_baseline(self, name: str) -> str:
+        return f"Entropy of the {name} codes: {self.code_entropy():.3f} nats"
+
+    def code_entropy(self) -> float:
+        """Return the loss, in nats, of a model that knows only how common each mu-law code is."""
+        levels = self.params.quantization_channels
+        counts = np.zeros(levels)
+        for chunk in draw_seconds(self):
+            _, targets = self.inputs_and_targets(chunk, context=0)
+            counts += np.bincount(mu_law.encode(targets, levels), minlength=levels)
+        shares = counts[counts > 0] / counts.sum()
+        return float(-(shares * np.log(shares)).sum())
 
 
-def read_chunk(corpus: Corpus, chunk: Chunk, context: int) -> Example:
-    """The chunk's samples as targets, after `context` samples of the audio before, or silence."""
-    params = corpus.params
-    recording = chunk.recording
-    first = max(chunk.start - context, 0)
-    signal = corpus.read(recording, first - params.filter_order, chunk.stop)
-    if params.filter_order:
-        # Imported here, so that most runs start without waiting for numba.
-        from wavenet.features.excitation import excitation_of, with_high_band
+def _examine_all(
+    files: Sequence[SourceFile], cache: DecodedCache, options: CorpusOptions
+) -> list[Recording | Skipped | None]:
+    """From the cache where it can, and otherwise by decoding on all cores."""
+    cancelled = threading.Event()
 
-        signal = excitation_of(signal, params, track_of(corpus, recording), recording.start + first)
-        if params.fill_high_band:
-            signal = with_high_band(signal, params, seed=[*recording.digest[:8], first % 2**32])
-    leading_silence = first - (chunk.start - context)
-    signal = np.pad(signal, (leading_silence, 0))
-    return example_of(corpus, chunk, context, inputs=signal[:-1], targets=signal[context:])
+    def examine(file: SourceFile, may_decode: bool) -> Recording | Skipped | None:
+        if cancelled.is_set():
+            return None
+        try:
+            entry = cache.build(file.path, cancelled) if may_decode else cache.lookup(file.path)
+        except DecodeError as error:
+            return Skipped(file.name, file.path, error.reason)
+        return None if entry is None else _trim(file, entry, options)
+
+    results = [examine(file, may_decode=False) for file in files]
+    missing = [index for index, result in enumerate(results) if result is None]
+    if not missing:
+        return results
+    cache.tidy()  # It may make the room that decoding needs.
+    bar = progress_bar(total=len(missing), desc="Decoding", unit="file", leave=False)
+    with ThreadPoolExecutor(usable_cores()) as pool, bar:
+        try:
+            decoded = pool.map(lambda index: examine(files[index], may_decode=True), missing)
+            for index, result in zip(missing, decoded):
+                results[index] = result
+                bar.update()
+        finally:
+            cancelled.set()
+    return results
 
 
-def example_of(
-    corpus: Corpus, chunk: Chunk, context: int, inputs: np.ndarray, targets: np.ndarray
-) -> Example:
-    """With the chunk's speaker and conditions."""
-    recording = chunk.recording
-    track = track_of(corpus, recording)
-    frames = np.zeros((0, corpus.params.frame_inputs), np.float32)
-    frame_offset = 0
-    if track is not None:
-        start = recording.start + chunk.start - context
-        stop = recording.start + chunk.stop
-        own = track.frames(start, stop, begins_at=recording.start)
-        frames = own.values
-        frame_offset = own.offset
-    return Example(
-        inputs=inputs,
-        targets=targets,
-        length=chunk.stop - chunk.start,
-        speaker=recording.speaker,
-        frames=frames,
-        frame_offset=frame_offset,
+def _trim(file: SourceFile, entry: Entry, options: CorpusOptions) -> Recording | Skipped:
+    threshold = options.silence_threshold
+    if options.remove_offset:
+        part, offset = silence.without_offset(entry.levels, entry.length, threshold)
+    else:
+        part, offset = silence.sounding_part(entry.levels, entry.length, threshold), 0.0
+    if part.start == part.stop:
+        if part.loudest > silence.INAUDIBLE:
+            reason = (
+                f"it stays under --silence_threshold {threshold:g} (it reaches {part.loudest:.2g})"
+            )
+        elif part.has_offset:
+            reason = f"it is silent, but for a constant offset of {entry.levels.offset:.2g}"
+        else:
+            reason = "it is silent"
+        return Skipped(file.name, file.path, reason, part.loudest)
+    length = part.stop - part.start
+    peak = max(entry.highest - offset, offset - entry.lowest)
+    return Recording(
+        name=file.name,
+        path=file.path,
+        digest=entry.digest,
+        start=part.start,
+        length=length,
+        trimmed=entry.length - length,
+        gain=_NORMALIZED_PEAK / peak if options.normalize_peak else fitting_gain(peak),
+        samples_digest=entry.samples_digest,
+        warning=entry.warning,
+        has_offset=part.has_offset,
+        is_generated=entry.is_generated,
+        offset=offset,
     )
 
 
-def track_of(corpus: Corpus, recording: Recording) -> Track | None:
-    """The frames of the untrimmed file, if the model has any."""
-    if recording.frame_file is not None:
-        return _stored_track(recording.frame_file, corpus.params)
-    if corpus.params.local_condition == "mel":
-        return _mel_track(corpus, recording)
-    return None
-
-
-def conditions_of(corpus: Corpus, recording: Recording, frames: int) -> np.ndarray | None:
-    """The first of a recording's conditions, for a model that predicts as many frames."""
-    track = track_of(corpus, recording)
-    return None if track is None else track.rows(recording.start, recording.start + frames)
-
-
-def _mel_track(corpus: Corpus, recording: Recording) -> Track:
-    """Mels cost too little to be worth a cache."""
-    settings = mel_settings(corpus.params)
-    read = partial(corpus.read_untrimmed, recording)
-
-    def compute(first: int, stop: int) -> np.ndarray:
-        return log_mels_between(read, recording.file_length, range(first, stop), settings)
-
-    return Track(corpus.params, settings.frame_count(recording.file_length), compute)
-
-
-def _stored_track(file: FrameFile, params: ModelParams) -> Track:
-    given = file.given
-
-    def read(first: int, stop: int) -> np.ndarray:
-        try:
-            array = open_frames(file.path, wanted_shape(given.params), given.params.lc_channels)
-            frames = given.by_frame(array, file.path, file.bands_first, file.samples)
-            if len(frames) != file.length:
-                raise InputError(f"{file.path} had {file.length} frames, and has {len(frames)}.")
-            require_finite(frames[first:stop], given.params, file.path)
-        except InputError as error:
-            raise WaveNetError(f"the frames changed during the run: {error.with_flags}") from error
-        return np.array(frames[first:stop], np.float32)
-
-    conversion = given.conversion
-    if conversion is None:
-        return Track(params, file.length, read)
-
-    def convert(first: int, stop: int) -> np.ndarray:
-        return conversion.between(read, file.length, range(first, stop))
-
-    return Track(params, conversion.length(file.length), convert)
+def _why_nothing_is_left(root: Path, skipped: list[Skipped], threshold: float | None) -> str:
+    found = f"{root} has {count(len(skipped), 'audio file')}"
+    levels = [file.loudest for file in skipped if file.loudest is not None]
+    if not levels and root.is_file():
+        return f"cannot read {root} as audio: {skipped[0].reason}. Give WAV or FLAC, or a folder."
+    if not levels:
+        return f"{found}, but none can be read ({skipped[0]}). Convert them to WAV or FLAC."
+    if threshold is None or max(levels) <= silence.INAUDIBLE:
+        return f"{found}, but all that can be read are silent. Check how they were recorded."
+    return (
+        f"{found}, but --silence_threshold {threshold:g} leaves none (the loudest reaches "
+        f"{max(levels):.2g}). Lower it, or omit it to trim relative to each file."
+    )

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import shutil
 import stat
 import struct
 import threading
@@ -28,13 +27,13 @@ import platformdirs
 from wavenet.audio import ffmpeg, silence
 from wavenet.audio.decode import DecodeError, DecodeReport, decode_blocks
 from wavenet.audio.encode import is_generated
+from wavenet.config.settings import PathLike
 from wavenet.errors import WaveNetError
-from wavenet.system.arrays import ceil_div
+from wavenet.system.arrays import SlidingBuffer, ceil_div
 from wavenet.system.files import make_folder, remove_leftovers, replacing
 
 MOST_BYTES = 50 * 10**9
 _FORMAT = "decoded-v3"
-_FORMER_FORMATS = ("decoded-v1", "decoded-v2")  # Anyone could read these.
 _HOUR = 3600
 _DAY = 24 * _HOUR
 _LEVEL_BYTES = 12
@@ -71,14 +70,16 @@ class Entry:
     is_generated: bool
 
 
-def default_cache_dir() -> Path:
-    return Path(os.environ.get("WAVENET_CACHE_DIR") or platformdirs.user_cache_dir("tf-wavenet"))
+def cache_folder(chosen: PathLike | None) -> Path:
+    """Return `--cache_dir`, or its default."""
+    default = os.environ.get("WAVENET_CACHE_DIR") or platformdirs.user_cache_dir("tf-wavenet")
+    return Path(chosen or default)
 
 
 class DecodedCache:
-    def __init__(self, cache_dir: Path | None, sample_rate: int) -> None:
+    def __init__(self, cache_dir: PathLike | None, sample_rate: int) -> None:
         self.sample_rate = sample_rate
-        self.folder = (cache_dir or default_cache_dir()) / _FORMAT
+        self.folder = cache_folder(cache_dir) / _FORMAT
 
     def lookup(self, source: str) -> Entry | None:
         """The entry, unless it is missing, damaged, older than its source, or can be bettered."""
@@ -119,8 +120,6 @@ class DecodedCache:
 
     def tidy(self) -> None:
         """Drop entries that are long unused, orphaned, or over the cap. Those in use stay."""
-        for name in _FORMER_FORMATS:
-            shutil.rmtree(self.folder.with_name(name), ignore_errors=True)
         remove_leftovers(self.folder, older_than=_DAY)  # Newer ones may be a live run's.
         entries = []
         for path in self.folder.glob("[0-9a-f]*-*"):
@@ -287,12 +286,12 @@ def _digest(path: str) -> bytes:
 
 
 def _even_blocks(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """The same samples, in blocks of `_BLOCK` but for the last."""
-    held = np.zeros(0, "<f4")
+    """Yield the same samples in blocks of `_BLOCK`, but for the last."""
+    held = SlidingBuffer(np.zeros(0, "<f4"))
     for block in blocks:
-        held = np.concatenate([held, block])
-        whole = len(held) - len(held) % _BLOCK
-        yield from held[:whole].reshape(-1, _BLOCK)
-        held = held[whole:]
-    if len(held):
-        yield held
+        held.append(block)
+        whole = held.length - held.length % _BLOCK
+        yield from held.read(held.start, whole).reshape(-1, _BLOCK)
+        held.forget_before(whole)
+    if held.start < held.length:
+        yield held.read(held.start, held.length)

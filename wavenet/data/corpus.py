@@ -1,30 +1,28 @@
-"""Loading a corpus: which files are usable, and which part of each."""
+"""A corpus: its recordings, and reading a stretch of one as an `Example`."""
 
 from __future__ import annotations
 
-import threading
+from abc import ABC, abstractmethod
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Callable, Container, NamedTuple, Sequence, Union
+from typing import Callable, ClassVar, Container, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from wavenet.audio import silence
-from wavenet.audio.decode import DecodeError, fitting_gain
+from wavenet.config.options import CorpusOptions
 from wavenet.config.params import ModelParams
-from wavenet.data.cache import DecodedCache, Entry
-from wavenet.data.scan import Found, SourceFile, find_audio
-from wavenet.errors import InputError, count, printable
+from wavenet.data.example import Example
+from wavenet.errors import InputError, WaveNetError, count, printable
+from wavenet.features.frame_arrays import open_frames, require_finite, wanted_shape
+from wavenet.features.frames import Frames, Track
 from wavenet.features.given_frames import GivenFrames
-from wavenet.system.console import progress_bar
-from wavenet.system.machine import usable_cores
-
-_NORMALIZED_PEAK = 0.95
 
 
 class FrameFile(NamedTuple):
+    """The file that holds a recording's conditions."""
+
     path: str
     length: int  # As it is stored, before any conversion.
     checksum: int
@@ -33,15 +31,44 @@ class FrameFile(NamedTuple):
     samples: int  # Of its audio, at its own rate.
     doubt: str | None = None  # Why it seems not to be in its format.
 
+    def track(self, params: ModelParams) -> Track:
+        conversion = self.given.conversion
+        if conversion is None:
+            return Track(params, self.length, self._read)
+        return Track(
+            params,
+            conversion.length(self.length),
+            lambda first, stop: conversion.between(self._read, self.length, range(first, stop)),
+        )
+
+    def _read(self, first: int, stop: int) -> np.ndarray:
+        given = self.given
+        with unchanged_frames():
+            array = open_frames(self.path, wanted_shape(given.params), given.params.lc_channels)
+            frames = given.by_frame(array, self.path, self.bands_first, self.samples)
+            if len(frames) != self.length:
+                raise InputError(f"{self.path} had {self.length} frames, and has {len(frames)}.")
+            require_finite(frames[first:stop], given.params, self.path)
+        return np.array(frames[first:stop], np.float32)
+
+
+@contextmanager
+def unchanged_frames() -> Iterator[None]:
+    """Read frames that were checked at the start, so that an error means that they changed."""
+    try:
+        yield
+    except InputError as error:
+        raise WaveNetError(f"the frames changed during the run: {error.with_flags}") from error
+
 
 class Recording(NamedTuple):
     name: str
     path: str
     digest: bytes  # Of the file's bytes.
-    start: int  # In the decoded file, after the leading silence.
     length: int
-    trimmed: int  # At both ends together.
-    gain: float
+    start: int = 0  # In the decoded file, after the leading silence.
+    trimmed: int = 0  # At both ends together.
+    gain: float = 1.0
     speaker: int = 0
     frame_file: FrameFile | None = None
     samples_digest: bytes = b""
@@ -66,18 +93,84 @@ class Skipped(NamedTuple):
         return f"{printable(self.name)}: {self.reason}"
 
 
-Examined = Union[Recording, Skipped]
+class Chunk(NamedTuple):
+    """Where an example's targets are. They count from the end of the trimmed leading silence."""
+
+    recording: Recording
+    start: int
+    stop: int
 
 
 @dataclass(frozen=True)
-class Corpus:
+class Corpus(ABC):
+    """Recordings of what a model predicts. Each task names the subclass that reads its own."""
+
     root: Path
-    cache: DecodedCache
+    params: ModelParams
     recordings: list[Recording]
     skipped: list[Skipped]
-    params: ModelParams = field(default_factory=ModelParams)  # They say what an example holds.
-    passed_over: Counter[str] = field(default_factory=Counter)
-    unlabelled: list[Recording] = field(default_factory=list)  # By no speaker that is known.
+    passed_over: Counter[str]  # Files that are no recordings, by their extension.
+    unlabelled: list[Recording]  # By no speaker that is known.
+
+    takes_input_noise: ClassVar[bool] = False
+
+    @classmethod
+    @abstractmethod
+    def load(cls, root: Path, flag: str, options: CorpusOptions, params: ModelParams) -> Corpus:
+        """Find and check the recordings under `root`, which messages call `flag`."""
+
+    @abstractmethod
+    def read(self, recording: Recording, start: int, stop: int) -> np.ndarray:
+        """Return [time, *step_shape] of a trimmed recording."""
+
+    @abstractmethod
+    def inputs_and_targets(self, chunk: Chunk, context: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return an example's inputs, [context + time - 1, ...], and targets, [time, ...]."""
+
+    @abstractmethod
+    def describe_length(self, samples: int) -> str:
+        """Put a number of steps in time into the units that users know."""
+
+    @abstractmethod
+    def describe_baseline(self, name: str) -> str:
+        """Give the loss of a model that knows no past, for the corpus that is called `name`."""
+
+    def describe(self) -> str:
+        return f"{count(len(self.recordings), 'file')}, {self.describe_length(self.samples)}"
+
+    def target_moments(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Return each channel's mean and deviation, if the model standardises what it predicts."""
+        return None
+
+    def input_noise(self, level: float) -> Callable[[Example, Sequence[int]], Example]:
+        """Return what adds `--input_noise` to an example, given a seed."""
+        raise NotImplementedError
+
+    def example(self, chunk: Chunk, context: int | None = None) -> Example:
+        """Read a chunk after its `context`, by default a receptive field, with its conditions."""
+        context = self.params.receptive_field if context is None else context
+        inputs, targets = self.inputs_and_targets(chunk, context)
+        frames = self.frames(chunk, context)
+        speaker = chunk.recording.speaker
+        return Example(inputs, targets, len(targets), speaker, frames.values, frames.offset)
+
+    @property
+    def example_shapes(self) -> Example:
+        """The shape of each field of an example, with None where it varies."""
+        signal = [None, *self.params.step_shape]
+        return Example(signal, signal, [], [], [None, self.params.frame_inputs], [])
+
+    def frames(self, chunk: Chunk, context: int) -> Frames:
+        """Return the conditions of a chunk and its context. A model without any gets no rows."""
+        track = self.track(chunk.recording)
+        if track is None:
+            return Frames(np.zeros((0, self.params.frame_inputs), np.float32), 0, 1, 0)
+        shift = chunk.recording.start
+        return track.frames(shift + chunk.start - context, shift + chunk.stop, begins_at=shift)
+
+    def track(self, recording: Recording) -> Track | None:
+        """Return the conditions of the untrimmed file, if the model has any."""
+        return recording.frame_file.track(self.params) if recording.frame_file else None
 
     @property
     def samples(self) -> int:
@@ -99,138 +192,3 @@ class Corpus:
         reason = "we generated it. To use such files, name a folder that holds no others"
         ours = [Skipped(r.name, r.path, reason) for r in self.recordings if r.is_generated]
         return replace(self, recordings=recorded, skipped=self.skipped + ours) if recorded else self
-
-    def describe_length(self, samples: int) -> str:
-        seconds = samples / self.cache.sample_rate
-        return f"{seconds / 3600:.2f} hours ({seconds:,.1f} s)"
-
-    def describe(self) -> str:
-        rate = self.cache.sample_rate
-        trimmed = sum(recording.trimmed for recording in self.recordings) / rate
-        return (
-            f"{count(len(self.recordings), 'file')}, {self.describe_length(self.samples)} at "
-            f"{rate} Hz; {trimmed:,.1f} s of silence trimmed; {len(self.skipped)} skipped"
-        )
-
-    def read(self, recording: Recording, start: int, stop: int) -> np.ndarray:
-        """Trimmed audio from `start` to `stop`. Before its beginning there is silence."""
-        shift = recording.start
-        audio = self.read_untrimmed(recording, shift + max(start, 0), shift + stop)
-        return np.pad(audio, (max(-start, 0), 0))
-
-    def read_untrimmed(self, recording: Recording, start: int, stop: int) -> np.ndarray:
-        """The file's own samples, with silence around them."""
-        first = max(start, 0)
-        last = min(stop, recording.file_length)
-        audio = self.cache.read(recording.path, recording.digest, first, last)
-        audio = (audio - np.float32(recording.offset)) * np.float32(recording.gain)
-        return np.pad(audio, (first - start, stop - last))
-
-
-def load_corpus(
-    root: Path,
-    cache: DecodedCache,
-    silence_threshold: float | None = None,
-    normalize_peak: bool = False,
-    remove_offset: bool = False,
-    found: Found | None = None,
-) -> Corpus:
-    """Load the files that were `found`, or else all audio under `root`."""
-
-    def trim(file: SourceFile, entry: Entry) -> Examined:
-        return _trim(file, entry, silence_threshold, normalize_peak, remove_offset)
-
-    found = found or find_audio(root, "--data_dir")
-    results = _examine_all(found.files, cache, trim)
-    cache.tidy()
-    recordings = [result for result in results if isinstance(result, Recording)]
-    skipped = [result for result in results if isinstance(result, Skipped)]
-    if not recordings:
-        raise InputError(_why_nothing_is_left(root, skipped, silence_threshold))
-    return Corpus(root, cache, recordings, skipped, passed_over=found.passed_over).without_ours()
-
-
-def _examine_all(
-    files: Sequence[SourceFile], cache: DecodedCache, trim: Callable[[SourceFile, Entry], Examined]
-) -> list[Examined | None]:
-    """From the cache where it can, and otherwise by decoding on all cores."""
-    cancelled = threading.Event()
-
-    def examine(file: SourceFile, may_decode: bool) -> Examined | None:
-        if cancelled.is_set():
-            return None
-        try:
-            entry = cache.build(file.path, cancelled) if may_decode else cache.lookup(file.path)
-        except DecodeError as error:
-            return Skipped(file.name, file.path, error.reason)
-        return None if entry is None else trim(file, entry)
-
-    results = [examine(file, may_decode=False) for file in files]
-    missing = [index for index, result in enumerate(results) if result is None]
-    if not missing:
-        return results
-    cache.tidy()  # It may make the room that decoding needs.
-    bar = progress_bar(total=len(missing), desc="Decoding", unit="file", leave=False)
-    with ThreadPoolExecutor(usable_cores()) as pool, bar:
-        try:
-            decoded = pool.map(lambda index: examine(files[index], may_decode=True), missing)
-            for index, result in zip(missing, decoded):
-                results[index] = result
-                bar.update()
-        finally:
-            cancelled.set()
-    return results
-
-
-def _trim(
-    file: SourceFile,
-    entry: Entry,
-    threshold: float | None,
-    normalize_peak: bool,
-    remove_offset: bool,
-) -> Examined:
-    if remove_offset:
-        part, offset = silence.without_offset(entry.levels, entry.length, threshold)
-    else:
-        part, offset = silence.sounding_part(entry.levels, entry.length, threshold), 0.0
-    if part.start == part.stop:
-        if part.loudest > silence.INAUDIBLE:
-            reason = (
-                f"it stays under --silence_threshold {threshold:g} (it reaches {part.loudest:.2g})"
-            )
-        elif part.has_offset:
-            reason = f"it is silent, but for a constant offset of {entry.levels.offset:.2g}"
-        else:
-            reason = "it is silent"
-        return Skipped(file.name, file.path, reason, part.loudest)
-    length = part.stop - part.start
-    peak = max(entry.highest - offset, offset - entry.lowest)
-    return Recording(
-        name=file.name,
-        path=file.path,
-        digest=entry.digest,
-        start=part.start,
-        length=length,
-        trimmed=entry.length - length,
-        gain=_NORMALIZED_PEAK / peak if normalize_peak else fitting_gain(peak),
-        samples_digest=entry.samples_digest,
-        warning=entry.warning,
-        has_offset=part.has_offset,
-        is_generated=entry.is_generated,
-        offset=offset,
-    )
-
-
-def _why_nothing_is_left(root: Path, skipped: list[Skipped], threshold: float | None) -> str:
-    found = f"{root} has {count(len(skipped), 'audio file')}"
-    levels = [file.loudest for file in skipped if file.loudest is not None]
-    if not levels and root.is_file():
-        return f"cannot read {root} as audio: {skipped[0].reason}. Give WAV or FLAC, or a folder."
-    if not levels:
-        return f"{found}, but none can be read ({skipped[0]}). Convert them to WAV or FLAC."
-    if threshold is None or max(levels) <= silence.INAUDIBLE:
-        return f"{found}, but all that can be read are silent. Check how they were recorded."
-    return (
-        f"{found}, but --silence_threshold {threshold:g} leaves none (the loudest reaches "
-        f"{max(levels):.2g}). Lower it, or omit it to trim relative to each file."
-    )

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Sequence
 
+from wavenet.config.options import BY_TIME, CorpusOptions, DataOptions
 from wavenet.config.params import ModelParams
 from wavenet.config.settings import PathLike
 from wavenet.config.speakers import Speakers
 from wavenet.data.corpus import Corpus
 from wavenet.data.frame_files import doubt_of_frames, require_own_frames, with_frame_files
 from wavenet.data.identity import Spans
-from wavenet.data.kinds import examples_of
 from wavenet.data.labels import Labeller, Labels
-from wavenet.data.options import BY_TIME, CorpusOptions, DataOptions
 from wavenet.data.scan import count_below, describe_passed_over
-from wavenet.data.splitting import apart, method_of, same_part, split, usual_share
+from wavenet.data.splitting import apart, method_of, split, usual_share
 from wavenet.errors import InputError, count, listing, printable
 from wavenet.features.frames import require_resolved_bands
 
@@ -41,6 +40,7 @@ class Dataset:
 
 
 def load_dataset(
+    corpus_type: type[Corpus],
     options: DataOptions,
     params: ModelParams,
     known: Speakers | None,
@@ -62,10 +62,10 @@ def load_dataset(
             "parameter file."
         )
     heard = heard or {}
-    training = _load(options.data_dir, "--data_dir", options, params)
+    training = load_corpus(corpus_type, options, params)
     validation = None
     if options.validation_dir:
-        validation = _load(options.validation_dir, "--validation_dir", options, params)
+        validation = load_corpus(corpus_type, options, params, options.validation_dir)
         require_own_frames(training, validation)
         training, validation = apart(training, validation, heard)
     elif split_by_default:
@@ -106,35 +106,21 @@ def why_nothing_is_held_out(options: DataOptions, has_heard_audio: bool) -> str:
     return f"--validation_split {options.validation_split:g} holds out no sample at all. Raise it."
 
 
-def load_like(
-    part: Corpus, options: DataOptions, params: ModelParams, speakers: Speakers | None
-) -> Corpus:
-    """The `part` that a run with these options held out, for scoring another model."""
-    flag = "--validation_dir" if options.validation_dir else "--data_dir"
-    whole = _load(part.root, flag, options, params)
-    corpus = same_part(whole, part)
-    if not corpus.recordings:
-        raise InputError(
-            f"this model can read nothing of what was held out of {part.root}. Give the audio to "
-            "score as --data_dir."
-        )
-    return _labelled(corpus, options, speakers)
-
-
-def load_held_out(options: CorpusOptions, params: ModelParams, speakers: Speakers | None) -> Corpus:
-    """`data_dir`, for scoring a model that knows these speakers."""
-    return _labelled(_load(options.data_dir, "--data_dir", options, params), options, speakers)
-
-
-def _labelled(corpus: Corpus, options: CorpusOptions, speakers: Speakers | None) -> Corpus:
+def label_held_out(corpus: Corpus, options: CorpusOptions, speakers: Speakers | None) -> Corpus:
+    """Label a corpus for scoring a model that knows these speakers."""
     if speakers is None:
         return corpus
-    return _with_speakers(
-        corpus, Labeller(options, speakers).of_held_out_audio(corpus, speakers), speakers
-    )
+    labels = Labeller(options, speakers).of_held_out_audio(corpus, speakers)
+    return _with_speakers(corpus, labels, speakers)
 
 
-def _load(folder: PathLike, flag: str, options: CorpusOptions, params: ModelParams) -> Corpus:
+def load_corpus(
+    corpus_type: type[Corpus],
+    options: CorpusOptions,
+    params: ModelParams,
+    validation_dir: PathLike | None = None,
+) -> Corpus:
+    """Load `validation_dir`, or else `data_dir`, with the file of each recording's conditions."""
     if params.local_condition == "mel":
         require_resolved_bands(params)
     if options.mel_format not in (None, params.mel_format) and not options.features_dir:
@@ -142,9 +128,10 @@ def _load(folder: PathLike, flag: str, options: CorpusOptions, params: ModelPara
             f"--mel_format {options.mel_format} is not this model's format. Give the folder of "
             "such mels as --features_dir, or leave the flag out to compute the model's own."
         )
-    corpus = examples_of(params).load(Path(folder), flag, options, params)
+    flag = "--validation_dir" if validation_dir else "--data_dir"
+    corpus = corpus_type.load(Path(validation_dir or options.data_dir), flag, options, params)
     if params.local_condition == "npy" or (params.has_frames and options.features_dir):
-        return with_frame_files(corpus, options, held_out=flag == "--validation_dir")
+        return with_frame_files(corpus, options, held_out=bool(validation_dir))
     return corpus
 
 
@@ -227,14 +214,3 @@ def warn_of_files(*corpora: Corpus | None) -> None:
             log.warning(line)
         if len(lines) > _MOST_NAMED:
             log.warning(f"and {len(lines) - _MOST_NAMED:,} more: see `wavenet inspect`.")
-
-
-def speaker_lines(dataset: Dataset) -> list[str]:
-    lengths = defaultdict(list)
-    for recording in dataset.training.recordings:
-        lengths[recording.speaker].append(recording.length)
-    return [
-        f"{printable(label)} (id {row}): {count(len(lengths[row]), 'file')}, "
-        f"{dataset.training.describe_length(sum(lengths[row]))}"
-        for label, row in (dataset.speakers.ids if dataset.speakers else {}).items()
-    ]

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wavenet.audio.encode import wav_bytes
-from wavenet.data.cache import default_cache_dir
+from wavenet.config.settings import PathLike
+from wavenet.data.cache import cache_folder
 from wavenet.system.files import make_folder, replacing
 
 
@@ -37,9 +38,9 @@ def _play(instrument: Instrument, random: np.random.RandomState) -> np.ndarray:
     return 0.5 * tone / np.abs(tone).max() + random.normal(0, 0.004, len(phase))
 
 
-def demo_corpus(cache_dir: Path | None) -> Path:
+def demo_corpus(cache_dir: PathLike | None) -> Path:
     """Write whichever files are missing, and return their folder."""
-    root = (cache_dir or default_cache_dir()).absolute() / "demo-v1"
+    root = cache_folder(cache_dir).absolute() / "demo-v1"
     for number, (name, instrument) in enumerate(INSTRUMENTS.items()):
         for take in range(_TAKES):
             path = root / name / f"{name}-{take:02}.wav"

@@ -8,6 +8,7 @@ import numpy as np
 
 from wavenet.config.params import ModelParams
 from wavenet.features.frames import Frames
+from wavenet.system.arrays import pad_time
 
 
 class Example(NamedTuple):
@@ -37,24 +38,12 @@ DTYPES = Example(
 )
 
 
-def audio_example_shapes(params: ModelParams) -> Example:
-    """The shape of each field, with None where it varies."""
-    return Example(
-        inputs=[None],
-        targets=[None],
-        length=[],
-        speaker=[],
-        frames=[None, params.frame_inputs],
-        frame_offset=[],
-    )
-
-
 def part_of(example: Example, start: int, stop: int, params: ModelParams) -> Example:
     """Targets `start` to `stop`, with their own context and frames."""
     context = context_of(example)
     if start and context < params.receptive_field:
         silence = params.receptive_field - context
-        example = example._replace(inputs=padded_in_time(example.inputs, silence, 0))
+        example = example._replace(inputs=pad_time(example.inputs, silence, 0))
         context = params.receptive_field
     part = example._replace(
         inputs=example.inputs[start : stop + context - 1],
@@ -75,7 +64,7 @@ def with_short_context(example: Example, samples: int) -> Example:
     dropped = context_of(example) - samples
     if dropped <= 0:
         return example
-    return example._replace(inputs=padded_in_time(example.inputs[dropped:], 1, 0))
+    return example._replace(inputs=pad_time(example.inputs[dropped:], 1, 0))
 
 
 def stacked(examples: Sequence[Example], time: int, frames: int = 0) -> Example:
@@ -90,11 +79,6 @@ def stacked(examples: Sequence[Example], time: int, frames: int = 0) -> Example:
         frames=_padded_stack([example.frames for example in examples], most_frames),
         frame_offset=np.array([example.frame_offset for example in examples], DTYPES.frame_offset),
     )
-
-
-def padded_in_time(signal: np.ndarray, before: int, after: int) -> np.ndarray:
-    """With zeros along the first axis."""
-    return np.pad(signal, [(before, after)] + [(0, 0)] * (signal.ndim - 1))
 
 
 def context_of(example: Example) -> int:

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from wavenet.config.options import CorpusOptions
 from wavenet.config.settings import PathLike
 from wavenet.data.corpus import Corpus, FrameFile, Recording
-from wavenet.data.options import CorpusOptions
 from wavenet.errors import InputError, count, printable
 from wavenet.features.frame_arrays import (
     READABLE_SUFFIXES,
@@ -46,11 +46,6 @@ def with_frame_files(corpus: Corpus, options: CorpusOptions, held_out: bool) -> 
 
     A `held_out` folder may repeat the training set's names, so frames beside its audio go first.
     """
-    if corpus.params.predicts_frames and not options.features_dir:
-        raise InputError(
-            "this model has conditions. Give their folder as --features_dir, with a .npy file "
-            "under the name of each in --data_dir."
-        )
     given = GivenFrames(corpus.params, options.mel_format)
     channels = given.params.lc_channels
     wanted = [wanted_shape(given.params, _samples_of(r, corpus, given)) for r in corpus.recordings]

@@ -54,8 +54,8 @@ class CorpusSummary:
     files: int
     samples: int
     seconds: float
-    digest: str  # Equal for the same stretches of the same files, under any names.
-    frames_digest: str  # Of the frames that came with them, or empty.
+    digest: str = ""  # Equal for the same stretches of the same files, under any names.
+    frames_digest: str = ""  # Of the frames that came with them, or empty.
 
     @classmethod
     def of(cls, corpus: Corpus) -> CorpusSummary:
@@ -66,21 +66,8 @@ class CorpusSummary:
             files=len(recordings),
             samples=corpus.samples,
             seconds=corpus.samples / corpus.params.steps_a_second,
-            digest=_digest(map(_stretch, recordings)),
-            frames_digest=_digest(checksums) if checksums else "",
-        )
-
-    @classmethod
-    def from_json(cls, values: Mapping[str, Any] | None) -> CorpusSummary | None:
-        if values is None:
-            return None
-        return cls(
-            folder=str(values["folder"]),
-            files=int(values["files"]),
-            samples=int(values["samples"]),
-            seconds=float(values["seconds"]),
-            digest=str(values.get("digest", "")),
-            frames_digest=str(values.get("frames_digest", "")),
+            digest=digest_lines(map(_stretch, recordings)),
+            frames_digest=digest_lines(checksums) if checksums else "",
         )
 
     def describe(self) -> str:
@@ -93,5 +80,11 @@ def _stretch(recording: Recording) -> str:
     return f"{place} {recording.gain:.3g}{' without offset' if recording.offset else ''}"
 
 
-def _digest(lines: Iterable[str]) -> str:
+def digest_files(corpus: Corpus) -> str:
+    """Identify the files, and where each held-out end starts, at any rate and trimming."""
+    starts = (each.start / each.file_length if each.withheld else 0 for each in corpus.recordings)
+    return digest_lines(f"{r.digest.hex()} {at:.2f}" for r, at in zip(corpus.recordings, starts))
+
+
+def digest_lines(lines: Iterable[str]) -> str:
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Collection, Iterable, Sequence
 
 from wavenet.audio.containers import is_audio_name
+from wavenet.config.options import CorpusOptions
 from wavenet.config.speakers import Speakers, normal_form
 from wavenet.data.corpus import Recording
-from wavenet.data.options import CorpusOptions
 from wavenet.data.scan import UNLISTED, Found, count_below
 from wavenet.data.table import (
     FILE_HEADERS,
@@ -44,7 +44,7 @@ def _bare_spelling(label: str) -> str:
 class LabelFile:
     """A file is any tail of its path, with or without the extension.
 
-    `columns` is the text of `--label_columns`. A model's `known` speakers keep their column.
+    `columns` is the text of `--label_columns`. A model's `known` speakers are never doubted.
     """
 
     def __init__(
@@ -53,8 +53,8 @@ class LabelFile:
         self._path = path
         self._known = known or Speakers()
         self._wanted = _column_names(columns)
-        table = read_table(path, self._wanted, self._known)
-        chosen = choose_columns(table, self._wanted, self._known, path)
+        table = read_table(path, self._wanted)
+        chosen = choose_columns(table, self._wanted, path)
         self._says_speaker = first_of(SPEAKER_HEADERS, table.header) not in (None, "label")
         self._rows: dict[str, list[TableRow]] = {}
         for row in table.rows:
@@ -187,10 +187,10 @@ def chosen_files(found: Found, root: Path, flag: str, options: CorpusOptions) ->
 def _file_columns(path: Path, columns: str | None) -> list[list[str]]:
     """The values of each column that may hold the files."""
     wanted = _column_names(columns)
-    table = read_table(path, wanted, Speakers())
+    table = read_table(path, wanted)
     numbers: Sequence[int] = range(table.width)
     if wanted:
-        numbers = [choose_columns(table, wanted, Speakers(), path).file]
+        numbers = [choose_columns(table, wanted, path).file]
     elif table.header:
         numbers = [table.header.index(str(first_of(FILE_HEADERS, table.header)))]
     values = [

@@ -10,10 +10,10 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
+from wavenet.config.options import CorpusOptions
 from wavenet.config.speakers import Speakers, normal_form
 from wavenet.data.corpus import Corpus
 from wavenet.data.label_file import LabelFile
-from wavenet.data.options import CorpusOptions
 from wavenet.errors import InputError, count, listing, printable
 
 log = logging.getLogger(__name__)
@@ -73,15 +73,15 @@ class Labeller:
 
     def _derived(self, corpus: Corpus) -> Labels:
         """Derive the labels, but keep to the rule that gave the model's own."""
-        labels, doubt = _from_paths(corpus)
+        labels, doubt = derive_labels(corpus)
 
         def stored(labels: Labels) -> int:
             return sum(self._known.row_of(label) is not None for label in set(labels.each))
 
         folders = _folders(corpus)
-        former = _by_former_rule(corpus)
-        if stored(former) > stored(labels) or (doubt and 0 < stored(former) == stored(labels)):
-            return former
+        plain = _by_plain_rule(corpus)
+        if stored(plain) > stored(labels) or (doubt and 0 < stored(plain) == stored(labels)):
+            return plain
         # Folders that were added since may differ at a higher level.
         levels = (Labels(_at_level(folders, i)) for i in range(max(map(len, folders))))
         best = max(levels, key=stored)
@@ -95,13 +95,8 @@ class Labeller:
         return labels
 
 
-def derive_labels(corpus: Corpus) -> Labels:
-    """From names like p225_001, or else from the first folder level that tells speakers apart."""
-    return _from_paths(corpus)[0]
-
-
-def _from_paths(corpus: Corpus) -> tuple[Labels, str]:
-    """The likeliest labels, and any reason to doubt them."""
+def derive_labels(corpus: Corpus) -> tuple[Labels, str]:
+    """Return the likeliest labels, from names like p225_001 or folders, and any doubt."""
     names = [recording.name for recording in corpus.recordings]
     by_folder, doubt = _by_folder(_folders(corpus), names)
     by_number = _by_number(corpus, by_folder)
@@ -165,8 +160,8 @@ def _of_strays(names: Sequence[str], usual: str) -> str:
     return f"the speaker of {strays} is unknown, as the other files {usual}. Move any stray away."
 
 
-def _by_former_rule(corpus: Corpus) -> Labels:
-    """The labels that earlier releases gave, which knew neither splits nor strays."""
+def _by_plain_rule(corpus: Corpus) -> Labels:
+    """Label by number, or by the first folder that differs, even if that looks like a split."""
     folders = _folders(corpus)
     by_folder = _at_level(folders, _first_difference(folders))
     by_number = _by_number(corpus, by_folder)

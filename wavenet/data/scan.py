@@ -45,28 +45,33 @@ def is_our_folder(folder: str, names: Sequence[str]) -> bool:
     return is_run or _SUMMARY_FOLDER.fullmatch(last_two) is not None
 
 
-def _warn(error: OSError) -> None:
-    log.warning(f"skipped the folder {printable(str(error.filename))}: {error.strerror}")
+def walk_folders(root: str, seen: set[str]) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Walk as `os.walk` does, in a fixed order. Links are followed, into each folder once."""
+
+    def warn(error: OSError) -> None:
+        log.warning(f"skipped the folder {printable(str(error.filename))}: {error.strerror}")
+
+    for folder, subfolders, names in os.walk(root, onerror=warn, followlinks=True):
+        real = os.path.realpath(folder)
+        if real in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = sorted(s for s in subfolders if not s.startswith((".", "__MACOSX")))
+        yield folder, subfolders, sorted(names)
 
 
 def walk_files(
     root: str, skips_folder: Callable[[str, Sequence[str]], bool] | None = None
 ) -> Iterator[SourceFile]:
-    """Every visible file, in a fixed order. Links are followed, into each folder once.
-
-    `skips_folder` gets each folder below `root`, and the names of its files.
-    """
-    seen = set()
-    for folder, subfolders, names in os.walk(root, onerror=_warn, followlinks=True):
-        real = os.path.realpath(folder)
-        if real in seen or (skips_folder and folder != root and skips_folder(folder, names)):
+    """Yield every visible file. `skips_folder` gets each folder below `root`, and its files."""
+    for folder, subfolders, names in walk_folders(root, seen=set()):
+        if skips_folder and folder != root and skips_folder(folder, names):
             subfolders.clear()
             continue
-        seen.add(real)
-        subfolders[:] = sorted(s for s in subfolders if not s.startswith((".", "__MACOSX")))
         relative = Path(folder).relative_to(root).as_posix()
         prefix = "" if relative == "." else relative + "/"
-        for name in sorted(names):
+        for name in names:
             if not name.startswith("."):
                 yield SourceFile(prefix + name, os.path.join(folder, name))
 

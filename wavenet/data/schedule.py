@@ -8,8 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from wavenet.data.audio_corpus import Chunk
-from wavenet.data.corpus import Corpus
+from wavenet.data.corpus import Chunk, Corpus
 from wavenet.system.arrays import ceil_div
 
 _SCORED_CHUNK_SIZE = 30_720

@@ -10,9 +10,9 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Mapping, NamedTuple, Sequence
 
+from wavenet.config.options import AUTO, BY_FILES, BY_TIME, DataOptions
 from wavenet.data.corpus import Corpus, Recording
 from wavenet.data.identity import Spans, overlapping, spans_of, unheard_end
-from wavenet.data.options import AUTO, BY_FILES, BY_TIME, DataOptions
 from wavenet.errors import InputError, count, listing, printable
 
 log = logging.getLogger(__name__)
@@ -57,20 +57,19 @@ def split(corpus: Corpus, options: DataOptions, labels: Mapping[str, str], heard
             return _by_time(corpus, _every_end(corpus, share))
         return _by_files(corpus, _takes_under(share, takes))
 
-    by_time = _by_time(corpus, _ends_adding_up(corpus, share, takes, heard))
-    if options.validation_by == BY_TIME:
-        return by_time
-    by_files = _by_files(corpus, _takes_adding_up(share, takes, labels, heard))
-    if _held_samples(by_files) >= _LEAST * share * corpus.samples:
-        return by_files
-    if options.validation_by == AUTO:
-        return max(by_files, by_time, key=_held_samples)
-    if not overlapping(corpus, heard):
+    choices = []
+    if options.validation_by != BY_TIME:
+        choices.append(_by_files(corpus, _takes_adding_up(share, takes, labels, heard)))
+        if _held_samples(choices[0]) >= _LEAST * share * corpus.samples:
+            return choices[0]
+    if options.validation_by != BY_FILES:
+        choices.append(_by_time(corpus, _ends_adding_up(corpus, share, takes, heard)))
+    elif not overlapping(corpus, heard):
         raise InputError(
             f"whole files of {corpus.root} cannot make about {100 * share:.3g}% of it and leave "
             "every speaker in training. Use --validation_by time, or --validation_dir."
         )
-    return by_files
+    return max(choices, key=_held_samples)
 
 
 def apart(training: Corpus, held_out: Corpus, heard: Spans) -> Sides:

@@ -8,7 +8,6 @@ from typing import Iterator, Mapping
 
 import numpy as np
 
-from wavenet.audio import mu_law
 from wavenet.config.architecture import (
     CONSTANT,
     FRAME_LOG_DEVIATION,
@@ -17,69 +16,78 @@ from wavenet.config.architecture import (
     TARGET_LOG_DEVIATION,
     TARGET_MEAN,
 )
-from wavenet.data.audio_corpus import Chunk, example_of, read_chunk
-from wavenet.data.corpus import Corpus
-from wavenet.data.frame_corpus import deviation_of, mean_and_deviation
+from wavenet.data.corpus import Chunk, Corpus
 from wavenet.data.schedule import Schedule
-from wavenet.errors import InputError, listing
+from wavenet.errors import InputError, count, listing
 
 log = logging.getLogger(__name__)
 
 
 _ENOUGH_SECONDS = 2_000
 _OTHER_UNITS = 20  # Training soon makes up for a smaller factor, or a shift of fewer deviations.
+_LEAST_RELATIVE_DEVIATION = 1e-6  # Less is float32's rounding.
+_LEAST_DEVIATION = 1e-20  # Its logarithm must stay above `CONSTANT`.
 
 
-def _draw(corpus: Corpus, most_seconds: int = _ENOUGH_SECONDS) -> Iterator[Chunk]:
-    schedule = Schedule(corpus, sample_size=corpus.cache.sample_rate, seed=0)
-    for position in range(min(schedule.epoch_length, most_seconds)):
-        yield schedule.chunk(position)
-
-
-def _conditions(corpus: Corpus, chunk: Chunk) -> np.ndarray:
-    nothing = np.zeros(0)
-    return example_of(corpus, chunk, context=0, inputs=nothing, targets=nothing).frames
-
-
-def code_entropy(corpus: Corpus, levels: int) -> float:
-    """The loss, in nats, of a model that knows only how common each code is."""
-    counts = np.zeros(levels)
-    for chunk in _draw(corpus):
-        targets = read_chunk(corpus, chunk, context=0).targets
-        counts += np.bincount(mu_law.encode(targets, levels), minlength=levels)
-    shares = counts[counts > 0] / counts.sum()
-    return float(-(shares * np.log(shares)).sum())
+def draw_seconds(corpus: Corpus, max_seconds: int = _ENOUGH_SECONDS) -> Iterator[Chunk]:
+    """Yield chunks of about a second from all over the corpus, always the same."""
+    schedule = Schedule(corpus, sample_size=corpus.params.sample_rate, seed=0)
+    return map(schedule.chunk, range(min(schedule.epoch_length, max_seconds)))
 
 
 def some_frames(corpus: Corpus) -> np.ndarray:
-    """[frames, channels], from all over the corpus."""
-    return np.concatenate([_conditions(corpus, chunk) for chunk in _draw(corpus, most_seconds=50)])
+    """Return conditions of [frames, channels] from all over the corpus."""
+    return np.concatenate([corpus.frames(chunk, 0).values for chunk in draw_seconds(corpus, 50)])
+
+
+def deviation_of(variance: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """Return the root of a variance, or exactly 0 where that is no more than rounding."""
+    deviation = np.sqrt(np.maximum(variance, 0))
+    least = np.maximum(_LEAST_RELATIVE_DEVIATION * np.abs(mean), _LEAST_DEVIATION)
+    return deviation * (deviation > least)
 
 
 def frame_statistics(corpus: Corpus) -> dict[str, np.ndarray]:
-    """The values of the model's variables that normalise its frames."""
+    """Return the values of a new model's variables that standardise its conditions, if any."""
+    if not corpus.params.has_frames:
+        return {}
     mean, deviation = _moments_of_conditions(corpus)
     deviation[deviation == 0] = 1  # A constant channel is only shifted.
-    return {
-        FRAME_MEAN: mean.astype(np.float32),
-        FRAME_LOG_DEVIATION: np.log(deviation).astype(np.float32),
-    }
+    return {FRAME_MEAN: mean.astype("f4"), FRAME_LOG_DEVIATION: np.log(deviation).astype("f4")}
+
+
+def target_statistics(corpus: Corpus) -> dict[str, np.ndarray]:
+    """Return the values of a new model's variables that standardise what it predicts, if any."""
+    moments = corpus.target_moments()
+    if moments is None:
+        return {}
+    mean, deviation = moments
+    constant = [str(channel) for channel in np.flatnonzero(deviation == 0)]
+    if len(constant) == len(mean):
+        raise InputError(f"every frame in {corpus.root} is the same, so there is nothing to learn.")
+    if constant:
+        log.warning(
+            f"the frames never change in {count(len(constant), 'channel')} ({listing(constant)}, "
+            "counting from 0). Those are left out of the loss, and generated as they are."
+        )
+    log_deviation = np.log(deviation, out=np.full(len(mean), CONSTANT), where=deviation > 0)
+    return {TARGET_MEAN: mean.astype("f4"), TARGET_LOG_DEVIATION: log_deviation.astype("f4")}
 
 
 def _moments_of_conditions(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the deviation of each channel. A constant one has a deviation of exactly 0."""
     has_mels = corpus.params.local_condition == "mel"
     # Sums about one of the frames lose no small deviation beside a large mean.
-    origin = _conditions(corpus, next(_draw(corpus)))[0].astype(np.float64)
-    count = 0
+    origin = corpus.frames(next(draw_seconds(corpus)), 0).values[0].astype(np.float64)
+    rows = 0
     sums = np.zeros((2, len(origin)))
-    for seconds, chunk in enumerate(_draw(corpus, sys.maxsize), 1):
-        frames = _conditions(corpus, chunk) - origin
-        count += len(frames)
+    for seconds, chunk in enumerate(draw_seconds(corpus, sys.maxsize), 1):
+        frames = corpus.frames(chunk, 0).values - origin
+        rows += len(frames)
         sums += frames.sum(axis=0), (frames**2).sum(axis=0)
         if seconds >= _ENOUGH_SECONDS and (has_mels or sums[1].all()):  # Some channels are rare.
             break
-    shift, squares = sums / count
+    shift, squares = sums / rows
     mean = origin + shift
     deviation = deviation_of(squares - shift**2, mean)
     if has_mels:  # Their units are fixed, and a band this still lies at the floor.
@@ -127,7 +135,8 @@ def restandardised(
     if corpus.params.local_condition == "npy":
         names = (FRAME_MEAN, FRAME_LOG_DEVIATION, f"{SCOPE}/local_condition/filter")
         adapt("conditions", names, 0, *_moments_of_conditions(corpus))
-    if corpus.params.predicts_frames:
+    moments = corpus.target_moments()
+    if moments is not None:
         names = (TARGET_MEAN, TARGET_LOG_DEVIATION, f"{SCOPE}/causal_layer/filter")
-        adapt("frames", names, CONSTANT, *mean_and_deviation(corpus))
+        adapt("frames", names, CONSTANT, *moments)
     return weights

@@ -8,12 +8,11 @@ import json
 import logging
 import re
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from wavenet.audio.containers import AUDIO_SUFFIXES, is_audio_name
-from wavenet.config.speakers import Speakers, normal_form
+from wavenet.config.speakers import normal_form
 from wavenet.data.scan import SPREADSHEETS
 from wavenet.errors import InputError, listing, printable
 from wavenet.system.files import read_text
@@ -58,7 +57,7 @@ def header_key(cell: str) -> str:
     return re.sub(r"[\W_]+", "", normal_form(cell).casefold())
 
 
-def read_table(path: Path, wanted: Sequence[str] | None, known: Speakers) -> Table:
+def read_table(path: Path, wanted: Sequence[str] | None) -> Table:
     """Read JSON Lines, or delimited text. A header must hold the `wanted` names, if any."""
     if path.suffix.lower() in SPREADSHEETS:
         raise InputError(f"{path} is a spreadsheet. Export it as CSV, in UTF-8.")
@@ -68,14 +67,13 @@ def read_table(path: Path, wanted: Sequence[str] | None, known: Speakers) -> Tab
 
     delimiter, usual_count = _delimiter_of(text)
     may_be_bare = delimiter in "\t|"  # LJSpeech and Common Voice leave quotes as they were typed.
-    has_bare_quotes = spans_lines = False
+    has_bare_quotes = False
     for field in re.finditer(_QUOTED.format(delimiter), text):
         is_closed = bool(field[2])
         if not _LINE_END.search(field[1]):
             has_bare_quotes |= may_be_bare and not is_closed
             continue
-        spans_lines = True
-        if not (is_closed or may_be_bare or known.ids):
+        if not (is_closed or may_be_bare):
             line = len(_LINE_END.findall(text, 0, field.start())) + 1
             raise InputError(
                 f"{path}, line {line}: a quote is not closed, so it would swallow the next rows. "
@@ -84,13 +82,7 @@ def read_table(path: Path, wanted: Sequence[str] | None, known: Speakers) -> Tab
         if not is_closed or (may_be_bare and _spans_whole_rows(field, delimiter, usual_count)):
             has_bare_quotes = True
             break
-    table = _as_table(_csv_rows(text, delimiter, has_bare_quotes, path), wanted)
-    if spans_lines and known.ids:
-        # An earlier release could cut such a field in two, and a stored run keeps its labels.
-        former = _as_table(_csv_rows(text, delimiter, True, path), wanted)
-        if _stored_labels(former, known) - _stored_labels(table, known):
-            return former
-    return table
+    return _as_table(_csv_rows(text, delimiter, has_bare_quotes, path), wanted)
 
 
 def _delimiter_of(text: str) -> tuple[str, int]:
@@ -164,10 +156,6 @@ def _row(line: int, written: Sequence[str]) -> TableRow:
     return TableRow(line, cells, len(written))
 
 
-def _stored_labels(table: Table, known: Speakers) -> set[int | None]:
-    return {None, *(known.row_of(cell) for row in table.rows for cell in row.cells)}
-
-
 def _as_table(lines: Iterable[TableRow], wanted: Sequence[str] | None) -> Table:
     rows: list[TableRow] = []
     lone_values: list[str] = []
@@ -199,13 +187,11 @@ class Columns(NamedTuple):
     speaker: int
 
 
-def choose_columns(
-    table: Table, wanted: Sequence[str] | None, known: Speakers, path: Path
-) -> Columns:
+def choose_columns(table: Table, wanted: Sequence[str] | None, path: Path) -> Columns:
     """`wanted` is the two names or numbers of `--label_columns`."""
     if not table.rows:
         raise InputError(f"{path} has no rows of file,speaker. Write one for each recording.")
-    return _named_columns(table, wanted, path) if wanted else _found_columns(table, known, path)
+    return _named_columns(table, wanted, path) if wanted else _usual_columns(table, path)
 
 
 def _column_called(table: Table, key: str | None, path: Path) -> int:
@@ -257,34 +243,6 @@ def _warn_of_an_assumed_column(header: str, path: Path) -> None:
         f'taking the column "{printable(header)}" of {path} for the speakers. To confirm that, or '
         "to choose another, use --label_columns."
     )
-
-
-def _found_columns(table: Table, known: Speakers, path: Path) -> Columns:
-    """The usual ones, unless a stored run took another.
-
-    Earlier releases took the column called "label", or else the second, whatever it held.
-    """
-    former = table.header.index("label") if "label" in table.header else 1
-    if not _holds_known_labels(table, former, known):
-        return _usual_columns(table, path)
-    file_column = 0
-    with suppress(InputError):
-        usual = _usual_columns(table, path)
-        if _holds_known_labels(table, usual.speaker, known):
-            return usual
-        if usual.file != former:
-            file_column = usual.file
-    log.warning(
-        f"the model's speakers are the values in column {former + 1} of {path}, so that column "
-        "is used. --label_columns chooses another."
-    )
-    return Columns(file_column, former)
-
-
-def _holds_known_labels(table: Table, column: int, known: Speakers) -> bool:
-    values = {row.cells[column] for row in table.rows if len(row.cells) > column}
-    stored = sum(known.row_of(value) is not None for value in values)
-    return stored > 0 and 2 * stored >= min(len(values), len(known.ids))
 
 
 def _shown(row: TableRow) -> str:

@@ -1,1 +1,1 @@
-"""Scoring trained models on a folder of audio, and showing the scores."""
+"""Ranking runs, describing models, and scoring them side by side."""

@@ -5,28 +5,17 @@ from __future__ import annotations
 import json
 import math
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Iterable, NamedTuple, Sequence
+from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
-from wavenet.data.loss_measure import LossMeasure
 from wavenet.errors import count
 from wavenet.runs.stored_model import StoredModel
+from wavenet.tasks.task import Clip, LossMeasure, Measured
 
-if TYPE_CHECKING:
-    from wavenet.audio.similarity import Similarity
-
-FORMAT_VERSION = 1
-
-
-class FrameErrors(NamedTuple):
-    """Squared errors in deviations of each channel: a mean over channels, summed over frames."""
-
-    frames: int
-    of_generation: float
-    of_the_mean: float  # Of always giving the mean training frame.
+_JSON_VERSION = 1
 
 
 class FileScore(NamedTuple):
@@ -34,16 +23,7 @@ class FileScore(NamedTuple):
     speaker: str
     samples: int  # Those that were scored.
     nats: float  # Summed over the samples.
-    similarity: Similarity | None = None
-    errors: FrameErrors | None = None
-
-
-class Clip(NamedTuple):
-    """Audio, or [frames, channels], for the report."""
-
-    title: str
-    generated: np.ndarray
-    original: np.ndarray  # What was copied, or else a real recording of the same speaker.
+    measured: Measured  # What its task measured of generation.
 
 
 @dataclass(frozen=True)
@@ -52,11 +32,11 @@ class RunScore:
 
     name: str
     model: StoredModel
-    sample_rate: int
     loss_measure: LossMeasure
     files: list[FileScore]
     trained_on: list[str]
     clips: list[Clip]
+    loss_per: str = "sample"
     audio_key: str = ""  # Equal for the same stretches of the same files, at any sample rate.
 
 
@@ -101,6 +81,7 @@ class ModelScores(Scores):
     files: dict[str, Scores]
     loss_caveat: str | None = None  # Why the loss does not compare with the other models'.
     trained_on: list[str] = field(default_factory=list)  # Those of `files` that it has heard.
+    loss_per: str = "sample"  # Or "value", for frames.
     audio_key: str = ""  # Scores other than the loss compare only if this is the same.
 
     def __repr__(self) -> str:
@@ -137,7 +118,7 @@ class Evaluation:
 
     def as_dict(self) -> dict[str, Any]:
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": _JSON_VERSION,
             "losses_comparable": self.losses_comparable,
             "runs": [run.as_dict() for run in self.runs],
         }
@@ -146,38 +127,24 @@ class Evaluation:
         return json.dumps(self.as_dict(), indent=2) + "\n"
 
 
-def pooled_similarity(similarities: Sequence[Similarity]) -> dict[str, float | None]:
-    """Pitch agreement counts all voiced frames. The others are means over files."""
-
-    def mean_of(name: str) -> float | None:
-        values = [getattr(each, name) for each in similarities if getattr(each, name) is not None]
-        return float(np.mean(values)) if values else None
-
-    voiced = sum(each.voiced_frames for each in similarities)
-    matched = sum(each.matched_frames for each in similarities)
-    return {
-        **{name: mean_of(name) for name in ("stoi", "mel_distance", "dnsmos", "original_dnsmos")},
-        "pitch_agreement": matched / voiced if voiced else None,
-    }
+def weighted_means(files: Sequence[Measured]) -> dict[str, float]:
+    """Return the mean of each score over the files that have it."""
+    means = {}
+    for name in {name for file in files for name in file}:
+        values, weights = zip(*(file[name] for file in files if name in file))
+        means[name] = float(np.average(values, weights=weights))
+    return means
 
 
 def _pooled(files: Sequence[FileScore]) -> Scores:
     samples = sum(file.samples for file in files)
     nats = sum(file.nats for file in files) / samples if samples else math.nan
-    errors = [file.errors for file in files if file.errors is not None]
-    frames = sum(each.frames for each in errors)
-
-    def root_mean(squares: Iterable[float]) -> float | None:
-        return math.sqrt(sum(squares) / frames) if frames else None
-
-    return Scores(
-        generation_error=root_mean(each.of_generation for each in errors),
-        mean_frame_error=root_mean(each.of_the_mean for each in errors),
-        samples=samples,
-        nats_per_sample=nats if math.isfinite(nats) else None,
-        bits_per_sample=nats / math.log(2) if math.isfinite(nats) else None,
-        **pooled_similarity([file.similarity for file in files if file.similarity is not None]),
-    )
+    means = weighted_means([file.measured for file in files])
+    # Errors are measured as mean squares, and shown as the roots of those.
+    scores = {name: math.sqrt(x) if name.endswith("_error") else x for name, x in means.items()}
+    if math.isfinite(nats):
+        scores.update(nats_per_sample=nats, bits_per_sample=nats / math.log(2))
+    return Scores(samples, *(scores.get(each.name) for each in fields(Scores)[1:]))
 
 
 def _loss_caveat(run: RunScore, runs: Sequence[RunScore]) -> str | None:
@@ -202,6 +169,7 @@ def _model_scores(run: RunScore, loss_caveat: str | None) -> ModelScores:
         loss_of=run.loss_measure.describe(),
         loss_caveat=loss_caveat,
         trained_on=run.trained_on,
+        loss_per=run.loss_per,
         audio_key=run.audio_key,
         speakers={label: _pooled(files) for label, files in by_speaker.items()},
         files={file.name: _pooled([file]) for file in run.files},

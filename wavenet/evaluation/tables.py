@@ -81,13 +81,13 @@ def tables(evaluation: Evaluation) -> list[ScoreTable]:
 
 def _rows(scores: Sequence[Scores | None], models: Sequence[ModelScores]) -> list[ScoreRow]:
     """One for each measure that any model has."""
-    are_frames = all(model.generation_error is not None for model in models)
+    per = "/" + " or ".join(dict.fromkeys(model.loss_per for model in models))
     rows = []
     for measure in MEASURES:
         values = [getattr(own, measure.key, None) for own in scores]
         is_scored = any(own is not None and own.samples for own in scores)
         if (measure.is_loss and is_scored) or any(value is not None for value in values):
-            title = measure.title.replace("/sample", "/value") if are_frames else measure.title
+            title = measure.title.replace("/sample", per)
             rows.append(ScoreRow(title, measure.direction, _cells(measure, values, models)))
     return rows
 

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavenet.audio.mel import band_edges, filterbank, hann_window, product
+from wavenet.audio.mel import band_edges, filterbank, hann_window
 from wavenet.config.mel_formats import MelSettings
 from wavenet.config.params import ModelParams
-from wavenet.features.frames import Track, mel_settings
+from wavenet.features.frames import Track
+from wavenet.system.arrays import product
 from wavenet.system.compiling import entry_point
 
 FILTERS_A_FRAME = 4
@@ -124,7 +125,7 @@ def _filters(params: ModelParams, track: Track | None, start: int, samples: int)
         return emphasis_filters(params.pre_emphasis, samples)
     first, skipped = divmod(start, params.hop_length)
     mels = track.rows(first - 1, (start + samples) // params.hop_length + 2)
-    filters = filters_from_mels(mels, mel_settings(params), params.lpc_order)
+    filters = filters_from_mels(mels, params.mel_settings, params.lpc_order)
     return filters._replace(rows=filters.rows[skipped : skipped + samples])
 
 

@@ -118,8 +118,9 @@ def checked_shape(
         )
         raise InputError(f"{found}. {fix}.")
     if samples is not None and not fits_audio(len(frames), samples, params):
-        if params.predicts_frames:
-            raise InputError(f"{found}: one for each frame to predict. Make both at the same rate.")
+        if hop == 1:
+            each = f"one for each {params.step_noun} to predict"
+            raise InputError(f"{found}: {each}. Make both at the same rate.")
         fix = "Correct the hop or the sample rate"
         if params.local_condition == "mel":
             fix = "Name their convention with --mel_format"

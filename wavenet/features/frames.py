@@ -2,33 +2,19 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Callable, NamedTuple
 
 import numpy as np
 
 from wavenet.audio.mel import band_edges
-from wavenet.config.mel_formats import MEL_FORMATS, OWN, MelSettings
 from wavenet.config.params import ModelParams
 from wavenet.errors import InputError
 from wavenet.features.pitch import pitch_from_mels
 
 
-def mel_settings(params: ModelParams) -> MelSettings:
-    if params.mel_format != OWN:
-        return MEL_FORMATS[params.mel_format]
-    return MelSettings(
-        sample_rate=params.sample_rate,
-        bands=params.lc_channels,
-        hop=params.hop_length,
-        window=params.window_length,
-        fft=params.fft_size,
-        lowest=params.mel_fmin,
-        highest=params.highest_mel,
-    )
-
-
 def require_resolved_bands(params: ModelParams) -> None:
-    edges = band_edges(mel_settings(params))
+    edges = band_edges(params.mel_settings)
     if edges[2] - edges[0] <= params.sample_rate / params.fft_size:
         raise InputError(
             f'{params.lc_channels} mel bands are too narrow for an "fft_size" of '
@@ -39,7 +25,7 @@ def require_resolved_bands(params: ModelParams) -> None:
 def network_frames(frames: np.ndarray, params: ModelParams) -> np.ndarray:
     """With `mel_pitch`, the logarithm of the pitch and then the voicing follow the mels."""
     if params.mel_pitch:
-        pitch = pitch_from_mels(frames, mel_settings(params))
+        pitch = pitch_from_mels(frames, params.mel_settings)
         frames = np.column_stack([frames, np.log(pitch.hertz), pitch.voicing])
     return frames.astype(np.float32)
 
@@ -83,6 +69,10 @@ class Track:
     def length_up_to(self, stop: int) -> int:
         return min(stop, self.length)
 
+    def whole(self) -> np.ndarray:
+        """Return all of its [frames, channels], once they have come."""
+        return self.read(0, self.length_up_to(sys.maxsize))
+
     def forget_before(self, frame: int) -> None:
         """Says that earlier frames will not be read again."""
 
@@ -90,6 +80,10 @@ class Track:
         """Past either end, the end's frame repeats."""
         wanted = np.clip(np.arange(first, stop), 0, self.length_up_to(max(stop, 1)) - 1)
         return self.read(int(wanted[0]), int(wanted[-1]) + 1)[wanted - wanted[0]]
+
+    def part(self, first: int, stop: int) -> Track:
+        """Return these frames as a track of their own."""
+        return Track.of_array(self.params, self.rows(first, stop))
 
     def frames(self, start: int, stop: int, begins_at: int = 0) -> Frames:
         """For samples `start` to `stop`, of which those before `begins_at` are silence."""

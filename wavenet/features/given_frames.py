@@ -7,13 +7,13 @@ from typing import Iterable, Iterator
 
 import numpy as np
 
-from wavenet.audio.mel import filterbank, hann_window, product
+from wavenet.audio.mel import filterbank, hann_window
 from wavenet.config import checks
 from wavenet.config.mel_formats import MEL_FORMAT_NAMES, MEL_FORMATS, OWN, parameters_of_format
 from wavenet.config.params import ModelParams
 from wavenet.errors import InputError, printable
 from wavenet.features.frame_arrays import checked_shape, fits_audio, require_finite
-from wavenet.features.frames import mel_settings
+from wavenet.system.arrays import product
 
 _FRAMES_TO_JUDGE_BY = 4096
 # Speech has a median near -5.5 in natural logarithms, and its loudest twentieth starts about 3.5
@@ -24,11 +24,6 @@ _MIN_NATURAL_SPREAD = 2.6
 _MAX_STANDARDISED_MEAN = 0.8
 _MAX_RMS = 2  # A square wave at full scale has 1, and predictions overshoot a little.
 _MAX_PADDING = 0.1  # A network's last layers may leave its padding only near 0.
-
-
-def own_format(params: ModelParams) -> str | None:
-    """The `mel_format` for frames that are the model's already."""
-    return OWN if params.local_condition == "mel" else None
 
 
 def _is_padding(mels: np.ndarray) -> np.ndarray:
@@ -47,7 +42,7 @@ class GivenFrames:
     """Reads arrays for a model. Its mels may come in any layout, and in `mel_format`."""
 
     def __init__(self, params: ModelParams, mel_format: str | None) -> None:
-        mel_format = checks.optional(checks.one_of(MEL_FORMAT_NAMES))(mel_format, "mel_format")
+        mel_format = checks.one_of(*MEL_FORMAT_NAMES).optional(mel_format, "mel_format")
         self._has_mels = params.local_condition == "mel"
         if mel_format and not self._has_mels:
             raise InputError(
@@ -57,12 +52,12 @@ class GivenFrames:
         self.params = params  # Of a model that would take these frames as they are.
         if mel_format in MEL_FORMATS:
             self.params = ModelParams(mel_format=mel_format, **parameters_of_format(mel_format))
-        self._settings = mel_settings(self.params)
+        self._settings = self.params.mel_settings
         self.conversion = None
-        if self._settings != mel_settings(params):
+        if self._settings != params.mel_settings:
             from wavenet.features.mel_conversion import MelConversion  # Imports numba.
 
-            self.conversion = MelConversion(self._settings, mel_settings(params))
+            self.conversion = MelConversion(self._settings, params.mel_settings)
 
     def has_bands_first(self, array: np.ndarray) -> bool | None:
         """None if the shape cannot tell."""

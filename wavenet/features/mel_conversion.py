@@ -7,8 +7,9 @@ from typing import Callable, Iterable, Iterator, NamedTuple
 
 import numpy as np
 
-from wavenet.audio.mel import band_edges, filters_at, product
+from wavenet.audio.mel import band_edges, filters_at
 from wavenet.config.mel_formats import MelSettings
+from wavenet.system.arrays import SlidingBuffer, product
 from wavenet.system.compiling import entry_point
 
 _FITTING_PASSES = 12
@@ -104,27 +105,20 @@ class MelConversion:
         return self._target.frames_of_magnitudes(np.maximum(between, roots.min(axis=1)) ** 2)
 
     def of_blocks(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        """Each frame as soon as the ones around it have come."""
-        held = np.zeros((0, self._source.bands))
-        given = 0
+        """Yield converted [frames, bands], each frame as soon as the ones around it have come."""
+        given = SlidingBuffer(np.zeros((0, self._source.bands)))
         done = 0
-
-        def read(first: int, stop: int) -> np.ndarray:
-            dropped = given - len(held)
-            return held[first - dropped : stop - dropped]
-
         for block in blocks:
             for first in range(0, len(block), _FRAMES_AT_ONCE):
-                part = block[first : first + _FRAMES_AT_ONCE]
-                held = np.vstack([held[-2 * len(_TAPS) - math.ceil(self._step) :], part])
-                given += len(part)
-                places = self._place_of(np.arange(done, self.length(given)))
-                ready = done + int((places + _TAPS[-1] < given).sum())
+                given.forget_before(given.length - 2 * len(_TAPS) - math.ceil(self._step))
+                given.append(block[first : first + _FRAMES_AT_ONCE])
+                places = self._place_of(np.arange(done, self.length(given.length)))
+                ready = done + int((places + _TAPS[-1] < given.length).sum())
                 if ready > done:
-                    yield self.between(read, given, range(done, ready))
+                    yield self.between(given.read, given.length, range(done, ready))
                     done = ready
-        if given and done < self.length(given):
-            yield self.between(read, given, range(done, self.length(given)))
+        if given.length and done < self.length(given.length):
+            yield self.between(given.read, given.length, range(done, self.length(given.length)))
 
     def _place_of(self, frames: np.ndarray) -> np.ndarray:
         return (frames + self._target.first_centre) * self._step - self._source.first_centre

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavenet.audio.mel import band_edges, filterbank, hann_window, product
+from wavenet.audio.mel import band_edges, filterbank, hann_window
 from wavenet.config.mel_formats import MelSettings
+from wavenet.system.arrays import product
 
 LOWEST, HIGHEST = 70.0, 500.0
 _CANDIDATES = np.geomspace(LOWEST, HIGHEST, 400)

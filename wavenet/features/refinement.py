@@ -13,7 +13,7 @@ import numpy as np
 from wavenet.audio.mel import filterbank, hann_window, padded
 from wavenet.config.mel_formats import MelSettings
 from wavenet.features.mel_conversion import Bands
-from wavenet.system.arrays import ceil_div
+from wavenet.system.arrays import SlidingBuffer, ceil_div
 from wavenet.system.compiling import entry_point
 
 _OPEN_FRAMES = 12  # How many can still change.
@@ -46,17 +46,16 @@ class Refiner:
         self._freedom = np.interp(windows, [0, 0.5], [0, _STEP_SIZE])
         self._momentum = np.interp(windows, [0.25, 1.25], [0, _MOMENTUM])
 
-        self._audio = prime.astype(np.float64)
+        self._audio = SlidingBuffer(prime.astype(np.float64))
         self._velocity = np.zeros(self.delay)  # Of each sample under the open frames.
-        self._offset = 0  # Of `_audio` in the recording.
         self._primed = self._given_back = len(prime)
         self._newest_frame = max(len(prime) - settings.window, 0) // settings.hop
 
     def add(self, audio: np.ndarray, is_last: bool) -> np.ndarray:
         """The samples that are now final."""
         settings = self._settings
-        self._audio = np.append(self._audio, audio)
-        length = self._offset + len(self._audio)
+        self._audio.append(audio)
+        length = self._audio.length
         frames = ceil_div(length, settings.hop)
         while True:
             oldest_frame = self._newest_frame + 1 - self._open_frames
@@ -66,11 +65,10 @@ class Refiner:
             self._correct(oldest_frame, frames, length)
             self._newest_frame += 1
 
-        still_open = length if is_last else int(np.clip(still_open, self._offset, length))
-        final = self._audio[self._given_back - self._offset : still_open - self._offset]
+        still_open = length if is_last else int(np.clip(still_open, self._audio.start, length))
+        final = self._audio.read(self._given_back, still_open)
         self._given_back += len(final)
-        self._audio = self._audio[still_open - self._offset :]
-        self._offset = still_open
+        self._audio.forget_before(still_open)
         return np.clip(final, -1, 1).astype(np.float32)
 
     def _correct(self, oldest_frame: int, frames: int, length: int) -> None:
@@ -83,7 +81,7 @@ class Refiner:
 
         start, stop = settings.span(first, last + 1)
         before = max(-start, 0)
-        audio = self._audio[start + before - self._offset : stop - self._offset]
+        audio = self._audio.read(start + before, stop)
         skipped = (first - oldest_frame) * settings.hop + before
         own = slice(skipped, skipped + len(audio))
         freedom = self._freedom[own]

@@ -7,7 +7,7 @@ from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from wavenet.audio.decode import LARGEST_SAMPLE
+from wavenet.audio.decode import is_moderate
 from wavenet.config import checks
 from wavenet.config.architecture import Architecture
 from wavenet.config.params import MOST_REFINEMENTS, ModelParams
@@ -15,13 +15,11 @@ from wavenet.errors import InputError
 
 _MOST_SAMPLES_IN_AN_ARRAY = 2**31 - 1
 _MOST_SECONDS = 10**12
-_PLAUSIBLE_PEAK = 4
 
 sample_count = checks.whole(0, 2**62)
-seed = checks.optional(checks.whole(0, 2**256))
+seed = checks.whole(0, 2**256).optional
 block_size = checks.whole(1, 2**62)
 temperature = checks.real(0, sys.float_info.max, "0 or more")
-top_p = checks.real(sys.float_info.min, 1, "above 0 and at most 1")
 
 
 class StreamArguments(NamedTuple):
@@ -59,8 +57,7 @@ def length(samples: Any, seconds: Any, params: ModelParams) -> Any:
         return samples
     if samples is not None:
         raise InputError("--samples and --seconds cannot be used together: give one length.")
-    seconds = checks.real(0, _MOST_SECONDS)(seconds, "seconds")
-    return round(seconds * params.steps_a_second)
+    return params.steps_in(checks.real(0, _MOST_SECONDS)(seconds, "seconds"))
 
 
 def refinements(refine: Any, params: ModelParams) -> int:
@@ -75,7 +72,7 @@ def refinements(refine: Any, params: ModelParams) -> int:
 
 
 def require_room_in_an_array(samples: Any, streams: int) -> None:
-    checks.optional(checks.whole(0, _MOST_SAMPLES_IN_AN_ARRAY // streams))(samples, "samples")
+    checks.whole(0, _MOST_SAMPLES_IN_AN_ARRAY // streams).optional(samples, "samples")
 
 
 def _list_length(values: Any) -> int:
@@ -86,27 +83,9 @@ def _list_length(values: Any) -> int:
         return 0
 
 
-def mono_audio(value: Any, name: str) -> np.ndarray:
-    audio = checks.copied_array(value, name)
-    if audio.ndim == 2 and audio.shape[1] == 1:
-        audio = audio[:, 0]
-    if audio.ndim != 1 or audio.dtype.kind != "f" or not _is_moderate(audio):
-        raise InputError(
-            f"{name} must be one channel of finite floats, about -1 to 1, "
-            f"but it is {audio.dtype} of shape {list(audio.shape)}, or holds NaN or huge values."
-        )
-    peak = float(np.abs(audio).max(initial=0))
-    if peak > _PLAUSIBLE_PEAK:
-        raise InputError(
-            f"{name} reaches {peak:,.0f}, but audio runs from -1 to 1. If it holds 16-bit values, "
-            "divide them by 32768."
-        )
-    return audio if audio.dtype in (np.float32, np.float64) else audio.astype(np.float64)
-
-
 def speaker_vector(value: Any, channels: int) -> np.ndarray:
     vector = checks.copied_array(value, "speaker")
-    if vector.shape != (channels,) or vector.dtype.kind not in "fiub" or not _is_moderate(vector):
+    if vector.shape != (channels,) or vector.dtype.kind not in "fiub" or not is_moderate(vector):
         raise InputError(
             f"this model is conditioned on a vector of {channels} finite values, and has no "
             "speaker table. In Python, pass one: wavenet.load(...).generate(n, speaker=vector)."
@@ -130,7 +109,3 @@ def model_weights(architecture: Any, weights: Any) -> dict[str, np.ndarray]:
                 "Use an earlier checkpoint."
             )
     return copies
-
-
-def _is_moderate(values: np.ndarray) -> bool:
-    return float(np.abs(values.astype(np.float64)).max(initial=0)) <= LARGEST_SAMPLE

@@ -5,12 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from wavenet.config.params import ModelParams
-from wavenet.data.example import padded_in_time
 from wavenet.errors import InputError
 from wavenet.features.excitation import Synthesis
-from wavenet.features.frames import Track, mel_settings
+from wavenet.features.frames import Track
 from wavenet.features.refinement import Refiner
-from wavenet.system.arrays import ceil_div
+from wavenet.system.arrays import SlidingBuffer, ceil_div, pad_time
 
 
 class Finishing:
@@ -32,11 +31,11 @@ class Finishing:
         self._synthesis = Synthesis(params, track, prime)
         self._refiner = None
         if refine and track is not None:
-            self._refiner = Refiner(mel_settings(params), track.rows, refine, prime)
+            self._refiner = Refiner(params.mel_settings, track.rows, refine, prime)
         self._delay = self._refiner.delay if self._refiner else 0
         self._added = 0
         self._taken = 0
-        self._ready = np.zeros((0, *params.step_shape), np.float32)
+        self._ready = SlidingBuffer(np.zeros((0, *params.step_shape), np.float32))
 
     def length_up_to(self, stop: int) -> int:
         wanted = stop if self._samples is None else min(stop, self._samples)
@@ -44,9 +43,9 @@ class Finishing:
         if covered < (0 if self._samples is None else wanted):
             frames = (self._primed + covered) // self._params.condition_hop
             raise InputError(
-                f"the condition's {frames:,} frames cover {self._primed + covered:,} samples, "
-                "which is less than the audio given and asked for. Give more frames, or ask for "
-                "less."
+                f"the condition's {frames:,} frames cover {self._primed + covered:,} "
+                f"{self._params.step_noun}s, which is less than those given and asked for. Give "
+                "more frames, or ask for less."
             )
         return covered
 
@@ -63,18 +62,18 @@ class Finishing:
         audio = self._synthesis.audio_of(drawn)
         if self._refiner:
             audio = self._refiner.add(audio, is_last=self._added == covered)
-        self._ready = np.concatenate([self._ready, audio])
+        self._ready.append(audio)
 
     def take(self, samples: int) -> np.ndarray:
         """The next audio, with zeros after its end."""
-        audio = self._ready[: self.length_up_to(self._taken + samples) - self._taken]
-        self._ready = self._ready[len(audio) :]
+        audio = self._ready.read(self._taken, self.length_up_to(self._taken + samples))
         self._taken += len(audio)
+        self._ready.forget_before(self._taken)
         if self._track is not None:
             params = self._params
             oldest = self._primed + self._taken - params.receptive_field - self._delay
             self._track.forget_before(oldest // params.condition_hop - params.frame_neighbours - 1)
-        return padded_in_time(audio, 0, samples - len(audio))
+        return pad_time(audio, 0, samples - len(audio))
 
     def _covered_up_to(self, stop: int) -> int:
         if self._track is None:

@@ -7,9 +7,10 @@ from typing import Any, Mapping, Sequence
 
 import numpy as np
 
-from wavenet.audio.mel import product
 from wavenet.config import checks
 from wavenet.config.architecture import CONSTANT, TARGET_LOG_DEVIATION, TARGET_MEAN
+from wavenet.config.settings import PathLike
+from wavenet.errors import InputError
 from wavenet.features.frame_arrays import checked_targets, read_targets
 from wavenet.features.frames import Track
 from wavenet.generation.kernel.drawing import draw_gaussian_mixtures
@@ -17,6 +18,7 @@ from wavenet.generation.kernel.packing import PackedModel
 from wavenet.generation.kernel.stack import advance_from_first_layer
 from wavenet.generation.kernel.streams import CompiledStreams, Conditioning
 from wavenet.generation.sampler import Sampler
+from wavenet.system.arrays import product
 from wavenet.system.console import explained_if_slow
 
 
@@ -78,6 +80,9 @@ class FrameStreams(CompiledStreams):
 
 class FrameSampler(Sampler):
     """A `Sampler` whose samples are frames: each of its arrays has a last axis of channels."""
+
+    def save_audio(self, path: PathLike, audio: np.ndarray, sample_format: str = "int16") -> Path:
+        raise InputError("this model predicts frames, not audio. Save them with numpy.save.")
 
     def _read_signal(self, path: Path) -> np.ndarray:
         return read_targets(str(path), self.params)

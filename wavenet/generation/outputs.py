@@ -3,147 +3,220 @@
 from __future__ import annotations
 
 import logging
+import mmap
 import os
+import posixpath
+import tempfile
+from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+
+import numpy as np
 
 from wavenet.audio.containers import is_audio_name
 from wavenet.audio.decode import DecodeError
-from wavenet.audio.encode import Encoding, is_generated, is_wav_or_empty
-from wavenet.errors import InputError, printable
-from wavenet.features.conditions import find_conditions
-from wavenet.generation.options import DEFAULT_SAMPLES, STDOUT, GenerateOptions
+from wavenet.audio.encode import is_generated, is_wav_or_empty
+from wavenet.config.options import STDOUT, GenerateOptions
+from wavenet.config.params import ModelParams
+from wavenet.config.speakers import describe_voice, names_one_voice
+from wavenet.data.scan import is_our_folder, walk_files
+from wavenet.errors import InputError, count, listing, printable
+from wavenet.features.conditions import require_frame_model
+from wavenet.features.frame_arrays import refuse_other_tools_file
+from wavenet.features.frames import Track
 from wavenet.runs.output_gate import OutputGate, is_stream
+from wavenet.runs.stored_model import StoredModel
+from wavenet.system.signals import Interrupts
 
 if TYPE_CHECKING:
     from wavenet.generation.sampler import Sampler
+
 
 log = logging.getLogger(__name__)
 
 DEFAULT_NAME = "generated.wav"
 
 
+class Request(NamedTuple):
+    """One `wavenet generate` command, with its model loaded."""
+
+    model: StoredModel
+    sampler: Sampler
+    speakers: list[Any]  # One for each output of a condition.
+    options: GenerateOptions
+    interrupts: Interrupts
+    stdout: BinaryIO | None  # If the output goes there.
+
+
 class Output(NamedTuple):
-    path: Path | None  # None is the standard output.
-    encoding: Encoding
+    path: Path
     is_named_by_us: bool  # Such a file replaces only one that has our mark.
     samples: int  # New ones, after any seed.
     speaker: Any
     seed: int | None
     condition: Path | None
+    track: Track | None  # The condition's frames.
 
 
-class _Source(NamedTuple):
-    """What is generated once for each speaker."""
-
-    path: Path
-    is_named_by_us: bool
-    samples: int
-    condition: Path | None
+def choose_speakers(model: StoredModel, options: GenerateOptions) -> list[Any]:
+    """Return, and print, the speaker of each output. A comma parts two, unless it is in a label."""
+    named: list[Any] = []
+    for spelt in options.speaker:
+        is_whole = model.speakers is not None and names_one_voice(spelt, model.speakers)
+        named += [spelt] if is_whole else spelt.split(",")
+    named = named or [options.gc_id]
+    outputs = options.num_outputs or len(named)
+    if outputs < len(named):
+        raise InputError(f"--num_outputs {outputs} is too few for {len(named)} speakers.")
+    line = model.describe()
+    if model.speakers is not None:
+        voices = dict.fromkeys(describe_voice(speaker, model.speakers) for speaker in named)
+        line += f"; speaking as {listing(list(voices), most=16)}"
+    log.info(line)
+    return [named[index % len(named)] for index in range(outputs)]
 
 
 def plan_outputs(
-    options: GenerateOptions, sampler: Sampler, target: str, speakers: list[Any], primed: int
+    request: Request, target: str, primed: int, default_length: int, suffix: str
 ) -> list[Output]:
-    """`target` is `--wav_out_path`, or its default. `primed` is the length of the seed."""
-    condition = Path(options.condition) if options.condition else None
-    if condition is not None and condition.is_dir():
-        sources = _sources_in_folder(options, sampler, condition, Path(target), primed)
-    else:
-        is_folder = target.endswith(os.sep)
-        path = Path(target, DEFAULT_NAME) if is_folder else Path(target)
-        samples = samples_to_make(options, sampler, condition, primed)
-        sources = [_Source(path, is_folder, samples, condition)]
+    """`target` is `--wav_out_path`, and `primed` the length of the seed.
 
-    encoding = Encoding.for_name(sources[0].path.name, options.sample_format, sampler.sample_rate)
+    The outputs for a folder of conditions take their names from those, and end in `suffix`.
+    """
+    options = request.options
+    condition = Path(options.condition) if options.condition else None
+    is_folder = condition is not None and condition.is_dir()
+    is_named_by_us = is_folder or target.endswith(os.sep) or len(request.speakers) > 1
+    sources: list[tuple[Path, Path | None, Track | None]]
+    if condition is not None and is_folder:
+        is_file = is_audio_name(target) or target.lower().endswith(suffix) or os.path.isfile(target)
+        if is_file or not target:
+            raise InputError(f"--condition is a folder, so --wav_out_path must be one: {target}.")
+        found = _read_folder(request, condition)
+        sources = [(Path(target, name + suffix), path, track) for name, path, track in found]
+    else:
+        path = Path(target, DEFAULT_NAME) if target.endswith(os.sep) else Path(target)
+        track = request.sampler.track(condition, options.mel_format) if condition else None
+        sources = [(path, condition, track)]
+
     outputs: list[Output] = []
-    for source in sources:
-        if primed + source.samples > encoding.most_samples:
-            raise InputError(
-                f"a {encoding.container} file holds at most {encoding.most_samples:,} samples. "
-                "Ask for fewer."
-            )
-        for path, speaker in zip(numbered(source.path, len(speakers)), speakers):
-            output = Output(
-                path=None if target == STDOUT else path,
-                encoding=encoding,
-                is_named_by_us=source.is_named_by_us or len(speakers) > 1,
-                samples=source.samples,
-                speaker=speaker,
-                seed=None if options.seed is None else options.seed + len(outputs),
-                condition=source.condition,
-            )
+    for path, condition, track in sources:
+        samples = _length(request, condition, track, primed, default_length)
+        for own_path, speaker in zip(_numbered(path, len(request.speakers)), request.speakers):
+            seed = None if options.seed is None else options.seed + len(outputs)
+            output = Output(own_path, is_named_by_us, samples, speaker, seed, condition, track)
             outputs.append(output)
     if len(outputs) > 1 and (target == STDOUT or is_stream(Path(target))):
         raise InputError(f"--wav_out_path {target} carries one output. For several, name a file.")
     return outputs
 
 
-def admit_outputs(outputs: list[Output], gate: OutputGate) -> None:
+def admit_outputs(request: Request, outputs: list[Output], suffix: str) -> None:
+    """Refuse to write over an input, or over a file that is unlikely to be an earlier output."""
+    gate = OutputGate()
+    gate.protect("part of the model", request.model.files)
+    gate.protect("the --wav_seed", [request.options.wav_seed])
     gate.protect("a --condition", (output.condition for output in outputs))
-    for output in outputs:
-        if output.path is None:
-            continue
+    for path, is_named_by_us, *_ in outputs:
         may_replace = None
-        if output.is_named_by_us:
+        if is_named_by_us:
             may_replace = is_generated
-        elif not is_audio_name(output.path.name) and not is_stream(output.path):
+        elif not (is_audio_name(path.name) or path.suffix.lower() == suffix or is_stream(path)):
             may_replace = is_wav_or_empty  # Anything else there is likelier a slip of the hand.
-        gate.admit(output.path, "--wav_out_path", may_replace)
+        gate.admit(path, "--wav_out_path", may_replace)
 
 
-def samples_to_make(
-    options: GenerateOptions,
-    sampler: Sampler,
-    condition: Path | None,
-    primed: int,
-    default: int = DEFAULT_SAMPLES,
+def _length(
+    request: Request, condition: Path | None, track: Track | None, primed: int, default: int
 ) -> int:
-    """With a condition, --samples and --seconds can only shorten it."""
-    asked = options.samples
-    if options.seconds is not None:
-        asked = round(min(options.seconds * sampler.params.steps_a_second, 2**62))
+    """Return the number of new samples. With a condition, the flags can only shorten it."""
+    params = request.model.params
+    asked = request.options.samples
+    if request.options.seconds is not None:
+        asked = params.steps_in(request.options.seconds)
     if asked == 0 and not primed:
         raise InputError("the output would be empty. Raise --samples or --seconds.")
-    if condition is None:
+    if track is None:
         return default if asked is None else asked
-    covered = len(sampler.frames(condition, options.mel_format)) * sampler.params.condition_hop
+    covered = track.length * params.condition_hop
     if primed > covered:
         raise InputError(
-            f"the frames of {printable(str(condition))} cover {covered:,} samples, but --wav_seed "
-            f"alone has {primed:,}. Give a longer --condition, which starts with the seed's frames."
+            f"the frames of {printable(str(condition))} cover {count(covered, params.step_noun)}, "
+            f"but --wav_seed alone has {primed:,}. Give a longer --condition, which starts with "
+            "the seed's frames."
         )
     return covered - primed if asked is None else min(asked, covered - primed)
 
 
-def numbered(path: Path, count: int) -> list[Path]:
-    """out.wav, or out-0.wav, out-1.wav and so on."""
-    if count == 1:
+def _numbered(path: Path, outputs: int) -> list[Path]:
+    """Return out.wav, or out-0.wav, out-1.wav and so on."""
+    if outputs == 1:
         return [path]
-    digits = len(str(count - 1))
-    return [path.parent / f"{path.stem}-{index:0{digits}}{path.suffix}" for index in range(count)]
+    digits = len(str(outputs - 1))
+    return [path.parent / f"{path.stem}-{index:0{digits}}{path.suffix}" for index in range(outputs)]
 
 
-def _sources_in_folder(
-    options: GenerateOptions, sampler: Sampler, folder: Path, target: Path, primed: int
-) -> list[_Source]:
-    """Every file is read once now, so that a bad one is not found an hour later."""
-    if is_audio_name(target.name) or target.is_file():
-        raise InputError(f"--condition is a folder, so --wav_out_path must be one, not {target}.")
-    sources = []
-    for name, path in find_conditions(folder, sampler.params, options.mel_format).items():
-        try:
-            if not path.is_file():
-                raise DecodeError(path, "it is not a regular file")
-            samples = samples_to_make(options, sampler, path, primed)
-        except DecodeError as error:
-            log.warning(f"skipped {printable(str(path))}: {error.reason}")
-        except InputError as error:
-            if path.suffix.lower() != ".npz" or options.mel_format:
-                raise
-            log.warning(f"skipped a file: {error.with_flags}")  # It may hold anything.
-        else:
-            sources.append(_Source(target / name, True, samples, path))
-    if not sources:
-        raise InputError(f"no file in {folder} can be read. Convert them to WAV or FLAC.")
-    return sources
+def _read_folder(request: Request, folder: Path) -> list[tuple[str, Path, Track]]:
+    """Read every condition now, so that a bad one is not found an hour later.
+
+    The frames wait in a temporary file, as a folder may hold more than memory does.
+    """
+    params = request.model.params
+    mel_format = request.options.mel_format
+    spooled = []
+    with tempfile.TemporaryFile() as spool:
+        for name, path in find_conditions(folder, params, mel_format).items():
+            try:
+                if not path.is_file():
+                    raise DecodeError(path, "it is not a regular file")
+                frames = request.sampler.track(path, mel_format).whole()
+            except DecodeError as error:
+                log.warning(f"skipped {printable(str(path))}: {error.reason}")
+            except InputError as error:
+                if path.suffix.lower() != ".npz" or mel_format:
+                    raise
+                log.warning(f"skipped a file: {error.with_flags}")  # It may hold anything.
+            else:
+                spooled.append((name, path, frames.shape, frames.dtype, spool.tell()))
+                spool.write(frames.tobytes())
+        if not spooled:
+            raise InputError(f"no file in {folder} can be read. Convert them to WAV or FLAC.")
+        spool.flush()
+        mapped = mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ)
+    return [
+        (name, path, Track.of_array(params, np.ndarray(shape, dtype, mapped, offset)))
+        for name, path, shape, dtype, offset in spooled
+    ]
+
+
+def find_conditions(
+    folder: Path, params: ModelParams, mel_format: str | None = None
+) -> dict[str, Path]:
+    """Return each usable file, by the relative name, less its extension, of its output."""
+    require_frame_model(params)
+    files = {file.name: Path(file.path) for file in walk_files(os.fspath(folder), is_our_folder)}
+    takes_audio = params.local_condition == "mel"
+    arrays = [name for name in files if name.lower().endswith(".npy")]
+    audio = [name for name in files if takes_audio and is_audio_name(name)]
+    archives = [name for name in files if name.lower().endswith(".npz")]
+    # What we made of these files before is no condition, unless there is nothing else.
+    recorded = [name for name in audio if not (files[name].is_file() and is_generated(files[name]))]
+    if recorded or arrays or archives:
+        audio = recorded
+
+    # Frames that lie beside their audio may be another tool's, so unless named they go second.
+    chosen: list[str] = []
+    for names in (arrays, archives, audio) if mel_format else (audio, arrays, archives):
+        taken = {_stem(name) for name in chosen}
+        chosen += [name for name in names if _stem(name) not in taken]
+    if not chosen:
+        for path in files.values():
+            refuse_other_tools_file(path)
+        kinds = "audio or .npy" if takes_audio else ".npy"
+        raise InputError(f"{folder} has no {kinds} files. Point --condition at some.")
+    uses = Counter(_stem(name) for name in chosen)
+    return {_stem(name) if uses[_stem(name)] == 1 else name: files[name] for name in chosen}
+
+
+def _stem(name: str) -> str:
+    return posixpath.splitext(name)[0]

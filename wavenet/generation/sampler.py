@@ -9,14 +9,16 @@ from typing import Any, Iterator, Mapping, Sequence, Union
 
 import numpy as np
 
-from wavenet.audio.decode import AudioFile
+from wavenet.audio.containers import is_audio_name
+from wavenet.audio.decode import mono_audio, read_audio
+from wavenet.audio.encode import Encoding, is_wav_or_empty
 from wavenet.config import checks
 from wavenet.config.architecture import EMBEDDING, STATISTICS, Architecture
+from wavenet.config.options import PRECISIONS, SAMPLE_FORMAT_BYTES
 from wavenet.config.settings import PathLike
 from wavenet.config.speakers import Speakers, shares_of
-from wavenet.data.example import padded_in_time
-from wavenet.errors import InputError, count, printable
-from wavenet.features.conditions import ArrivingTrack, Condition, read_frames, track_of_condition
+from wavenet.errors import InputError, WaveNetError, count, naming_arguments, printable
+from wavenet.features.conditions import ArrivingTrack, Condition, read_condition
 from wavenet.features.excitation import excitation_of
 from wavenet.features.frame_arrays import checked_shape, wanted_shape
 from wavenet.features.frames import Track
@@ -24,9 +26,8 @@ from wavenet.generation import arguments
 from wavenet.generation.finishing import Finishing
 from wavenet.generation.kernel.packing import PackedModel, network_inputs
 from wavenet.generation.kernel.streams import CompiledStreams, Conditioning, Streams, start_streams
-from wavenet.generation.sampler_options import PRECISIONS
-from wavenet.generation.saving import save_audio
-from wavenet.runs.stored_model import StoredModel
+from wavenet.runs.output_gate import OutputGate, drafted
+from wavenet.system.arrays import pad_time
 
 log = logging.getLogger(__name__)
 
@@ -59,30 +60,24 @@ class Sampler:
         speakers: Speakers | None = None,
         precision: str = "float32",
     ) -> None:
-        precision = checks.one_of(PRECISIONS)(precision, "precision")
+        precision = checks.one_of(*PRECISIONS)(precision, "precision")
         weights = arguments.model_weights(architecture, weights)
         self.params = architecture.params
         self.sample_rate = self.params.sample_rate
         self.source: Path | None = None  # The checkpoint or export that it was loaded from.
         self._precision = precision
-        self._architecture = architecture
+        self.architecture = architecture
         self._speakers = speakers or Speakers({}, architecture.gc_cardinality or 0)
         self._statistics = {name: weights[name] for name in STATISTICS if name in weights}
         self._table = weights.get(EMBEDDING)
         self._model = PackedModel(architecture, weights, precision)
 
-    @classmethod
-    def of(cls, model: StoredModel, precision: str = "float32") -> Sampler:
-        return cls(model.architecture, model.weights, model.speakers, precision)
-
     def __repr__(self) -> str:
         params = self.params
         facts = [
             count(len(params.dilations), "layer"),
-            count(self._architecture.parameter_count, "parameter"),
-            f"{params.steps_a_second:g} frames/s"
-            if params.predicts_frames
-            else f"{self.sample_rate} Hz",
+            count(self.architecture.parameter_count, "parameter"),
+            params.describe_rate(),
             self._precision,
         ]
         if params.has_frames:
@@ -213,7 +208,7 @@ class Sampler:
         samples = arguments.length(samples, seconds, self.params)
         block_size = min(arguments.block_size(block_size, "block_size"), _LARGEST_BLOCK)
         temperature = arguments.temperature(temperature, "temperature")
-        top_p = arguments.top_p(top_p, "top_p")
+        top_p = checks.share(top_p, "top_p")
         passes = arguments.refinements(refine, self.params)
         given = [
             self._conditioning(each.speaker, each.condition, mel_format) for each in each_stream
@@ -260,32 +255,47 @@ class Sampler:
         self, audio: np.ndarray, *, speaker: Speaker = None, condition: Condition | None = None
     ) -> np.ndarray:
         """The kernel's outputs along `audio`. Row t predicts sample t + 1, or its excitation."""
-        if isinstance(condition, Iterator):
-            condition = self.frames(condition)
         given = self._conditioning(speaker, condition, mel_format=None)
         audio = self._signal(audio, "audio")
         if given.track is not None:
-            frames = given.track.read(0, given.track.length)
-            checked_shape(frames, self.params, "the condition", len(audio))
-        inputs = padded_in_time(self._inputs(audio, given.track), 0, 1)
+            checked_shape(given.track.whole(), self.params, "the condition", len(audio))
+        inputs = pad_time(self._inputs(audio, given.track), 0, 1)
         return self._reference_streams([given]).predict(inputs[None])[0, 1:]
 
     def frames(self, condition: Condition, mel_format: str | None = None) -> np.ndarray:
         """The [frames, channels] that a condition stands for, such as the log-mels of audio."""
-        return read_frames(condition, self.params, mel_format, self._statistics)
+        return read_condition(condition, self.params, mel_format, self._statistics, False).whole()
+
+    def track(self, condition: Condition, mel_format: str | None = None) -> Track:
+        """Read and check a condition once, for generating from it any number of times."""
+        return read_condition(condition, self.params, mel_format, self._statistics)
 
     def save_audio(self, path: PathLike, audio: np.ndarray, sample_format: str = "int16") -> Path:
         """Write audio at the model's rate, as the WAV, FLAC, Ogg or MP3 that the name asks for."""
-        if self.params.predicts_frames:
-            raise InputError("this model predicts frames, not audio. Save them with numpy.save.")
-        return save_audio(path, audio, self.sample_rate, sample_format)
+        target = Path(checks.path(path, "path"))
+        audio = mono_audio(audio, "audio")
+        if not len(audio):
+            raise InputError("audio is empty, so there is nothing to save. Generate some samples.")
+        sample_format = checks.one_of(*SAMPLE_FORMAT_BYTES)(sample_format, "sample_format")
+        with naming_arguments(wav_out_path="path"):
+            encoding = Encoding.for_name(target.name, sample_format, self.sample_rate)
+        try:
+            may_replace = None if is_audio_name(target.name) else is_wav_or_empty
+            OutputGate().admit(target, "path", may_replace)
+            with drafted(target) as draft, encoding.writing(draft) as write:
+                write(audio)
+        except OSError as error:
+            raise WaveNetError(
+                f"cannot write {printable(str(target))}: {error.strerror}. Check the free space."
+            ) from error
+        return target
 
     def _read_signal(self, path: Path) -> np.ndarray:
-        return AudioFile.measure(path, self.sample_rate).read_from(0)
+        return read_audio(path, self.sample_rate)
 
     def _signal(self, value: Any, name: str) -> np.ndarray:
         """A checked copy of what the model could have generated."""
-        return arguments.mono_audio(value, name)
+        return mono_audio(value, name)
 
     def _reference_streams(self, conditions: Sequence[Conditioning]) -> CompiledStreams:
         """On the calling thread alone."""
@@ -318,11 +328,10 @@ class Sampler:
             if mel_format is not None:
                 raise InputError("--mel_format describes a --condition, and this model takes none.")
             return Conditioning(vector, None)
-        track = track_of_condition(condition, self.params, mel_format, self._statistics)
-        return Conditioning(vector, track)
+        return Conditioning(vector, self.track(condition, mel_format))
 
     def _vector_of(self, speaker: Speaker) -> np.ndarray | None:
-        channels = self._architecture.gc_channels
+        channels = self.architecture.gc_channels
         if self._table is not None:
             shares = shares_of(speaker, self._speakers)
             return np.sum([share * self._table[row] for row, share in shares.items()], axis=0)

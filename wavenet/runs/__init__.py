@@ -1,1 +1,1 @@
-"""Runs and models on disk: storing, upgrading, ranking and describing them."""
+"""Runs and models on disk: their directories, checkpoints, exports, metrics and upgrades."""

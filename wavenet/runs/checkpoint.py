@@ -11,10 +11,11 @@ from typing import Any, Iterator, Mapping
 
 import numpy as np
 
-from wavenet.config.architecture import SCOPE, size_of
+from wavenet.config.architecture import SCOPE
 from wavenet.errors import InputError, WaveNetError, listing
 from wavenet.runs.checkpoint_files import staged
 from wavenet.runs.directory import RunDirectory
+from wavenet.system.arrays import size_of
 from wavenet.system.console import explained_if_slow
 from wavenet.system.tf_compat import Tensor, cause_of, tf
 

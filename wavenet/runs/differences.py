@@ -9,9 +9,9 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any, Mapping, Sequence
 
+from wavenet.config.options import TrainOptions
 from wavenet.config.params import ModelParams
 from wavenet.errors import printable
-from wavenet.training.options import TrainOptions
 
 _DEFAULTS = asdict(TrainOptions())
 

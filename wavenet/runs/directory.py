@@ -12,19 +12,18 @@ from typing import Any, Iterator
 
 from wavenet.config.params import ModelParams, parse_params
 from wavenet.config.params_file import PARAMS_FILE, ChosenParams
+from wavenet.config.settings import from_json
 from wavenet.config.speakers import Speakers
 from wavenet.data.identity import CorpusSummary
 from wavenet.errors import InputError
-from wavenet.runs.metrics import latest_held_out_loss
-from wavenet.runs.upgrade import upgraded_options
+from wavenet.runs.metrics import METRICS_FILE, latest_held_out_loss
+from wavenet.runs.upgrade import FORMAT_VERSION, TRAINED_ON_FILE, upgrade_record
 from wavenet.system.files import read_json_object, write_text
 from wavenet.system.filesystem import AlreadyLocked, exclusive_lock, is_locked
 
 RECORD_FILE = "run.json"
 STATE_FILE = "checkpoint"
-METRICS_FILE = "metrics.jsonl"
 PLOT_FILE = "loss.png"
-TRAINED_ON_FILE = "trained_on.json"
 TIMELINE_FILE = "timeline.trace"
 SPEAKER_VECTORS_FILE = "speaker_vectors.tsv"
 SPEAKER_LABELS_FILE = "speaker_labels.tsv"
@@ -43,7 +42,6 @@ REWRITTEN_FILES = (
 DAMAGED_FOLDER = "damaged"
 FOREIGN_FOLDER = "set-aside"
 FOLDERS_SET_ASIDE = (DAMAGED_FOLDER, FOREIGN_FOLDER)
-FORMAT_VERSION = 3
 _LOCK_FILE = ".lock"
 _MOST_SLOTS = 65_536
 _CLEARLY_WORSE = 0.02  # In nats. Averaged weights of neighbouring steps differ by less.
@@ -97,63 +95,12 @@ class RunRecord:
     same_data_since: int = 0  # The step from which the training and held-out audio are today's.
     constant_channels: tuple[int, ...] = ()  # Of predicted frames. The loss leaves them out.
     workers: int = 0  # Of the last trainer. 0 if that is not known.
-    format_version: int = FORMAT_VERSION
+    scored_heard_audio: bool = False  # Its held-out loss is then no fair measure.
+    format_version: int = FORMAT_VERSION  # As it was read.
 
-
-def _field(values: dict[str, Any], key: str, kind: type) -> Any:
-    if type(values[key]) is not kind:
-        raise TypeError(f"{key} is not of the type {kind.__name__}")
-    return values[key]
-
-
-def _record_from_json(values: dict[str, Any], source: str) -> RunRecord:
-    speakers = pieces = best = None
-    if values["speakers"] is not None:
-        speakers = Speakers(**values["speakers"], classic_rows=values.get("classic_rows", 0))
-    if values["pieces"] is not None:
-        pieces = PiecePlan(
-            size=_field(values["pieces"], "size", int),
-            slots=_field(values["pieces"], "multiple", int),
-            batched=_field(values["pieces"], "batched", bool),
-            grouped=bool(values["pieces"].get("grouped")),
-            few_shapes=bool(values["pieces"].get("few_shapes")),
-        )
-    if values["best"] is not None:
-        best = Best(
-            step=_field(values["best"], "step", int),
-            loss=_field(values["best"], "loss", float),
-            fingerprint=_field(values["best"], "fingerprint", int),
-        )
-    version = values.get("format_version", 1)
-    options = upgraded_options(_field(values, "options", dict), version)
-    return RunRecord(
-        params=parse_params(_field(values, "params", dict), source),
-        options=options,
-        speakers=speakers,
-        pieces=pieces,
-        best=best,
-        inherited_until=_field(values, "inherited_until", int),
-        # Earlier releases wrote none of these, and pass over them.
-        new_rows=tuple(map(int, values.get("new_rows", ()))),
-        training_data=CorpusSummary.from_json(values.get("training_data")),
-        held_out_data=CorpusSummary.from_json(values.get("held_out_data")),
-        is_open=bool(values.get("is_open")),
-        failure=str(values["failure"]) if values.get("failure") else None,
-        is_overfitted=bool(values.get("is_overfitted")),
-        same_data_since=int(values.get("same_data_since", 0)),
-        constant_channels=tuple(map(int, values.get("constant_channels", ()))),
-        workers=int(values.get("workers", 0)),
-        format_version=version,
-    )
-
-
-def _record_as_json(record: RunRecord) -> dict[str, Any]:
-    values: dict[str, Any] = {**asdict(record), "format_version": FORMAT_VERSION}
-    if record.pieces is not None:
-        values["pieces"]["multiple"] = values["pieces"].pop("slots")
-    if record.speakers is not None:  # Earlier releases refuse a further key inside "speakers".
-        values["classic_rows"] = values["speakers"].pop("classic_rows")
-    return values
+    @property
+    def holds_audio_out(self) -> bool:
+        return bool(self.options.get("validation_dir") or self.options.get("validation_split"))
 
 
 @dataclass(frozen=True)
@@ -164,15 +111,14 @@ class RunDirectory:
         path = self.path / RECORD_FILE
         if not path.is_file():
             return None
-        values = read_json_object(path)
-        version = values.get("format_version")
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {version}, but this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade tf-wavenet."
-            )
         try:
-            return _record_from_json(values, str(path))
+            values = upgrade_record(read_json_object(path), path)
+            values["params"] = parse_params(values["params"], str(path))
+            if values["speakers"] is not None:
+                values["speakers"]["classic_rows"] = values.get("classic_rows", 0)
+            if values["pieces"] is not None:
+                values["pieces"]["slots"] = values["pieces"]["multiple"]
+            return from_json(RunRecord, values)
         except InputError:
             raise
         except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -182,8 +128,11 @@ class RunDirectory:
             ) from error
 
     def write_record(self, record: RunRecord) -> None:
-        text = json.dumps(_record_as_json(record), indent=2)
-        write_text(self.path / RECORD_FILE, text + "\n", durable=True)
+        values = {**asdict(record), "format_version": FORMAT_VERSION}
+        values["classic_rows"] = values["speakers"].pop("classic_rows") if record.speakers else 0
+        if record.pieces is not None:
+            values["pieces"]["multiple"] = values["pieces"].pop("slots")
+        write_text(self.path / RECORD_FILE, json.dumps(values, indent=2) + "\n", durable=True)
 
     def stored_params(self, record: RunRecord | None) -> ChosenParams | None:
         return ChosenParams(record.params, f"the run in {self.path}") if record else None

@@ -6,29 +6,28 @@ import json
 import os
 import re
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Callable, Iterator, Mapping, NamedTuple
+from typing import Any, Iterator, Mapping, NamedTuple
 
 import numpy as np
 
+from wavenet.config.options import PATH_OPTIONS
 from wavenet.config.params import ModelParams, parse_params
+from wavenet.config.settings import from_json
 from wavenet.config.speakers import Speakers
 from wavenet.data.identity import CorpusSummary, Spans, spans_from_json
 from wavenet.errors import InputError
-from wavenet.runs.directory import METRICS_FILE, RunDirectory, RunRecord
-from wavenet.runs.metrics import read_standing
+from wavenet.runs.directory import RunDirectory, RunRecord
+from wavenet.runs.metrics import METRICS_FILE, read_standing
 from wavenet.runs.output_gate import drafted
-from wavenet.runs.upgrade import upgraded_options
+from wavenet.runs.upgrade import FORMAT_VERSION, upgrade_metadata
 from wavenet.system.files import SIGNS_OF_DAMAGE, read_arrays, require_file
 
 # How a model's audio is trimmed and scaled. A checkpoint holds these, in case it leaves its run.
 READING_OPTIONS = ("silence_threshold", "normalize_peak", "remove_offset")
-# Of these options, a history keeps only the last part.
-_PATHS = ("data_dir", "validation_dir", "features_dir", "labels", "cache_dir", "restore_from")
 
 EXPORT_SUFFIX = ".npz"
-FORMAT_VERSION = 3
 METADATA_TENSOR = "training/metadata"  # In our checkpoints.
 _METADATA = "metadata"  # Every other array is a weight.
 # With what our own reading of the file and its metadata raises.
@@ -49,24 +48,6 @@ class History:
     training_data: CorpusSummary | None = None
     held_out_data: CorpusSummary | None = None
     options: dict[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def from_json(cls, values: Mapping[str, Any]) -> History:
-        def optional(key: str, kind: Callable[[Any], Any]) -> Any:
-            return None if values.get(key) is None else kind(values[key])
-
-        return cls(
-            run=optional("run", str),
-            checkpoint=optional("checkpoint", str),
-            step=optional("step", int),
-            averaged=bool(values.get("averaged")),
-            seconds=optional("seconds", float),
-            training_loss=optional("training_loss", float),
-            held_out_loss=optional("held_out_loss", float),
-            training_data=CorpusSummary.from_json(values.get("training_data")),
-            held_out_data=CorpusSummary.from_json(values.get("held_out_data")),
-            options=dict(values.get("options", {})),
-        )
 
 
 def history_of(
@@ -96,7 +77,7 @@ def history_of(
 
 def _options_without_paths(record: RunRecord) -> dict[str, Any]:
     options = dict(record.options)
-    for name in _PATHS:
+    for name in PATH_OPTIONS:
         if options.get(name):
             path = Path(str(options[name]))
             says_little = path.name in ("best", "last") or path.name.startswith("model.ckpt")
@@ -127,21 +108,12 @@ class Metadata(NamedTuple):
     @classmethod
     def from_array(cls, array: np.ndarray, path: Path) -> Metadata:
         with _damage_explained(path):
-            values = json.loads(array.tobytes())
-            version = values["format_version"]
-            if version > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} has format version {version}, but this release reads up to "
-                    f"{FORMAT_VERSION}. Upgrade tf-wavenet."
-                )
-            history = History.from_json(values.get("history", {}))
-            if history.options:
-                history = replace(history, options=upgraded_options(history.options, version))
-            heard = values.get("trained_on")
+            values = upgrade_metadata(json.loads(array.tobytes()), path)
+            heard = values["trained_on"]
             return cls(
                 params=parse_params(values["params"], str(path)),
-                speakers=Speakers(values["speakers"], classic_rows=values.get("classic_rows", 0)),
-                history=history,
+                speakers=Speakers(values["speakers"], classic_rows=values["classic_rows"]),
+                history=from_json(History, values["history"]),
                 trained_on=None if heard is None else spans_from_json(heard),
             )
 

@@ -1,11 +1,10 @@
-"""Reading `metrics.jsonl`, which may be very long, and may be growing."""
+"""`metrics.jsonl`: a line for each step. It may be very long, and may grow as it is read."""
 
 from __future__ import annotations
 
 import json
 import math
 import mmap
-import re
 from array import array
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,8 +12,11 @@ from typing import Any, Iterable, Iterator, NamedTuple
 
 import numpy as np
 
+from wavenet.runs.upgrade import total_seconds
+from wavenet.system.files import replacing
+
 _STEPS_IN_THE_LOSS = 50  # One step's loss is mostly the luck of its batch.
-_SECONDS = re.compile(rb'"seconds": ?([0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?)')
+METRICS_FILE = "metrics.jsonl"
 
 
 class Standing(NamedTuple):
@@ -88,9 +90,7 @@ def read_standing(path: Path, step: int | None = None) -> Standing | None:
         rows = list(parsed_rows(text[start:end].splitlines()))
         if not rows:
             return None
-        seconds = number_in(rows[-1], "total_seconds")
-        if seconds is None:  # An earlier release wrote it.
-            seconds = sum(map(float, _SECONDS.findall(text, 0, end)))
+        seconds = total_seconds(rows[-1], text, end)
     losses = [row["loss"] for row in rows if number_in(row, "loss") is not None]
     return Standing(
         steps=rows[-1]["step"] + 1,
@@ -117,3 +117,36 @@ def latest_held_out_loss(path: Path) -> tuple[int, float] | None:
 def _mapped(path: Path) -> Iterator[mmap.mmap]:
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
         yield text
+
+
+class MetricsLog:
+    def __init__(self, folder: Path, first_step: int) -> None:
+        """Drops the lines from `first_step` on: those steps were lost, and will be redone."""
+        self._path = folder / METRICS_FILE
+        self._last_row: dict[str, float] = {}
+        self._last_row_at = 0
+        self._total_seconds = 0.0
+        self._path.touch()
+        with replacing(self._path) as file, open(self._path, "rb") as earlier:
+            for row in parsed_rows(earlier):
+                if row["step"] < first_step:
+                    file.write(json.dumps(row).encode() + b"\n")
+                    self._total_seconds += number_in(row, "seconds") or 0
+
+    def append(self, **row: float) -> None:
+        self._total_seconds += row["seconds"]
+        row["total_seconds"] = self._total_seconds  # So that a reader needs only the last line.
+        with open(self._path, "ab") as file:
+            self._last_row = row
+            self._last_row_at = file.tell()
+            file.write(_line(row))
+
+    def add_to_last_row(self, **values: float) -> None:
+        with open(self._path, "r+b") as file:
+            file.seek(self._last_row_at)
+            file.write(_line({**self._last_row, **values}))  # Longer, so it covers the old line.
+
+
+def _line(row: dict[str, float]) -> bytes:
+    finite = {key: value if math.isfinite(value) else None for key, value in row.items()}
+    return json.dumps(finite).encode() + b"\n"

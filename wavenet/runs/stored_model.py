@@ -8,30 +8,38 @@ import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Mapping
+from typing import Any, Mapping, TypeVar
 
 import numpy as np
 
 from wavenet.config.architecture import AVERAGE, SCOPE, Architecture, fit_architecture
+from wavenet.config.options import DataOptions, ModelOptions
+from wavenet.config.params import ModelParams
 from wavenet.config.params_file import ChosenParams, GivenParams, choose_params, read_params
+from wavenet.config.settings import check_options, declared_in
 from wavenet.config.speakers import Speakers
+from wavenet.data.demo import demo_corpus
 from wavenet.data.identity import Spans
 from wavenet.errors import InputError, count, listing, printable
 from wavenet.runs.directory import RunDirectory, RunRecord, find_checkpoint, is_last
 from wavenet.runs.exported import (
     EXPORT_SUFFIX,
     METADATA_TENSOR,
+    READING_OPTIONS,
     History,
     Metadata,
     history_of,
     read_exported,
+    write_exported,
 )
-from wavenet.runs.trained_on import read_trained_on
+from wavenet.runs.output_gate import OutputGate
+from wavenet.runs.upgrade import FORMAT_VERSION, audio_heard, label_columns
 
 log = logging.getLogger(__name__)
 
 
 _PACKAGED = Path(__file__).parents[1] / "pretrained"
+Options = TypeVar("Options", bound=DataOptions)
 
 # Forks give the biases the names that the classic tool meant to give, with its misspelling.
 _CLASSIC_NAME_OF = {
@@ -56,17 +64,20 @@ class StoredModel:
     path: Path
     tensors: Mapping[str, np.ndarray]  # The weights, and any optimiser state and position.
     architecture: Architecture
-    params_source: str
-    params_file: Path | None
+    chosen: ChosenParams
     speakers: Speakers | None
     averaged: bool  # Whether `weights` are the moving average.
     record: RunRecord | None = None  # Of its run, if that has one.
     metadata: Metadata | None = None  # What its own file says.
 
     @property
+    def params(self) -> ModelParams:
+        return self.architecture.params
+
+    @property
     def weights(self) -> dict[str, np.ndarray]:
         if self.averaged:
-            return self.architecture.unflatten(self.tensors[AVERAGE])
+            return self.architecture.layout.unflatten(self.tensors[AVERAGE])
         return {name: self.tensors[name] for name in self.architecture.shapes}
 
     @property
@@ -85,7 +96,32 @@ class StoredModel:
         """The audio that these weights have heard, in their run or before. None if unknown."""
         if self.metadata is not None:
             return self.metadata.trained_on
-        return read_trained_on(self.run, self.record) if self.run and self.record else None
+        if self.run is None or self.record is None:
+            return None
+        return audio_heard(self.run.path, self.params, self.data_options({}))
+
+    def data_options(self, given: Mapping[str, Any]) -> DataOptions:
+        """Return how its audio was read in training, but for the options that are `given`."""
+        declared = declared_in(DataOptions)
+        stored = self.record.options if self.record else self.history().options
+        names = declared if self.record else (*READING_OPTIONS, "speaker_pattern")
+        values = {name: stored[name] for name in names if stored.get(name) is not None}
+        values = check_options(DataOptions, values, source=f"the options of {self.path}")
+        if "labels" in given or "speaker_pattern" in given:
+            values.update(labels=None, label_columns=None, speaker_pattern=None)
+        values.update({name: value for name, value in given.items() if name in declared})
+        if self.record and stored.get("demo") and "data_dir" not in given:
+            values["data_dir"] = demo_corpus(values.get("cache_dir"))
+        return DataOptions(**values)
+
+    def with_label_columns(self, options: Options) -> Options:
+        """Return options that read `--labels` as this model's run did."""
+        version = self.record.format_version if self.record else FORMAT_VERSION
+        return replace(options, label_columns=label_columns(options, self.speakers, version))
+
+    @property
+    def holds_audio_out(self) -> bool:
+        return self.record is not None and self.record.holds_audio_out
 
     @property
     def is_classic(self) -> bool:
@@ -98,7 +134,7 @@ class StoredModel:
     @property
     def files(self) -> list[Path]:
         """All that it was read from, and the rest of its run."""
-        files = [self.path, self.params_file] if self.params_file else [self.path]
+        files = [self.path, self.chosen.file] if self.chosen.file else [self.path]
         if self.run is not None:
             files += self.run.files()
             for part in ("index", "data-*"):  # Its name may not be like a run's.
@@ -107,7 +143,7 @@ class StoredModel:
 
     def describe(self) -> str:
         average = " (the moving average)" if self.averaged else ""
-        return f"Model {self.path}{average}, with parameters from {self.params_source}"
+        return f"Model {self.path}{average}, with parameters from {self.chosen.source}"
 
 
 def _is_export(path: Path) -> bool:
@@ -172,6 +208,24 @@ def read_model(
     return replace(stored, record=record, metadata=own)
 
 
+def export_model(checkpoint: str, output: Path, options: ModelOptions) -> None:
+    if output.suffix.lower() != EXPORT_SUFFIX or output.is_dir():
+        raise InputError(
+            f"{output} must name a file that ends in {EXPORT_SUFFIX}, such as model{EXPORT_SUFFIX}."
+        )
+    model = read_model(checkpoint, options.wavenet_params, options.averaged)
+    log.info(model.describe())
+    gate = OutputGate()
+    gate.protect("part of the model", model.files)
+    gate.admit(output, "MODEL.npz")
+    params = model.params
+    if options.refine is not None:
+        params = replace(params, refine=options.refine)
+    metadata = Metadata(params, model.speakers or Speakers(), model.history(), model.trained_on())
+    write_exported(output, metadata, model.weights)
+    log.info(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")
+
+
 def _prefers_the_best(run: RunDirectory, record: RunRecord | None) -> bool:
     latest_loss = run.overfitted_loss(record)
     if latest_loss is None or not (record and record.best and record.best.step in run.steps()):
@@ -218,8 +272,7 @@ def _fitted(
         path=path,
         tensors=tensors,
         architecture=architecture,
-        params_source=chosen.source,
-        params_file=chosen.file,
+        chosen=chosen,
         speakers=speakers,
         averaged=averaged and AVERAGE in tensors,
     )

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TypeVar
+from functools import reduce
+from operator import mul
+from typing import Any, Mapping, Sequence, TypeVar
 
 import numpy as np
 
@@ -16,3 +18,63 @@ def ceil_div(dividend: Count, divisor: int | Count) -> Count:
 
 def round_up(value: int, unit: int) -> int:
     return ceil_div(value, unit) * unit
+
+
+def size_of(shape: Sequence[int]) -> int:
+    return reduce(mul, shape, 1)
+
+
+def pad_time(signal: np.ndarray, before: int, after: int) -> np.ndarray:
+    """Pad [time, ...] with zeros along its first axis."""
+    return np.pad(signal, [(before, after)] + [(0, 0)] * (signal.ndim - 1))
+
+
+def product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Multiply without BLAS, whose threads fight training's, and whose sums vary with the rows."""
+    return np.einsum("ij,jk->ik", rows, matrix)
+
+
+class SlidingBuffer:
+    """The recent rows of a growing [time, ...] array. Positions count from its very first row."""
+
+    def __init__(self, first_rows: np.ndarray) -> None:
+        self.length = len(first_rows)
+        self.start = 0  # The oldest row that is still held.
+        self._held = first_rows
+
+    def append(self, rows: np.ndarray) -> None:
+        self._held = np.concatenate([self._held, rows])
+        self.length += len(rows)
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        """Return a view of these rows, as far as they have come."""
+        return self._held[start - self.start : stop - self.start]
+
+    def forget_before(self, position: int) -> None:
+        position = min(max(position, self.start), self.length)
+        self._held = self.read(position, self.length)
+        self.start = position
+
+
+class FlatLayout:
+    """Named arrays laid end to end in one vector. For tensors, give `tf` as the `library`."""
+
+    def __init__(self, shapes: Mapping[str, Sequence[int]]) -> None:
+        self.shapes = {name: tuple(shape) for name, shape in shapes.items()}
+        self.slices: dict[str, slice] = {}
+        self.size = 0
+        for name, shape in shapes.items():
+            self.slices[name] = slice(self.size, self.size + size_of(shape))
+            self.size += size_of(shape)
+
+    def flatten(self, arrays: Mapping[str, Any], library: Any = np) -> Any:
+        join = np.concatenate if library is np else library.concat
+        return join([library.reshape(arrays[name], [-1]) for name in self.shapes], 0)
+
+    def unflatten(self, flat: Any, library: Any = np) -> dict[str, Any]:
+        if library is np:
+            parts = [flat[each] for each in self.slices.values()]
+        else:  # One op, where slices would be one each.
+            parts = library.split(flat, [size_of(shape) for shape in self.shapes.values()])
+        named = zip(self.shapes.items(), parts)
+        return {name: library.reshape(part, shape) for (name, shape), part in named}

@@ -73,6 +73,11 @@ def usable_cores() -> int:
     return max(joblib.cpu_count() // _sharers["cores"], 1)
 
 
+def streams_at_once() -> int:
+    """Return how many generated streams fill the cores. Four share each read of the weights."""
+    return 4 * usable_cores()
+
+
 def multiplies_natively(narrow_type: str) -> bool:
     """Whether the CPU has instructions for products of "bfloat16" or "float16"."""
     from llvmlite.binding import get_host_cpu_features

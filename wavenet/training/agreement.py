@@ -5,39 +5,34 @@ from __future__ import annotations
 from dataclasses import asdict, replace
 from typing import Any, Callable
 
-from wavenet.config.settings import options_of
+from wavenet.config.options import TrainOptions
+from wavenet.config.settings import declared_in
 from wavenet.data.corpus import Corpus
 from wavenet.data.identity import spans_from_json
 from wavenet.data.schedule import Schedule
 from wavenet.errors import InputError
 from wavenet.runs.directory import PiecePlan, RunDirectory
 from wavenet.training.cluster import Cluster
-from wavenet.training.options import TrainOptions
-from wavenet.training.preparation import ChiefsRun, FinishedRun, PreparedRun
+from wavenet.training.preparation import FinishedRun, PreparedRun
+
+_SHARED_OPTIONS = [name for name, own in declared_in(TrainOptions).items() if not own.per_machine]
 
 
 def prepare_together(
-    cluster: Cluster,
-    directory: RunDirectory,
-    prepare: Callable[[ChiefsRun | None], PreparedRun | FinishedRun],
+    cluster: Cluster, directory: RunDirectory, prepare: Callable[[Any], PreparedRun | FinishedRun]
 ) -> PreparedRun | FinishedRun:
-    """Workers that cannot see the chief's stored run wait for it to tell them of that."""
+    """Call `prepare`. Workers that cannot see the chief's run wait for it to tell them of that."""
     sees_a_run = cluster.gather(directory.is_run())
     if all(sees_a_run) or not sees_a_run[0]:
         return prepare(None)
     if not cluster.is_chief:
         options, heard = cluster.gather(None)[0]
-        return prepare(
-            None if sees_a_run[cluster.rank] else ChiefsRun(options, spans_from_json(heard))
-        )
+        return prepare(None if sees_a_run[cluster.rank] else (options, spans_from_json(heard)))
     run = prepare(None)
     stored, heard = asdict(run.options), {}
     if isinstance(run, PreparedRun):
-        stored, heard = dict(run.merged.stored), run.heard
-    own = {
-        name for name, declaration in options_of(TrainOptions).items() if declaration.per_machine
-    }
-    cluster.gather([{name: stored[name] for name in stored.keys() - own}, heard])
+        stored, heard = run.layers.stored, run.heard
+    cluster.gather([{name: stored[name] for name in _SHARED_OPTIONS if name in stored}, heard])
     return run
 
 
@@ -45,7 +40,6 @@ def agree(cluster: Cluster, run: PreparedRun | FinishedRun) -> PreparedRun | Fin
     """The run at the chief's step, which may be its end. Only the chief sees the checkpoints."""
     if cluster.size == 1:
         return run
-    run = _with_the_chiefs_choices(cluster, run)
     if isinstance(run, FinishedRun):
         own: dict[str, Any] = {"step": run.steps, "terms": None, "overfits": run.is_overfitted}
     else:
@@ -67,28 +61,9 @@ def agreed_plan(cluster: Cluster, plan: PiecePlan, piece_size: int) -> PiecePlan
     return replace(plan, size=piece_size or chief.size, slots=chief.slots)
 
 
-def _with_the_chiefs_choices(
-    cluster: Cluster, run: PreparedRun | FinishedRun
-) -> PreparedRun | FinishedRun:
-    """What a recipe or a time budget chooses is chosen once, and only the chief has it stored."""
-    needs_timing = isinstance(run, PreparedRun) and run.needs_timing
-    chief = cluster.gather({"options": asdict(run.options), "needs_timing": needs_timing})[0]
-    if isinstance(run, FinishedRun):
-        return run
-    names = set(run.left_to_the_recipe)
-    if run.options.time_budget:
-        names.add("num_steps")
-    run = run.with_options(**{name: chief["options"][name] for name in names})
-    return replace(run, needs_timing=chief["needs_timing"])
-
-
 def _terms(run: PreparedRun) -> dict[str, Any]:
     """What must be the same on all workers, by its name in a message."""
-    terms = {
-        f"--{name}": getattr(run.options, name)
-        for name, declaration in options_of(TrainOptions).items()
-        if not declaration.per_machine
-    }
+    terms = {f"--{name}": getattr(run.options, name) for name in _SHARED_OPTIONS}
     for key, value in asdict(run.record.params).items():
         if key != "training":
             terms[f'the parameter "{key}"'] = value
@@ -97,6 +72,7 @@ def _terms(run: PreparedRun) -> dict[str, Any]:
     terms["the number of speaker ids"] = run.architecture.gc_cardinality
     terms["the new speakers' ids"] = list(run.record.new_rows)
     terms["--dry_run"] = run.is_dry
+    terms["whether --time_budget is new"] = run.needs_timing
     return terms
 
 

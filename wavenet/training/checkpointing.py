@@ -23,12 +23,10 @@ from wavenet.runs.exported import METADATA_TENSOR, READING_OPTIONS, History, Met
 from wavenet.system.console import explained_if_slow
 from wavenet.system.files import write_text
 from wavenet.system.tf_compat import Tensor, tf
-from wavenet.training.divergence import Diverged, DivergenceWatch
-from wavenet.training.messages import MIN_EPOCHS_TO_OVERFIT, announce_overfitting
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.state import progress_as_tensors
-from wavenet.training.trainer import Trainer
-from wavenet.training.validation import Validation
+from wavenet.training.step import Trainer
+from wavenet.training.validation import Diverged, DivergenceWatch, Validation
 
 log = logging.getLogger(__name__)
 
@@ -37,48 +35,12 @@ _MAX_UNSAVED_SECONDS = 600
 _CLEAR_RISE = 0.05
 _PATIENCE = 1.5  # Times the best step.
 _MIN_PATIENCE_STEPS = 80
+_MIN_EPOCHS_TO_OVERFIT = 2
 
 
 class Checkpointer:
-    """This one saves nothing: in a cluster, only the chief writes."""
+    """In a cluster, only the chief's writes anything."""
 
-    def save(self, held_out_loss: float | None = None, is_last: bool = False) -> bool:
-        """Checkpoint the last whole step, and return whether a new checkpoint was written.
-
-        Absurd weights are not saved. If they are the run's last, that raises `Diverged`.
-        """
-        return False
-
-    def save_if_overdue(self) -> None:
-        """Without scoring, so that a kill loses only minutes of a long run."""
-
-    def score_the_newest(self) -> float | None:
-        """The held-out loss of a checkpoint that this trainer saved without one, if it did."""
-        return None
-
-    def ends_for_overfitting(self) -> bool:
-        """After a scored checkpoint, say if overfitting has become clear, and whether to stop."""
-        return False
-
-    @contextmanager
-    def until_the_end(self) -> Iterator[None]:
-        """Whatever goes wrong inside, the steps made so far are kept if they can be."""
-        try:
-            yield
-        except Exception as error:
-            # The first error is the one to report.
-            with suppress(WaveNetError, OSError, tf.errors.OpError):
-                if not isinstance(error, Diverged):
-                    self.save()
-            self._record_end(failure=describe_error(error))
-            raise
-        self._record_end(failure=None)
-
-    def _record_end(self, failure: str | None) -> None:
-        """For `wavenet runs`."""
-
-
-class ChiefCheckpointer(Checkpointer):
     def __init__(
         self,
         run: PreparedRun,
@@ -92,7 +54,7 @@ class ChiefCheckpointer(Checkpointer):
         self._trainer = trainer
         self._watch = watch
         self._validation = validation
-        self._fingerprint = trainer.graph.reader.schedule.fingerprint()
+        self._fingerprint = trainer.reader.schedule.fingerprint()
         self._saved_steps = run.first_step
         self._saved_at = time.monotonic()
         self._is_scored = True
@@ -104,6 +66,9 @@ class ChiefCheckpointer(Checkpointer):
         self._counters: dict[str, Tensor] = {}
         self._writer: CheckpointWriter | None = None
 
+        self._writes = trainer.cluster.is_chief
+        if not self._writes:
+            return
         newer = [step for step in run.directory.steps(partial=True) if step >= run.first_step]
         set_damage_aside(run.directory, newer)
         self._write_params_for_other_tools()
@@ -112,8 +77,12 @@ class ChiefCheckpointer(Checkpointer):
         self._write_record()
 
     def save(self, held_out_loss: float | None = None, is_last: bool = False) -> bool:
+        """Checkpoint the last whole step, and return whether a new checkpoint was written.
+
+        Absurd weights are not saved. If they are the run's last, that raises `Diverged`.
+        """
         steps = self._trainer.progress.steps
-        if steps == self._saved_steps:
+        if steps == self._saved_steps or not self._writes:
             return False
         step = steps - 1
         with explained_if_slow("saving a checkpoint"):
@@ -134,51 +103,88 @@ class ChiefCheckpointer(Checkpointer):
         return True
 
     def save_if_overdue(self) -> None:
+        """Save without scoring now and then, so that a kill loses only minutes of a long run."""
         is_overdue = time.monotonic() - self._saved_at > _MAX_UNSAVED_SECONDS
         if is_overdue and not self._trainer.options.checkpoint_every:
             self._saved_at = time.monotonic()  # Also if the weights are not fit to be saved.
             self.save()
 
     def score_the_newest(self) -> float | None:
+        """Return the held-out loss of a checkpoint that was just saved without one."""
         trainer = self._trainer
         if not self._validation or self._is_scored or self._saved_steps != trainer.progress.steps:
             return None
-        loss = self._validation.loss_on_this_worker(trainer, trainer.weights_for_generation())
+        loss = self._validation.loss_on_this_worker(trainer.weights_for_generation())
         log.info(f"Its {self._note_held_out_loss(loss)}")
         return loss
 
     def ends_for_overfitting(self) -> bool:
-        trainer = self._trainer
+        """After a scored checkpoint, say if overfitting is clear, and return whether to stop."""
         best = self._record.best
-        loss = self._directory.overfitted_loss(self._record)
+        loss = self._directory.overfitted_loss(self._record) if self._writes else None
         if best is None or loss is None or loss < best.loss + _CLEAR_RISE:
             return False
-        steps = trainer.progress.steps
-        epochs = (steps - self._record.same_data_since) / trainer.steps_an_epoch
-        if steps < _PATIENCE * best.step + _MIN_PATIENCE_STEPS or epochs < MIN_EPOCHS_TO_OVERFIT:
+        is_patient = self._trainer.progress.steps < _PATIENCE * best.step + _MIN_PATIENCE_STEPS
+        if is_patient or not self._has_repeated_its_audio():
             return False
-        if trainer.options.stop_overfitting:
+        if self._trainer.options.stop_overfitting:
             self._record = replace(self._record, is_overfitted=True)
         elif not self._has_clearly_overfitted:
-            announce_overfitting(self._directory, self._record, epochs)
+            self.announce_overfitting()
         self._has_clearly_overfitted = True
         return self._record.is_overfitted
+
+    def announce_overfitting(self) -> None:
+        """Say so, if the run's latest held-out loss is clearly worse than its best."""
+        best = self._record.best
+        loss = self._directory.overfitted_loss(self._record) if self._writes else None
+        if best is None or loss is None:
+            return
+        rise = (
+            f"held-out loss was {best.loss:.4f} at step {best.step}, and has risen to {loss:.4f}. "
+            f"{self._directory.path} now stands for the weights of that step."
+        )
+        if self._has_repeated_its_audio():
+            log.info(
+                f"The run overfits: its {rise} More audio would help, and more time would not."
+            )
+        else:
+            log.info(f"The {rise}")
+
+    def _has_repeated_its_audio(self) -> bool:
+        steps = self._trainer.progress.steps - self._record.same_data_since
+        return steps >= _MIN_EPOCHS_TO_OVERFIT * self._trainer.steps_per_epoch
+
+    @contextmanager
+    def until_the_end(self) -> Iterator[None]:
+        """Whatever goes wrong inside, keep the steps made so far if they can be kept."""
+        try:
+            yield
+        except Exception as error:
+            # The first error is the one to report.
+            with suppress(WaveNetError, OSError, tf.errors.OpError):
+                if not isinstance(error, Diverged):
+                    self.save()
+            self._record_end(failure=describe_error(error))
+            raise
+        self._record_end(failure=None)
 
     def _record_end(self, failure: str | None) -> None:
         self._record = replace(self._record, is_open=False, failure=failure)
         with suppress(OSError):  # The record then stays open, which reads as a failure too.
-            self._write_record()
+            if self._writes:
+                self._write_record()
 
     def _write_checkpoint(self, step: int) -> None:
         trainer = self._trainer
-        epoch_length = trainer.graph.reader.schedule.epoch_length
+        epoch_length = trainer.reader.schedule.epoch_length
         values = progress_as_tensors(trainer.progress, epoch_length, self._fingerprint)
         values[METADATA_TENSOR] = self._metadata
         if self._writer is None:  # Built late, as it takes a second or two.
             with tf.device("/cpu:0"):
                 for name, value in values.items():
                     self._counters[name] = tf.Variable(value, trainable=False, name=name)
-            variables = {**trainer.graph.variables, **self._counters}
+            variables = {**trainer.variables, **self._counters}
             self._writer = CheckpointWriter(self._directory, variables)
         assign(trainer.sess, self._counters, values)
         self._writer.save(trainer.sess, step)
@@ -209,11 +215,11 @@ class ChiefCheckpointer(Checkpointer):
         except DamagedCheckpoint as error:
             log.warning(f"the best checkpoint, {prefix}, is damaged ({error.cause}).")
             return
-        architecture = trainer.graph.model.architecture
-        flat = architecture.flatten(trainer.weights_for_generation())
-        earlier = stored[AVERAGE] if AVERAGE in stored else architecture.flatten(stored)
+        architecture = trainer.model.architecture
+        flat = architecture.layout.flatten(trainer.weights_for_generation())
+        earlier = stored[AVERAGE] if AVERAGE in stored else architecture.layout.flatten(stored)
         flat[: len(earlier)] = earlier  # Speakers may have joined since.
-        loss = validation.loss_on_this_worker(trainer, architecture.unflatten(flat))
+        loss = validation.loss_on_this_worker(architecture.layout.unflatten(flat))
         self._record = replace(self._record, best=Best(best.step, loss, validation.fingerprint))
         log.info(f"What is scored has changed: the best, {prefix.name}, now scores {loss:.4f}")
 

@@ -2,78 +2,131 @@
 
 from __future__ import annotations
 
+import logging
 import math
+import tempfile
+import threading
 import time
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from pathlib import Path
+from typing import Callable, Iterator, NamedTuple
 
+from wavenet.runs.directory import TIMELINE_FILE, RunDirectory
 from wavenet.system import machine
 from wavenet.system.arrays import ceil_div
 from wavenet.system.console import explained_if_slow
-from wavenet.system.signals import Interrupts
-from wavenet.training.clock import announce_budget, budget_left
-from wavenet.training.cluster import Cluster
-from wavenet.training.devices import Devices
-from wavenet.training.pace import Timetable, measure_pace, undone
+from wavenet.system.files import folder_size
+from wavenet.training.checkpointing import Checkpointer
+from wavenet.training.clock import Timetable, announce_budget, measure_pace, undone
+from wavenet.training.messages import StepBar
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.recorder import DETAIL_EVERY, seconds_between_extras
-from wavenet.training.rehearsal import rehearse_chores
+from wavenet.training.recorder import DETAIL_EVERY, Recorder, seconds_between_extras
 from wavenet.training.result import Estimate
-from wavenet.training.session import open_trainer
-from wavenet.training.trainer import StepResult, Trainer
-from wavenet.training.validation import validation_of
+from wavenet.training.step import StepResult, Trainer
+from wavenet.training.validation import DivergenceWatch, Validation
 
 _TIMING_SECONDS = 6
 _STEPS_SEARCHED = 200  # For the one that needs most memory.
 
 
-def dry_run(
-    run: PreparedRun, devices: Devices, cluster: Cluster, interrupts: Interrupts, started: float
-) -> Estimate:
-    """`started` is when a real run would have, which finds the audio decoded."""
-    with open_trainer(run, devices, cluster, interrupts) as trainer:
-        validation = validation_of(run, cluster)
-        with explained_if_slow("timing a few steps"):
-            start_up = time.monotonic() - started
-            heaviest = _make_the_heaviest_step(trainer)
-            pace = measure_pace(run, trainer, validation, cluster, _TIMING_SECONDS)
-        start_up += max(heaviest.seconds - pace.whole_step, 0)
-        timetable = Timetable.of(trainer, validation)
-        chores = rehearse_chores(run, trainer)
+class _Cost(NamedTuple):
+    seconds: float
+    size: int  # Bytes that stay in the run.
+
+
+def dry_run(run: PreparedRun, trainer: Trainer, started: float) -> Estimate:
+    """`started` is when a real run would have started, given that its audio is decoded."""
+    held_out = run.dataset.validation
+    validation = Validation(trainer, held_out) if held_out else None
+    with explained_if_slow("timing a few steps"):
+        start_up = time.monotonic() - started
+        heaviest = _make_the_heaviest_step(trainer)
+        pace = measure_pace(run, trainer, validation, _TIMING_SECONDS)
+    start_up += max(heaviest.seconds - pace.whole_step, 0)
+    timetable = Timetable.of(trainer, validation)
+    once, checkpoint, extras, bytes_a_step = _rehearse(run, trainer)
 
     options = run.options
-    pace = pace._replace(checkpoint=pace.checkpoint + chores.checkpoint.seconds)
-    overhead = start_up + chores.once.seconds + chores.plot_and_clips.seconds
+    pace = pace._replace(checkpoint=pace.checkpoint + checkpoint.seconds)
+    overhead = start_up + once.seconds + extras.seconds
+    num_steps = options.num_steps
     if run.needs_timing:
-        left = budget_left(timetable, pace, run.first_step) - overhead
+        left = timetable.budget_left(pace, run.first_step) - overhead
         num_steps = max(timetable.steps_within(left, pace, run.first_step), run.first_step + 1)
-        options = replace(options, num_steps=num_steps)
         announce_budget(pace, num_steps, run.first_step)
-    steps = options.num_steps - run.first_step
-    seconds = timetable.seconds(pace, run.first_step, options.num_steps)
-    checkpoints = timetable.count_checkpoints(run.first_step, options.num_steps)
+    seconds = timetable.seconds(pace, run.first_step, num_steps)
+    checkpoints = timetable.count_checkpoints(run.first_step, num_steps)
     if options.max_checkpoints:
         # One more while it is being written, and perhaps the best.
         checkpoints = min(checkpoints, options.max_checkpoints + 1 + (validation is not None))
-    clips = 1 + seconds // seconds_between_extras(chores.plot_and_clips.seconds)
-    disk = (
-        chores.once.size + checkpoints * chores.checkpoint.size + clips * chores.plot_and_clips.size
-    )
-    disk += (
-        steps * chores.plain_step_size + ceil_div(steps, DETAIL_EVERY) * chores.detailed_step_size
-    )
+    clips = 1 + seconds // seconds_between_extras(extras.seconds)
+    steps = num_steps - run.first_step
+    disk = once.size + checkpoints * checkpoint.size + clips * extras.size
+    disk += steps * bytes_a_step["plain"] + ceil_div(steps, DETAIL_EVERY) * bytes_a_step["detailed"]
     return Estimate(
-        num_steps=options.num_steps,
-        steps_an_epoch=trainer.steps_an_epoch,
-        epochs=options.num_steps / trainer.steps_an_epoch,
+        num_steps=num_steps,
+        steps_an_epoch=trainer.steps_per_epoch,
+        epochs=num_steps / trainer.steps_per_epoch,
         seconds=overhead + seconds,
         peak_memory=machine.peak_memory(),
         disk=int(disk),
     )
 
 
+def _rehearse(run: PreparedRun, trainer: Trainer) -> tuple[_Cost, _Cost, _Cost, dict[str, int]]:
+    """Record, save and draw in a scratch folder, with the run's own recorder and checkpointer.
+
+    Returns the cost of what happens once, of a checkpoint, of the plot and clips, and of steps.
+    """
+    with tempfile.TemporaryDirectory() as name, _unlogged():
+        folder = Path(name)
+
+        def timeline_size() -> int:  # Each trace replaces it.
+            return sum(path.stat().st_size for path in folder.glob(TIMELINE_FILE))
+
+        def cost_of(chore: Callable[[], object]) -> _Cost:
+            size, started = folder_size(folder) - timeline_size(), time.monotonic()
+            chore()
+            seconds = time.monotonic() - started
+            if trainer.cluster.is_chief:
+                recorder.record_checkpoint()  # It flushes TensorBoard's file.
+            return _Cost(seconds, folder_size(folder) - timeline_size() - size)
+
+        def step() -> None:
+            number = trainer.progress.steps
+            with recorder.tracing(number) as trace:
+                result = trainer.step(trace, with_norms=recorder.is_detailed(number))
+            recorder.record_step(result, trace)
+
+        # From step 0, so that it is known which steps are detailed.
+        scratch = replace(run, directory=RunDirectory(folder), first_step=0)
+        trainer.progress = trainer.progress._replace(steps=0)
+        started = time.monotonic()
+        checkpointer = Checkpointer(scratch, trainer, DivergenceWatch(trainer), None)
+        with closing(Recorder(scratch, trainer)) as recorder:
+            opening_seconds = time.monotonic() - started
+            opening_size = folder_size(folder) + cost_of(lambda: None).size
+            detailed, profiled, traced = cost_of(step), cost_of(step), cost_of(step)
+            first_save, plain = cost_of(checkpointer.save), cost_of(step)
+            later_save = cost_of(checkpointer.save)
+            extras = cost_of(lambda: recorder.record_plot_and_clips(0, force=True))
+        building_the_saver = max(first_save.seconds - later_save.seconds, 0)
+        once = _Cost(
+            opening_seconds + building_the_saver, opening_size + traced.size + timeline_size()
+        )
+    checkpoint = _Cost(later_save.seconds, first_save.size)  # A later one may prune.
+    return (
+        once,
+        checkpoint,
+        extras,
+        {"plain": plain.size, "detailed": detailed.size + profiled.size},
+    )
+
+
 def _make_the_heaviest_step(trainer: Trainer) -> StepResult:
     """Of those ahead. Where chunks differ in length, it sets the run's peak of memory."""
-    schedule = trainer.graph.reader.schedule
+    schedule = trainer.reader.schedule
     first = trainer.progress.position
     chunks = trainer.chunks_a_step
 
@@ -81,9 +134,27 @@ def _make_the_heaviest_step(trainer: Trainer) -> StepResult:
         step = map(schedule.chunk, range(position, position + chunks))
         return sum(chunk.stop - chunk.start for chunk in step)
 
-    steps = min(_STEPS_SEARCHED, math.ceil(trainer.steps_an_epoch))
+    steps = min(_STEPS_SEARCHED, math.ceil(trainer.steps_per_epoch))
     heaviest = max(range(first, first + steps * chunks, chunks), key=samples_from)
     with undone(trainer, replace(trainer.options, short_context_steps=0)):
         trainer.progress = trainer.progress._replace(position=heaviest)
         trainer.start_reader()
         return trainer.step(with_norms=True)
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """Drop what this thread's recorder and checkpointer log. The rest of the program is heard."""
+    thread = threading.get_ident()
+
+    def is_anothers(record: logging.LogRecord) -> bool:
+        return record.thread != thread
+
+    loggers = [logging.getLogger(each.__module__) for each in (Recorder, StepBar, Checkpointer)]
+    for logger in loggers:
+        logger.addFilter(is_anothers)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(is_anothers)

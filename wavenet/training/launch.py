@@ -9,27 +9,25 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from wavenet.config.settings import checked_keywords, options_of, refuse_together, takes_keywords_of
-from wavenet.data.options import refuse_contradictory_data
-from wavenet.errors import InputError
+from wavenet.config import checks
+from wavenet.config.options import LaunchOptions, TrainKeywords, TrainOptions, check_flags
+from wavenet.config.settings import declared_in, takes_keywords_of
+from wavenet.errors import InputError, listing
 from wavenet.runs.checkpoint_files import finish_interrupted_save
-from wavenet.runs.directory import RunDirectory
+from wavenet.runs.directory import FOREIGN_FOLDER, REWRITTEN_FILES, STATE_FILE, RunDirectory
+from wavenet.runs.output_gate import OutputGate
+from wavenet.runs.stored_model import packaged_model
 from wavenet.system import machine
 from wavenet.system.console import log_printed
-from wavenet.system.files import dated_folder, make_folder, require_room_for_folder
+from wavenet.system.files import dated_folder, make_folder, move_aside, require_room_for_folder
 from wavenet.system.signals import Interrupts, borrowed_signals
 from wavenet.system.tf_startup import require_tensorflow, set_up_tensorflow
 from wavenet.training.agreement import agree, prepare_together
-from wavenet.training.cluster import Cluster, joined_cluster
-from wavenet.training.foreign_files import make_room, require_inputs_spared
-from wavenet.training.options import LaunchOptions, TrainKeywords, TrainOptions
+from wavenet.training.cluster import joined_cluster
 from wavenet.training.preparation import FinishedRun, PreparedRun, prepare_run
 from wavenet.training.result import Outcome, TrainResult
-
-if TYPE_CHECKING:
-    from wavenet.training.devices import Devices
 
 log = logging.getLogger(__name__)
 
@@ -44,10 +42,11 @@ def train(**options: Any) -> TrainResult:
     default. After Ctrl-C, the checkpoint is saved, and then KeyboardInterrupt is raised.
     """
     started = time.monotonic()
-    given = checked_keywords(TrainKeywords, options)
-    _refuse_contradictions(given)
+    given = check_flags(TrainKeywords, options)
+    if "restore_from" in given and not packaged_model(given["restore_from"]):
+        given["restore_from"] = checks.absolute_path(given["restore_from"], "--restore_from")
     require_tensorflow()
-    launch_names = given.keys() & options_of(LaunchOptions).keys()
+    launch_names = given.keys() & declared_in(LaunchOptions).keys()
     launch = LaunchOptions(**{name: given[name] for name in launch_names})
     given = {name: value for name, value in given.items() if name not in launch_names}
     _apply_gpu_aliases(launch, given)
@@ -86,16 +85,64 @@ def _launch(
     run = prepare_together(cluster, directory, prepare)
     prepared = time.monotonic()
 
-    cluster.timeout = float(run.options.cluster_timeout)  # The run may have stored one.
+    options = run.options
+    cluster.timeout = float(options.cluster_timeout)  # The run may have stored one.
+    devices = None
     if isinstance(run, PreparedRun):
-        devices = _devices(run.options, cluster)
-        run = replace(run.with_recipe(devices.on_gpu, cluster.size), is_dry=launch.dry_run)
+        # This imports TensorFlow, which bad input should not have to wait for.
+        from wavenet.training.devices import choose_devices
+
+        devices = choose_devices(
+            options.device, options.num_towers, options.mixed_precision, options.xla, cluster.place
+        )
+    on_gpu = cluster.gather(bool(devices and devices.on_gpu))[0]  # All take the chief's recipe.
+    if isinstance(run, PreparedRun):
+        run = replace(run.for_devices(on_gpu, cluster.size), is_dry=launch.dry_run)
     run = agree(cluster, run)
     if isinstance(run, FinishedRun):
         return _nothing_to_do(directory, run)
-    if run.is_dry:
-        return _dry_run(run, devices, cluster, interrupts, prepared)
-    return _train(run, devices, cluster, interrupts, started, cleanup, writes and is_new)
+
+    from wavenet.training import dry_run, loop, messages
+
+    assert devices is not None
+    run = replace(run, record=replace(run.record, workers=cluster.size))
+    if writes and is_new:
+        _claim(directory, cleanup)
+        if directory.read_record() is not None:
+            raise InputError(f"another trainer has just used {directory.path}. Try again.")
+    if cluster.is_chief:
+        _make_room(run)
+    with loop.open_trainer(run, devices, cluster, interrupts) as trainer:
+        if run.is_dry:
+            estimate = dry_run.dry_run(run, trainer, prepared)
+            messages.announce_estimate(run, estimate, devices)
+            result = TrainResult.of(directory, Outcome.DRY_RUN, run.first_step)
+            return replace(result, estimate=estimate)
+        result = loop.train_loop(run, trainer, started)
+    if result.outcome is Outcome.STOPPED and not interrupts.has_received():
+        log.info("Another worker was told to stop.")
+    messages.announce_end(run, result)
+    return result
+
+
+def _make_room(run: PreparedRun) -> None:
+    """Refuse to write over this command's inputs, and set aside another tool's files."""
+    folder = run.directory.path
+    present = [folder / name for name in REWRITTEN_FILES if (folder / name).exists()]
+    gate = OutputGate()
+    gate.protect("the --labels", [run.options.labels])
+    gate.protect("the --wavenet_params", [run.chosen.file])
+    gate.protect("one of the recordings", run.dataset.files if present else ())
+    if run.start_from is not None and not run.first_step:
+        gate.protect("part of the --restore_from model", run.start_from.files)
+    for path in present:
+        gate.require_spared(path, "--logdir")
+    # Classic checkpoints come with their list, which is rewritten to include ours.
+    foreign = [path for path in present if not (path.name == STATE_FILE and run.first_step)]
+    if foreign and not run.is_dry and run.directory.read_record() is None:
+        aside = move_aside(foreign, folder / FOREIGN_FOLDER)
+        names = listing([path.name for path in foreign], most=len(foreign))
+        log.warning(f"this run did not write {names}, and needs their names. Moved to {aside}.")
 
 
 def _nothing_to_do(directory: RunDirectory, run: FinishedRun) -> TrainResult:
@@ -110,92 +157,6 @@ def _nothing_to_do(directory: RunDirectory, run: FinishedRun) -> TrainResult:
         "Raise --num_steps to train on."
     )
     return TrainResult.of(directory, Outcome.FINISHED, run.steps)
-
-
-def _devices(options: TrainOptions, cluster: Cluster) -> Devices:
-    # This imports TensorFlow, which bad input should not have to wait for.
-    from wavenet.training.devices import choose_devices
-
-    return choose_devices(
-        options.device, options.num_towers, options.mixed_precision, options.xla, cluster.place
-    )
-
-
-def _train(
-    run: PreparedRun,
-    devices: Devices,
-    cluster: Cluster,
-    interrupts: Interrupts,
-    started: float,
-    cleanup: ExitStack,
-    must_claim: bool,
-) -> TrainResult:
-    from wavenet.system.tf_compat import tensorflow_errors_explained
-    from wavenet.training.loop import train_loop
-    from wavenet.training.messages import announce_end, announce_run
-
-    if must_claim:
-        _claim(run.directory, cleanup)
-        if run.directory.read_record() is not None:
-            raise InputError(f"another trainer has just used {run.directory.path}. Try again.")
-    run = replace(run, record=replace(run.record, workers=cluster.size))
-    if cluster.is_chief:
-        make_room(run)
-        stored = run.directory.read_record()
-        if stored and stored.workers not in (0, cluster.size):
-            log.info(
-                f"Changing the workers from {stored.workers} to {cluster.size}, and the audio in "
-                f"a step with them. `mpiexec -n {stored.workers}` would keep it as it was."
-            )
-    announce_run(run, devices)
-    with tensorflow_errors_explained():
-        result = train_loop(run, devices, cluster, interrupts, started)
-    if result.outcome is Outcome.STOPPED and not interrupts.has_received():
-        log.info("Another worker was told to stop.")
-    if cluster.is_chief:
-        announce_end(run, result)
-    return result
-
-
-def _dry_run(
-    run: PreparedRun, devices: Devices, cluster: Cluster, interrupts: Interrupts, prepared: float
-) -> TrainResult:
-    from wavenet.system.tf_compat import tensorflow_errors_explained
-    from wavenet.training.dry_run import dry_run
-    from wavenet.training.messages import announce_estimate, announce_run
-
-    require_inputs_spared(run)
-    announce_run(run, devices)
-    with tensorflow_errors_explained():
-        estimate = dry_run(run, devices, cluster, interrupts, prepared)
-    announce_estimate(run, estimate, devices)
-    return replace(
-        TrainResult.of(run.directory, Outcome.DRY_RUN, run.first_step), estimate=estimate
-    )
-
-
-def _refuse_contradictions(given: dict[str, Any]) -> None:
-    refuse_contradictory_data(given)
-    refuse_together(
-        given,
-        "logdir",
-        "logdir_root",
-        "restore_from",
-        "run_name",
-        why="--logdir names a folder to write to or resume, and the other starts a new run under "
-        "--logdir_root, in the folder --run_name. Leave one out.",
-    )
-    refuse_together(
-        given,
-        "demo",
-        "data_dir",
-        "labels",
-        "speaker_pattern",
-        why="the demo brings its own corpus.",
-    )
-    refuse_together(
-        given, "time_budget", "num_steps", why="the budget chooses the steps. Leave one out."
-    )
 
 
 def _apply_gpu_aliases(launch: LaunchOptions, given: dict[str, Any]) -> None:

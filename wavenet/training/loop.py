@@ -1,84 +1,102 @@
-"""The session loop."""
+"""The session loop: step, record, score, save."""
 
 from __future__ import annotations
 
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from typing import Any
+from typing import Iterator
 
+from wavenet.config.recipes import FAST
 from wavenet.system.console import explained_if_slow
 from wavenet.system.signals import Interrupts
-from wavenet.training.checkpointing import Checkpointer, ChiefCheckpointer
+from wavenet.system.tf_compat import tensorflow_errors_explained, tf
+from wavenet.training.agreement import agreed_plan
+from wavenet.training.checkpointing import Checkpointer
 from wavenet.training.clock import Clock
 from wavenet.training.cluster import Cluster
 from wavenet.training.devices import Devices
-from wavenet.training.divergence import DivergenceWatch
-from wavenet.training.lanes import Stopped
-from wavenet.training.messages import announce_overfitting, announce_use
+from wavenet.training.messages import announce_plan, announce_run, announce_use
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.recorder import ChiefRecorder, Recorder
+from wavenet.training.recorder import Recorder
 from wavenet.training.result import Outcome, TrainResult
-from wavenet.training.session import open_trainer
-from wavenet.training.validation import validation_of
+from wavenet.training.state import restore
+from wavenet.training.step import READER_THREADS, STEPS_READ_AHEAD, Stopped, Trainer
+from wavenet.training.validation import DivergenceWatch, Validation
+
+# Steps that are being read, are waiting, or are running.
+_STEPS_IN_MEMORY = READER_THREADS + STEPS_READ_AHEAD + 1
 
 
-def train_loop(
-    run: PreparedRun, devices: Devices, cluster: Cluster, interrupts: Interrupts, started: float
-) -> TrainResult:
+def train_loop(run: PreparedRun, trainer: Trainer, started: float) -> TrainResult:
     """Train until the last step, a signal, the time limit or overfitting."""
-    with open_trainer(run, devices, cluster, interrupts) as trainer:
-        watch = DivergenceWatch(trainer, run.dataset.training)
-        validation = validation_of(run, cluster)
-        clock = Clock(run, trainer, validation, cluster, started)
-        run = run.with_options(num_steps=trainer.options.num_steps)
-        if cluster.is_chief:
-            checkpointer: Checkpointer = ChiefCheckpointer(run, trainer, watch, validation)
-            recorder: Recorder = ChiefRecorder(run, trainer, clock.limit, clock.end_of_budget)
-        else:
-            checkpointer = Checkpointer()
-            recorder = Recorder(run, trainer, clock.limit)
+    held_out = run.dataset.validation
+    validation = Validation(trainer, held_out) if held_out else None
+    watch = DivergenceWatch(trainer)
+    clock = Clock(run, trainer, validation, started)
+    run = run.with_options(num_steps=trainer.options.num_steps)
+    checkpointer = Checkpointer(run, trainer, watch, validation)
+    recorder = Recorder(run, trainer, clock.limit, clock.end_of_budget)
 
-        # Step, record, score, save.
-        outcome = None
-        with interrupts.held(), closing(recorder), checkpointer.until_the_end():
-            try:
-                while outcome is None:
-                    step = trainer.progress.steps
-                    with _explained_if_first(step, run), recorder.tracing(step) as trace:
-                        result = trainer.step(trace, with_norms=recorder.is_detailed(step))
-                    recorder.record_step(result, trace)
-                    watch.observe(result)
-                    clock.after_step(result, recorder.extras_seconds)
+    outcome = loss = held_out_loss = None
+    with trainer.interrupts.held(), closing(recorder), checkpointer.until_the_end():
+        try:
+            while outcome is None:
+                step = trainer.progress.steps
+                with recorder.tracing(step) as trace:
+                    result = trainer.step(trace, with_norms=recorder.is_detailed(step))
+                loss = result.loss
+                recorder.record_step(result, trace)
+                watch.observe(result)
+                clock.after_step(result, recorder.extras_seconds)
 
-                    num_steps = trainer.options.num_steps
-                    if step + 1 == num_steps:
-                        outcome = Outcome.FINISHED
-                    elif clock.is_out_of_time():
-                        outcome = Outcome.OUT_OF_TIME
-                    if outcome or step in clock.timetable.checkpoints(num_steps):
-                        with clock.timing_a_checkpoint():
-                            held_out_loss = validation.loss(trainer) if validation else None
-                            recorder.record_held_out_loss(step, held_out_loss)
-                            if checkpointer.save(held_out_loss, is_last=bool(outcome)):
-                                recorder.record_checkpoint()
-                        if not outcome and cluster.any(checkpointer.ends_for_overfitting()):
-                            outcome = Outcome.OVERFITTED
-                    else:
-                        checkpointer.save_if_overdue()
-                    interrupts.attempt(partial(recorder.record_plot_and_clips, step, bool(outcome)))
-            except Stopped:
-                outcome = Outcome.STOPPED
-                checkpointer.save()  # First, as a scheduler may not wait for the score.
-                recorder.record_stop(checkpointer.score_the_newest())
+                num_steps = trainer.options.num_steps
+                if step + 1 == num_steps:
+                    outcome = Outcome.FINISHED
+                elif clock.is_out_of_time():
+                    outcome = Outcome.OUT_OF_TIME
+                if outcome or step in clock.timetable.checkpoints(num_steps):
+                    with clock.timing_a_checkpoint():
+                        held_out_loss = validation.loss() if validation else None
+                        recorder.record_held_out_loss(step, held_out_loss)
+                        if checkpointer.save(held_out_loss, is_last=bool(outcome)):
+                            recorder.record_checkpoint()
+                    if not outcome and trainer.cluster.any(checkpointer.ends_for_overfitting()):
+                        outcome = Outcome.OVERFITTED
+                else:
+                    checkpointer.save_if_overdue()
+                extras = partial(recorder.record_plot_and_clips, step, force=bool(outcome))
+                trainer.interrupts.attempt(extras)
+        except Stopped:
+            outcome = Outcome.STOPPED
+            checkpointer.save()  # First, as a scheduler may not wait for the score.
+            newest_loss = checkpointer.score_the_newest()
+            held_out_loss = held_out_loss if newest_loss is None else newest_loss
+            recorder.record_stop(newest_loss)
     announce_use(trainer)
-    if cluster.is_chief:
-        announce_overfitting(run.directory, run.directory.read_record(), trainer.epochs)
-    return TrainResult.of(
-        run.directory, outcome, trainer.progress.steps, recorder.loss, recorder.held_out_loss
-    )
+    checkpointer.announce_overfitting()
+    return TrainResult.of(run.directory, outcome, trainer.progress.steps, loss, held_out_loss)
 
 
-def _explained_if_first(step: int, run: PreparedRun) -> Any:
-    if step > run.first_step:
-        return nullcontext()
-    return explained_if_slow("making the first step, which includes TensorFlow's set-up")
+@contextmanager
+def open_trainer(
+    run: PreparedRun, devices: Devices, cluster: Cluster, interrupts: Interrupts
+) -> Iterator[Trainer]:
+    """Build and restore a trainer, whose graph is the default one inside. This writes nothing."""
+    options = run.options
+    params = run.architecture.params
+    announce_run(run, devices)
+    with tensorflow_errors_explained(), tf.Graph().as_default(), ExitStack() as cleanup:
+        with explained_if_slow("building the graph"):
+            sess = cleanup.enter_context(tf.Session(config=devices.session_config()))
+            grouped = options.recipe == FAST  # Its chunks are too short to be worth a call each.
+            plan = devices.plan_pieces(sess, params, options.piece_size, run.record.pieces, grouped)
+            plan = agreed_plan(cluster, plan, options.piece_size)
+            trainer = Trainer(run, sess, devices, plan, cluster, interrupts)
+            cleanup.callback(trainer.close)
+        queued_chunks = _STEPS_IN_MEMORY * options.batch_size * devices.towers
+        devices.require_room(params, trainer.reader.schedule.longest_chunk, queued_chunks)
+        announce_plan(trainer)
+        with explained_if_slow("setting the weights"):
+            trainer.progress = restore(trainer, run)
+        trainer.start_reader()
+        yield trainer

@@ -1,35 +1,73 @@
-"""The lines that a run prints as it starts and ends."""
+"""What a run prints as it starts, steps and ends."""
 
 from __future__ import annotations
 
 import logging
+import math
 import shlex
 import shutil
+import sys
+import time
+from collections import deque
 
 from wavenet.config.recipes import CLASSIC
 from wavenet.data.dataset import summary_lines, warn_of_files
 from wavenet.errors import count
-from wavenet.runs.directory import PiecePlan, RunDirectory, RunRecord
 from wavenet.system import machine
-from wavenet.system.console import aligned, in_binary_units, in_hours_and_minutes
+from wavenet.system.console import aligned, in_binary_units, in_hours_and_minutes, progress_bar
 from wavenet.system.files import nearest_existing
 from wavenet.system.tf_compat import tf
+from wavenet.tasks import task_for
 from wavenet.training.devices import Devices
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.result import Estimate, Outcome, TrainResult
-from wavenet.training.trainer import Trainer
+from wavenet.training.step import StepResult, Trainer
 
 log = logging.getLogger(__name__)
 
 
-MIN_EPOCHS_TO_OVERFIT = 2
+_STEPS_IN_THE_PACE = 200
+
+
+class StepBar:
+    """Shows the steps: as a bar on a terminal, and otherwise as a line for each."""
+
+    def __init__(
+        self, first_step: int, num_steps: int, deadline: float, noun: str, stays: bool = True
+    ) -> None:
+        self._deadline = deadline
+        self._noun = noun
+        self._step_ends: deque[float] = deque(maxlen=_STEPS_IN_THE_PACE)
+        # With a time limit, the total waits until there is a pace to judge it by.
+        self.total = num_steps if math.isinf(deadline) else None
+        self._bar = progress_bar(
+            sys.stdout, total=self.total, initial=first_step, unit="step", leave=stays
+        )
+        self.close = self._bar.close
+
+    def show(self, result: StepResult, num_steps: int) -> None:
+        loss = f"loss = {result.loss:.3f}"
+        speed = f"{result.samples / result.seconds:,.0f} {self._noun}s/s, epoch {result.epochs:.2f}"
+        if self._bar.disable:
+            log.info(f"step {result.step} - {loss}, ({result.seconds:.3f} sec/step) {speed}")
+        self._step_ends.append(time.monotonic())
+        first, now = self._step_ends[0], self._step_ends[-1]
+        if math.isinf(self._deadline):
+            self.total = num_steps
+        elif now > first:  # The run stops at its last step or its limit, whichever is sooner.
+            pace = (now - first) / (len(self._step_ends) - 1)
+            affordable = math.ceil(max(self._deadline - now, 0) / pace)
+            self.total = min(result.step + 1 + affordable, num_steps)
+        self._bar.total = self.total
+        self._bar.set_postfix_str(f"{loss}, {speed}", refresh=False)
+        self._bar.update()
 
 
 def announce_run(run: PreparedRun, devices: Devices) -> None:
     params = run.architecture.params
     speakers = run.dataset.speakers
     log.info(f"TensorFlow {tf.__version__}, training on {devices.describe()}")
-    log.info(f"Parameters from {run.params_source}")
+    log.info(f"Parameters from {run.chosen.source}")
     log.info(
         f"Model: {count(len(params.dilations), 'layer')}, "
         f"{run.architecture.parameter_count:,} parameters, receptive field "
@@ -43,13 +81,19 @@ def announce_run(run: PreparedRun, devices: Devices) -> None:
         log.info(f"Detected --gc_cardinality={speakers.cardinality}")
         log.info(f"Speakers: {speakers.describe(most=10)}")
     log.info(_recipe_line(run))
+    earlier = run.directory.read_record()
+    if earlier and earlier.workers not in (0, run.record.workers):
+        log.info(
+            f"Changing the workers from {earlier.workers} to {run.record.workers}, and the audio "
+            f"in a step with them. `mpiexec -n {earlier.workers}` would keep it as it was."
+        )
     if run.options.stop_overfitting and run.dataset.validation is None:
         log.info("Without held-out audio, the run cannot tell when it overfits.")
 
 
 def _recipe_line(run: PreparedRun) -> str:
     options = run.options
-    recipe = f"Recipe: {options.recipe}, {run.merged.why_this_recipe}"
+    recipe = f"Recipe: {options.recipe}, {run.layers.why_this_recipe}"
     if options.recipe == CLASSIC:
         return f"{recipe}. A new run with --recipe fast reaches a low loss many times sooner."
     steps = "steps" if run.needs_timing else count(options.num_steps, "step")
@@ -59,17 +103,16 @@ def _recipe_line(run: PreparedRun) -> str:
     )
 
 
-def announce_plan(plan: PiecePlan, threads: int) -> None:
-    log.info(f"Pieces of up to {plan.size:,} samples")
+def announce_plan(trainer: Trainer) -> None:
+    plan = trainer.lanes.plan
+    threads = trainer.threads * len(trainer.towers)
+    log.info(f"Pieces of up to {count(plan.size, trainer.model.params.step_noun)}")
     if plan.slots < threads:
         log.info(
             f"To resume exactly, the run keeps to {count(plan.slots, 'piece')} at once, where "
             f"{threads} would fit. Another --piece_size makes it plan anew."
         )
-
-
-def announce_epoch(trainer: Trainer) -> None:
-    log.info(f"An epoch is {_rounded_count(trainer.steps_an_epoch)} steps")
+    log.info(f"An epoch is {_rounded_count(trainer.steps_per_epoch)} steps")
 
 
 def announce_use(trainer: Trainer) -> None:
@@ -81,10 +124,10 @@ def announce_estimate(run: PreparedRun, estimate: Estimate, devices: Devices) ->
     steps = f"{estimate.num_steps:,}"
     if run.first_step:
         steps += f", of which {run.first_step:,} are made"
-    time = in_hours_and_minutes(estimate.seconds)
+    duration = in_hours_and_minutes(estimate.seconds)
     limit = float(run.options.time_limit)
     if 0 < limit < estimate.seconds:
-        time += f", but --time_limit stops it after {in_hours_and_minutes(limit)}"
+        duration += f", but --time_limit stops it after {in_hours_and_minutes(limit)}"
     memory = f"{in_binary_units(estimate.peak_memory)} of {in_binary_units(machine.total_memory())}"
     if devices.on_gpu:
         memory += ", on the host; the pieces are sized to fit each GPU"
@@ -93,7 +136,7 @@ def announce_estimate(run: PreparedRun, estimate: Estimate, devices: Devices) ->
         ["Steps", steps],
         ["Steps in an epoch", _rounded_count(estimate.steps_an_epoch)],
         ["Epochs", _rounded_count(estimate.epochs)],
-        ["Time to finish", time],
+        ["Time to finish", duration],
         ["Peak memory", memory],
         ["Peak disk", f"{in_binary_units(estimate.disk)} of {in_binary_units(free)} free"],
     ]
@@ -106,21 +149,6 @@ def announce_estimate(run: PreparedRun, estimate: Estimate, devices: Devices) ->
 
 def _rounded_count(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
-
-
-def announce_overfitting(directory: RunDirectory, record: RunRecord | None, epochs: float) -> None:
-    """Say so, if the run's latest held-out loss is clearly worse than its best."""
-    loss = directory.overfitted_loss(record)
-    if loss is None or record is None or record.best is None:
-        return
-    rise = (
-        f"held-out loss was {record.best.loss:.4f} at step {record.best.step}, and has risen to "
-        f"{loss:.4f}. {directory.path} now stands for the weights of that step."
-    )
-    if epochs >= MIN_EPOCHS_TO_OVERFIT:
-        log.info(f"The run overfits: its {rise} More audio would help, and more time would not.")
-    else:
-        log.info(f"The {rise}")
 
 
 def announce_end(run: PreparedRun, result: TrainResult) -> None:
@@ -140,7 +168,5 @@ def announce_end(run: PreparedRun, result: TrainResult) -> None:
     end = f"Finished {steps:,} steps."
     if result.outcome is Outcome.OVERFITTED:
         end = f"Ended early, after {steps:,} steps (see --stop_overfitting)."
-    if run.architecture.params.predicts_frames:
-        log.info(f"{end} Generate with: {command} --wav_out_path frames.npy")
-    else:
-        log.info(f"{end} Listen with: {command}")
+    how = task_for(run.architecture.params).how_to_generate
+    log.info(f"{end} {how.format(command=command)}")

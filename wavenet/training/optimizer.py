@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from wavenet.config.architecture import AVERAGE, EMBEDDING, is_bias, size_of
+from wavenet.config.architecture import AVERAGE, EMBEDDING, is_bias
+from wavenet.config.options import TrainOptions
 from wavenet.model import WaveNetModel
 from wavenet.system.tf_compat import Tensor, tf
-from wavenet.training.options import OptimizerOptions
+from wavenet.training.towers import add_in_order
 from wavenet.training.update_rules import (
     ElementwiseRule,
     Muon,
@@ -17,9 +17,7 @@ from wavenet.training.update_rules import (
     UpdateRule,
     code_tables,
     flat_variable,
-    flattened,
     hidden_matrices,
-    unflattened,
 )
 
 
@@ -46,7 +44,7 @@ class Optimizer:
         model: WaveNetModel,
         gradients: Mapping[str, Tensor],
         loss: Tensor,
-        options: OptimizerOptions,
+        options: TrainOptions,
         only_rows: Sequence[int] = (),
     ) -> None:
         """With `only_rows`, nothing changes but those rows of the speaker table."""
@@ -59,11 +57,13 @@ class Optimizer:
             self._muon_rate = tf.placeholder(tf.float32, [], "muon_learning_rate")
             self._average_decay = tf.placeholder(tf.float32, [], "average_decay")
             groups = [
-                _Group(rule, flattened(variables, rule.shapes), flattened(gradients, rule.shapes))
+                _Group(rule, rule.layout.flatten(variables, tf), rule.layout.flatten(gradients, tf))
                 for rule in self._rules()
             ]
 
-            norm = tf.sqrt(_total([tf.reduce_sum(tf.square(group.gradient)) for group in groups]))
+            norm = tf.sqrt(
+                add_in_order([tf.reduce_sum(tf.square(group.gradient)) for group in groups])
+            )
             is_skipped = tf.logical_not(tf.math.is_finite(loss + norm))
             if options.clip_norm:
                 factor = options.clip_norm / tf.maximum(norm, options.clip_norm)
@@ -71,7 +71,9 @@ class Optimizer:
             l2_term, groups = self._with_l2(groups)
             self.scalars = Update(loss, norm, l2_term, is_skipped)
             with tf.name_scope("gradient_norms"):
-                halves = [tf.nn.l2_loss(gradients[name]) for name in model.architecture.flat_shapes]
+                halves = [
+                    tf.nn.l2_loss(gradients[name]) for name in model.architecture.layout.shapes
+                ]
                 self.gradient_norms = tf.sqrt(2 * tf.stack(halves))
 
             self.average: Tensor | None = None
@@ -104,14 +106,16 @@ class Optimizer:
         # What is fed starts on the host. These bring it to the device before the branch needs it.
         learning_rate = tf.identity(self._learning_rate)
         muon_rate = tf.identity(self._muon_rate)
-        shapes = self._architecture.flat_shapes
+        shapes = self._architecture.layout.shapes
         if self._only_rows:
             return [SpeakerRows(shapes[EMBEDDING], self._only_rows, learning_rate, options)]
         rules: list[UpdateRule] = []
         if options.optimizer == "muon":
             batches = hidden_matrices(self._architecture)
             muon = Muon(batches, muon_rate, options.momentum, options.muon_weight_decay)
-            shapes = {name: shape for name, shape in shapes.items() if name not in muon.shapes}
+            shapes = {
+                name: shape for name, shape in shapes.items() if name not in muon.layout.shapes
+            }
             rules.append(muon)
         rest: UpdateRule = ElementwiseRule(shapes, learning_rate, options)
         tables = code_tables(self._architecture)
@@ -127,12 +131,12 @@ class Optimizer:
         terms = []
         penalised = []
         for group in groups:
-            biases = sum(size_of(shape) for shape in group.rule.shapes.values() if is_bias(shape))
+            biases = sum(shape[0] for shape in group.rule.layout.shapes.values() if is_bias(shape))
             decayed = group.weights[biases:]
             terms.append(strength * tf.nn.l2_loss(decayed))
             gradient = group.gradient + strength * tf.pad(decayed, [[biases, 0]])
             penalised.append(group._replace(gradient=gradient))
-        return _total(terms), penalised
+        return add_in_order(terms), penalised
 
     def _updated(self, groups: list[_Group], is_skipped: Tensor) -> dict[str, Tensor]:
         """The weights after this step. It also advances the rules' state and the average."""
@@ -142,7 +146,7 @@ class Optimizer:
             return {
                 name: value
                 for group, vector in zip(groups, vectors)
-                for name, value in unflattened(vector, group.rule.shapes).items()
+                for name, value in group.rule.layout.unflatten(vector, tf).items()
             }
 
         def apply() -> list[Tensor]:
@@ -153,7 +157,7 @@ class Optimizer:
             if isinstance(rule, SpeakerRows):
                 lead = rule.lead_over(self.average, after[0])
             elif len(groups) > 1:
-                lead = flattened(by_name(after), self._architecture.flat_shapes) - self.average
+                lead = self._architecture.layout.flatten(by_name(after), tf) - self.average
             else:
                 lead = after[0] - self.average
             change = forgotten_share * lead
@@ -162,7 +166,3 @@ class Optimizer:
 
         before = [group.weights for group in groups]
         return by_name(tf.cond(is_skipped, lambda: before, apply, strict=True))
-
-
-def _total(terms: list[Tensor]) -> Tensor:
-    return reduce(tf.add, terms)

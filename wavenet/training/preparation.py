@@ -7,50 +7,39 @@ from __future__ import annotations
 
 import logging
 import os
-from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
-from typing import Any, Mapping, NamedTuple
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
 from wavenet.config.architecture import Architecture, constant_channels
-from wavenet.config.mel_formats import MEL_FORMATS
+from wavenet.config.layering import DEMO_PRESET, OptionLayers, refuse_near_misses
+from wavenet.config.options import AUTO, BY_TIME, TrainOptions
+from wavenet.config.params import ModelParams
 from wavenet.config.params_file import (
     ChosenParams,
     GivenParams,
+    apply_flags,
     choose_params,
     read_params,
-    with_mel_format,
     with_sample_rate,
 )
-from wavenet.config.recipes import FAST, MAX_GPU_EPOCHS, fast_recipe
+from wavenet.config.recipes import FAST, MAX_GPU_EPOCHS, FastRecipe
+from wavenet.config.settings import check_options
 from wavenet.config.speakers import Speakers
 from wavenet.data.dataset import Dataset, load_dataset, why_nothing_is_held_out
 from wavenet.data.demo import demo_corpus
 from wavenet.data.frame_files import refuse_doubtful_frames
 from wavenet.data.identity import CorpusSummary, Spans
-from wavenet.data.kinds import examples_of
-from wavenet.data.options import AUTO, BY_TIME
 from wavenet.data.schedule import Schedule
 from wavenet.data.splitting import method_of
-from wavenet.data.statistics import restandardised, some_frames
-from wavenet.errors import InputError
+from wavenet.data.statistics import restandardised, some_frames, target_statistics
+from wavenet.errors import InputError, count
 from wavenet.features.frame_arrays import warn_if_unusual
 from wavenet.runs.directory import RECORD_FILE, RunDirectory, RunRecord, step_of
 from wavenet.runs.stored_model import StoredModel, read_model
 from wavenet.system.arrays import ceil_div
-from wavenet.training.new_speakers import new_rows, only_of_speakers
-from wavenet.training.option_sources import (
-    DEMO_PRESET,
-    MergedOptions,
-    checked_file_defaults,
-    checked_options,
-    for_new_params,
-    merge_options,
-    print_changes,
-    refuse_near_misses,
-)
-from wavenet.training.options import TrainOptions
+from wavenet.tasks import task_for
 
 log = logging.getLogger(__name__)
 
@@ -60,35 +49,37 @@ class PreparedRun:
     directory: RunDirectory
     record: RunRecord
     options: TrainOptions
+    layers: OptionLayers  # Where the options came from.
+    chosen: ChosenParams
     architecture: Architecture
-    params_source: str
-    params_file: Path | None
     dataset: Dataset
-    merged: MergedOptions  # Where the options came from.
     heard: Spans  # By the weights that it starts from.
-    first_step: int = 0
-    start_from: StoredModel | None = None  # Resumed past step 0; at step 0, only its weights count.
-    left_to_the_recipe: frozenset[str] = frozenset()
-    needs_timing: bool = False
+    statistics: Mapping[str, np.ndarray]  # Of a new model's targets.
+    start_from: StoredModel | None  # Resumed past step 0; at step 0, only its weights count.
+    first_step: int
     is_dry: bool = False
-    statistics: Mapping[str, np.ndarray] = field(default_factory=dict)  # Of a new model's targets.
+
+    @property
+    def needs_timing(self) -> bool:
+        """Whether there is a `time_budget` that has not chosen `num_steps` yet."""
+        return self.layers.has_new_budget(self.options)
 
     def with_options(self, **changes: Any) -> PreparedRun:
         options = replace(self.options, **changes)
         return replace(self, options=options, record=replace(self.record, options=asdict(options)))
 
-    def with_recipe(self, on_gpu: bool, workers: int = 1) -> PreparedRun:
-        """With the fast recipe's values for the options that nothing else has set."""
-        recipe = fast_recipe(self.architecture, on_gpu)
-        values = {name: getattr(recipe, name) for name in sorted(self.left_to_the_recipe)}
-        print_changes(self.merged.stored, values)
-        options = replace(self.options, **values)
-        if on_gpu and self.merged.has_default_steps and not self.first_step:
+    def for_devices(self, on_gpu: bool, workers: int = 1) -> PreparedRun:
+        """Take the recipe's values for this kind of device, and print any changes."""
+        options = self.layers.resolve(on_gpu)
+        if self.first_step:
+            options = replace(options, num_steps=self.options.num_steps)
+        elif on_gpu and self.layers.has_default_steps:
             epoch = Schedule(self.dataset.training, options.sample_size, seed=0).epoch_length
             chunks_a_step = options.batch_size * options.num_towers * workers
             most_steps = ceil_div(MAX_GPU_EPOCHS * epoch, chunks_a_step)
-            values["num_steps"] = min(options.num_steps, most_steps)
-        return self.with_options(**values)
+            options = replace(options, num_steps=min(options.num_steps, most_steps))
+        self.layers.print_changes(options)
+        return self.with_options(**{name: getattr(options, name) for name in FastRecipe._fields})
 
 
 class FinishedRun(NamedTuple):
@@ -99,171 +90,239 @@ class FinishedRun(NamedTuple):
     is_overfitted: bool = False
 
 
-class ChiefsRun(NamedTuple):
-    """What a worker needs of a stored run that only the chief can see."""
-
-    options: Mapping[str, Any]
-    heard: Spans
-
-
-@dataclass(frozen=True)
-class _Request:
-    directory: RunDirectory
-    given: Mapping[str, Any]  # Only the options that were typed.
-    params: GivenParams | ChosenParams | None
-    sample_rate: int | None
-    record: RunRecord | None
-    stored: Mapping[str, Any]  # The record's options, checked. Empty without one.
-    heard: Spans | None = None  # By the weights to start from.
-    earlier_share: float = 0.0  # What their run held out.
-
-    @property
-    def is_resume(self) -> bool:
-        return bool(self.directory.steps(partial=True))
-
-    def wanted(self, name: str) -> Any:
-        return self.given.get(name, self.stored.get(name))
-
-
 def prepare_run(
     directory: RunDirectory,
-    given: Mapping[str, Any],
+    flags: Mapping[str, Any],
     params: GivenParams | None,
     sample_rate: int | None = None,
-    chiefs: ChiefsRun | None = None,
+    of_the_chief: tuple[Mapping[str, Any], Spans] | None = None,
 ) -> PreparedRun | FinishedRun:
-    """Writes nothing to `directory`."""
-    record = directory.read_record()
-    stored = checked_options(record.options, str(directory.path / RECORD_FILE)) if record else {}
-    request = _Request(directory, given, params, sample_rate, record, stored)
-    if chiefs is not None:
-        request = replace(request, stored=chiefs.options, heard=chiefs.heard)
-    request = _with_adjusted_params(request)
-    if request.is_resume:
-        return _prepare_resume(request)
-    run = (_prepare_fine_tuning if request.wanted("restore_from") else _prepare_fresh_run)(request)
-    refuse_doubtful_frames(run.dataset.training)
-    return run
+    """Settle a run from the `flags` that were typed. This writes nothing to `directory`.
+
+    A worker that cannot see the run gets the stored options and the heard audio `of_the_chief`.
+    """
+    earlier = directory.read_record()
+    source = str(directory.path / RECORD_FILE)
+    own = check_options(TrainOptions, earlier.options, source) if earlier else {}
+    heard: Spans | None
+    stored, heard = of_the_chief or (own, {})
+    wanted = {**stored, **flags, "sample_rate": sample_rate}
+    is_resume = bool(directory.steps(partial=True))
+
+    # The parameters, and any weights to start from.
+    given = None if params is None else apply_flags(read_params(params), wanted)
+    model = None
+    if is_resume or wanted.get("restore_from"):
+        if given and not is_resume:
+            refuse_near_misses(given)
+        model = _read_trainable(directory if is_resume else None, given, wanted)
+    chosen = model.chosen if model else _new_params(directory, earlier, given, wanted)
+    first_step = step_of(model.path) + 1 if model and is_resume else 0
+
+    # The options.
+    has_new_params = earlier is not None and earlier.params != chosen.params
+    layers = OptionLayers(chosen, stored, flags, bool(model and model.is_classic), has_new_params)
+    options = layers.resolve()
+    if is_resume and not layers.is_chosen("num_steps"):  # The recipe's may have passed already.
+        options = replace(options, num_steps=TrainOptions.num_steps)
+    if first_step >= options.num_steps and not layers.has_new_budget(options):
+        return FinishedRun(first_step, options)
+    if model is not None:
+        options = _fit_to_model(options, model, wanted)
+    _refuse_misfits(options, chosen.params, model)
+
+    # The audio.
+    heard = model.trained_on() if model else heard
+    by_default = options.recipe == FAST and not (stored or is_resume) and heard is not None
+    by_default = by_default and not (layers.is_chosen("validation_split") or options.validation_dir)
+    dataset, options = _load_audio(options, chosen.params, model, heard, by_default)
+    if dataset.validation is None:
+        _explain_no_held_out_audio(options, flags, stored, heard, by_default)
+    if model is not None and heard is None:
+        _doubt_the_held_out_audio(dataset, options, model, stored if is_resume else None)
+    if not is_resume:
+        refuse_doubtful_frames(dataset.training)
+    rows = dataset.speakers.cardinality if dataset.speakers else None
+    architecture = Architecture(chosen.params, options.gc_channels, rows)
+    architecture.require_sane_size()
+
+    # What the weights must know of that audio.
+    statistics = {} if model else target_statistics(dataset.training)
+    if model is not None and not is_resume:
+        weights = restandardised(model.weights, dataset.training, not options.new_speakers_only)
+        model = replace(model, tensors=weights, averaged=False)
+    if model is not None and chosen.params.has_frames:
+        frames = some_frames(dataset.training)
+        warn_if_unusual(frames, chosen.params, model.weights, os.fspath(options.data_dir))
+    trained_rows: tuple[int, ...] = ()
+    if model is not None and options.new_speakers_only:
+        trained_rows = _new_rows(model, dataset, earlier.new_rows if earlier and is_resume else ())
+        dataset = _only_of_speakers(dataset, trained_rows)
+
+    record = RunRecord(
+        chosen.params,
+        asdict(options),
+        dataset.speakers,
+        new_rows=trained_rows,
+        training_data=CorpusSummary.of(dataset.training),
+        held_out_data=CorpusSummary.of(dataset.validation) if dataset.validation else None,
+        constant_channels=constant_channels(model.weights if model else statistics),
+    )
+    if is_resume:
+        record = _carried_over(record, earlier, first_step - 1, directory)
+        was_ended = earlier is not None and earlier.is_overfitted and options.stop_overfitting
+        if was_ended and record.same_data_since < first_step:
+            return FinishedRun(first_step, options, is_overfitted=True)
+    return PreparedRun(
+        directory=directory,
+        record=record,
+        options=options,
+        layers=layers,
+        chosen=chosen,
+        architecture=architecture,
+        dataset=dataset,
+        heard=heard or {},
+        statistics=statistics,
+        start_from=model,
+        first_step=first_step,
+    )
 
 
-def _with_adjusted_params(request: _Request) -> _Request:
-    """Flags change the given parameters before those are compared with any stored ones."""
-    if request.params is None:
-        return request
-    chosen = read_params(request.params)
-    mel_format = request.wanted("mel_format")
-    if mel_format in MEL_FORMATS and not request.wanted("features_dir"):
-        # With no mels to read, it says which a new vocoder computes.
-        chosen = with_mel_format(chosen, mel_format)
-    return replace(request, params=with_sample_rate(chosen, request.sample_rate))
-
-
-def _prepare_fresh_run(request: _Request) -> PreparedRun:
-    # Until its first checkpoint, a run may still be given other parameters.
-    if request.params is not None:
-        chosen = choose_params(request.params)
-    elif request.record is None and request.wanted("demo"):
-        chosen = choose_params(DEMO_PRESET)
-    else:
-        earlier = request.directory.stored_params(request.record)
-        chosen = choose_params(None, earlier, request.directory.path)
-    chosen = with_sample_rate(chosen, request.sample_rate)
+def _new_params(
+    directory: RunDirectory,
+    earlier: RunRecord | None,
+    given: ChosenParams | None,
+    wanted: Mapping[str, Any],
+) -> ChosenParams:
+    """Choose a new model's parameters. Until its first checkpoint, a run may be given others."""
+    if given is None and earlier is None and wanted.get("demo"):
+        given = read_params(DEMO_PRESET)
+    chosen = given or choose_params(None, directory.stored_params(earlier), directory.path)
     refuse_near_misses(chosen)
-    merged = _options(request, chosen)
-    if merged.options.new_speakers_only:
-        raise InputError("--new_speakers_only adds to a trained model. Give one as --restore_from.")
-    known = Speakers() if merged.options.gc_channels else None
-    run = _with_data(request, chosen, merged, known)
-    statistics = examples_of(chosen.params).statistics(run.dataset.training)
-    record = replace(run.record, constant_channels=constant_channels(statistics))
-    return replace(run, statistics=statistics, record=record)
+    return with_sample_rate(chosen, wanted["sample_rate"])
 
 
-def _prepare_fine_tuning(request: _Request) -> PreparedRun:
-    if isinstance(request.params, ChosenParams):
-        refuse_near_misses(request.params)
-    model = _read_trainable(request.wanted("restore_from"), request)
-    merged = _options(request, _params_of(model), model.is_classic)
-    return _starting_from(model, request, merged)
+def _read_trainable(
+    resumed: RunDirectory | None, given: ChosenParams | None, wanted: Mapping[str, Any]
+) -> StoredModel:
+    """Read the run that is `resumed`, or else the model of `--restore_from`."""
+    source = resumed.path if resumed else wanted["restore_from"]
+    model = read_model(source, given, averaged=not resumed, newest=bool(resumed))
+    if wanted["sample_rate"] not in (None, model.params.sample_rate):
+        raise InputError(
+            f"--sample_rate {wanted['sample_rate']} contradicts {model.chosen.source}, which has "
+            f"{model.params.sample_rate} Hz. Leave it out, or start afresh."
+        )
+    channels = model.architecture.gc_channels
+    if wanted.get("gc_channels") not in (None, channels) and (channels or resumed):
+        trained = f"with {channels}" if channels else "without speakers"
+        fix = "start afresh" if channels else "start a new run from it with --restore_from"
+        raise InputError(
+            f"--gc_channels {wanted['gc_channels']} would change the shape of {model.path}, which "
+            f"was trained {trained}. Leave it out, or {fix}."
+        )
+    if channels and model.speakers is None:
+        raise InputError(
+            f"{model.path} is conditioned on dense vectors, which a corpus does not supply. "
+            "Train it from Python, with WaveNetModel.loss."
+        )
+    return model
 
 
-def _prepare_resume(request: _Request) -> PreparedRun | FinishedRun:
-    model = _read_trainable(request.directory.path, request)
-    last_step = step_of(model.path)
-    merged = _options(request, _params_of(model), model.is_classic)
-    merged = merged._replace(splits_by_default=False)
-    if last_step + 1 >= merged.options.num_steps and not merged.needs_timing:
-        return FinishedRun(last_step + 1, merged.options)
-    run = _starting_from(model, request, merged)
-    # Any step that the recipe chose might have passed already.
-    run = replace(run, left_to_the_recipe=run.left_to_the_recipe - {"num_steps"})
-    record = _carried_over(run.record, request.record, last_step, request.directory)
-    was_ended = request.record is not None and request.record.is_overfitted
-    if was_ended and run.options.stop_overfitting and record.same_data_since <= last_step:
-        return FinishedRun(last_step + 1, run.options, is_overfitted=True)
-    return replace(run, record=record, first_step=last_step + 1)
-
-
-def _params_of(model: StoredModel) -> ChosenParams:
-    return ChosenParams(model.architecture.params, model.params_source, model.params_file)
-
-
-def _options(
-    request: _Request, chosen: ChosenParams, has_classic_weights: bool = False
-) -> MergedOptions:
-    file_defaults = checked_file_defaults(chosen.params.training, chosen.source)
-    stored = request.stored
-    if request.record is not None and request.record.params != chosen.params:
-        stored = for_new_params(stored, request.given, file_defaults)
-    return merge_options(request.given, stored, file_defaults, chosen.params, has_classic_weights)
-
-
-def _starting_from(model: StoredModel, request: _Request, merged: MergedOptions) -> PreparedRun:
-    channels = model.architecture.gc_channels or request.wanted("gc_channels")
-    options = replace(merged.options, gc_channels=channels)
-    known = model.speakers or (Speakers() if channels else None)
+def _fit_to_model(
+    options: TrainOptions, model: StoredModel, wanted: Mapping[str, Any]
+) -> TrainOptions:
+    channels = model.architecture.gc_channels or wanted.get("gc_channels")
     if options.new_speakers_only and options.validation_by == AUTO:
         # Whole files might all be those of the old voices.
         options = replace(options, validation_by=BY_TIME)
-    heard = model.trained_on()
-    by_default = merged.splits_by_default and heard is not None
-    merged = merged._replace(options=options, splits_by_default=by_default)
-    earlier_share = model.history().options.get("validation_split")
+    return model.with_label_columns(replace(options, gc_channels=channels))
+
+
+def _refuse_misfits(options: TrainOptions, params: ModelParams, model: StoredModel | None) -> None:
+    if options.new_speakers_only and model is None:
+        raise InputError("--new_speakers_only adds to a trained model. Give one as --restore_from.")
+    for name in ("labels", "label_columns", "speaker_pattern"):
+        lists_the_clips = options.listed_only and name != "speaker_pattern"
+        if getattr(options, name) and not options.gc_channels and not lists_the_clips:
+            raise InputError(
+                f"--{name} needs a model with speakers. Add --gc_channels, such as 16."
+            )
+    if options.short_context_steps and params.has_frames:
+        raise InputError(
+            "--short_context_steps needs a model without frames, whose silence is constant. "
+            "Leave it out."
+        )
+    if options.input_noise and not task_for(params).corpus_type.takes_input_noise:
+        raise InputError('--input_noise needs a model with "target": "npy". Leave it out.')
+    Architecture(params, options.gc_channels).require_sane_size()
+
+
+def _load_audio(
+    options: TrainOptions,
+    params: ModelParams,
+    model: StoredModel | None,
+    heard: Spans | None,
+    split_by_default: bool,
+) -> tuple[Dataset, TrainOptions]:
+    """Return the dataset, and the options with what it has settled, which a resume must keep."""
+    data_dir = demo_corpus(options.cache_dir) if options.demo else options.data_dir
+    earlier_share = model.history().options.get("validation_split") if model else None
     if options.new_speakers_only or not isinstance(earlier_share, float):
         earlier_share = 0.0
-    request = replace(request, heard=heard, earlier_share=earlier_share)
-    run = _with_data(request, _params_of(model), merged, known)
-    if heard is None:
-        _doubt_the_held_out_audio(run, model, request)
-    params = model.architecture.params
-    if not request.is_resume:
-        weights = restandardised(model.weights, run.dataset.training, not options.new_speakers_only)
-        model = replace(model, tensors=weights, averaged=False)
-    if params.has_frames:
-        frames = some_frames(run.dataset.training)
-        warn_if_unusual(frames, params, model.weights, os.fspath(run.options.data_dir))
-    record = replace(run.record, constant_channels=constant_channels(model.weights))
-    run = replace(run, start_from=model, record=record)
-    return _for_new_speakers(run, model, request) if options.new_speakers_only else run
+    dataset = load_dataset(
+        task_for(params).corpus_type,
+        replace(options, data_dir=data_dir),
+        params,
+        known=(model and model.speakers) or (Speakers() if options.gc_channels else None),
+        heard=heard,
+        split_by_default=split_by_default,
+        earlier_share=earlier_share,
+    )
+    if dataset.validation is not None and not options.validation_dir:
+        options = replace(options, validation_by=method_of(dataset.validation))
+    share = dataset.validation_split
+    return dataset, replace(options, data_dir=os.path.abspath(data_dir), validation_split=share)
 
 
-def _doubt_the_held_out_audio(run: PreparedRun, model: StoredModel, request: _Request) -> None:
-    """For weights that do not list their audio. Refuses to split what seems to be their own."""
+def _explain_no_held_out_audio(
+    options: TrainOptions,
+    flags: Mapping[str, Any],
+    stored: Mapping[str, Any],
+    heard: Spans | None,
+    by_default: bool,
+) -> None:
+    """Refuse flags that newly ask for held-out audio, where none is left."""
+    why = why_nothing_is_held_out(options, bool(heard))
+    for name in ("validation_dir", "validation_split"):
+        if flags.get(name) and flags[name] != stored.get(name):
+            raise InputError(f"{why} Or give --validation_split 0, to hold nothing out.")
+    if options.validation_dir or options.validation_split or by_default:
+        log.info(f"Nothing is held out: {why}")
+
+
+def _doubt_the_held_out_audio(
+    dataset: Dataset, options: TrainOptions, model: StoredModel, resumed: Mapping[str, Any] | None
+) -> None:
+    """Refuse to split what seems to be the audio of weights that do not list theirs.
+
+    `resumed` has the stored options, if the run is the model's own.
+    """
     unknown = f"{model.path} does not say which audio it was trained on"
-    training, held_out = run.dataset.training, run.dataset.validation
+    training, held_out = dataset.training, dataset.validation
     if held_out is None:
-        if run.options.recipe == FAST and not request.is_resume:
+        if options.recipe == FAST and resumed is None:
             log.info(f"Nothing is held out by default, as {unknown}.")
         return
-    if request.is_resume:
-        is_its_own = run.options.validation_split != request.stored.get("validation_split")
+    if resumed is not None:
+        is_its_own = options.validation_split != resumed.get("validation_split")
     else:
         history = model.history()
         known = [each for each in (history.training_data, history.held_out_data) if each]
         is_its_own = any(each.folder == training.root.absolute().name for each in known[:1]) or (
             sum(each.samples for each in known) == training.samples + held_out.samples
         )
-    if is_its_own and not run.options.validation_dir:
+    if is_its_own and not options.validation_dir:
         raise InputError(
             f"{unknown}, and that may be any part of --data_dir. Give other audio as "
             "--validation_dir, or use --validation_split 0."
@@ -271,84 +330,37 @@ def _doubt_the_held_out_audio(run: PreparedRun, model: StoredModel, request: _Re
     log.info(f"{unknown}. The held-out loss takes that to be other audio than this.")
 
 
-def _for_new_speakers(run: PreparedRun, model: StoredModel, request: _Request) -> PreparedRun:
-    is_resumed = request.record is not None and model.run == request.directory
-    earlier = request.record.new_rows if request.record and is_resumed else ()
-    rows = new_rows(model, run.dataset, earlier)
-    dataset = only_of_speakers(run.dataset, rows)
-    record = _summarising(dataset, replace(run.record, new_rows=rows))
-    return replace(run, dataset=dataset, record=record)
-
-
-def _summarising(dataset: Dataset, record: RunRecord) -> RunRecord:
-    held_out = CorpusSummary.of(dataset.validation) if dataset.validation else None
-    return replace(record, training_data=CorpusSummary.of(dataset.training), held_out_data=held_out)
-
-
-def _with_data(
-    request: _Request, chosen: ChosenParams, merged: MergedOptions, known: Speakers | None
-) -> PreparedRun:
-    options = merged.options
-    heard = request.heard
-    for name in ("labels", "label_columns", "speaker_pattern"):
-        lists_the_clips = options.listed_only and name != "speaker_pattern"
-        if getattr(options, name) and known is None and not lists_the_clips:
-            raise InputError(
-                f"--{name} needs a model with speakers. Add --gc_channels, such as 16."
-            )
-    if options.short_context_steps and chosen.params.has_frames:
+def _new_rows(model: StoredModel, dataset: Dataset, earlier: Sequence[int]) -> tuple[int, ...]:
+    """Those of the speakers whom `model` lacks, and the `earlier` ones of a resumed run."""
+    if model.speakers is None:
         raise InputError(
-            "--short_context_steps needs a model without frames, whose silence is constant. "
+            f"--new_speakers_only needs a model with speakers, and {model.path} has none. "
             "Leave it out."
         )
-    if options.input_noise and not examples_of(chosen.params).input_noise:
-        raise InputError('--input_noise needs a model with "target": "npy". Leave it out.')
-    Architecture(chosen.params, options.gc_channels).require_sane_size()
-    if options.demo:
-        options = replace(options, data_dir=str(demo_corpus(options.cache_path)))
-    by_default = merged.splits_by_default and not options.validation_dir
-    dataset = load_dataset(
-        options,
-        chosen.params,
-        known,
-        heard=heard,
-        split_by_default=by_default,
-        earlier_share=request.earlier_share,
-    )
-    options = replace(options, validation_split=dataset.validation_split)
-    if dataset.validation is None and (
-        options.validation_dir or options.validation_split or by_default
-    ):
-        is_asked = any(
-            getattr(options, name) not in (None, 0, request.stored.get(name))
-            for name in request.given.keys() & {"validation_dir", "validation_split"}
+    known = set(model.speakers.ids.values()).union(range(model.speakers.unlabelled_rows))
+    heard = {recording.speaker for recording in dataset.training.recordings}
+    rows = heard - known.difference(earlier)
+    if not rows:
+        raise InputError(
+            f"--new_speakers_only finds no new speaker in {dataset.training.root}: {model.path} "
+            "has a row for each. Give the new voice a label of its own, or leave the flag out."
         )
-        why = why_nothing_is_held_out(options, bool(heard))
-        if is_asked:
-            raise InputError(f"{why} Or give --validation_split 0, to hold nothing out.")
-        log.info(f"Nothing is held out: {why}")
+    return tuple(sorted(rows))
 
-    rows = dataset.speakers.cardinality if dataset.speakers else None
-    architecture = Architecture(chosen.params, options.gc_channels, rows)
-    architecture.require_sane_size()
-    options = replace(options, data_dir=os.path.abspath(options.data_dir))
-    if dataset.validation is not None and not options.validation_dir:
-        # Once chosen, it must not change as the corpus grows.
-        options = replace(options, validation_by=method_of(dataset.validation))
-    record = _summarising(dataset, RunRecord(chosen.params, asdict(options), dataset.speakers))
-    return PreparedRun(
-        directory=request.directory,
-        record=record,
-        options=options,
-        architecture=architecture,
-        params_source=chosen.source,
-        params_file=chosen.file,
-        dataset=dataset,
-        merged=merged,
-        heard=heard or {},
-        left_to_the_recipe=merged.left_to_the_recipe,
-        needs_timing=merged.needs_timing,
-    )
+
+def _only_of_speakers(dataset: Dataset, rows: Sequence[int]) -> Dataset:
+    """The others' audio could teach these rows nothing, and its loss could not change."""
+    training = dataset.training.of_speakers(rows)
+    left_out = len(dataset.training.recordings) - len(training.recordings)
+    if left_out:
+        log.info(f"Leaving out {count(left_out, 'file')} of known speakers.")
+    validation = dataset.validation and dataset.validation.of_speakers(rows)
+    if validation is not None and not validation.recordings:
+        raise InputError(
+            "none of the held-out audio is by a new speaker, so its loss could not change. Hold "
+            "out some of theirs, such as with --validation_split and --validation_by time."
+        )
+    return replace(dataset, training=training, validation=validation)
 
 
 def _carried_over(
@@ -375,29 +387,3 @@ def _carried_over(
         best=stored.best if stored.best and stored.best.step in sound_steps else None,
         inherited_until=min(stored.inherited_until, resumed_step),
     )
-
-
-def _read_trainable(source: str | Path, request: _Request) -> StoredModel:
-    is_resumed = request.is_resume
-    model = read_model(source, request.params, averaged=not is_resumed, newest=is_resumed)
-    rate = model.architecture.params.sample_rate
-    if request.sample_rate not in (None, rate):
-        raise InputError(
-            f"--sample_rate {request.sample_rate} contradicts {model.params_source}, which has "
-            f"{rate} Hz. Leave it out, or start afresh."
-        )
-    channels = model.architecture.gc_channels
-    wanted = request.wanted("gc_channels")
-    if wanted not in (None, channels) and (channels or is_resumed):
-        trained = f"with {channels}" if channels else "without speakers"
-        fix = "start afresh" if channels else "start a new run from it with --restore_from"
-        raise InputError(
-            f"--gc_channels {wanted} would change the shape of {model.path}, which was "
-            f"trained {trained}. Leave it out, or {fix}."
-        )
-    if channels and model.speakers is None:
-        raise InputError(
-            f"{model.path} is conditioned on dense vectors, which a corpus does not supply. "
-            "Train it from Python, with WaveNetModel.loss."
-        )
-    return model

@@ -1,28 +1,40 @@
-"""What a run shows and writes about its steps, and when."""
+"""What a run shows and writes about its steps: its lines, its metrics and TensorBoard's files."""
 
 from __future__ import annotations
 
+import itertools
 import logging
 import math
 import shlex
-import sys
 import time
-from collections import deque
-from contextlib import contextmanager
-from typing import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Iterator, Mapping
 
-from wavenet.config.architecture import EMBEDDING, readable_name
+import numpy as np
+
+from wavenet.config.architecture import EMBEDDING, SCOPE, readable_name
+from wavenet.config.speakers import Speakers
+from wavenet.errors import printable
+from wavenet.runs.directory import (
+    PLOT_FILE,
+    PROJECTOR_FILE,
+    SPEAKER_LABELS_FILE,
+    SPEAKER_VECTORS_FILE,
+    TIMELINE_FILE,
+)
 from wavenet.runs.events import write_hparams
+from wavenet.runs.metrics import METRICS_FILE, MetricsLog
+from wavenet.runs.plots import as_png, loss_figure
 from wavenet.system import machine
-from wavenet.system.console import explained_if_slow, progress_bar
-from wavenet.system.tf_compat import profiled, tf
-from wavenet.training.clips import Clips
-from wavenet.training.metrics import MetricsLog
-from wavenet.training.pictures import Pictures
+from wavenet.system.console import explained_if_slow
+from wavenet.system.files import replacing, write_text
+from wavenet.system.tf_compat import chrome_trace, profiled, tf
+from wavenet.tasks import task_for
+from wavenet.training.messages import StepBar
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.summaries import Summaries
+from wavenet.training.step import StepResult, Trainer
 from wavenet.training.tracing import StepTrace
-from wavenet.training.trainer import StepResult, Trainer
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +42,16 @@ log = logging.getLogger(__name__)
 DETAIL_EVERY = 50  # Steps between traces, histograms and the gradient norms of each variable.
 _SHARE_FOR_EXTRAS = 0.02  # Of the run's time, for clips and the plot.
 _FEWEST_SECONDS_BETWEEN_EXTRAS = 30
-_STEPS_IN_THE_PACE = 200
 _MIN_BUDGET_FOR_CLIPS = 40  # Seconds. The first clips may wait for the compiler.
+
+# TensorBoard sorts its charts by name, capitals first. Scripts still find the plain tags.
+_SHOWN_FIRST = {"loss": "Loss/loss", "validation_loss": "Loss/validation_loss"}
+_PROJECTOR_CONFIG = f"""embeddings {{
+  tensor_name: "speakers"
+  tensor_path: "{SPEAKER_VECTORS_FILE}"
+  metadata_path: "{SPEAKER_LABELS_FILE}"
+}}
+"""
 
 
 def seconds_between_extras(seconds_taken: float) -> float:
@@ -39,70 +59,8 @@ def seconds_between_extras(seconds_taken: float) -> float:
 
 
 class Recorder:
-    """Prints each step and writes nothing: in a cluster, only the chief does."""
+    """Writes a run's lines, metrics, summaries and clips. In a cluster, only the chief's does."""
 
-    def __init__(self, run: PreparedRun, trainer: Trainer, deadline: float) -> None:
-        self.loss: float | None = None
-        self.held_out_loss: float | None = None
-        self.extras_seconds = 0.0  # How long the last plot and clips took.
-        self._trainer = trainer
-        self._step_noun = run.architecture.params.step_noun
-        self._deadline = deadline
-        self._step_ends: deque[float] = deque(maxlen=_STEPS_IN_THE_PACE)
-        # With a time limit, the total waits until there is a pace to judge it by.
-        total = run.options.num_steps if math.isinf(deadline) else None
-        self._bar = progress_bar(
-            sys.stdout, total=total, initial=run.first_step, unit="step", leave=not run.is_dry
-        )
-
-    def close(self) -> None:
-        self._bar.close()
-
-    def is_detailed(self, step: int) -> bool:
-        return False
-
-    @contextmanager
-    def tracing(self, step: int) -> Iterator[StepTrace | None]:
-        yield None
-
-    def record_step(self, result: StepResult, trace: StepTrace | None) -> None:
-        self.loss = result.loss
-        loss = f"loss = {result.loss:.3f}"
-        speed = f"{result.samples / result.seconds:,.0f} {self._step_noun}s/s"
-        speed += f", epoch {result.epochs:.2f}"
-        if self._bar.disable:
-            log.info(f"step {result.step} - {loss}, ({result.seconds:.3f} sec/step) {speed}")
-        self._bar.set_postfix_str(f"{loss}, {speed}", refresh=False)
-        self._bar.total = self._expected_steps(result)
-        self._bar.update()
-
-    def record_held_out_loss(self, step: int, held_out_loss: float | None) -> None:
-        self.held_out_loss = held_out_loss
-
-    def record_checkpoint(self) -> None:
-        """Bring TensorBoard's files up to date with a checkpoint."""
-
-    def record_plot_and_clips(self, step: int, force: bool) -> None:
-        """As often as their share of the time allows, or at once with `force`."""
-
-    def record_stop(self, held_out_loss: float | None) -> None:
-        """Bring the files up to date, quickly. The loss is the last step's, if it is new."""
-
-    def _expected_steps(self, result: StepResult) -> int | None:
-        """Where the run will stop: at its last step or its time limit, whichever is first."""
-        num_steps = self._trainer.options.num_steps
-        if math.isinf(self._deadline):
-            return num_steps
-        now = time.monotonic()
-        self._step_ends.append(now)
-        if len(self._step_ends) == 1:
-            return None
-        pace = (now - self._step_ends[0]) / (len(self._step_ends) - 1)
-        affordable = math.ceil(max(self._deadline - now, 0) / pace)
-        return min(result.step + 1 + affordable, num_steps)
-
-
-class ChiefRecorder(Recorder):
     def __init__(
         self,
         run: PreparedRun,
@@ -111,43 +69,54 @@ class ChiefRecorder(Recorder):
         end_of_budget: float = math.inf,
     ) -> None:
         folder = run.directory.path
+        self.extras_seconds = 0.0  # How long the last plot and clips took.
         self._run = run
+        self._trainer = trainer
+        self._task = task_for(run.architecture.params)
+        self._writes = trainer.cluster.is_chief
+        if not self._writes:
+            return
         self._metrics = MetricsLog(folder, run.first_step)
         self._histograms = tf.summary.merge_all()
         write_hparams(folder, run.record)
         self._summaries = Summaries(folder, trainer.sess.graph, run.first_step)
-        shown_as = Pictures if run.architecture.params.predicts_frames else Clips
-        self._clips = shown_as(run.architecture, run.dataset, run.options.clip_seconds)
         self._end_of_budget = end_of_budget
         budget = end_of_budget - time.monotonic()
         self._makes_clips = run.options.clip_seconds > 0 and budget >= _MIN_BUDGET_FOR_CLIPS
+        self._previews = itertools.count()
         # Under a budget they are timed early, so that there is room for the last ones.
         self._extras_due = time.monotonic() + min(1 / _SHARE_FOR_EXTRAS, budget / 3)
         log.info(f"Watch with: tensorboard --logdir {shlex.quote(str(folder))}")
-        super().__init__(run, trainer, deadline)
+        noun = run.architecture.params.step_noun
+        self._bar = StepBar(run.first_step, run.options.num_steps, deadline, noun, not run.is_dry)
 
     def close(self) -> None:
-        super().close()
-        self._summaries.close()
+        if self._writes:
+            self._bar.close()
+            self._summaries.close()
 
     def is_detailed(self, step: int) -> bool:
-        return step % DETAIL_EVERY == 0 or step == self._run.first_step
+        return self._writes and (step % DETAIL_EVERY == 0 or step == self._run.first_step)
 
     @contextmanager
     def tracing(self, step: int) -> Iterator[StepTrace | None]:
         """Trace a step, and profile the next: TensorFlow cannot do both at once."""
-        # The first step's times include TensorFlow's set-up, so the third is traced too.
-        is_traced = self.is_detailed(step) or step == self._run.first_step + 2
-        if self._run.options.store_metadata and is_traced:
-            yield StepTrace(self._trainer.sess)
-        elif self._run.options.store_metadata and self.is_detailed(step - 1):
-            with profiled(self._run.directory.path, step):
-                yield None
-        else:
-            yield None
+        first = self._run.first_step
+        is_wanted = self._writes and self._run.options.store_metadata
+        with ExitStack() as stack:
+            if step == first:
+                activity = "making the first step, which includes TensorFlow's set-up"
+                stack.enter_context(explained_if_slow(activity))
+            # The first step's times include that set-up, so the third is traced too.
+            is_traced = is_wanted and (self.is_detailed(step) or step == first + 2)
+            if is_wanted and not is_traced and self.is_detailed(step - 1):
+                stack.enter_context(profiled(self._run.directory.path, step))
+            yield StepTrace(self._trainer.sess) if is_traced else None
 
     def record_step(self, result: StepResult, trace: StepTrace | None) -> None:
-        super().record_step(result, trace)
+        if not self._writes:
+            return
+        self._bar.show(result, self._trainer.options.num_steps)
         measures = {"loss": result.loss, "learning_rate": result.learning_rate}
         if self._run.options.l2_regularization_strength:
             measures["l2_loss"] = result.l2_term
@@ -176,8 +145,7 @@ class ChiefRecorder(Recorder):
             self._record_trace(result, trace)
 
     def record_held_out_loss(self, step: int, held_out_loss: float | None) -> None:
-        super().record_held_out_loss(step, held_out_loss)
-        if held_out_loss is not None:
+        if held_out_loss is not None and self._writes:
             self._metrics.add_to_last_row(validation_loss=held_out_loss)
             self._summaries.add_scalars({"validation_loss": held_out_loss}, step)
 
@@ -186,34 +154,49 @@ class ChiefRecorder(Recorder):
         self._summaries.flush()
 
     def record_plot_and_clips(self, step: int, force: bool) -> None:
+        """Make them as often as their share of the time allows, or at once with `force`."""
+        if not self._writes:
+            return
         started = time.monotonic()
-        if (
-            not force
-            and not self._extras_due <= started < self._end_of_budget - 3 * self.extras_seconds
-        ):
+        is_due = self._extras_due <= started < self._end_of_budget - 3 * self.extras_seconds
+        if not (force or is_due):
             return
         machine.release_freed_memory()  # Else these libraries would add to a step's peak.
         try:
             with explained_if_slow("drawing the loss and generating clips"):
-                self._metrics.plot(self._run.architecture.params.loss_unit)
+                self._plot()
                 if self._makes_clips:
-                    weights = self._trainer.weights_for_generation()
-                    self._summaries.add(self._clips.summary(weights), step)
+                    self._preview(step)
         except Exception as error:  # No picture is worth a run.
             log.warning(f"no plot or clip for step {step}: {type(error).__name__}: {error}")
         self.extras_seconds = time.monotonic() - started
         self._extras_due = started + seconds_between_extras(self.extras_seconds)
 
     def record_stop(self, held_out_loss: float | None) -> None:
-        if held_out_loss is not None:
+        """Bring the files up to date, quickly. The loss is the last step's, if it is new."""
+        if self._writes:
             self.record_held_out_loss(self._trainer.progress.steps - 1, held_out_loss)
-        self._record_speakers()
-        self._metrics.plot(self._run.architecture.params.loss_unit)
+            self._record_speakers()
+            self._plot()
+
+    def _plot(self) -> None:
+        folder = self._run.directory.path
+        with replacing(folder / PLOT_FILE) as file:
+            file.write(as_png(loss_figure(folder / METRICS_FILE, self._task.loss_unit)))
+
+    def _preview(self, step: int) -> None:
+        run = self._run
+        weights = self._trainer.weights_for_generation()
+        sampler = self._task.sampler_type()(run.architecture, weights, run.dataset.speakers)
+        shown = self._task.preview(
+            sampler, run.dataset, run.options.clip_seconds, next(self._previews)
+        )
+        self._summaries.add(shown.SerializeToString(), step)
 
     def _record_speakers(self) -> None:
         speakers = self._run.dataset.speakers
         if speakers is not None:
-            table = self._trainer.sess.run(self._trainer.graph.variables[EMBEDDING])
+            table = self._trainer.sess.run(self._trainer.variables[EMBEDDING])
             self._summaries.set_speakers(speakers, table)
 
     def _record_trace(self, result: StepResult, trace: StepTrace) -> None:
@@ -227,3 +210,45 @@ class ChiefRecorder(Recorder):
                 "Without CUPTI, this trace timed only the launches of GPU kernels, not their "
                 "work. Install NVIDIA's CUPTI library to time that."
             )
+
+
+class Summaries:
+    def __init__(self, folder: Path, graph: Any, first_step: int) -> None:
+        self._folder = folder
+        self._writer = tf.summary.FileWriter(str(folder), max_queue=1_000, flush_secs=10)
+        # Tells TensorBoard to forget the steps that an earlier process made past its checkpoint.
+        self._writer.add_session_log(tf.SessionLog(status=tf.SessionLog.START), first_step)
+        self._writer.add_graph(graph)
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def flush(self) -> None:
+        self._writer.flush()
+
+    def add(self, serialized: bytes, step: int) -> None:
+        self._writer.add_summary(serialized, step)
+
+    def add_scalars(self, scalars: Mapping[str, float], step: int) -> None:
+        first = {_SHOWN_FIRST[tag]: scalars[tag] for tag in _SHOWN_FIRST if tag in scalars}
+        tagged = {**first, **scalars}
+        values = [tf.Summary.Value(tag=tag, simple_value=value) for tag, value in tagged.items()]
+        self._writer.add_summary(tf.Summary(value=values), step)
+
+    def add_trace(self, metadata: Any, step: int) -> None:
+        # TensorBoard times a scope from its first op to its last. The variables' handles cost
+        # nothing, but they span the whole step, and would show as the hottest part of the graph.
+        shown = tf.RunMetadata()
+        for device in metadata.step_stats.dev_stats:
+            nodes = [n for n in device.node_stats if not n.node_name.startswith(f"{SCOPE}/")]
+            shown.step_stats.dev_stats.add(device=device.device, node_stats=nodes)
+        self._writer.add_run_metadata(shown, f"step_{step:04d}", step)
+        write_text(self._folder / TIMELINE_FILE, chrome_trace(metadata.step_stats))
+
+    def set_speakers(self, speakers: Speakers, table: np.ndarray) -> None:
+        """Only labelled rows: a table for p225 to p228 has 225 more that were never trained."""
+        vectors = ["\t".join(map(str, table[row])) for row in speakers.ids.values()]
+        labels = [f"{printable(label)}\t{row}" for label, row in speakers.ids.items()]
+        write_text(self._folder / SPEAKER_VECTORS_FILE, "\n".join([*vectors, ""]))
+        write_text(self._folder / SPEAKER_LABELS_FILE, "\n".join(["speaker\tid", *labels, ""]))
+        write_text(self._folder / PROJECTOR_FILE, _PROJECTOR_CONFIG)

@@ -1,9 +1,9 @@
-"""Where a run stands, and setting the graph's variables to match."""
+"""A run's state in a checkpoint, and setting a trainer's variables from it."""
 
 from __future__ import annotations
 
 import logging
-from typing import Any, Mapping, NamedTuple
+from typing import Any, Mapping
 
 import numpy as np
 
@@ -11,12 +11,11 @@ from wavenet.config.architecture import AVERAGE, EMBEDDING
 from wavenet.data.schedule import Schedule
 from wavenet.data.statistics import frame_statistics
 from wavenet.runs.checkpoint import assign
+from wavenet.system.arrays import FlatLayout
 from wavenet.system.tf_compat import Tensor
-from wavenet.training.cluster import Cluster
-from wavenet.training.graph import TrainingGraph
-from wavenet.training.learning_rate import LossTrend
-from wavenet.training.loss_scale import LossScale
 from wavenet.training.preparation import PreparedRun
+from wavenet.training.progress import LossScale, LossTrend, Progress
+from wavenet.training.step import Trainer
 from wavenet.training.update_rules import smooth_first_values
 
 log = logging.getLogger(__name__)
@@ -27,15 +26,6 @@ _EPOCH_LENGTH = "training/epoch_length"
 _FINGERPRINT = "training/fingerprint"
 _TREND = "training/loss_trend"
 _LOSS_SCALE = "training/loss_scale"
-
-
-class Progress(NamedTuple):
-    """All of a run's state that is not in the graph."""
-
-    steps: int  # Made so far, which is also the number of the next.
-    position: int  # In the schedule: how many chunks those steps have taken.
-    trend: LossTrend
-    loss_scale: LossScale | None = None  # With float16.
 
 
 def progress_as_tensors(progress: Progress, epoch_length: int, fingerprint: int) -> dict[str, Any]:
@@ -52,34 +42,31 @@ def progress_as_tensors(progress: Progress, epoch_length: int, fingerprint: int)
     return tensors
 
 
-def restore(sess: Any, graph: TrainingGraph, run: PreparedRun, cluster: Cluster) -> Progress:
+def restore(trainer: Trainer, run: PreparedRun) -> Progress:
     """Set every variable. Only the chief reads the run, and no worker's random numbers matter."""
-    stored = _starting_values(graph, run) if cluster.is_chief else {}
-    _initialise(sess, graph.variables, stored)
-    if graph.optimizer.average is not None:
+    sess, cluster, variables = trainer.sess, trainer.cluster, trainer.variables
+    stored = _starting_values(trainer, run) if cluster.is_chief else {}
+    _initialise(sess, variables, stored)
+    if AVERAGE in variables:
         # Where none is stored, as for a new speaker, the average starts from the weight itself.
-        average = run.architecture.flatten(sess.run(graph.model.named_variables))
+        average = run.architecture.layout.flatten(sess.run(trainer.model.named_variables))
         known = stored.get(AVERAGE, average)
         average[: len(known)] = known
-        assign(sess, graph.variables, {AVERAGE: average})
-    position = _resumed_position(stored, graph.reader.schedule)
-    trend = LossTrend._make(stored[_TREND].tolist()) if _TREND in stored else LossTrend()
-    scale = LossScale._make(stored[_LOSS_SCALE].tolist()) if _LOSS_SCALE in stored else LossScale()
+        assign(sess, variables, {AVERAGE: average})
     if cluster.size > 1:
-        of_the_chief = cluster.gather({"position": position, "trend": trend, "scale": scale})[0]
-        position = of_the_chief["position"]
-        trend = LossTrend._make(of_the_chief["trend"])
-        scale = LossScale._make(of_the_chief["scale"])
-        _take_from_chief(sess, graph.variables, cluster)
-    return Progress(run.first_step, position, trend, None if graph.loss_scale is None else scale)
+        values = sess.run(variables)
+        layout = FlatLayout({name: np.shape(values[name]) for name in sorted(values)})
+        assign(sess, variables, layout.unflatten(cluster.from_chief(layout.flatten(values))))
+    own = [np.array(stored.get(name, [])).tolist() for name in (_TREND, _LOSS_SCALE)]
+    position, trend, scale = cluster.gather([_position(stored, trainer.reader.schedule), *own])[0]
+    loss_scale = LossScale(*scale) if run.options.mixed_precision == "float16" else None
+    return Progress(run.first_step, position, LossTrend(*trend), loss_scale)
 
 
-def _starting_values(graph: TrainingGraph, run: PreparedRun) -> Mapping[str, np.ndarray]:
+def _starting_values(trainer: Trainer, run: PreparedRun) -> Mapping[str, np.ndarray]:
     source = run.start_from
     if source is None:
-        values = dict(run.statistics)
-        if run.architecture.params.has_frames:
-            values.update(frame_statistics(run.dataset.training))
+        values = {**run.statistics, **frame_statistics(run.dataset.training)}
         if run.options.smooth_codes:
             values.update(smooth_first_values(run.architecture, run.options.seed))
         return values
@@ -90,7 +77,7 @@ def _starting_values(graph: TrainingGraph, run: PreparedRun) -> Mapping[str, np.
         gained = shapes.keys() - source.weights.keys() - {EMBEDDING}
         return {**{name: np.zeros(shapes[name], np.float32) for name in gained}, **source.weights}
     log.info(f"Resuming from {source.path} at step {run.first_step}")
-    missing = set(graph.optimizer.state) - set(source.tensors)
+    missing = set(trainer.optimizer.state) - set(source.tensors)
     if any(name.startswith(f"optimizer/{run.options.optimizer}/") for name in missing):
         log.info(f"It holds no {run.options.optimizer} state: the optimiser starts afresh.")
     return source.tensors
@@ -111,7 +98,7 @@ def _initialise(
     assign(sess, variables, values)
 
 
-def _resumed_position(stored: Mapping[str, np.ndarray], schedule: Schedule) -> int:
+def _position(stored: Mapping[str, np.ndarray], schedule: Schedule) -> int:
     if _POSITION not in stored:
         return 0
     position = int(stored[_POSITION])
@@ -120,16 +107,3 @@ def _resumed_position(stored: Mapping[str, np.ndarray], schedule: Schedule) -> i
     log.info("The corpus, or how it is cut or shuffled, has changed: starting a new epoch.")
     next_epoch = position // int(stored[_EPOCH_LENGTH]) + 1
     return next_epoch * schedule.epoch_length
-
-
-def _take_from_chief(sess: Any, variables: Mapping[str, Tensor], cluster: Cluster) -> None:
-    values = sess.run(dict(variables))
-    names = sorted(values)
-    flat = cluster.from_chief(np.concatenate([np.ravel(values[name]) for name in names]))
-    start = 0
-    for name in names:
-        size = np.size(values[name])
-        shape = np.shape(values[name])
-        values[name] = flat[start : start + size].reshape(shape)
-        start += size
-    assign(sess, variables, values)

@@ -1,4 +1,4 @@
-"""Towers, which each compute on one device, and `average_gradients`, which combines them.
+"""Towers, which each compute on one device, and the lanes that run a step's pieces on them.
 
 Only two tensors cross between a tower and the first device in a step: the weights on their way
 out, and the sums on their way back. Each is one flat vector.
@@ -6,18 +6,35 @@ out, and the sums on their way back. Each is one flat vector.
 
 from __future__ import annotations
 
+import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
-from typing import NamedTuple, Sequence
+from typing import Any, Callable, NamedTuple, Sequence, TypeVar
 
-from wavenet.config.architecture import size_of
+from wavenet.config.params import ModelParams
+from wavenet.data.corpus import Chunk, Corpus
 from wavenet.data.example import Example
+from wavenet.errors import WaveNetError, count
 from wavenet.model import SummedLoss, WaveNetModel
 from wavenet.network.layers import FLOAT32, NO_SHORTCUTS, Shortcuts
 from wavenet.network.weights import Weights, stack_weights
+from wavenet.runs.directory import PiecePlan
+from wavenet.system import machine
+from wavenet.system.arrays import FlatLayout
+from wavenet.system.signals import Interrupts
 from wavenet.system.tf_compat import Tensor, compiled, tf
-from wavenet.tasks import task_of
+from wavenet.tasks import task_for
+from wavenet.training.pieces import SMALLEST_PIECE, cut
+
+log = logging.getLogger(__name__)
 
 _SCALARS = 2  # In a vector of sums, the loss and its weight follow the gradient.
+_CHUNKS_AT_ONCE = 32
+
+Result = TypeVar("Result")
 
 
 class FlatWeights:
@@ -26,17 +43,16 @@ class FlatWeights:
     def __init__(self, model: WaveNetModel) -> None:
         self.model = model
         with tf.name_scope("flat_weights"):
-            self._stacked = stack_weights(model.variables).present()
-            self.vector = _concatenated(list(self._stacked.values()))
-        self.size = int(self.vector.shape[0])
+            stacked = stack_weights(model.variables).present()
+            self.layout = FlatLayout({name: each.shape.as_list() for name, each in stacked.items()})
+            self.vector = self.layout.flatten(stacked, tf)
+        self.size = self.layout.size
 
     def unflatten(self, vector: Tensor) -> Weights:
-        shapes = {name: tensor.shape.as_list() for name, tensor in self._stacked.items()}
-        parts = tf.split(vector, [size_of(shape) for shape in shapes.values()])
-        return Weights(**{name: tf.reshape(p, shapes[name]) for name, p in zip(shapes, parts)})
+        return Weights(**self.layout.unflatten(vector, tf))
 
     def gradients_by_variable(self, gradient: Tensor) -> dict[str, Tensor]:
-        """From a gradient of `vector` to those of the model's variables."""
+        """Turn a gradient of `vector` into those of the model's variables."""
         variables = self.model.named_variables
         gradients = tf.gradients(self.vector, list(variables.values()), grad_ys=gradient)
         return dict(zip(variables, gradients))
@@ -56,7 +72,7 @@ class Tower:
 
     def _loss(self, piece: Example, weights: Weights, shortcuts: Shortcuts) -> SummedLoss:
         model = self._shared.model
-        return task_of(model.params).summed_loss(model, piece, weights, shortcuts)
+        return task_for(model.params).summed_loss(model, piece, weights, shortcuts)
 
 
 class TrainingTower(Tower):
@@ -81,60 +97,37 @@ class TrainingTower(Tower):
 
         def sums_of(piece: Example, vector: Tensor, loss_scale: Tensor | None) -> Tensor:
             weights = shared.unflatten(vector)
-            return _sums(self._loss(piece, weights, shortcuts), weights, loss_scale)
+            return self._sums(self._loss(piece, weights, shortcuts), weights, loss_scale)
 
         if xla:  # The weights are an argument, as XLA cannot read another device's variables.
             sums = compiled(sums_of)(piece, self._vector, loss_scale)
         elif shortcuts.precision != FLOAT32:
             sums = sums_of(piece, self._vector, loss_scale)
         else:
-            sums = _sums(self.loss, self.weights, loss_scale)
+            sums = self._sums(self.loss, self.weights, loss_scale)
         with tf.name_scope("accumulate"):
             accumulators = [_local_vector(shared.size + _SCALARS, "sums") for _ in range(lanes)]
             handles = [accumulator.handle for accumulator in accumulators]
             own = handles[0] if lanes == 1 else tf.gather(tf.stack(handles), lane)
             self.accumulate = tf.raw_ops.AssignAddVariableOp(resource=own, value=sums)
-            self.sums = _add_in_order([accumulator.read_value() for accumulator in accumulators])
+            self.sums = add_in_order([accumulator.read_value() for accumulator in accumulators])
             self.prepare = tf.group(self.prepare, [each.initializer for each in accumulators])
 
-
-class Averages(NamedTuple):
-    """Means over the real targets of a step."""
-
-    gradients: dict[str, Tensor]  # By the variables' names.
-    loss: Tensor
-    sums: Tensor  # What both come from. A cluster feeds it the sum over its workers.
-
-
-def average_gradients(towers: Sequence[TrainingTower], shared: FlatWeights) -> Averages:
-    """Add the towers' sums, and divide by the number of targets that went into them."""
-    with tf.name_scope("average_gradients"):
-        sums = tf.identity(_add_in_order([tower.sums for tower in towers]), "sums")
-        gradient, nats, weight = tf.split(sums, [shared.size, 1, 1])
-        return Averages(
-            gradients=shared.gradients_by_variable(gradient / weight),
-            loss=tf.reshape(nats / weight, []),
-            sums=sums,
+    def _sums(self, loss: SummedLoss, weights: Weights, loss_scale: Tensor | None) -> Tensor:
+        """Return the gradient of the summed loss, that loss, and its weight, as one vector."""
+        wanted = weights.present()
+        # The scale is of the mean loss, so that one scale suits pieces of any size.
+        factor = None if loss_scale is None else loss_scale / loss.weight
+        gradients = tf.gradients(
+            loss.nats, list(wanted.values()), factor, unconnected_gradients="zero"
         )
+        parts = [tf.reshape(gradient, [-1]) for gradient in gradients]
+        if factor is not None:
+            parts = [tf.concat(parts, axis=0) / factor]
+        return tf.concat([*parts, [loss.nats, loss.weight]], axis=0)
 
 
-def _sums(loss: SummedLoss, weights: Weights, loss_scale: Tensor | None) -> Tensor:
-    """The gradient of the summed loss, that loss, and its weight, as one vector."""
-    wanted = list(weights.present().values())
-    if loss_scale is None:
-        gradients = tf.gradients(loss.nats, wanted, unconnected_gradients="zero")
-        return _concatenated([*gradients, loss.nats, loss.weight])
-    # The scale is of the mean loss, so that one scale suits pieces of any size.
-    factor = loss_scale / loss.weight
-    scaled = tf.gradients(loss.nats, wanted, grad_ys=factor, unconnected_gradients="zero")
-    return _concatenated([_concatenated(scaled) / factor, loss.nats, loss.weight])
-
-
-def _concatenated(tensors: Sequence[Tensor]) -> Tensor:
-    return tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], axis=0)
-
-
-def _add_in_order(tensors: Sequence[Tensor]) -> Tensor:
+def add_in_order(tensors: Sequence[Tensor]) -> Tensor:
     # Not `add_n`, which starts with whichever input's memory it can reuse.
     return reduce(tf.add, tensors)
 
@@ -144,3 +137,117 @@ def _local_vector(size: int, name: str) -> Tensor:
     local = [tf.GraphKeys.LOCAL_VARIABLES]
     zeros = tf.zeros([size])
     return tf.Variable(zeros, trainable=False, collections=local, name=name, use_resource=True)
+
+
+class OutOfMemory(Exception):
+    """A piece did not fit. `Lanes.plan` now has smaller ones, so cut again and retry."""
+
+
+class Score(NamedTuple):
+    """A summed loss. It is not `is_whole` if a stop was asked for before all pieces had run."""
+
+    nats: float = 0.0
+    weight: float = 0.0
+    is_whole: bool = True
+
+    @property
+    def mean(self) -> float:
+        return self.nats / (self.weight or 1)
+
+    def plus(self, other: Score) -> Score:
+        is_whole = self.is_whole and other.is_whole
+        return Score(self.nats + other.nats, self.weight + other.weight, is_whole)
+
+
+class Lanes:
+    """The threads that run slots of pieces. Slot s is lane s div towers of tower s mod towers.
+
+    The `threads` of each tower change the speed. Only the `plan` changes the sums.
+    """
+
+    def __init__(
+        self, sess: Any, towers: Sequence[Tower], params: ModelParams, plan: PiecePlan, threads: int
+    ) -> None:
+        self.plan = plan
+        self._sess = sess
+        self._towers = towers
+        self._params = params
+        self._pools = [ThreadPoolExecutor(threads) for _ in towers]
+        self._has_failed = threading.Event()
+        self._size_that_fitted = plan.size
+
+    def close(self) -> None:
+        for pool in self._pools:
+            pool.shutdown()
+
+    def map(
+        self, run_slot: Callable[..., Result], slots: Sequence[Sequence[Example]], *arguments: Any
+    ) -> list[Result]:
+        """Give the towers the present weights and empty sums, then run all slots side by side.
+
+        Each thread calls `run_slot(slot, its pieces, *arguments)`.
+        """
+        self._has_failed.clear()
+        pending = []
+        try:
+            self._sess.run([tower.prepare for tower in self._towers])
+            for slot, pieces in enumerate(slots):
+                pool = self._pools[slot % len(self._pools)]
+                pending.append(pool.submit(run_slot, slot, pieces, *arguments))
+            results = [future.result() for future in pending]
+        except BaseException as error:
+            self._has_failed.set()
+            wait(pending)
+            if isinstance(error, (tf.errors.ResourceExhaustedError, MemoryError)):
+                self._halve(max(int(piece.length.sum()) for pieces in slots for piece in pieces))
+                raise OutOfMemory from error
+            raise
+        if self.plan.size != self._size_that_fitted:
+            log.warning(
+                f"ran out of memory with pieces of {self._size_that_fitted:,} "
+                f"{self._params.step_noun}s, so now using {self.plan.size:,}. The results are the "
+                "same."
+            )
+            self._size_that_fitted = self.plan.size
+        return results
+
+    def is_called_off(self, interrupts: Interrupts | None) -> bool:
+        """Return whether a slot should end before its next piece."""
+        return self._has_failed.is_set() or bool(interrupts and interrupts.has_received())
+
+    def score(
+        self, corpus: Corpus, chunks: Sequence[Chunk], interrupts: Interrupts | None = None
+    ) -> Score:
+        """Return the summed loss of chunks. They are fed, and leave the reader's queues alone."""
+        total = Score()
+        done = 0
+        while done < len(chunks) and total.is_whole:
+            examples = [corpus.example(chunk) for chunk in chunks[done : done + _CHUNKS_AT_ONCE]]
+            with suppress(OutOfMemory):
+                slots = cut(examples, self.plan, self._params)
+                total = reduce(Score.plus, self.map(self._score_slot, slots, interrupts), total)
+                done += len(examples)
+        return total
+
+    def _score_slot(self, slot: int, pieces: list[Example], interrupts: Interrupts | None) -> Score:
+        tower = self._towers[slot % len(self._towers)]
+        total = Score()
+        with machine.denormals_flushed():
+            for piece in pieces:
+                if self.is_called_off(interrupts):
+                    return Score(is_whole=False)
+                nats, weight = self._sess.run(tower.loss, dict(zip(tower.piece, piece)))
+                total = total.plus(Score(float(nats), float(weight)))
+        return total
+
+    def _halve(self, largest_piece: int) -> None:
+        machine.release_freed_memory()
+        failed = min(self.plan.size, largest_piece)  # It may be far under the plan's size.
+        if failed <= SMALLEST_PIECE:
+            raise WaveNetError(
+                f"out of memory even with pieces of {count(failed, self._params.step_noun)}. Free "
+                'some memory, lower --num_towers, or use fewer "dilations" or channels.'
+            )
+        if self.plan.size == self._size_that_fitted:
+            log.info("Looking for pieces that fit in memory...")
+        self.plan = replace(self.plan, size=max(failed // 2, SMALLEST_PIECE))

@@ -9,10 +9,11 @@ from typing import Mapping, NamedTuple, Sequence
 import numpy as np
 
 from wavenet.audio import mu_law
-from wavenet.config.architecture import EMBEDDING, SCOPE, Architecture, Shape, size_of, xavier_limit
+from wavenet.config.architecture import EMBEDDING, SCOPE, Architecture, Shape, xavier_limit
+from wavenet.config.options import TrainOptions
 from wavenet.ops import optimizer_factory
+from wavenet.system.arrays import FlatLayout, size_of
 from wavenet.system.tf_compat import Tensor, tf
-from wavenet.training.options import OptimizerOptions
 
 # Each step maps a singular value s to a s + b s^3 + c s^5. Five take them all to about 1.
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -30,7 +31,7 @@ _FIRST_OUTPUT_MIX = 0.5
 class UpdateRule(ABC):
     """Works on one flat copy of its weights: slots for each would take seconds to build."""
 
-    shapes: Mapping[str, Shape]  # Of its weights, in the order of the flat vectors.
+    layout: FlatLayout  # Of its weights.
 
     @abstractmethod
     def updated(self, weights: Tensor, gradient: Tensor) -> Tensor:
@@ -49,17 +50,17 @@ class ElementwiseRule(UpdateRule):
         self,
         shapes: Mapping[str, Shape],
         learning_rate: Tensor,
-        options: OptimizerOptions,
+        options: TrainOptions,
         prefix: str = "optimizer",
     ) -> None:
-        self.shapes = shapes
+        self.layout = FlatLayout(shapes)
         self._prefix = f"{prefix}/{options.optimizer}"
         kind = "adam" if options.optimizer == "muon" else options.optimizer
         settings = {"learning_rate": learning_rate, "momentum": options.momentum}
         if kind == "adam":
             settings.update(beta2=options.adam_beta2, epsilon=options.adam_epsilon)
         self._optimizer = optimizer_factory[kind](**settings)
-        self._flat = flat_variable(sum(size_of(shape) for shape in shapes.values()), "weights")
+        self._flat = flat_variable(self.layout.size, "weights")
 
     def updated(self, weights: Tensor, gradient: Tensor) -> Tensor:
         with tf.control_dependencies([self._flat.assign(weights, read_value=False)]):
@@ -84,7 +85,7 @@ class SpeakerRows(ElementwiseRule):
     """For some rows of the speaker table. The others keep every bit."""
 
     def __init__(
-        self, table: Shape, rows: Sequence[int], learning_rate: Tensor, options: OptimizerOptions
+        self, table: Shape, rows: Sequence[int], learning_rate: Tensor, options: TrainOptions
     ) -> None:
         super().__init__({EMBEDDING: table}, learning_rate, options, "optimizer/new_speakers")
         self._is_trained = np.repeat(np.isin(np.arange(table[0]), rows), table[1])
@@ -97,15 +98,6 @@ class SpeakerRows(ElementwiseRule):
         others = average.shape.as_list()[0] - self._is_trained.size
         lead = (table - average[others:]) * self._is_trained.astype(np.float32)
         return tf.pad(lead, [[others, 0]])
-
-
-def flattened(tensors: Mapping[str, Tensor], shapes: Mapping[str, Shape]) -> Tensor:
-    return tf.concat([tf.reshape(tensors[name], [-1]) for name in shapes], axis=0)
-
-
-def unflattened(flat: Tensor, shapes: Mapping[str, Shape]) -> dict[str, Tensor]:
-    parts = tf.split(flat, [size_of(shape) for shape in shapes.values()])
-    return {name: tf.reshape(part, shapes[name]) for name, part in zip(shapes, parts)}
 
 
 def flat_variable(size: int, name: str) -> Tensor:
@@ -154,15 +146,21 @@ def hidden_matrices(architecture: Architecture) -> list[MatrixBatch]:
 
 
 class Muon(UpdateRule):
+    """Momentum, orthogonalised, for the network's hidden matrices. The method is Keller Jordan's.
+
+    A matrix's gradient is dominated by a few directions. Giving all of them the same step lets the
+    weak ones learn too.
+    """
+
     def __init__(
         self, batches: list[MatrixBatch], learning_rate: Tensor, momentum: float, decay: float
     ) -> None:
-        self.shapes = {name: shape for batch in batches for name, shape in batch.shapes.items()}
+        self.layout = FlatLayout({k: v for batch in batches for k, v in batch.shapes.items()})
         self._batches = batches
         self._learning_rate = learning_rate
         self._momentum = momentum
         self._decay = decay
-        self._velocity = flat_variable(sum(batch.size for batch in batches), "velocity")
+        self._velocity = flat_variable(self.layout.size, "velocity")
 
     @property
     def state(self) -> dict[str, Tensor]:
@@ -267,16 +265,20 @@ def smooth_first_values(architecture: Architecture, seed: int) -> dict[str, np.n
 
 
 class SmoothCodes(UpdateRule):
-    """`rule`, with the mixes' updates added to its tables'."""
+    """Lets neighbouring mu-law codes, which are nearly the same sound, learn together.
+
+    A table moves by the update of `rule`, plus that of a mix of a few smooth functions of the code.
+    Only the sum is kept, which leaves the weights in their classic shapes.
+    """
 
     def __init__(
         self,
         rule: UpdateRule,
         tables: Mapping[str, CodeTable],
         learning_rate: Tensor,
-        options: OptimizerOptions,
+        options: TrainOptions,
     ) -> None:
-        self.shapes = rule.shapes
+        self.layout = rule.layout
         self._rule = rule
         self._tables = tables
         mix_shapes = {name: table.mix_shape for name, table in tables.items()}
@@ -288,22 +290,15 @@ class SmoothCodes(UpdateRule):
 
     def updated(self, weights: Tensor, gradient: Tensor) -> Tensor:
         by_mix = {
-            name: table.to_mix(tf.reshape(gradient[self._stretch_of(name)], table.shape))
+            name: table.to_mix(tf.reshape(gradient[self.layout.slices[name]], table.shape))
             for name, table in self._tables.items()
         }
-        mix_gradient = flattened(by_mix, self._mixes.shapes)
+        mix_gradient = self._mixes.layout.flatten(by_mix, tf)
         mix_changes = self._mixes.updated(tf.zeros_like(mix_gradient), mix_gradient)
 
         updated = self._rule.updated(weights, gradient)
-        size = int(gradient.shape[0])
-        for name, mix_change in unflattened(mix_changes, self._mixes.shapes).items():
+        for name, mix_change in self._mixes.layout.unflatten(mix_changes, tf).items():
             change = tf.reshape(self._tables[name].from_mix(mix_change), [-1])
-            stretch = self._stretch_of(name)
-            updated += tf.pad(change, [[stretch.start, size - stretch.stop]])
+            stretch = self.layout.slices[name]
+            updated += tf.pad(change, [[stretch.start, self.layout.size - stretch.stop]])
         return updated
-
-    def _stretch_of(self, name: str) -> slice:
-        """Where a weight is in the flat vectors."""
-        names = list(self.shapes)
-        start = sum(size_of(self.shapes[earlier]) for earlier in names[: names.index(name)])
-        return slice(start, start + size_of(self.shapes[name]))

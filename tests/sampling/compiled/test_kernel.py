@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from tests.helpers import ROOT, execute
+from tests.internals import PRECISIONS
 from tests.models import SMALL, random_audio, random_weights
 from wavenet import Sampler
-from wavenet.generation.sampler_options import PRECISIONS
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +18,7 @@ SCRIPT = """
 import numpy as np
 from tests.models import SMALL, random_audio, random_weights
 from wavenet import Sampler
-from wavenet.sampling.compiled import kernel
+from tests.internals import kernel
 
 for precision in ("float32", "fast"):
     sampler = Sampler(SMALL, random_weights(SMALL), precision=precision)

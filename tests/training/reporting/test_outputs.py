@@ -29,7 +29,7 @@ from tests.helpers import (
     train,
     write_corpus,
 )
-from wavenet.config.architecture import EMBEDDING
+from tests.internals import EMBEDDING
 
 
 @pytest.mark.tf1
@@ -159,7 +159,7 @@ def test_pictures_need_no_backend_and_the_programs_own_is_kept():
     script = """
 import os, sys
 import wavenet.evaluation.report
-from wavenet.training.reporting.pictures import new_figure
+from tests.internals import new_figure
 new_figure((1, 1)).savefig("picture.png")
 print(os.environ["MPLBACKEND"], sys.modules["matplotlib"].rcParams["backend"])
 """

@@ -9,8 +9,7 @@ from dataclasses import replace
 import pytest
 
 from tests.helpers import read_until, started
-from wavenet.runs.directory import RunDirectory
-from wavenet.runs.events import write_hparams
+from tests.internals import RunDirectory, write_hparams
 
 pytestmark = pytest.mark.slow
 HOSTILE = "<img src=x id=injected>"

@@ -7,13 +7,12 @@ from typing import Iterator, Mapping, NamedTuple, Sequence
 import numpy as np
 
 from wavenet.audio import mu_law
-from wavenet.audio.mel import product
 from wavenet.config.architecture import Architecture
 from wavenet.config.params import ModelParams
 from wavenet.features.frames import Frames, Track
 from wavenet.generation.kernel.drawing import PackedHead, pack_head
 from wavenet.generation.kernel.simd import LANES
-from wavenet.system.arrays import round_up
+from wavenet.system.arrays import product, round_up
 
 LARGEST_WEIGHT = 127
 

@@ -1,19 +1,26 @@
-"""The report's pictures. They hold no user's text, which the page sets beside them."""
+"""Pictures of losses, audio and frames. They hold no user's text, which is set beside them."""
 
 from __future__ import annotations
 
+import io
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Sequence
 
 import numpy as np
 
-from wavenet.runs.metrics import Curve, Curves
-from wavenet.training.pictures import new_figure
+from wavenet.runs.metrics import Curve, Curves, read_curves
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+
 _COLOURS = "#1f77b4 #ff7f0e #2ca02c #d62728 #9467bd #8c564b #e377c2 #7f7f7f #bcbd22 #17becf"
 _MOST_POINTS = 300
+_DEVIATIONS_SHOWN = 3
+_MOST_PLOTTED_POINTS = 1_000
 _MOST_DOTS = 30
 _SHARE_IN_A_WINDOW = 0.15
 _WIDEST_LINEAR_RATIO = 20  # Between the longest run and the shortest.
@@ -21,6 +28,52 @@ _TIME_UNITS = (("hours", 3600), ("minutes", 60), ("seconds", 1))
 _WINDOW_SECONDS = 0.032
 _MOST_COLUMNS = 800
 _QUIETEST_DECIBELS = -100
+
+
+def new_figure(inches: tuple[float, float]) -> Figure:
+    """Only this imports matplotlib, which is slow to load and not needed at start-up."""
+    # A notebook passes on a backend that may not be installed here. That would fail the import,
+    # though files need no backend.
+    backend = None if "matplotlib" in sys.modules else os.environ.pop("MPLBACKEND", None)
+    try:
+        import matplotlib.figure
+    finally:
+        if backend is not None:
+            os.environ["MPLBACKEND"] = backend
+    if backend:
+        with suppress(ValueError):
+            matplotlib.rcParams["backend"] = backend  # For the program's own plots.
+    return matplotlib.figure.Figure(figsize=inches, tight_layout=True)
+
+
+def frames_figure(frames: np.ndarray, real: np.ndarray, inches: tuple[float, float]) -> Figure:
+    """Both are [frames, channels]. `real` sets the colours, as channels differ in their units."""
+    deviation = real.std(axis=0)
+    scores = (frames - real.mean(axis=0)) / np.where(deviation > 0, deviation, 1)
+    figure = new_figure(inches)
+    axes = figure.add_subplot(xlabel="frame", ylabel="channel")
+    image = axes.imshow(scores.T, "RdBu_r", aspect="auto", origin="lower")
+    image.set_clim(-_DEVIATIONS_SHOWN, _DEVIATIONS_SHOWN)
+    figure.colorbar(image, ax=axes, label="deviations")
+    return figure
+
+
+def loss_figure(path: Path, unit: str) -> Figure:
+    figure = new_figure((8, 4.5))
+    axes = figure.add_subplot(xlabel="step", ylabel=unit)
+    for label, curve in zip(("training", "held out"), read_curves(path)):
+        if curve is not None:
+            steps, _, losses = curve.smoothed(_MOST_PLOTTED_POINTS)
+            axes.plot(steps, losses, ".-" if len(steps) < 100 else "-", label=label)
+            axes.legend()
+    axes.grid(alpha=0.3)
+    return figure
+
+
+def as_png(figure: Figure, dots_per_inch: int = 100) -> bytes:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=dots_per_inch)
+    return png.getvalue()
 
 
 def colour_of(index: int) -> str:

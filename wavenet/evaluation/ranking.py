@@ -7,11 +7,13 @@ import math
 import os
 import shutil
 import textwrap
+from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 from wavenet.config.recipes import FastRecipe
-from wavenet.data.loss_measure import LossMeasure
+from wavenet.data.scan import walk_folders
 from wavenet.errors import InputError, describe_error, listing, printable
 from wavenet.runs.differences import (
     differing_names,
@@ -20,13 +22,15 @@ from wavenet.runs.differences import (
     settings_of,
 )
 from wavenet.runs.directory import FOLDERS_SET_ASIDE, RunDirectory, RunRecord
-from wavenet.runs.status import RunStatus
+from wavenet.runs.metrics import METRICS_FILE, Standing, read_standing
 from wavenet.system.console import aligned, in_hours_and_minutes
+from wavenet.tasks import task_for
+from wavenet.tasks.task import LossMeasure
 
 log = logging.getLogger(__name__)
 
 
-FORMAT_VERSION = 1
+_JSON_VERSION = 1
 _MOST_IN_EVERY_ROW = 4
 _MOST_SETTINGS = 6
 _OTHER_COLUMNS = 60  # Beside the run's name, in characters.
@@ -35,6 +39,75 @@ _NOT_RANKED = (
     "Not ranked, as they hold out no audio that they have never heard. `wavenet evaluate` scores "
     "them on any other."
 )
+
+_KILLED = "it ended without saving: it was killed, or its machine went down."
+_NOTHING = Standing(steps=0, seconds=0.0, loss=None, held_out_loss=None)
+
+
+class RunState(str, Enum):
+    RUNNING = "running"
+    STOPPED = "stopped"
+    FINISHED = "finished"
+    OVERFITTED = "overfitted"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    directory: RunDirectory
+    record: RunRecord | None  # A folder of classic checkpoints has none.
+    state: RunState
+    failure: str | None
+    steps: int
+    num_steps: int | None
+    seconds: float | None  # Spent in steps.
+    training_loss: float | None
+
+    @classmethod
+    def of(cls, directory: RunDirectory) -> RunStatus:
+        # The lock is asked first: a trainer closes its record before it lets go of that.
+        is_running = directory.is_in_use()
+        record = directory.read_record()
+        saved_steps = max(directory.steps(), default=-1) + 1
+        standing = read_standing(directory.path / METRICS_FILE) or _NOTHING
+        num_steps = record.options.get("num_steps") if record else None
+        num_steps = num_steps if isinstance(num_steps, int) else None
+
+        failure = None
+        if is_running:
+            state = RunState.RUNNING
+        elif num_steps is not None and saved_steps >= num_steps:
+            state = RunState.FINISHED
+        elif record is not None and record.is_overfitted:
+            state = RunState.OVERFITTED
+        elif record is not None and (record.failure or record.is_open):
+            state = RunState.FAILED
+            failure = record.failure or _KILLED
+        else:
+            state = RunState.STOPPED
+        return cls(
+            directory=directory,
+            record=record,
+            state=state,
+            failure=failure,
+            steps=max(standing.steps, saved_steps),
+            num_steps=num_steps,
+            seconds=None if standing is _NOTHING else standing.seconds,
+            training_loss=standing.loss,
+        )
+
+    @property
+    def held_out_loss(self) -> float | None:
+        """That of its best checkpoint, if the run still holds out audio that it has not heard."""
+        record = self.record
+        if record is None or record.best is None or record.scored_heard_audio:
+            return None
+        found_none = record.training_data and not record.held_out_data
+        return record.best.loss if record.holds_audio_out and not found_none else None
+
+    @property
+    def best_step(self) -> int | None:
+        return self.record.best.step if self.record and self.record.best else None
 
 
 class RankedRun(NamedTuple):
@@ -85,17 +158,8 @@ def _read_all(folders: Sequence[str]) -> list[RunStatus]:
 
 
 def _runs_under(root: str, seen: set[str]) -> Iterator[RunDirectory]:
-    def warn(error: OSError) -> None:
-        if not isinstance(error, NotADirectoryError):  # A shell's `runs/*` brings files too.
-            log.warning(f"skipped the folder {printable(str(error.filename))}: {error.strerror}")
-
-    for folder, subfolders, _ in os.walk(root, onerror=warn, followlinks=True):
-        real = os.path.realpath(folder)
-        if real in seen:
-            subfolders.clear()
-            continue
-        seen.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+    # A shell's `runs/*` brings files too.
+    for folder, subfolders, _ in walk_folders(root, seen) if os.path.isdir(root) else ():
         run = RunDirectory(Path(folder))
         if run.is_run():
             subfolders[:] = [name for name in subfolders if name not in FOLDERS_SET_ASIDE]
@@ -108,12 +172,10 @@ def _place(status: RunStatus) -> float:
 
 def _stored_measure(record: RunRecord) -> LossMeasure:
     assert record.held_out_data is not None
-    most = record.options.get("validation_samples")
-    return LossMeasure.on(
-        record.params,
-        record.held_out_data,
-        most if isinstance(most, int) else 0,
-        record.constant_channels,
+    draw = record.options.get("validation_samples")
+    draw = draw if isinstance(draw, int) else 0
+    return task_for(record.params).loss_measure(
+        record.held_out_data, draw, record.constant_channels
     )
 
 
@@ -125,10 +187,10 @@ def _measure(status: RunStatus, by_fingerprint: Mapping[int, LossMeasure]) -> Lo
         return _stored_measure(record)
     if record.best is None:
         return None
-    # An earlier release stored only this fingerprint, which a later run may share.
-    own = LossMeasure.of(record.params, f"{record.best.fingerprint:x}")
-    later = by_fingerprint.get(record.best.fingerprint, own)
-    return own._replace(audio=later.audio, draw=later.draw)
+    # It does not describe its held-out audio, but a run with the same fingerprint may.
+    own = task_for(record.params).describe_loss()._replace(audio=f"{record.best.fingerprint:x}")
+    other = by_fingerprint.get(record.best.fingerprint, own)
+    return own._replace(audio=other.audio, draw=other.draw)
 
 
 def _ranked(statuses: Sequence[RunStatus], leader: RunStatus) -> list[RankedRun]:
@@ -151,7 +213,7 @@ def _settings(status: RunStatus) -> dict[str, Any]:
 
 def ranking_json(groups: Sequence[Group]) -> dict[str, Any]:
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": _JSON_VERSION,
         "groups": [
             {
                 "loss_of": group.measure.describe() if group.measure else None,
@@ -235,7 +297,8 @@ def _title(groups: Sequence[Group], index: int) -> str:
     audio = f", on {record.held_out_data.describe()}" if record.held_out_data else ""
     if measure.draw:
         audio += f" (a fixed {measure.draw:,} {record.params.step_noun}s)"
-    title = f"By best held-out loss{audio}. In {record.params.loss_unit}; lower is better."
+    unit = task_for(record.params).loss_unit
+    title = f"By best held-out loss{audio}. In {unit}; lower is better."
     if sum(group.measure is not None for group in groups) > 1:
         title = f"Group {index + 1}. {title}"
     # The nearest earlier group, since two groups may differ from the first in the same way.

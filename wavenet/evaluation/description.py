@@ -1,27 +1,25 @@
-"""What a run, a checkpoint, an export or a packaged model holds."""
+"""`wavenet inspect MODEL`: what a run, a checkpoint, an export or a packaged model holds."""
 
 from __future__ import annotations
 
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Mapping
 
 from wavenet.config.architecture import Architecture
-from wavenet.config.params import CLASSIC_NAMES, ModelParams
+from wavenet.config.options import TrainOptions
 from wavenet.config.params_file import GivenParams, choose_params
 from wavenet.config.speakers import Speakers
-from wavenet.data.loss_measure import LossMeasure
 from wavenet.errors import count, listing, printable
+from wavenet.evaluation.ranking import RunStatus
 from wavenet.runs.differences import describe_dilations, settings_in_words
 from wavenet.runs.directory import RunDirectory, RunRecord
 from wavenet.runs.exported import History, history_of
-from wavenet.runs.status import RunStatus
 from wavenet.runs.stored_model import packaged_model, read_model
 from wavenet.system.console import aligned, in_hours_and_minutes
-from wavenet.training.options import TrainOptions
+from wavenet.tasks import task_for
 
-FORMAT_VERSION = 1
+INSPECT_JSON_VERSION = 1
 
 _MOST_SPEAKERS = 30
 
@@ -39,7 +37,7 @@ class Description:
     def as_dict(self) -> dict[str, Any]:
         architecture = self.architecture
         values = {
-            "format_version": FORMAT_VERSION,
+            "format_version": INSPECT_JSON_VERSION,
             "kind": self.kind,
             "path": str(self.path),
             "parameter_count": architecture.parameter_count,
@@ -76,7 +74,7 @@ def describe_model(name: str, params: GivenParams | None) -> Description:
         kind="packaged model" if is_packaged else kind,
         path=model.path,
         architecture=model.architecture,
-        params_source=model.params_source,
+        params_source=model.chosen.source,
         speakers=model.speakers,
         history=model.history(),
     )
@@ -110,23 +108,20 @@ def description_text(model: Description) -> str:
     facts["Parameters from"] = model.params_source
     if model.status is not None:
         facts.update(_status_facts(model.status))
-    facts.update(_history_facts(model.history, params.loss_unit))
+    facts.update(_history_facts(model.history, task_for(params).loss_unit))
     rows = [[name, printable(text)] for name, text in facts.items()]
     return "\n".join([f"{model.kind.capitalize()} {printable(str(model.path))}", *aligned(rows)])
 
 
 def shape_facts(architecture: Architecture) -> dict[str, str]:
     params = architecture.params
-    measure = LossMeasure.of(params, audio="")
-    rate = f"{params.sample_rate} Hz"
-    if params.predicts_frames:
-        rate = f"{params.steps_a_second:g} frames/s"
+    measure = task_for(params).describe_loss()
     facts = {
         "Size": count(architecture.parameter_count, "parameter"),
         "Layers": f"{len(params.dilations)}, with dilations {describe_dilations(params.dilations)}",
         "Channels": f"{params.residual_channels} residual, {params.dilation_channels} dilation, "
         f"{params.skip_channels} skip",
-        "Rate": rate,
+        "Rate": params.describe_rate(),
         "Receptive field": f"{count(params.receptive_field, params.step_noun)} "
         f"({params.receptive_field / params.steps_a_second:.3f} s)",
         "Predicts": f"{measure.signal}, as {measure.distribution}",
@@ -187,10 +182,3 @@ def _changed_options(options: Mapping[str, Any]) -> str:
     defaults = asdict(TrainOptions())
     changed = {name: value for name, value in options.items() if value != defaults.get(name)}
     return settings_in_words(changed)
-
-
-def params_to_start_from(params: ModelParams, keys: Mapping[str, Any]) -> str:
-    """JSON with a line for each key: a preset's own, after those of the classic file."""
-    values = {**{name: getattr(params, name) for name in CLASSIC_NAMES}, **keys}
-    lines = [f"    {json.dumps(name)}: {json.dumps(value)}" for name, value in values.items()]
-    return "{\n" + ",\n".join(lines) + "\n}"

@@ -1,16 +1,31 @@
-"""From a path to a `Sampler`."""
+"""Tasks: the kinds of model. The parameter "target" stores which one a model is.
+
+To add one, subclass `Task` in a file of its own, and name it here and in `config.params.TARGETS`.
+"""
 
 from __future__ import annotations
 
-from typing import Mapping
+from typing import TYPE_CHECKING, Mapping
 
 from wavenet.config import checks
+from wavenet.config.params import ModelParams
 from wavenet.config.params_file import GivenParams
 from wavenet.config.settings import PathLike
-from wavenet.errors import InputError, WaveNetError
-from wavenet.generation.sampler import Sampler
+from wavenet.errors import InputError, naming_arguments
 from wavenet.runs.stored_model import read_model
-from wavenet.tasks import sampler_of
+from wavenet.tasks.audio import AudioTask
+from wavenet.tasks.frames import FrameTask
+from wavenet.tasks.task import Task
+
+if TYPE_CHECKING:
+    from wavenet.generation.sampler import Sampler
+
+
+TASKS: dict[str, type[Task]] = {"audio": AudioTask, "npy": FrameTask}
+
+
+def task_for(params: ModelParams) -> Task:
+    return TASKS[params.target](params)
 
 
 def load(
@@ -30,9 +45,8 @@ def load(
         params = checks.path(params, "params")
     averaged = checks.boolean(averaged, "averaged")
     try:
-        return sampler_of(read_model(checkpoint, params, averaged), precision)
-    except WaveNetError as error:
-        error.argument_names = {"wavenet_params": "params"}
-        raise
+        with naming_arguments(wavenet_params="params"):
+            model = read_model(checkpoint, params, averaged)
     except OSError as error:
         raise InputError(f"cannot read {checkpoint}: {error.strerror}. Check the path.") from error
+    return task_for(model.params).load_sampler(model, precision)

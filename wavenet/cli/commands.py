@@ -1,0 +1,152 @@
+"""The commands: their operands and options, and what each does with them."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import signal
+import sys
+from contextlib import ExitStack, redirect_stdout
+from pathlib import Path
+from typing import Any, Callable, NamedTuple, Sequence
+
+from wavenet.cli.arguments import Parser
+from wavenet.cli.inspect import inspect_subject
+from wavenet.config import checks
+from wavenet.config.options import (
+    STDOUT,
+    EvaluateOptions,
+    GenerateOptions,
+    InspectOptions,
+    ModelOptions,
+    PrintOptions,
+    TrainKeywords,
+    check_flags,
+)
+from wavenet.errors import InputError
+from wavenet.evaluation.evaluate import evaluate
+from wavenet.evaluation.ranking import rank_runs, ranking_json, ranking_text
+from wavenet.generation.outputs import Request, choose_speakers
+from wavenet.runs.stored_model import export_model, read_model
+from wavenet.system.signals import Interrupts
+from wavenet.tasks import task_for
+from wavenet.training.launch import train
+from wavenet.training.result import Outcome
+
+log = logging.getLogger(__name__)
+
+_ANY_MODEL = "a run directory, RUN/best, a checkpoint, an exported .npz, anyvoice or ljspeech"
+
+
+def _train(flags: dict[str, Any], interrupts: Interrupts) -> None:
+    if train(**flags).outcome is Outcome.STOPPED and not interrupts.has_received():
+        interrupts.received = signal.SIGTERM  # Another worker got a signal: exit as if we had.
+
+
+def _generate(flags: dict[str, Any], interrupts: Interrupts) -> None:
+    checkpoint = flags.pop("CHECKPOINT")
+    options = GenerateOptions(**check_flags(GenerateOptions, flags))
+    if options.precision == "fast" and not options.fast_generation:
+        raise InputError(
+            "--precision fast needs the compiled sampler. Leave out --fast_generation."
+        )
+    with ExitStack() as cleanup:
+        stdout = None
+        if options.wav_out_path == STDOUT:
+            if sys.stdout.isatty():
+                raise InputError(
+                    "--wav_out_path - would write audio to the terminal. Pipe it to a player."
+                )
+            # Unbuffered, so that nothing is left to fail at exit if the reader has gone.
+            stdout = cleanup.enter_context(open(sys.stdout.fileno(), "wb", 0, closefd=False))
+            cleanup.enter_context(redirect_stdout(sys.stderr))
+        model = read_model(checkpoint, options.wavenet_params, options.averaged)
+        for name in ("gc_channels", "gc_cardinality"):
+            given, actual = getattr(options, name), getattr(model.architecture, name)
+            if given not in (None, actual):
+                raise InputError(
+                    f"--{name} {given} does not fit {model.path}, which has "
+                    f"{actual or 'no speakers'}. Leave the flag out."
+                )
+        task = task_for(model.params)
+        sampler = task.load_sampler(model, options.precision, options.fast_generation)
+        speakers = choose_speakers(model, options)
+        task.write_outputs(Request(model, sampler, speakers, options, interrupts, stdout))
+
+
+def _runs(flags: dict[str, Any], _interrupts: Interrupts) -> None:
+    groups = rank_runs(flags.pop("DIR", None) or ["logdir"])
+    as_json = check_flags(PrintOptions, flags).get("json")
+    log.info(json.dumps(ranking_json(groups), indent=2) if as_json else ranking_text(groups))
+
+
+def _evaluate(flags: dict[str, Any], _interrupts: Interrupts) -> None:
+    evaluate(*flags.pop("RUN"), **flags)
+
+
+def _export(flags: dict[str, Any], _interrupts: Interrupts) -> None:
+    checkpoint = flags.pop("CHECKPOINT")
+    output = Path(checks.absolute_path(flags.pop("MODEL.npz"), "MODEL.npz"))
+    export_model(checkpoint, output, ModelOptions(**check_flags(ModelOptions, flags)))
+
+
+def _inspect(flags: dict[str, Any], _interrupts: Interrupts) -> None:
+    name = checks.text.optional(flags.pop("DIR|MODEL", None), "DIR|MODEL")
+    inspect_subject(os.path.expanduser(name or ""), check_flags(InspectOptions, flags))
+
+
+class Command(NamedTuple):
+    run: Callable[[dict[str, Any], Interrupts], None]
+    options_class: Any
+    purpose: str
+    operands: Sequence[tuple[str, Any, str]] = ()  # Each one's name, argparse's `nargs`, and help.
+
+
+COMMANDS = {
+    "train": Command(_train, TrainKeywords, "train a model, or resume a run with --logdir alone"),
+    "generate": Command(
+        _generate,
+        GenerateOptions,
+        "make audio from a trained model",
+        [("CHECKPOINT", None, _ANY_MODEL)],
+    ),
+    "runs": Command(
+        _runs,
+        PrintOptions,
+        "rank runs by their held-out loss",
+        [("DIR", "*", "a run, or any folder above runs (default: ./logdir)")],
+    ),
+    "evaluate": Command(
+        _evaluate,
+        EvaluateOptions,
+        "score models side by side, and say which is best",
+        [("RUN", "+", _ANY_MODEL)],
+    ),
+    "export": Command(
+        _export,
+        ModelOptions,
+        "write a model to one file that generates without TensorFlow",
+        [("CHECKPOINT", None, _ANY_MODEL), ("MODEL.npz", None, "the file to write")],
+    ),
+    "inspect": Command(
+        _inspect,
+        InspectOptions,
+        "report what training would see in a corpus, or what a model or a preset holds",
+        [("DIR|MODEL", "?", "recordings, any model, a preset or a parameter file")],
+    ),
+}
+
+
+def usage() -> str:
+    commands = "".join(f"  {name:<10}{each.purpose}\n" for name, each in COMMANDS.items())
+    return f"usage: wavenet COMMAND [flags]\n\n{commands}\nEach command has its own --help."
+
+
+def build_parser(name: str) -> Parser:
+    _, options_class, purpose, operands = COMMANDS[name]
+    shown = "".join(f"{each}{'...' if nargs in ('*', '+') else ''} " for each, nargs, _ in operands)
+    parser = Parser(name, options_class, f"{purpose[0].upper()}{purpose[1:]}.", shown)
+    for operand, nargs, text in operands:
+        parser.add_argument(operand, nargs=nargs, help=text)
+    return parser

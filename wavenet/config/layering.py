@@ -1,0 +1,203 @@
+"""Where each option of a run comes from. Each of these layers beats those before it:
+
+the defaults, the recipe, the preset or parameter file, the stored run, the flags
+"""
+
+from __future__ import annotations
+
+import itertools
+import logging
+from dataclasses import asdict
+from functools import partial
+from typing import Any, Mapping, Sequence
+
+from wavenet.config.options import PATH_OPTIONS, TrainOptions
+from wavenet.config.params import FORMER_NAMES, PARAMETER_NAMES
+from wavenet.config.params_file import ChosenParams
+from wavenet.config.recipes import (
+    CLASSIC,
+    FAST,
+    RECIPES,
+    classic_choice,
+    fast_recipe,
+    is_classic,
+    without_recipe_options,
+)
+from wavenet.config.settings import check_options, declared_in
+from wavenet.errors import InputError, listing, printable, suggestion
+
+log = logging.getLogger(__name__)
+
+DEMO_PRESET = "demo"
+_DEMO_OPTIONS = {"gc_channels": 8, "validation_split": 0.1, "num_steps": 500}
+_NEAR_MISS = 0.8  # "sampling_rate" is this like "sample_rate", and a fork's "sample_size" is not.
+# Giving a flag takes back the stored value of its alternatives.
+_ALTERNATIVES = {
+    "validation_dir": ["validation_split"],
+    "validation_split": ["validation_dir"],
+    "data_dir": ["demo"],
+    "demo": ["data_dir"],
+    "labels": ["speaker_pattern"],
+    "speaker_pattern": ["labels", "label_columns"],
+    "num_steps": ["time_budget"],
+}
+
+
+class OptionLayers:
+    """`flags` holds only what was typed, and `stored` is empty for a new run. Both are checked.
+
+    `has_new_params` says that a run with no checkpoint yet has been given other parameters.
+    """
+
+    def __init__(
+        self,
+        chosen: ChosenParams,
+        stored: Mapping[str, Any],
+        flags: Mapping[str, Any],
+        has_classic_weights: bool = False,
+        has_new_params: bool = False,
+    ) -> None:
+        self._params = chosen.params
+        common, by_recipe = _file_options(chosen)
+        self.recipe, self.why_this_recipe = _choose_recipe(flags, common, has_classic_weights)
+        if stored and "recipe" not in flags and not has_new_params:
+            self.recipe, self.why_this_recipe = stored["recipe"], "as the run has stored"
+        self._file_common = _fit_for_recipe(common, self.recipe, is_told=not stored)
+        self._file = {**self._file_common, **by_recipe[self.recipe]}
+        if has_new_params:  # They bring their own options. A budget was timed on the old model.
+            is_fast = FAST in (self.recipe, stored["recipe"])
+            stored = without_recipe_options(stored) if is_fast else stored
+            stored = {**stored, "time_budget": 0.0, **self._file, "recipe": self.recipe}
+        self.stored = dict(stored)
+        self._kept = _still_valid(stored, flags, self.recipe)
+        self._flags = {**flags, "recipe": self.recipe}
+        for name, alternatives in _ALTERNATIVES.items():
+            for other in alternatives if flags.get(name) else ():
+                self._flags.setdefault(other, getattr(TrainOptions, other))
+
+    def resolve(self, on_gpu: bool = False) -> TrainOptions:
+        """Lay each layer over the last. The recipe's values depend on the kind of device."""
+        defaults = asdict(TrainOptions())
+        recipe = fast_recipe(self._params, on_gpu)._asdict() if self.recipe == FAST else {}
+        demo = _DEMO_OPTIONS if self._flags.get("demo") else {}
+        layers = [defaults, recipe, self._file, demo, self._kept, self._flags]
+
+        values: dict[str, Any] = {}
+        for layer in layers:
+            values.update(layer)
+        if values["optimizer"] == "muon":
+            values["muon_learning_rate"] = _muon_rate({**defaults, **recipe}, layers[2:])
+        if values["lr_schedule"] == "step" and not values["decay_steps"]:
+            raise InputError(
+                "--lr_schedule step needs --decay_steps, the steps between two decays."
+            )
+        return TrainOptions(**values)
+
+    def is_chosen(self, name: str) -> bool:
+        """Return whether a layer above the recipe sets this option."""
+        is_the_demos = bool(self._flags.get("demo")) and name in _DEMO_OPTIONS
+        return is_the_demos or name in {**self._file, **self._kept, **self._flags}
+
+    @property
+    def has_default_steps(self) -> bool:
+        """Whether nobody chose `num_steps` with this corpus in mind."""
+        chosen = {**self._file_common, **self._kept, **self._flags}
+        return self.recipe == FAST and "num_steps" not in chosen
+
+    def has_new_budget(self, options: TrainOptions) -> bool:
+        return options.time_budget not in (0, self.stored.get("time_budget"))
+
+    def print_changes(self, options: TrainOptions) -> None:
+        for name, value in asdict(options).items():
+            before = self.stored.get(name, getattr(TrainOptions, name))
+            if self.stored and before != value:
+                log.info(f"Changing --{name} from {before} to {value}")
+
+
+def _file_options(chosen: ChosenParams) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """Return the options in "training": those for all recipes, and those of each recipe alone."""
+    common = dict(chosen.params.training)
+    by_recipe = {recipe: common.pop(recipe, {}) for recipe in RECIPES}
+    for recipe, options in by_recipe.items():
+        if not isinstance(options, Mapping):
+            raise InputError(
+                f'{chosen.source}: "{recipe}" in "training" must be an object of flags.'
+            )
+    for name in (*PATH_OPTIONS, "demo"):
+        # Such a file may come from anyone, so it does not choose what is read or written.
+        if any(name in options for options in (common, *by_recipe.values())):
+            raise InputError(
+                f'{chosen.source}: "training" cannot set "{name}". Give it as --{name}.'
+            )
+    check = partial(check_options, TrainOptions, source=chosen.source)
+    return check(common), {recipe: check(options) for recipe, options in by_recipe.items()}
+
+
+def _choose_recipe(
+    flags: Mapping[str, Any], file: Mapping[str, Any], has_classic_weights: bool
+) -> tuple[str, str]:
+    """Return a new run's recipe, and the reason for it."""
+    if "recipe" in flags:
+        return flags["recipe"], "as --recipe asks"
+    if "recipe" in file:
+        return file["recipe"], "as the parameters ask"
+    if has_classic_weights:
+        return CLASSIC, "as the weights come from a classic checkpoint"
+    if classic_choice(flags):
+        return CLASSIC, f"as --{classic_choice(flags)} is given"
+    if classic_choice(file):
+        return CLASSIC, f'as the parameters give "{classic_choice(file)}"'
+    return FAST, "the default"
+
+
+def _fit_for_recipe(file: dict[str, Any], recipe: str, is_told: bool) -> dict[str, Any]:
+    """Drop a file's values that were chosen for the classic optimiser, if the run is fast."""
+    kept = without_recipe_options(file) if recipe == FAST and is_classic(file) else file
+    if kept != file and is_told:
+        log.info(
+            f"The fast recipe replaces the parameters' {listing(sorted(file.keys() - kept))}, "
+            'which were chosen for the classic one. To keep them, put "recipe": "fast" beside them.'
+        )
+    return kept
+
+
+def _still_valid(stored: Mapping[str, Any], flags: Mapping[str, Any], recipe: str) -> dict:
+    """Drop the stored options that another recipe or another split leaves behind."""
+    kept = dict(stored)
+    if stored and recipe != stored["recipe"]:
+        kept = without_recipe_options(kept)
+        if "num_steps" in stored:
+            kept["num_steps"] = stored["num_steps"]  # The recipe's may have passed already.
+    if flags.get("validation_split", kept.get("validation_split")) != kept.get("validation_split"):
+        kept.pop("balanced_split", None)
+    return kept
+
+
+def _muon_rate(base: Mapping[str, Any], layers: Sequence[Mapping[str, Any]]) -> float:
+    """Return Muon's peak rate. A layer that sets `learning_rate` alone scales this with it."""
+    rate, muon_rate = base["learning_rate"], base["muon_learning_rate"]
+    for layer in layers:
+        below = (rate, muon_rate) if rate else (base["learning_rate"], base["muon_learning_rate"])
+        factor = layer.get("learning_rate", below[0]) / below[0]
+        if factor != 1:
+            muon_rate = float(f"{factor * below[1]:.6g}")
+        rate = layer.get("learning_rate", rate)
+        muon_rate = layer.get("muon_learning_rate", muon_rate)
+    return muon_rate
+
+
+def refuse_near_misses(chosen: ChosenParams) -> None:
+    """Refuse a mistyped key in a new run's parameters. Any other unknown key may be a fork's."""
+    training = chosen.params.training
+    nested = [training[recipe] for recipe in RECIPES if isinstance(training.get(recipe), Mapping)]
+    for keys, known in (
+        (chosen.keys, (*PARAMETER_NAMES, *FORMER_NAMES, "extends")),
+        (itertools.chain(training, *nested), (*declared_in(TrainOptions), *RECIPES)),
+    ):
+        for key in map(str, keys):
+            hint = "" if key in known else suggestion(key, known, _NEAR_MISS)
+            if hint:
+                raise InputError(
+                    f'{chosen.source}: there is no key "{printable(key)}".{hint} Correct it, or '
+                    "take it out."
+                )

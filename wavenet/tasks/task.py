@@ -1,0 +1,143 @@
+"""What a kind of model must provide.
+
+A task imports TensorFlow, numba and the like inside its methods: most commands need none of them.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar, Dict, NamedTuple, Sequence, Tuple
+
+import numpy as np
+
+from wavenet.config.options import EvaluateOptions
+from wavenet.config.params import ModelParams
+from wavenet.data.corpus import Corpus, Recording
+from wavenet.data.dataset import Dataset
+from wavenet.data.example import Example
+from wavenet.data.identity import CorpusSummary
+from wavenet.generation.outputs import Request
+from wavenet.runs.stored_model import StoredModel
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from wavenet.generation.sampler import Sampler
+    from wavenet.model import SummedLoss, WaveNetModel
+    from wavenet.network.layers import Shortcuts
+    from wavenet.network.weights import Weights
+
+
+# The scores of one file, by their names in `Scores`: each a value and its weight in a mean.
+Measured = Dict[str, Tuple[float, float]]
+
+
+class Clip(NamedTuple):
+    """Two signals of [time, *step_shape] for the report."""
+
+    title: str
+    generated: np.ndarray
+    original: np.ndarray  # What was copied, or else a real recording of the same speaker.
+
+
+class Trial(NamedTuple):
+    """A model that is to be scored by what it generates, and the corpus to compare that with."""
+
+    model: StoredModel
+    sampler: Sampler
+    corpus: Corpus
+    labels: list[str]  # The speaker of each recording.
+    options: EvaluateOptions
+
+    def speaker(self, recording: Recording) -> int | None:
+        return recording.speaker if self.model.speakers else None
+
+
+class LossMeasure(NamedTuple):
+    """What a loss measures, in phrases for users. Two losses compare only if it is the same."""
+
+    signal: str
+    distribution: str
+    rate: str
+    audio: str = ""  # Anything that tells one corpus from another.
+    draw: int = 0  # The `validation_samples` that were scored of it, or 0 for all.
+
+    def describe(self) -> str:
+        audio = f"{self.audio}/{self.draw}" if self.draw else self.audio
+        return f"{self.signal} at {self.rate}, as {self.distribution}, on the audio {audio}"
+
+    def difference_from(self, other: LossMeasure) -> str:
+        """Completes the sentence "Its loss does not compare, as it ..."."""
+        reasons = []
+        if self.signal != other.signal:
+            reasons.append(f"predicts {self.signal}, not {other.signal}")
+        if self.distribution != other.distribution:
+            reasons.append(f"gives {self.distribution}, not {other.distribution}")
+        if self.rate != other.rate:
+            reasons.append(f"works at {self.rate}, not {other.rate}")
+        elif self.audio != other.audio:  # At another rate, the same audio has other samples.
+            reasons.append("is scored on other audio (or the same, cut or scaled differently)")
+        elif self.draw != other.draw:
+            reasons.append(f"has --validation_samples {self.draw}, not {other.draw}")
+        return "; ".join(reasons)
+
+
+class Task(ABC):
+    """One kind of model: its examples, loss, sampler, outputs, pictures, scores and units."""
+
+    corpus_type: ClassVar[type[Corpus]]  # It reads the examples.
+    loss_per: ClassVar[str]  # The loss is in nats per one of these.
+    clips_title: ClassVar[str]  # Of their section in the report.
+    how_to_generate: ClassVar[str]  # A run's last line, around its `{command}`.
+
+    def __init__(self, params: ModelParams) -> None:
+        self.params = params
+
+    @property
+    def loss_unit(self) -> str:
+        return f"nats per {self.loss_per}"
+
+    @abstractmethod
+    def summed_loss(
+        self, model: WaveNetModel, piece: Example, weights: Weights, shortcuts: Shortcuts
+    ) -> SummedLoss:
+        """Build a piece's loss as a sum and its weight, so that the pieces add up to the step."""
+
+    @abstractmethod
+    def describe_loss(self, given_frames: str = "", constant: Sequence[int] = ()) -> LossMeasure:
+        """`given_frames` tells sets of conditions apart, and `constant` has unscored channels."""
+
+    @abstractmethod
+    def sampler_type(self, is_compiled: bool = True) -> type[Sampler]:
+        """Return the class that generates. `is_compiled` is `--fast_generation`."""
+
+    @abstractmethod
+    def write_outputs(self, request: Request) -> None:
+        """Make the files of `wavenet generate`."""
+
+    @abstractmethod
+    def preview(self, sampler: Sampler, dataset: Dataset, seconds: float, turn: int) -> Any:
+        """Return a TensorBoard summary of what a run generates, for the `turn`-th time."""
+
+    @abstractmethod
+    def score(self, trial: Trial) -> tuple[list[Measured], list[Clip]]:
+        """Return the scores beside the loss for each recording, and a few clips for the report."""
+
+    @abstractmethod
+    def show(
+        self, signal: np.ndarray, real: np.ndarray, highest_hertz: float
+    ) -> tuple[Figure, bytes | None]:
+        """Return a picture of a clip's signal and, if it can be heard, a WAV file of it."""
+
+    def load_sampler(self, model: StoredModel, precision: str, is_compiled: bool = True) -> Sampler:
+        sampler_type = self.sampler_type(is_compiled)
+        sampler = sampler_type(model.architecture, model.weights, model.speakers, precision)
+        sampler.source = model.path
+        return sampler
+
+    def loss_measure(
+        self, corpus: CorpusSummary, draw: int, constant: Sequence[int]
+    ) -> LossMeasure:
+        """Say what the loss on a `draw` of that many samples of the corpus measures."""
+        measure = self.describe_loss(corpus.frames_digest, constant)
+        return measure._replace(audio=corpus.digest, draw=draw if draw < corpus.samples else 0)

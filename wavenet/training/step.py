@@ -1,0 +1,342 @@
+"""One training step, from top to bottom:
+
+    reader -> towers -> average_gradients -> update
+
+`Trainer.__init__` builds those four parts of the graph, and `Trainer.step` runs them.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from wavenet.audio_reader import AudioReader
+from wavenet.config.architecture import readable_name
+from wavenet.config.options import TrainOptions
+from wavenet.data.corpus import Chunk, Corpus
+from wavenet.data.example import Example, with_short_context
+from wavenet.model import WaveNetModel
+from wavenet.network.layers import Shortcuts
+from wavenet.runs.checkpoint import assign
+from wavenet.runs.directory import PiecePlan
+from wavenet.system import machine
+from wavenet.system.arrays import ceil_div
+from wavenet.system.signals import Interrupts
+from wavenet.system.tf_compat import Tensor, tf
+from wavenet.training.cluster import Cluster
+from wavenet.training.devices import Devices
+from wavenet.training.optimizer import Optimizer
+from wavenet.training.pieces import cut
+from wavenet.training.preparation import PreparedRun
+from wavenet.training.progress import Progress, scheduled_rate
+from wavenet.training.towers import (
+    FlatWeights,
+    Lanes,
+    OutOfMemory,
+    Score,
+    TrainingTower,
+    add_in_order,
+)
+from wavenet.training.tracing import StepTrace
+
+READER_THREADS = 2
+STEPS_READ_AHEAD = 2
+_MOST_SHORT_SHARE = 0.9
+
+
+class Stopped(Exception):
+    """A stop was asked for before all the pieces had run. No weight has changed."""
+
+
+class Trainer:
+    """In a cluster, every worker must call the same methods in the same order."""
+
+    def __init__(
+        self,
+        run: PreparedRun,
+        sess: Any,
+        devices: Devices,
+        plan: PiecePlan,
+        cluster: Cluster,
+        interrupts: Interrupts,
+    ) -> None:
+        options = self.options = run.options
+        params = run.architecture.params
+        self.dataset = run.dataset
+        self.sess = sess
+        self.cluster = cluster
+        self.interrupts = interrupts
+        self.progress = Progress()
+        self._plan_of_the_queues: PiecePlan | None = None
+
+        # The model is first: its initial values depend on the seed and on the ops made before them.
+        tf.set_random_seed(options.seed)
+        with tf.device(devices.names[0]):
+            self.model = _ReadableModel.from_architecture(run.architecture, 1, options.histograms)
+            weights = FlatWeights(self.model)
+
+        # 1. The reader has a queue for each slot, which is one lane of one tower.
+        lanes = ceil_div(plan.slots, devices.towers)
+        self.reader = AudioReader(
+            run.dataset,
+            tf.train.Coordinator(),
+            sample_rate=params.sample_rate,
+            gc_enabled=run.dataset.speakers is not None,
+            receptive_field=params.receptive_field,
+            sample_size=options.sample_size,
+            queue_size=STEPS_READ_AHEAD,
+            seed=options.seed,
+            slots=lanes * devices.towers,
+            input_noise=options.input_noise,
+        )
+        with tf.name_scope("reader/"), tf.device("/cpu:0"):
+            self._lane = tf.placeholder(tf.int32, [], "lane")
+            self._streams = tf.placeholder(tf.int32, [], "streams")
+
+        # 2. Each tower dequeues a piece, and adds that piece's gradient to its lane's sum.
+        is_scaled = options.mixed_precision == "float16"
+        self._loss_scale = tf.placeholder(tf.float32, [], "loss_scale") if is_scaled else None
+        shortcuts = Shortcuts(devices.precision, short_context=options.short_context_steps > 0)
+        self.towers = []
+        for index, device in enumerate(devices.names):
+            with tf.name_scope("reader/"), tf.device("/cpu:0"):
+                slot = index if lanes == 1 else self._lane * devices.towers + index
+            piece = self.reader.dequeue_piece(self._streams if plan.has_streams else 1, slot)
+            with tf.device(device), tf.name_scope(f"tower_{index}"):
+                tower = TrainingTower(
+                    weights, piece, self._lane, lanes, shortcuts, self._loss_scale, devices.xla
+                )
+            self.towers.append(tower)
+        self.threads = devices.threads_per_tower(params, plan.size)
+        self.lanes = Lanes(sess, self.towers, params, plan, self.threads)
+
+        # 3. The towers' sums are averaged. 4. The optimizer updates the weights.
+        with tf.device(devices.names[0]):
+            self._sums, gradients, loss = average_gradients(self.towers, weights)
+            self.optimizer = Optimizer(self.model, gradients, loss, options, run.record.new_rows)
+        # By their names in a checkpoint.
+        self.variables = {**self.model.named_variables, **self.optimizer.variables}
+
+    def step(self, trace: StepTrace | None = None, with_norms: bool = False) -> StepResult:
+        """Make one step. If this raises, the weights and the progress are as they were."""
+        options = self.options
+        before = self.progress
+        started = time.perf_counter()
+        queue_fill = self.reader.fill
+        data_seconds = 0.0
+
+        while True:
+            # 1. Reader: wait until the step's pieces are in their queues.
+            waiting_since = time.perf_counter()
+            if self._plan_of_the_queues != self.lanes.plan:
+                self.start_reader()
+            queued = self.reader.next_step()
+            data_seconds += time.perf_counter() - waiting_since
+
+            # 2. Towers: run the pieces, each slot on a thread. If one does not fit, cut smaller.
+            with suppress(OutOfMemory):
+                is_whole = all(self.lanes.map(self._run_slot, queued.pieces, trace))
+                break
+        own_samples = sum(example.length for example in queued.examples)
+        samples = self._over_workers(Score(weight=own_samples, is_whole=is_whole)).weight
+
+        # 3. Average: the graph does that as part of the update, but for the sum over a cluster.
+        rate = scheduled_rate(options.learning_rate, options, before.steps, before.trend)
+        muon_rate = scheduled_rate(options.muon_learning_rate, options, before.steps, before.trend)
+        feed = self.optimizer.feed(before.steps, rate, muon_rate)
+        if self.cluster.size > 1:
+            feed[self._sums] = self.cluster.sum(self.sess.run(self._sums))
+        accumulated = time.perf_counter()
+
+        # 4. Update.
+        wanted_norms = self.optimizer.gradient_norms if with_norms else []
+        fetches = [self.optimizer.scalars, wanted_norms, self.optimizer.update]
+        with machine.denormals_flushed():
+            update, norms, _ = (trace or self.sess).run(fetches, feed)
+
+        loss = float(update.loss)
+        is_skipped = bool(update.is_skipped)
+        scale = before.loss_scale
+        overflowed = scale is not None and is_skipped and math.isfinite(loss) and scale.can_fall
+        self.progress = Progress(
+            steps=before.steps + 1,
+            position=before.position + self.chunks_a_step,
+            trend=before.trend if is_skipped else before.trend.after(loss),
+            loss_scale=scale and scale.after(overflowed),
+        )
+        names = self.model.architecture.layout.shapes if with_norms else {}
+        return StepResult(
+            step=before.steps,
+            loss=loss,
+            l2_term=math.nan if is_skipped else float(update.l2_term),
+            gradient_norm=float(update.gradient_norm),
+            gradient_norms={name: float(norm) for name, norm in zip(names, norms)},
+            is_skipped=is_skipped,
+            overflowed=overflowed,
+            loss_scale=self.progress.loss_scale.factor if self.progress.loss_scale else None,
+            learning_rate=rate,
+            samples=int(samples),
+            epochs=self.epochs,
+            queue_fill=queue_fill,
+            data_seconds=data_seconds,
+            piece_seconds=accumulated - started - data_seconds,
+            seconds=time.perf_counter() - started,
+        )
+
+    def _run_slot(self, slot: int, pieces: list[Example], trace: StepTrace | None) -> bool:
+        """Have a tower dequeue and add up one slot's pieces. Return whether all of them ran."""
+        lane, tower = divmod(slot, len(self.towers))
+        feed: dict[Tensor, float] = {self._lane: lane}
+        if self.progress.loss_scale is not None:
+            feed[self._loss_scale] = self.progress.loss_scale.factor
+        with machine.denormals_flushed():
+            for index, piece in enumerate(pieces):
+                if self.lanes.is_called_off(self.interrupts):
+                    return False
+                feed[self._streams] = len(piece.length)
+                session = trace if trace is not None and lane == index == 0 else self.sess
+                try:
+                    session.run(self.towers[tower].accumulate, feed)
+                except (tf.errors.OutOfRangeError, tf.errors.CancelledError):
+                    self.reader.coord.raise_requested_exception()  # It closed the queues.
+                    raise
+        return True
+
+    def _over_workers(self, own: Score) -> Score:
+        """Add up the workers' scores. If any was told to stop, all raise `Stopped`."""
+        nats, weight, stops = self.cluster.sum(np.array([own.nats, own.weight, not own.is_whole]))
+        if stops:
+            raise Stopped
+        return Score(float(nats), float(weight))
+
+    def start_reader(self) -> None:
+        """Read from the present position, in the present plan. Whatever was queued is dropped."""
+        self._plan_of_the_queues = self.lanes.plan
+        # A step is a run of positions, of which each worker takes its own stretch.
+        own = self.chunks_a_step // self.cluster.size
+        starts = itertools.count(
+            self.progress.position + self.cluster.rank * own, self.chunks_a_step
+        )
+        steps = (range(start, start + own) for start in starts)
+        cut_step = partial(self._cut_step, self.progress, self.options, self.lanes.plan)
+        self.reader.start_steps(self.sess, steps, cut_step, READER_THREADS)
+
+    def _cut_step(
+        self,
+        first: Progress,
+        options: TrainOptions,
+        plan: PiecePlan,
+        examples: list[Example],
+        positions: Sequence[int],
+    ) -> list[list[Example]]:
+        """Cut one step's examples into the pieces of each slot. The reader's threads call this."""
+        step = first.steps + (positions[0] - first.position) // self.chunks_a_step
+        if has_short_context(options, step):
+            examples = [with_short_context(each, options.short_context) for each in examples]
+        return cut(examples, plan, self.model.params)
+
+    def score(self, corpus: Corpus, chunks: Sequence[Chunk]) -> float:
+        """Return the mean loss of chunks, which the workers share among them."""
+        own = chunks[self.cluster.rank :: self.cluster.size]
+        return self._over_workers(self.lanes.score(corpus, own, self.interrupts)).mean
+
+    def weights_for_generation(self) -> dict[str, np.ndarray]:
+        if self.optimizer.average is None:
+            return self.sess.run(self.model.named_variables)
+        return self.model.architecture.layout.unflatten(self.sess.run(self.optimizer.average))
+
+    @contextmanager
+    def using(self, weights: Mapping[str, np.ndarray]) -> Iterator[None]:
+        """Inside, the model has these weights. Afterwards it has its own again, to the bit."""
+        own = self.sess.run(self.model.named_variables)
+        try:
+            assign(self.sess, self.variables, weights)
+            yield
+        finally:
+            assign(self.sess, self.variables, own)
+
+    def close(self) -> None:
+        self.reader.coord.request_stop()
+        for thread in self.reader.threads:
+            thread.join(timeout=5)  # One stuck on a dead disk is a daemon, and is left behind.
+        self.lanes.close()
+
+    @property
+    def chunks_a_step(self) -> int:
+        """How many chunks all the towers of all workers take in one step."""
+        return self.options.batch_size * self.options.num_towers * self.cluster.size
+
+    @property
+    def steps_per_epoch(self) -> float:
+        return self.reader.schedule.epoch_length / self.chunks_a_step
+
+    @property
+    def samples_a_step(self) -> float:
+        """The mean number of targets in those chunks."""
+        return self.reader.schedule.samples / self.steps_per_epoch
+
+    @property
+    def epochs(self) -> float:
+        return self.progress.position / self.reader.schedule.epoch_length
+
+
+def average_gradients(
+    towers: Sequence[TrainingTower], shared: FlatWeights
+) -> tuple[Tensor, dict[str, Tensor], Tensor]:
+    """Add the towers' sums, and divide by the number of targets that went into them.
+
+    Returns the total, [weights + 2], in whose place a cluster feeds the total of all its workers;
+    the mean gradient of each variable; and the mean loss.
+    """
+    with tf.name_scope("average_gradients"):
+        sums = tf.identity(add_in_order([tower.sums for tower in towers]), "sums")
+        gradient, nats, targets = tf.split(sums, [shared.size, 1, 1])
+        return (
+            sums,
+            shared.gradients_by_variable(gradient / targets),
+            tf.reshape(nats / targets, []),
+        )
+
+
+@dataclass(frozen=True)
+class StepResult:
+    step: int
+    loss: float
+    l2_term: float
+    gradient_norm: float
+    gradient_norms: dict[str, float]  # By variable, if they were asked for.
+    is_skipped: bool  # The loss or the gradient was not finite.
+    overflowed: bool  # Only float16's gradient was, which a lower loss scale may cure.
+    loss_scale: float | None  # For the next step.
+    learning_rate: float
+    samples: int
+    epochs: float  # Completed when the step ends.
+    queue_fill: float
+    data_seconds: float
+    piece_seconds: float
+    seconds: float
+
+
+def steps_with_short_context(options: TrainOptions, num_steps: int) -> float:
+    """However short the run, its last steps hear all that generation will."""
+    return min(options.short_context_steps, _MOST_SHORT_SHARE * num_steps)
+
+
+def has_short_context(options: TrainOptions, step: int) -> bool:
+    """Some whole steps among the short keep the weights fit for generation at any time."""
+    is_whole = options.whole_context_every and (step + 1) % options.whole_context_every == 0
+    return step < steps_with_short_context(options, options.num_steps) and not is_whole
+
+
+class _ReadableModel(WaveNetModel):
+    """For TensorBoard's graph. Checkpoints go by `named_variables`, and keep the classic names."""
+
+    def _name_in_graph(self, name: str) -> str:
+        return readable_name(name)
