@@ -26,7 +26,7 @@ def refined(
 ) -> np.ndarray:
     """What `generate` would make of this output of the network."""
     params = vocoder.params
-    track = Track.of_array(params, mels)
+    track = Track.from_array(params, mels)
     refiner = Refiner(params.mel_settings, track.rows, passes or params.refine, _NO_PRIME)
     return refiner.add(audio, is_last=True)
 
@@ -35,7 +35,7 @@ def filtered_noise(vocoder: wavenet.Sampler, mels: np.ndarray) -> np.ndarray:
     """White noise in the network's place."""
     params = vocoder.params
     noise = np.random.default_rng(0).normal(0, 1 / HEADROOM, len(mels) * params.hop_length)
-    return Synthesis(params, Track.of_array(params, mels), _NO_PRIME).audio_of(noise)
+    return Synthesis(params, Track.from_array(params, mels), _NO_PRIME).filter(noise)
 
 
 def griffin_lim(vocoder: wavenet.Sampler, mels: np.ndarray) -> np.ndarray:

@@ -52,11 +52,11 @@ def plain_command(runs: KeptRuns, release: Path) -> None:
     _, (_, *timed) = train(
         "--data_dir", vctk, "--num_steps", 9, "--clip_seconds", 0, source=release
     )
-    samples_a_step = sum(row["samples"] for row in timed) / len(timed)
-    days = 100_000 * samples_a_step / speed(timed) / 86_400
+    samples_per_step = sum(row["samples"] for row in timed) / len(timed)
+    days = 100_000 * samples_per_step / speed(timed) / 86_400
     print(f"{LAST_RELEASE}'s plain command: {speed(timed):,.0f} samples/s, so {days:.1f} days")
     samples = speed(timed) * plain.seconds
-    curve = classic_curve(runs, round(1.1 * samples / samples_a_step))
+    curve = classic_curve(runs, round(1.1 * samples / samples_per_step))
     point = next((each for each in curve if each.samples >= samples), curve[-1])
     best = min(each.loss for each in curve if each.samples <= point.samples)
     print(f"classic: best held-out loss {best:.4f} in {point.samples / speed(timed):.0f} s")

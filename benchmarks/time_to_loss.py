@@ -58,7 +58,7 @@ def paces(runs: KeptRuns, preset: str, rounds: int) -> dict[str, float]:
     for _ in range(rounds):
         for recipe, steps in _PACE_STEPS[preset].items():
             flags = ["--data_dir", corpus, "--wavenet_params", preset, "--num_steps", steps]
-            flags += LINEAR if recipe == "fast" else ()
+            flags += LINEAR if recipe == "fast" else classic_chunks(preset)
             _, (_, *rows) = train(*flags, "--gc_channels=16", "--clip_seconds=0", recipe=recipe)
             speeds[recipe].append(speed(rows))
     for recipe, values in speeds.items():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import RELEASE, ROOT, checkout, scratch, train, write_noise
+from benchmarks.harness import RELEASE, ROOT, checkout, classic_chunks, scratch, train, write_noise
 from tests import stand_in_gpu
 from wavenet.config.options import DataOptions
 from wavenet.config.params import ModelParams
@@ -30,9 +30,8 @@ def counts_of_a_step(source: Path, *flags: object) -> stand_in_gpu.Counts:
 
 
 def on_stand_in_gpus(name: str, source: Path, data_dir: Path) -> None:
-    step = counts_of_a_step(
-        source, "--data_dir", data_dir, "--wavenet_params", "small", "--num_gpus", 4
-    )
+    small = ["--wavenet_params", "small", *classic_chunks("small")]
+    step = counts_of_a_step(source, "--data_dir", data_dir, *small, "--num_gpus", 4)
     print(
         f"{name}, small, 4 cards: {step.copies_between:.0f} copies between cards and "
         f"{step.bytes_to_host:,.0f} bytes to the host in a step"

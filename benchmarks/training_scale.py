@@ -11,7 +11,17 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import GIB, RATE, scratch, speed, spread, train, watch, write_noise
+from benchmarks.harness import (
+    GIB,
+    RATE,
+    classic_chunks,
+    scratch,
+    speed,
+    spread,
+    train,
+    watch,
+    write_noise,
+)
 
 MIB = 2**20
 
@@ -38,7 +48,7 @@ def long_run() -> None:
     """The machine's speed drifts, so a young run starts beside the old one to compare with."""
     for i in range(5_000):
         write_noise(Path(f"unequal/{i}.wav"), 1_000 + i)
-    flags = ("--data_dir", "unequal", "--wavenet_params", "small")
+    flags = ("--data_dir", "unequal", "--wavenet_params", "small", *classic_chunks("small"))
     with ThreadPoolExecutor(1) as pool:
         ongoing = pool.submit(train, *flags, "--num_steps", 5_600)
         while not ongoing.done() and not any(Path().glob("*/model.ckpt-5000.index")):

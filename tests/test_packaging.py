@@ -30,6 +30,13 @@ def test_imports_point_down_the_list_in_the_architecture_page():
                 assert order.index(part) >= order.index(own), f"{path} imports {part}"
 
 
+def test_no_test_names_an_inner_module_so_that_moving_one_breaks_none():
+    public = "|".join(["audio_reader", "errors", "model", "ops"])
+    inner = re.compile(rf"(?:from|import) wavenet\.(?!(?:{public})\b)\w+")
+    found = {path.name: inner.findall(path.read_text()) for path in ROOT.glob("tests/**/*.py")}
+    assert {name: paths for name, paths in found.items() if paths} == {}
+
+
 def test_every_import_is_a_listed_dependency():
     names = {n.split(".")[0] for p in ROOT.glob("wavenet/**/*.py") for n in imported_packages(p)}
     listed = set(re.findall(r"^\w+", (ROOT / "requirements.txt").read_text(), re.MULTILINE))

@@ -39,7 +39,7 @@ Item = TypeVar("Item")
 
 
 def find_files(directory: str | os.PathLike, pattern: str = "*.wav") -> list[str]:
-    """Paths of the files below `directory` whose names match `pattern` in any letter case."""
+    """Return paths of the files below `directory` whose names match `pattern` in any letter case."""
     return [
         file.path
         for file in walk_files(checks.path(directory, "directory"))
@@ -125,22 +125,22 @@ class AudioReader:
             self._close = [queue.close(cancel_pending_enqueues=True) for queue in self._queues]
 
     def dequeue(self, num_elements: int) -> Tensor:
-        """Audio of [n, time, 1]. Each clip starts with a receptive field of context."""
+        """Return audio of [n, time, 1]. Each clip starts with a receptive field of context."""
         batch = self._shared_batch("audio", num_elements)
         with tf.name_scope(self._scope):
             context = batch.inputs[:, : self.receptive_field]
             return tf.concat([context, batch.targets], axis=1)[:, :, None]
 
     def dequeue_gc(self, num_elements: int) -> Tensor:
-        """The speaker ids of that same batch, when fetched in the same `run`."""
+        """Return the speaker ids of that same batch, when fetched in the same `run`."""
         return tf.cast(self._shared_batch("speakers", num_elements).speaker, tf.int32)
 
     def dequeue_lengths(self, num_elements: int) -> Tensor:
-        """That batch's numbers of real targets, for `WaveNetModel.loss(lengths=...)`."""
+        """Return that batch's numbers of real targets, for `WaveNetModel.loss(lengths=...)`."""
         return tf.cast(self._shared_batch("lengths", num_elements).length, tf.int32)
 
     def dequeue_piece(self, streams: Tensor, slot: Tensor = 0) -> Example:
-        """The next `streams` examples in a slot's queue, padded to the longest."""
+        """Return the next `streams` examples in a slot's queue, padded to the longest."""
         with tf.name_scope(self._scope), tf.device("/cpu:0"):
             if isinstance(slot, int):
                 queue = self._queues[slot]
@@ -178,7 +178,7 @@ class AudioReader:
         self._start_feeders(sess, n_threads)
 
     def next_step(self) -> QueuedStep:
-        """Waits until all of the next step's pieces are in their queues."""
+        """Wait until all of the next step's pieces are in their queues."""
         assert self._prefetcher is not None
         with nullcontext() if self.fill else explained_if_slow("waiting for audio to be read"):
             step = None if self.coord.should_stop() else self._prefetcher.take()
@@ -202,7 +202,7 @@ class AudioReader:
         return dataset
 
     def _shared_batch(self, part: str, num_elements: int) -> Example:
-        """The k-th call for each part of a batch refers to the same, k-th, dequeue op."""
+        """Return a batch. The k-th call for each of its parts refers to the k-th dequeue op."""
         key = (num_elements, self._calls[part, num_elements])
         self._calls[part, num_elements] += 1
         if key not in self._batches:
@@ -254,7 +254,7 @@ class AudioReader:
 
 
 def piece_placeholders(shapes: Example, streams: int | None = None) -> Example:
-    """Somewhere to feed a piece."""
+    """Return placeholders through which a piece of [streams, ...] can be fed."""
     placeholders = [
         tf.placeholder(dtype, [streams, *shape], name)
         for name, dtype, shape in zip(Example._fields, DTYPES, shapes)
@@ -290,7 +290,7 @@ class Prefetcher(Generic[Job, Item]):
         return len(self._waiting) / self._ahead if self._ahead else 0.0
 
     def work(self) -> None:
-        """The body of each thread. It returns after `stop`."""
+        """Prepare and deliver jobs until `stop`. Each thread runs this."""
         while not self._is_stopped:
             with self._changed:
                 turn, job = next(self._unclaimed)
@@ -305,7 +305,7 @@ class Prefetcher(Generic[Job, Item]):
                 self._changed.notify_all()
 
     def take(self) -> Item | None:
-        """The oldest delivered item, or None after `stop`."""
+        """Return the oldest delivered item, or None after `stop`."""
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._is_stopped)
             self._changed.notify_all()

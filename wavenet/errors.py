@@ -66,7 +66,7 @@ def naming_arguments(**names: str) -> Iterator[None]:
 
 
 def describe_error(error: Exception) -> str:
-    """Any error, as a command prints it."""
+    """Return any error, as a command prints it."""
     if isinstance(error, WaveNetError):
         return error.with_flags
     if isinstance(error, OSError) and error.strerror:
@@ -77,24 +77,24 @@ def describe_error(error: Exception) -> str:
 
 
 def suggestion(word: str, known: Iterable[str], likeness: float = 0.6) -> str:
-    """A sentence to append to a message, or nothing if no known word is close."""
+    """Return a sentence to append to a message, or nothing if no known word is close."""
     close = difflib.get_close_matches(word.lower(), list(known), n=1, cutoff=likeness)
     return f" Did you mean {close[0]}?" if close else ""
 
 
 def listing(items: Sequence[str], most: int = 5) -> str:
-    """A phrase such as "a, b and 3 more"."""
+    """Return a phrase such as "a, b and 3 more"."""
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(items[:most]) + rest
 
 
 def count(number: int, noun: str) -> str:
-    """A phrase such as "1 file" and "2,000 files"."""
+    """Return a phrase such as "1 file" and "2,000 files"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def printable(text: str) -> str:
-    """A user's label or file name on one line, with control characters escaped."""
+    """Return a user's label or file name on one line, with control characters escaped."""
     return "".join(
         character if character.isprintable() else character.encode("unicode_escape").decode()
         for character in text

@@ -22,8 +22,15 @@ from wavenet.data.example import Example
 from wavenet.errors import InputError
 from wavenet.network import heads, incremental, layers
 from wavenet.network.heads import float_codes, mu_law_decode
-from wavenet.network.layers import FLOAT32, NO_SHORTCUTS, Precision, Shortcuts
-from wavenet.network.rows import deinterleave, interleave, times_of
+from wavenet.network.layers import (
+    FLOAT32,
+    NO_SHORTCUTS,
+    Precision,
+    Shortcuts,
+    deinterleave,
+    interleave,
+    time_indices,
+)
 from wavenet.network.weights import Weights, stack_weights
 from wavenet.system.tf_compat import Tensor, tf
 
@@ -141,7 +148,7 @@ class WaveNetModel:
         lengths: Tensor | None = None,
         frames: Tensor | None = None,
     ) -> Tensor:
-        """Mean nats over the targets, `audio[receptive_field:]`, plus the L2 term.
+        """Return mean nats over the targets, `audio[receptive_field:]`, plus the L2 term.
 
         `lengths` counts each clip's real targets, so that the padding after them is left out.
         `frames` is [batch, frames, channels], of which sample i of the audio has frame i // hop.
@@ -164,7 +171,7 @@ class WaveNetModel:
             return total
 
     def piece_losses(self, piece: Example, weights: Weights, shortcuts: Shortcuts) -> Tensor:
-        """Nats for each of the piece's targets, in their shape."""
+        """Return nats for each of the piece's targets, in their shape."""
         streams = piece.inputs.shape.as_list()[0] or tf.shape(piece.inputs)[0]
         speakers = piece.speaker if self.global_condition_channels else None
         frames = FrameTensors(piece.frames, piece.frame_offset) if self.params.has_frames else None
@@ -187,7 +194,7 @@ class WaveNetModel:
         streams: Tensor,
         frames: FrameTensors | None = None,
     ) -> Tensor:
-        """Nats for each target of `audio`, [streams, time]; zero past each stream's length."""
+        """Return nats for each target of `audio`, [streams, time], and 0 past each length."""
         if self.params.step_shape:
             raise InputError("a model that predicts frames takes no audio. Use wavenet.train.")
         inputs = audio[:, :-1]
@@ -197,14 +204,14 @@ class WaveNetModel:
         return losses if lengths is None else losses * _real_targets(losses, lengths)
 
     def l2_loss(self) -> Tensor:
-        """Half the sum of the weights' squares, without the biases."""
+        """Return half the sum of the weights' squares, without the biases."""
         variables = self.named_variables.values()
         return tf.add_n([tf.nn.l2_loss(each) for each in variables if not is_bias(each.shape)])
 
     def predict_proba(
         self, waveform: Tensor, global_condition: Tensor | None = None, name: str = SCOPE
     ) -> Tensor:
-        """Probabilities of the code after the integer codes of `waveform` (a batch's last)."""
+        """Return the probabilities of the code that follows `waveform`, or a batch's last."""
         with tf.name_scope(name):
             inputs = self._inputs_from_codes(waveform)
             return _probabilities(self.next_logits(inputs, global_condition))
@@ -212,7 +219,7 @@ class WaveNetModel:
     def predict_proba_incremental(
         self, waveform: Tensor, global_condition: Tensor | None = None, name: str = SCOPE
     ) -> Tensor:
-        """As `predict_proba`, from the newest code alone.
+        """Return what `predict_proba` does, from the newest code alone.
 
         Run `init_ops` first, and `push_ops` along with each step that should be remembered.
         """
@@ -234,7 +241,7 @@ class WaveNetModel:
     def next_logits(
         self, inputs: Tensor, condition: Tensor | None = None, frames: FrameTensors | None = None
     ) -> Tensor:
-        """The prediction after codes (amplitudes, with scalar input) that follow silence.
+        """Return the prediction after codes (amplitudes, with scalar input) that follow silence.
 
         `frames` are those of the receptive field and the sample after it.
         """
@@ -253,7 +260,7 @@ class WaveNetModel:
         )
 
     def _name_in_graph(self, name: str) -> str:
-        """The name in a checkpoint, by which a script's own `Saver` finds it."""
+        """Return the name that a checkpoint has, by which a script's own `Saver` finds it."""
         return name[len(SCOPE) + 1 :]
 
     def _create_variable(self, name: str, shape: Shape) -> Tensor:
@@ -279,7 +286,7 @@ class WaveNetModel:
         frames: FrameTensors | None,
         shortcuts: Shortcuts = NO_SHORTCUTS,
     ) -> Tensor:
-        """In the shape of `targets`. Both they and `inputs` are values, not codes."""
+        """Return nats in the shape of `targets`. They and `inputs` are values, not codes."""
         inputs = self._inputs_from_audio(inputs)
         time = tf.shape(targets)[1] if shortcuts.short_context else None
         logits = self._logits(
@@ -298,13 +305,13 @@ class WaveNetModel:
         precision: Precision = FLOAT32,
         targets: Tensor | None = None,
     ) -> Tensor:
-        """From `inputs` of [streams, time] to interleaved rows of logits."""
+        """Map `inputs` of [streams, time] to interleaved rows of logits."""
         if self.params.has_frames != (frames is not None):
             raise InputError('give frames if, and only if, the model has a "local_condition".')
         by_frame = None
         if frames is not None:
             values, offsets = frames
-            times = times_of(inputs)
+            times = time_indices(inputs)
             by_frame = layers.frame_condition(self.params, weights, values, offsets, times)
         with tf.name_scope("interleave"):
             rows = interleave(inputs)
@@ -316,7 +323,7 @@ class WaveNetModel:
     def _speaker_vectors(
         self, weights: Weights, global_condition: Tensor | None, streams: Tensor
     ) -> Tensor | None:
-        """[streams, channels], from ids or vectors. One alone serves every stream."""
+        """Return [streams, channels], from ids or vectors. One alone serves every stream."""
         channels = self.global_condition_channels
         if global_condition is None:
             return None
@@ -344,7 +351,7 @@ class WaveNetModel:
         return audio if self.scalar_input else float_codes(audio, self.quantization_channels)
 
     def _with_neighbours(self, frames: Tensor) -> FrameTensors:
-        """Repeats the first and the last frame, for the convolution over frames."""
+        """Repeat the first and the last frame, for the convolution over frames."""
         shape = [self.batch_size, -1, self.params.frame_inputs]
         frames = tf.reshape(tf.cast(frames, tf.float32), shape)
         before = [frames[:, :1]] * self.params.frame_neighbours
@@ -354,9 +361,9 @@ class WaveNetModel:
 
 
 def _real_targets(losses: Tensor, lengths: Tensor) -> Tensor:
-    """[streams, time]: 1 up to each stream's length, and 0 in its padding."""
+    """Return [streams, time]: 1 up to each stream's length, and 0 in its padding."""
     lengths = tf.reshape(tf.cast(lengths, tf.int64), [-1, 1])
-    return tf.cast(times_of(losses) < lengths, tf.float32)
+    return tf.cast(time_indices(losses) < lengths, tf.float32)
 
 
 def _probabilities(logits: Tensor) -> Tensor:

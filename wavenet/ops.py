@@ -35,7 +35,7 @@ optimizer_factory: dict[str, Callable[..., Any]] = {"adam": _adam, "sgd": _sgd, 
 
 
 def time_to_batch(value: Tensor, dilation: int, name: str | None = None) -> Tensor:
-    """[B, T, C] to [dilation x B, ceil(T / dilation), C]: each phase of time becomes a batch."""
+    """Turn [B, T, C] into [dilation x B, ceil(T / dilation), C], a batch for each phase."""
     with tf.name_scope(name or "time_to_batch"):
         batch, time, channels = tf.unstack(tf.shape(value), 3)
         padded = tf.pad(value, [[0, 0], [0, -time % dilation], [0, 0]])
@@ -44,7 +44,7 @@ def time_to_batch(value: Tensor, dilation: int, name: str | None = None) -> Tens
 
 
 def batch_to_time(value: Tensor, dilation: int, name: str | None = None) -> Tensor:
-    """The inverse of `time_to_batch`, with its padding left on."""
+    """Invert `time_to_batch`, and leave its padding on."""
     with tf.name_scope(name or "batch_to_time"):
         batches, time, channels = tf.unstack(tf.shape(value), 3)
         phases = tf.reshape(value, [dilation, batches // dilation, time, channels])
@@ -52,7 +52,7 @@ def batch_to_time(value: Tensor, dilation: int, name: str | None = None) -> Tens
 
 
 def causal_conv(value: Tensor, filter_: Tensor, dilation: int, name: str | None = None) -> Tensor:
-    """Dilated convolution of [B, T, C] without padding: the output is shorter by its span."""
+    """Convolve [B, T, C] with dilation and no padding, so the output is shorter by its span."""
     with tf.name_scope(name or "causal_conv"):
         value = tf.convert_to_tensor(value, dtype_hint=tf.float32)
         length = tf.shape(value)[1] - (tf.shape(filter_)[0] - 1) * dilation

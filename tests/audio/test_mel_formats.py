@@ -34,7 +34,7 @@ def test_pitch_is_read_from_each_format(name):
 def test_conversion_keeps_duration_level_and_timing(name):
     given = reference_mels(syllables(CONVENTIONS[name].rate), name).T
     conversion = MelConversion(MEL_FORMATS[name], HIFIGAN)
-    converted = np.vstack(list(conversion.of_blocks([given])))
+    converted = np.vstack(list(conversion.convert_blocks([given])))
     assert abs(len(converted) * 256 / 22050 - 1) <= CONVENTIONS[name].hop / CONVENTIONS[name].rate
 
     wanted = log_mels([syllables(22050)], HIFIGAN)[:80]
@@ -44,5 +44,5 @@ def test_conversion_keeps_duration_level_and_timing(name):
     assert middles[0] == pytest.approx(middles[1], abs=0.1)
     assert np.abs(converted[:80] - wanted)[:, 2:].mean() < 0.35
 
-    one_by_one = np.vstack(list(conversion.of_blocks(given[:, None])))
+    one_by_one = np.vstack(list(conversion.convert_blocks(given[:, None])))
     np.testing.assert_array_equal(one_by_one, converted)

@@ -79,8 +79,8 @@ def test_pitch_is_read_from_the_mels_of_a_voiced_sound(hertz):
 def test_a_peak_beyond_full_scale_is_clipped_without_disturbing_the_filter():
     params = ModelParams(local_condition="mel", lpc_order=32)
     audio = signal.lfilter(*signal.butter(4, 0.1), 40 * noise(4000))
-    track = Track.of_array(params, log_mels([audio], params.mel_settings))
+    track = Track.from_array(params, log_mels([audio], params.mel_settings))
     excitation = np.random.RandomState(1).normal(0, 1 / HEADROOM, 4000)
-    quiet, loud = (Synthesis(params, track, np.zeros(0)).audio_of(k * excitation) for k in (0.1, 2))
+    quiet, loud = (Synthesis(params, track, np.zeros(0)).filter(k * excitation) for k in (0.1, 2))
     assert np.abs(quiet).max() < 1 < 20 * np.abs(quiet).max()
     np.testing.assert_allclose(loud, np.clip(20 * quiet, -1, 1), atol=1e-5)

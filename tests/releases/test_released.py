@@ -22,7 +22,8 @@ RUNS = [
     for path in RELEASES
     for name in runs_of(path.name)
 ]
-NEVER_DOCUMENTED = {"AudioReader.chunks_of", "AudioReader.dequeue_batch"}
+NEVER_DOCUMENTED = {"AudioReader.chunks_of", "AudioReader.dequeue_batch", "Sampler.of"}
+NEVER_DOCUMENTED_KEYWORDS = {"examples"}  # Of `AudioReader`.
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
@@ -88,7 +89,7 @@ def test_every_export_is_there_and_takes_its_arguments_in_their_order(surface):
             continue
         parameters = inspect.signature(operator.attrgetter(name)(wavenet)).parameters
         positional = [p.name for p in parameters.values() if p.kind == p.POSITIONAL_OR_KEYWORD]
-        assert set(released) <= set(parameters), name
+        assert set(released) - NEVER_DOCUMENTED_KEYWORDS <= set(parameters), name
         shared = min(len(positional), len(released))
         assert positional[:shared] == released[:shared], name
         for added in set(parameters) - set(released):

@@ -203,7 +203,7 @@ def test_a_budget_is_kept_whatever_its_first_timing_missed(monkeypatch, every, s
         progress=SimpleNamespace(steps=0),
         cluster=Cluster(),
         steps_per_epoch=500,
-        samples_a_step=1,
+        samples_per_step=1,
         start_reader=lambda: None,
     )
     run = SimpleNamespace(options=options, first_step=0, needs_timing=True)
@@ -228,7 +228,7 @@ def test_after_a_slow_start_the_end_is_named_at_once_and_then_corrected(monkeypa
         progress=SimpleNamespace(steps=0),
         cluster=Cluster(),
         steps_per_epoch=500,
-        samples_a_step=1,
+        samples_per_step=1,
     )
     run = SimpleNamespace(options=options, first_step=0, needs_timing=False)
     clock = Clock(run, trainer, None, started=0.0)

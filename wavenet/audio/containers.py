@@ -69,7 +69,7 @@ _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 _FLAC_SYNC = re.compile(rb"\xff[\xf8\xf9]")
 _LONGEST_FLAC_FRAME = 2**21
-_MOST_SYNCS_TRIED = 16  # The last frame's own bytes mimic its start now and then.
+_MAX_SYNCS_TRIED = 16  # The last frame's own bytes mimic its start now and then.
 _FLAC_POLYNOMIAL = 0x18005
 
 
@@ -84,8 +84,8 @@ class Part(NamedTuple):
     stop: int
 
 
-def parts_of(path: Path) -> list[Part]:
-    """The files that were joined end to end to make this one, without tags that were stuck on.
+def split_joined(path: Path) -> list[Part]:
+    """Return the files that were joined end to end to make this one, without their tags.
 
     A bare stream of frames, such as AAC, is one part. An MP3's decoder knows its tags.
     """
@@ -159,7 +159,7 @@ def _known_end(file: BinaryIO, kind: str, start: int, end: int) -> int | None:
 
 
 def unsized_samples(path: Path, sound: soundfile.SoundFile) -> Part | None:
-    """Where the samples of a plain WAV really are, if its header has no true size for them.
+    """Return where the samples of a plain WAV really are, if its header has no true size for them.
 
     A recorder that dies leaves none or an old one, a pipe has none, and 32 bits stop at 4 GiB.
     """
@@ -199,7 +199,7 @@ def _samples_go_on(file: BinaryIO, data: _Chunk, sound: soundfile.SoundFile, siz
 
 
 def is_cut_or_damaged(path: Path, sound: soundfile.SoundFile) -> bool:
-    """In ways after which libsndfile claims just what is left, so that the file looks whole."""
+    """Return whether the file has damage that libsndfile hides by claiming only what is left."""
     if sound.format == "OGG":
         return is_damaged_ogg(path)
     if sound.format == "FLAC":
@@ -212,13 +212,13 @@ def is_cut_or_damaged(path: Path, sound: soundfile.SoundFile) -> bool:
 
 
 def seconds_held(path: Path, sound: soundfile.SoundFile) -> float:
-    """The least audio that the file's bytes account for, whatever its header claims."""
+    """Return the least audio that the file's bytes account for, whatever its header claims."""
     if sound.format in ("FLAC", "OGG", "MP3") or sound.subtype.startswith("ALAC"):
         return 0.0
     with open(path, "rb") as file:
         audio_bytes = _audio_bytes(file, path.stat().st_size)
-    bytes_a_second = SUBTYPE_BYTES.get(sound.subtype, 1) * sound.channels * sound.samplerate
-    return audio_bytes / bytes_a_second
+    bytes_per_second = SUBTYPE_BYTES.get(sound.subtype, 1) * sound.channels * sound.samplerate
+    return audio_bytes / bytes_per_second
 
 
 def _occurrences(signatures: list[re.Pattern[bytes]], file: BinaryIO, start: int) -> Iterator[int]:
@@ -239,7 +239,7 @@ class _Chunk(NamedTuple):
 
 
 def _chunks(file: BinaryIO, size: int) -> Iterator[_Chunk]:
-    """The chunks of a WAV or AIFF file, for as long as they are well formed."""
+    """Yield the chunks of a WAV or AIFF file, for as long as they are well formed."""
     file.seek(0)
     is_big_endian = file.read(4) in (b"RIFX", b"FORM")
     long_data_length = 0
@@ -260,7 +260,7 @@ def _chunks(file: BinaryIO, size: int) -> Iterator[_Chunk]:
 
 
 def _audio_bytes(file: BinaryIO, size: int) -> int:
-    """In an uncompressed file, all the bytes that are not a header or well-formed metadata."""
+    """Count the bytes of an uncompressed file that are neither header nor sound metadata."""
     file.seek(0)
     if file.read(4) not in (b"RIFF", b"RIFX", b"RF64", b"FORM"):
         return size - _LONGEST_PLAIN_HEADER
@@ -273,7 +273,7 @@ def _audio_bytes(file: BinaryIO, size: int) -> int:
 
 
 def is_damaged_ogg(path: Path) -> bool:
-    """Its decoder passes over bad pages, and takes the length from the sound ones."""
+    """Check every page. The decoder passes over bad ones, and takes the length from the rest."""
     with open(path, "rb") as file:
         while True:
             header = file.read(27)
@@ -289,7 +289,7 @@ def is_damaged_ogg(path: Path) -> bool:
 
 
 def _ogg_checksum(page: bytes) -> bytes:
-    """Ogg's CRC is zlib's with each byte's bits in reverse, and nothing inverted."""
+    """Return Ogg's CRC, which is zlib's with each byte's bits reversed and nothing inverted."""
     checksum = zlib.crc32(page.translate(_REVERSED_BITS), 0xFFFFFFFF) ^ 0xFFFFFFFF
     return checksum.to_bytes(4, "big").translate(_REVERSED_BITS)
 
@@ -299,11 +299,11 @@ def ends_with_a_flac_frame(file: BinaryIO, stop: int) -> bool:
     file.seek(max(stop - _LONGEST_FLAC_FRAME, 0))
     end = file.read(stop - file.tell())
     starts = [match.start() for match in _FLAC_SYNC.finditer(end)]
-    return any(_flac_remainder(end[start:]) == 0 for start in starts[::-1][:_MOST_SYNCS_TRIED])
+    return any(_flac_remainder(end[start:]) == 0 for start in starts[::-1][:_MAX_SYNCS_TRIED])
 
 
 def _flac_remainder(data: bytes) -> int:
-    """0 for whole frames, each of which ends in its own CRC-16."""
+    """Return the CRC-16 of `data`, which is 0 for whole frames, as each ends in its own."""
     remainder = 0
     for byte in data:
         remainder = (remainder << 8 & 0xFFFF) ^ _FLAC_TABLE[remainder >> 8 ^ byte]

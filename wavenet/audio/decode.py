@@ -63,7 +63,7 @@ class _ForwardOnly(soundfile.SoundFile):
 def decode_blocks(path: Path, sample_rate: int, report: DecodeReport) -> Iterator[np.ndarray]:
     """Yield a file's mono samples at `sample_rate`, and fill in the `report`."""
     try:
-        parts = containers.parts_of(path)
+        parts = containers.split_joined(path)
     except OSError as error:
         raise DecodeError(path, str(error.strerror)) from error
     if len(parts) > 1:
@@ -206,7 +206,7 @@ def _open_sound(path: Path) -> soundfile.SoundFile:
 
 
 def _reader(sound: soundfile.SoundFile) -> Callable[[int], np.ndarray]:
-    """Never asks for more than the header claims: FLAC's decoder fails on what follows."""
+    """Return a reader that stops at the claimed length: FLAC's decoder fails on what follows."""
     remaining = sound.frames
 
     def read(frames: int) -> np.ndarray:
@@ -221,13 +221,13 @@ def _reader(sound: soundfile.SoundFile) -> Callable[[int], np.ndarray]:
 def _raw_reader(
     file: BinaryIO, samples: containers.Part, like: soundfile.SoundFile
 ) -> Callable[[int], np.ndarray]:
-    """Reads these bytes as samples in the encoding of `like`."""
-    bytes_a_frame = containers.SUBTYPE_BYTES[like.subtype] * like.channels
+    """Read these bytes as samples in the encoding of `like`."""
+    bytes_per_frame = containers.SUBTYPE_BYTES[like.subtype] * like.channels
     endian = "BIG" if file.read(4) == b"RIFX" else "LITTLE"
     file.seek(samples.start)
 
     def read(frames: int) -> np.ndarray:
-        data = io.BytesIO(file.read(min(frames * bytes_a_frame, samples.stop - file.tell())))
+        data = io.BytesIO(file.read(min(frames * bytes_per_frame, samples.stop - file.tell())))
         encoding = (like.samplerate, like.channels, like.subtype, endian, "RAW")
         with soundfile.SoundFile(data, "r", *encoding) as block:
             return block.read(dtype="float32", always_2d=True)
@@ -236,7 +236,7 @@ def _raw_reader(
 
 
 def fitting_gain(peak: float) -> float:
-    """A float file can go beyond full scale, where it would be clipped."""
+    """Return the gain that brings a float file back within full scale."""
     return 1 / max(peak, 1)
 
 
@@ -298,7 +298,7 @@ def read_audio(path: Path, sample_rate: int) -> np.ndarray:
 
 
 def mono_blocks(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-    """The mean of the channels or, if they cancel, the loudest alone."""
+    """Yield the mean of each [time, channels] block or, if they cancel, the loudest channel."""
     held: list[np.ndarray] = []
     for block in blocks:
         if block.shape[1] == 1 or not (held or np.abs(block).max() > INAUDIBLE):

@@ -37,13 +37,13 @@ _SUBTYPES = {
 }
 
 
-def most_samples(sample_format: str) -> int:
+def max_samples(sample_format: str) -> int:
     room_for_the_header = 128
     return (_MAX_WAV_BYTES - room_for_the_header) // SAMPLE_FORMAT_BYTES[sample_format]
 
 
 def quantised(audio: np.ndarray, bits: int) -> np.ndarray:
-    """int32 values that fit in this many bits."""
+    """Return int32 values that fit in this many bits."""
     full_scale = 2 ** (bits - 1)
     return np.clip(np.rint(audio * full_scale), -full_scale, full_scale - 1).astype("<i4")
 
@@ -87,11 +87,11 @@ class WavWriter:
         self._sample_format = sample_format
         self._width = SAMPLE_FORMAT_BYTES[sample_format]
         encoding = _IEEE_FLOAT if sample_format == "float32" else _PCM
-        bytes_a_second = self._width * sample_rate
-        layout = (encoding, 1, sample_rate, bytes_a_second, self._width, 8 * self._width)
+        bytes_per_second = self._width * sample_rate
+        layout = (encoding, 1, sample_rate, bytes_per_second, self._width, 8 * self._width)
         self._format = struct.pack("<HHIIHH", *layout)
         self._mark = _MARK if is_marked else b""
-        self._put_header(0 if self._rewind else most_samples(sample_format))
+        self._put_header(0 if self._rewind else max_samples(sample_format))
 
     def write(self, audio: np.ndarray) -> None:
         if self._sample_format == "float32":
@@ -135,7 +135,7 @@ class Encoding(NamedTuple):
 
     @classmethod
     def for_name(cls, name: str, sample_format: str, sample_rate: int) -> Encoding:
-        """A name with no extension of audio gets WAV."""
+        """Choose the encoding by the name's extension. One that is not of audio gets WAV."""
         suffix = Path(name).suffix.lower()
         if suffix not in _CONTAINERS and is_audio_name(name):
             raise InputError(
@@ -156,12 +156,12 @@ class Encoding(NamedTuple):
         return encoding
 
     @property
-    def most_samples(self) -> int:
-        return most_samples(self.sample_format) if self.container == "WAV" else 2**36 - 1
+    def max_samples(self) -> int:
+        return max_samples(self.sample_format) if self.container == "WAV" else 2**36 - 1
 
     @contextmanager
     def writing(self, path: Path) -> Iterator[Write]:
-        """Gives a function that appends audio. The file may be renamed meanwhile."""
+        """Give a function that appends audio. The file may be renamed meanwhile."""
         with open(path, "wb") as file:
             if self.container == "WAV":
                 yield WavWriter(file, self.sample_rate, True, self.sample_format).write
@@ -183,7 +183,7 @@ class Encoding(NamedTuple):
         return soundfile.SoundFile(file, "w", self.sample_rate, 1, subtype, format=self.container)
 
     def _for_libsndfile(self, audio: np.ndarray) -> np.ndarray:
-        """FLAC gets the very integers that WAV would."""
+        """Convert audio so that a FLAC file gets the very integers that a WAV would."""
         if self.container != "FLAC":
             return np.asarray(audio, np.float32)
         bits = 16 if self.sample_format == "int16" else 24
@@ -213,7 +213,7 @@ class _CheckedFile:
 
 
 def is_generated(path: Path) -> bool:
-    """Whether the file carries our mark, and no sign of an editor, which would copy that mark."""
+    """Return whether the file has our mark, and no sign of an editor, which would copy it."""
     mark = GENERATED_COMMENT.encode()
     try:
         size = path.stat().st_size

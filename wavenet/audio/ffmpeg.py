@@ -42,16 +42,16 @@ class Converted:
         self.complaint = ""  # ffmpeg's first error, once it has ended.
 
     def read(self, frames: int) -> np.ndarray:
-        """[up to `frames`, channels]"""
-        bytes_a_frame = 4 * self.channels
-        data = self._pipe.read(frames * bytes_a_frame)
-        values = np.frombuffer(data, ">f4", len(data) // bytes_a_frame * self.channels)
+        """Return the next [time, channels], of up to `frames` rows."""
+        bytes_per_frame = 4 * self.channels
+        data = self._pipe.read(frames * bytes_per_frame)
+        values = np.frombuffer(data, ">f4", len(data) // bytes_per_frame * self.channels)
         return values.astype(np.float32).reshape(-1, self.channels)
 
 
 @contextmanager
 def converted(path: Path) -> Iterator[Converted]:
-    """The file's first audio stream. ffmpeg carries on past damage, and complains of it."""
+    """Decode the file's first audio stream. ffmpeg carries on past damage, and complains."""
     command = ["ffmpeg", "-nostdin", "-v", "error"]
     command += ["-protocol_whitelist", "file", "-format_whitelist", _FORMATS]
     command += ["-i", f"file:{os.path.abspath(path)}"]  # So that no name is a flag or a URL.
@@ -76,7 +76,7 @@ def converted(path: Path) -> Iterator[Converted]:
 
 
 def _first_error(errors: IO[bytes]) -> str:
-    """Without the name of the component or the file, with which ffmpeg starts it."""
+    """Return ffmpeg's first error, without the name of its component or of the file."""
     errors.seek(0)
     line = errors.readline(5000).decode(errors="replace").strip()
     if "matches no streams" in line:

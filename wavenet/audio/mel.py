@@ -29,7 +29,7 @@ def _in_mels(hertz: float) -> float:
 
 
 def band_edges(settings: MelSettings) -> np.ndarray:
-    """In hertz. Band i rises from edge i, peaks at i + 1 and ends at i + 2."""
+    """Return [bands + 2] in hertz. Band i rises from edge i, peaks at i + 1 and ends at i + 2."""
     if settings.is_htk:
         limits = (_HTK_HERTZ + settings.lowest, _HTK_HERTZ + settings.highest)
         return np.geomspace(*limits, settings.bands + 2) - _HTK_HERTZ
@@ -40,12 +40,12 @@ def band_edges(settings: MelSettings) -> np.ndarray:
 
 @lru_cache(maxsize=8)
 def filterbank(settings: MelSettings) -> np.ndarray:
-    """[bins, bands]"""
+    """Return the triangular filters as [bins, bands]."""
     return filters_at(settings.bin_frequencies, settings)
 
 
 def filters_at(hertz: np.ndarray, settings: MelSettings) -> np.ndarray:
-    """[frequencies, bands]: triangles."""
+    """Return the filters' values at these frequencies, as [frequencies, bands]."""
     edges = band_edges(settings)
     peaks = np.ones(settings.bands) if settings.is_htk else 2 / (edges[2:] - edges[:-2])
     triangles = [np.interp(hertz, edges[i : i + 3], [0, peak, 0]) for i, peak in enumerate(peaks)]
@@ -58,14 +58,14 @@ def hann_window(settings: MelSettings) -> np.ndarray:
 
 
 def padded(audio: np.ndarray, before: int, after: int, settings: MelSettings) -> np.ndarray:
-    """With what the format puts beyond a recording's ends."""
+    """Pad audio with what the format puts beyond a recording's ends."""
     if not before and not after:
         return audio
     return np.pad(audio, (before, after), "reflect" if settings.is_reflected else "constant")
 
 
 def log_mels_of_span(samples: np.ndarray, settings: MelSettings) -> np.ndarray:
-    """[frames, bands], from the samples of a `span`."""
+    """Return [frames, bands], from the samples of a `span`."""
     starts = np.arange(0, len(samples) - settings.window + 1, settings.hop)
     windows = samples[starts[:, None] + np.arange(settings.window)] * hann_window(settings)
     magnitudes = np.abs(np.fft.rfft(windows, settings.fft))
@@ -77,7 +77,7 @@ def log_mels_of_span(samples: np.ndarray, settings: MelSettings) -> np.ndarray:
 def log_mels_between(
     read: Callable[[int, int], np.ndarray], length: int, frames: range, settings: MelSettings
 ) -> np.ndarray:
-    """Some frames of a recording of `length` samples, any stretch of which `read` gives."""
+    """Return some [frames, bands] of a recording of `length` samples, which `read` gives."""
     start, stop = settings.span(frames.start, frames.stop)
     # Near an end, a window more is read, for the mirror.
     first = max(start - (settings.window if stop > length else 0), 0)

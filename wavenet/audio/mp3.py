@@ -12,11 +12,11 @@ _MPEG1_KILOBITS = (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 
 _MPEG2_KILOBITS = (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0)
 _MPEG1_RATES = (44_100, 48_000, 32_000, 0)
 _FRAMES_OF_ENCODER_PADDING = 4  # The most that an index tells the decoder to drop.
-_MOST_HARMLESS_BYTES = 8192  # That are neither frames nor tags.
+_MAX_HARMLESS_BYTES = 8192  # That are neither frames nor tags.
 
 
 def id3v2_length(header: bytes) -> int:
-    """The length of the tag that starts with these ten bytes, or 0 if they start none."""
+    """Return the length of the tag that starts with these ten bytes, or 0 if there is none."""
     if len(header) < 10 or not header.startswith(b"ID3"):
         return 0
     body = sum((byte & 0x7F) << shift for byte, shift in zip(header[6:10], (21, 14, 7, 0)))
@@ -35,7 +35,7 @@ def after_id3v2(file: BinaryIO, start: int) -> int:
 
 
 def before_end_tags(file: BinaryIO, stop: int) -> int:
-    """Where a file that ends at `stop` does so without its APEv2 and ID3v1 tags."""
+    """Return where a file that ends at `stop` does so without its APEv2 and ID3v1 tags."""
     file.seek(max(stop - 128, 0))
     if stop > 128 and file.read(3) == b"TAG":
         stop -= 128
@@ -58,7 +58,7 @@ class Stream(NamedTuple):
 
 
 def has_index(path: Path) -> bool:
-    """Whether the encoder wrote a length. Without one, decoders guess it from the first frame."""
+    """Return whether the encoder wrote a length. Without one, decoders guess it."""
     with open(path, "rb") as file:
         file.seek(after_id3v2(file, 0))
         return _indexed_frames(file.read(48)) is not None
@@ -80,7 +80,7 @@ def streams(path: Path) -> Iterator[Stream]:
 
 
 def seconds_held(path: Path, found: list[Stream]) -> float:
-    """Adds up the frames. Many bytes that are neither frames nor tags count as lost audio."""
+    """Add up the frames' time. Many bytes that are neither frames nor tags count as lost audio."""
     with open(path, "rb") as file:
         stops = [0, *(each.stop for each in found)]
         starts = [*(each.start for each in found), path.stat().st_size]
@@ -89,7 +89,7 @@ def seconds_held(path: Path, found: list[Stream]) -> float:
             for stop, start in zip(stops, starts)
         )
     seconds = sum(each.frames * each.frame_seconds for each in found)
-    if stray_bytes > _MOST_HARMLESS_BYTES:
+    if stray_bytes > _MAX_HARMLESS_BYTES:
         seconds *= 1 + stray_bytes / sum(each.stop - each.start for each in found)
     for each in found:  # With our index, the decoder drops only its own delay.
         seconds -= each.frame_seconds * (1 if each.prefix else _FRAMES_OF_ENCODER_PADDING)
@@ -144,7 +144,7 @@ def _index_frame(like: bytes, frames: int) -> bytes:
 
 
 def _frame(header: bytes) -> tuple[int, float]:
-    """The bytes and seconds of the layer III frame with this header, or zeros if it is none."""
+    """Return the bytes and seconds of the layer III frame with this header, or zeros."""
     if len(header) < 4 or header[0] != 0xFF or not SYNC.match(header):
         return 0, 0.0
     rate_divisor = {3: 1, 2: 2, 0: 4}[header[1] >> 3 & 3]  # MPEG 1, 2 or 2.5.

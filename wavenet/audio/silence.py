@@ -28,8 +28,8 @@ class Levels(NamedTuple):
     offset: float  # The mean of all samples.
 
     @classmethod
-    def of_hops(cls, sums: np.ndarray, energies: np.ndarray, length: int) -> Levels:
-        """From the `hop_sums` of the samples and of their squares."""
+    def from_hops(cls, sums: np.ndarray, energies: np.ndarray, length: int) -> Levels:
+        """Compute the levels from the `hop_sums` of the samples and of their squares."""
         variance = _frame_means(energies, length) - _frame_means(sums, length) ** 2
         return cls(
             rms=frame_rms(energies, length).astype("<f4"),
@@ -66,7 +66,7 @@ def span_above(rms: np.ndarray, length: int, threshold: float, hop: int = HOP) -
 
 
 def _frame_means(sums: np.ndarray, length: int, frame: int = FRAME, hop: int = HOP) -> np.ndarray:
-    """Means of frames centred on each hop's start, over the samples that each really covers."""
+    """Return the mean of the frame around each hop's start, over the samples that it covers."""
     half = max(frame // hop // 2, 1)
     totals = np.convolve(sums, np.ones(2 * half))[half - 1 : half - 1 + len(sums)]
     centres = np.arange(0, length, hop)
@@ -80,7 +80,7 @@ def is_large_offset(mean: float, level: float, length: int) -> bool:
 
 
 def sounding_part(levels: Levels, length: int, threshold: float | None) -> Sounding:
-    """Without a threshold, it follows the loudest frame."""
+    """Find the part above `threshold` or, without one, within 35 dB of the loudest frame."""
     loudest = _largest(levels.rms)
     has_large_offset = is_large_offset(levels.offset, loudest, length)
     if loudest < INAUDIBLE:
@@ -97,7 +97,7 @@ def sounding_part(levels: Levels, length: int, threshold: float | None) -> Sound
 
 
 def without_offset(levels: Levels, length: int, threshold: float | None) -> tuple[Sounding, float]:
-    """What to keep of a recording, and the constant to take from it: 0 for a clean one."""
+    """Return what to keep of a recording, and the offset to take from it, which is often 0."""
     part = sounding_part(levels, length, threshold)
     if not (part.has_offset or sounding_part(levels, length, None).has_offset):
         return part, 0.0

@@ -72,7 +72,7 @@ def has_dnsmos() -> bool:
 
 
 def predicted_opinion(audio: np.ndarray) -> float | None:
-    """From 1 to 5, on the scale of ITU-T P.808, for audio at `RATE`."""
+    """Return DNSMOS for audio at `RATE`: from 1 to 5, on the scale of ITU-T P.808."""
     if not has_dnsmos():
         return None
     from speechmos import dnsmos

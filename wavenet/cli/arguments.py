@@ -46,7 +46,7 @@ class Parser(argparse.ArgumentParser):
                 action="append" if own.repeats else "store",
                 nargs="?" if own.check is boolean or own.alone else None,
                 metavar=own.check.metavar,
-                help=own.help.replace("%", "%%") + _default_in_words(own.default),
+                help=own.help.replace("%", "%%") + _format_default(own.default),
             )
 
     def parse(self, words: Sequence[str]) -> dict[str, Any]:
@@ -65,7 +65,7 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message.rstrip('.')}. See `{self.prog} --help`.")
 
     def _normalised(self, word: str, following: list[str]) -> str:
-        """The flag's full name, joined to its value wherever argparse would misjudge that."""
+        """Return the flag's full name, joined to its value where argparse would misjudge that."""
         typed, equals, value = word.partition("=")
         flag = self.full_name("--" + typed[2:].replace("-", "_"))
         if equals or flag == "--help":
@@ -101,7 +101,7 @@ class Parser(argparse.ArgumentParser):
         return matches[0]
 
 
-def _default_in_words(default: object) -> str:
+def _format_default(default: object) -> str:
     if default in (None, "", ()):
         return ""
     if isinstance(default, bool):

@@ -51,7 +51,7 @@ log = logging.getLogger(__name__)
 
 
 def inspect_subject(name: str, given: dict[str, Any]) -> None:
-    """`name` is the command's operand, if it has one, and `given` its checked flags."""
+    """Describe the command's operand, `name`, given its checked flags."""
     as_json = given.pop("json", False)
     subject = identify_subject(name) if name else "corpus"
     has_data_flags = bool(given.keys() - {"wavenet_params", "sample_rate"})

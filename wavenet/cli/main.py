@@ -53,7 +53,7 @@ def _replace_closed_streams() -> None:
 
 
 def _let_go_of_closed_pipes() -> None:
-    """Python would report what it cannot flush at exit, and change the exit code."""
+    """Drop what cannot be flushed, which Python would report at exit with another code."""
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
@@ -62,7 +62,7 @@ def _let_go_of_closed_pipes() -> None:
 
 
 def run(*command: str) -> NoReturn:
-    """The entry point of a process: this takes over its signals and the package's logger."""
+    """Run a command as a whole process: take over its signals and its log, and exit."""
     _replace_closed_streams()
     interrupts = Interrupts()
     interrupts.listen()

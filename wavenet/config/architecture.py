@@ -10,7 +10,7 @@ import numpy as np
 
 from wavenet.config.params import ModelParams
 from wavenet.errors import InputError, count
-from wavenet.system.arrays import FlatLayout, size_of
+from wavenet.system.arrays import FlatLayout, num_elements
 
 Shape = Tuple[int, ...]
 
@@ -24,7 +24,7 @@ CONSTANT = -50.0  # The `TARGET_LOG_DEVIATION` of a channel that never changes.
 STATISTICS = (FRAME_MEAN, FRAME_LOG_DEVIATION, TARGET_MEAN, TARGET_LOG_DEVIATION)  # Not learnt.
 AVERAGE = "average/weights"  # The moving average of all weights, end to end in `layout`.
 
-_MOST_PARAMETERS = 500_000_000  # A tensor of all gradients must stay under 2 GiB.
+_MAX_PARAMETERS = 500_000_000  # A tensor of all gradients must stay under 2 GiB.
 # Where a weight's key in `WaveNetModel.variables` is not its name in a checkpoint.
 _STORED_NAMES = {"gc_filtweights": "gc_filter", "gc_gateweights": "gc_gate"}
 # In the order of their numbers. The frame network has only the first.
@@ -136,25 +136,25 @@ class Architecture:
 
     @property
     def parameter_count(self) -> int:
-        return sum(size_of(shape) for shape in self.shapes.values())
+        return sum(num_elements(shape) for shape in self.shapes.values())
 
     def require_sane_size(self) -> None:
-        if self.parameter_count > _MOST_PARAMETERS:
+        if self.parameter_count > _MAX_PARAMETERS:
             raise InputError(
                 f"this model has {self.parameter_count:,} parameters, over the limit of "
-                f"{_MOST_PARAMETERS:,}. Use fewer layers or channels."
+                f"{_MAX_PARAMETERS:,}. Use fewer layers or channels."
             )
 
 
 def constant_channels(weights: Mapping[str, np.ndarray]) -> tuple[int, ...]:
-    """Those of the predicted frames that never changed in training. The loss leaves them out."""
+    """Return the predicted channels that never changed in training. The loss leaves them out."""
     return tuple(
         np.flatnonzero(weights.get(TARGET_LOG_DEVIATION, np.zeros(0)) <= CONSTANT).tolist()
     )
 
 
 def readable_name(name: str) -> str:
-    """For people: without `SCOPE`, and with the likes of `dense_bias` for `Variable_2`."""
+    """Return a weight's name without `SCOPE`, and with `dense_bias` for `Variable_2`."""
     scope, _, last = name[len(SCOPE) + 1 :].rpartition("/")
     if last.startswith("Variable"):
         biases = _POSTPROCESSING_BIASES if scope == "postprocessing" else _LAYER_BIASES
@@ -172,7 +172,7 @@ def xavier_limit(shape: Shape) -> float:
 
 
 def fit_architecture(params: ModelParams, stored: Mapping[str, Shape]) -> Architecture:
-    """The architecture of stored weights. Raises ValueError, saying how, if `params` misfit."""
+    """Return the architecture of stored weights, or raise a ValueError on how `params` misfit."""
     projection = stored.get(f"{SCOPE}/dilated_stack/layer0/gc_filter", ())
     table = stored.get(EMBEDDING)
     architecture = Architecture(

@@ -125,7 +125,7 @@ def _path(value: Any) -> str | None:
 
 
 def _absolute_path(value: Any) -> str | None:
-    """A stored option then means the same from any working directory."""
+    """Make a path absolute, so that a stored option means the same from any folder."""
     given = _path(value)
     return given and os.path.abspath(os.path.expanduser(given))
 

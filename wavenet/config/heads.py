@@ -15,7 +15,7 @@ LOWEST_FRAME_LOG_SCALE = -5.0  # In deviations of the channel.
 
 
 class Draw(IntEnum):
-    """The branches of `draw_sample` in `sampling/compiled/drawing.py`."""
+    """The branches of `draw_sample` in `generation/kernel/drawing.py`."""
 
     CODE = 0
     LOGISTIC_MIXTURE = 1
@@ -27,7 +27,7 @@ class Head(NamedTuple):
     """The loss and the draw are named, not imported: one needs TensorFlow, the other numba."""
 
     width: Callable[[ModelParams], int]  # Of the network's last layer.
-    loss: str  # A function in `graph/heads.py`.
+    loss: str  # A function in `network/heads.py`.
     draw: Draw
     choices: Callable[[ModelParams], int]  # The codes or components that a draw chooses among.
     is_continuous: bool  # It describes values, such as 16-bit amplitudes, not mu-law codes.

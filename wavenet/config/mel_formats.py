@@ -39,7 +39,7 @@ class MelSettings(NamedTuple):
         return 0.0 if self.is_centred else 0.5
 
     def span(self, first: int, stop: int) -> tuple[int, int]:
-        """Start and stop of the samples that frames `first` to `stop` are computed from."""
+        """Return start and stop of the samples that frames `first` to `stop` are computed from."""
         lead = self.window // 2 if self.is_centred else (self.window - self.hop) // 2
         return first * self.hop - lead, (stop - 1) * self.hop - lead + self.window
 
@@ -75,8 +75,8 @@ MEL_FORMATS = {
 MEL_FORMAT_NAMES = (OWN, *MEL_FORMATS)
 
 
-def parameters_of_format(name: str) -> dict[str, Any]:
-    """The model's parameters that a format fixes."""
+def format_parameters(name: str) -> dict[str, Any]:
+    """Return the model's parameters that a format fixes."""
     settings = MEL_FORMATS[name]
     return {
         "local_condition": "mel",

@@ -21,7 +21,7 @@ from wavenet.config.checks import (
     whole,
 )
 from wavenet.config.mel_formats import MEL_FORMAT_NAMES
-from wavenet.config.params import MOST_REFINEMENTS
+from wavenet.config.params import MAX_REFINEMENTS
 from wavenet.config.params_file import GivenParams, preset_names
 from wavenet.config.recipes import FAST, RECIPES
 from wavenet.config.settings import PathLike, check_options, declared_in, setting
@@ -33,7 +33,7 @@ BY_TIME = "time"
 STDOUT = "-"
 PRECISIONS = ("float32", "fast")
 SAMPLE_FORMAT_BYTES = {"int16": 2, "int24": 3, "float32": 4}
-MOST_OUTPUTS = 512  # Each is an open file.
+MAX_OUTPUTS = 512  # Each is an open file.
 
 # An option, those that cannot be given with it, and why.
 _EXCLUSIONS = (
@@ -79,7 +79,7 @@ def _two_columns(spelt: str) -> bool:
 
 
 def _output_path(value: Any) -> str | None:
-    """A final separator is kept, as it asks for a folder."""
+    """Make a path absolute, but keep a final separator, which asks for a folder."""
     absolute = path.plain(value)
     if absolute is None or value == STDOUT:
         return absolute and STDOUT
@@ -97,7 +97,7 @@ _pattern = text_that(
 )
 _drops = text_that(
     lambda spelt: parse_drops(spelt) is not None,
-    "losses with factors of at most 1, such as 1.5:0.1,0.5:0.1",
+    "losses with factors above 0 and at most 1, such as 1.5:0.1,0.5:0.1",
     "LOSS:FACTOR,...",
 )
 _mel_format = one_of(*MEL_FORMAT_NAMES)
@@ -374,7 +374,7 @@ class ModelOptions:
     )
     refine: int | None = setting(
         None,
-        whole(0, MOST_REFINEMENTS),
+        whole(0, MAX_REFINEMENTS),
         "passes that match a vocoder's audio to its mels; 0 is off (default: the model's)",
     )
 
@@ -422,7 +422,7 @@ class GenerateOptions(SamplerOptions):
         None, path, "continue from the end of this audio file", classic=True
     )
     num_outputs: int | None = setting(
-        None, whole(1, MOST_OUTPUTS), "files to make, taking speakers in turn"
+        None, whole(1, MAX_OUTPUTS), "files to make, taking speakers in turn"
     )
 
     wav_out_path: str | None = setting(

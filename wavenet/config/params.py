@@ -15,7 +15,7 @@ from wavenet.config.mel_formats import (
     MEL_FORMATS,
     OWN,
     MelSettings,
-    parameters_of_format,
+    format_parameters,
 )
 from wavenet.config.settings import Setting, declared_in, known_settings, setting
 from wavenet.errors import InputError
@@ -25,11 +25,11 @@ log = logging.getLogger(__name__)
 
 # These and the ranges below are far above real use. They turn a typo into an error instead of
 # an exhausted machine.
-_MOST_LAYERS = 1_000
-_MOST_CHANNELS = 16_384
+_MAX_LAYERS = 1_000
+_MAX_CHANNELS = 16_384
 _LARGEST_STATE = 500_000_000  # Activations that generation remembers for each stream.
 _LONGEST_RECEPTIVE_FIELD = 2_000_000
-MOST_REFINEMENTS = 256
+MAX_REFINEMENTS = 256
 
 # The name of each task in `tasks/`, and what one step in its time is.
 TARGETS = {"audio": "sample", "npy": "frame"}
@@ -38,8 +38,8 @@ TARGETS = {"audio": "sample", "npy": "frame"}
 def _dilations(value: Any) -> tuple[int, ...] | None:
     is_listed = isinstance(value, Iterable) and not isinstance(value, (str, bytes, Mapping))
     is_listed = is_listed and getattr(value, "ndim", 1) > 0
-    dilations = list(itertools.islice(value, _MOST_LAYERS + 1)) if is_listed else []
-    if not 1 <= len(dilations) <= _MOST_LAYERS:
+    dilations = list(itertools.islice(value, _MAX_LAYERS + 1)) if is_listed else []
+    if not 1 <= len(dilations) <= _MAX_LAYERS:
         return None
     check = whole(1, _LONGEST_RECEPTIVE_FIELD)
     return tuple(check(dilation, 'each of "dilations"') for dilation in dilations)
@@ -52,7 +52,7 @@ def _flags(value: Any) -> dict[str, Any] | None:
     return json.loads(json.dumps(dict(value), default=str, skipkeys=True))
 
 
-_DILATIONS = Check(f"a list of 1 to {_MOST_LAYERS:,} numbers, such as [1, 2, 4]", _dilations)
+_DILATIONS = Check(f"a list of 1 to {_MAX_LAYERS:,} numbers, such as [1, 2, 4]", _dilations)
 _TRAINING = Setting({}, Check('an object of flags, such as {"batch_size": 4}', _flags))
 
 
@@ -73,10 +73,10 @@ class ModelParams:
     filter_width: int = setting(2, whole(1, 64))
     sample_rate: int = setting(16000, whole(100, 768_000))
     dilations: tuple[int, ...] = setting(tuple(2**i for i in range(10)) * 5, _DILATIONS)
-    residual_channels: int = setting(32, whole(1, _MOST_CHANNELS))
-    dilation_channels: int = setting(32, whole(1, _MOST_CHANNELS))
+    residual_channels: int = setting(32, whole(1, _MAX_CHANNELS))
+    dilation_channels: int = setting(32, whole(1, _MAX_CHANNELS))
     quantization_channels: int = setting(256, whole(2, 65_536))
-    skip_channels: int = setting(512, whole(1, _MOST_CHANNELS))
+    skip_channels: int = setting(512, whole(1, _MAX_CHANNELS))
     use_biases: bool = setting(True, boolean)
     scalar_input: bool = setting(False, boolean)
     initial_filter_width: int = setting(32, whole(1, 16_384))
@@ -108,7 +108,7 @@ class ModelParams:
 
     mel_format: str = setting(OWN, one_of(*MEL_FORMAT_NAMES))
     fill_high_band: bool = setting(False, boolean)
-    refine: int = setting(0, whole(0, MOST_REFINEMENTS))  # A default for generation.
+    refine: int = setting(0, whole(0, MAX_REFINEMENTS))  # A default for generation.
     target_channels: int = setting(1, whole(1, 4_096))
 
     def __post_init__(self) -> None:
@@ -137,14 +137,16 @@ class ModelParams:
         return 1 if self.step_shape else self.hop_length
 
     @property
-    def steps_a_second(self) -> float:
+    def steps_per_second(self) -> float:
         return self.sample_rate * self.condition_hop / self.hop_length
 
     def steps_in(self, seconds: float) -> int:
-        return round(min(seconds * self.steps_a_second, 2**62))
+        return round(min(seconds * self.steps_per_second, 2**62))
 
     def describe_rate(self) -> str:
-        return f"{self.steps_a_second:g} frames/s" if self.step_shape else f"{self.sample_rate} Hz"
+        return (
+            f"{self.steps_per_second:g} frames/s" if self.step_shape else f"{self.sample_rate} Hz"
+        )
 
     @property
     def input_channels(self) -> int:
@@ -251,7 +253,7 @@ def _target_problem(params: ModelParams) -> str | None:
 def _format_problem(params: ModelParams) -> str | None:
     if params.mel_format == OWN:
         return None
-    for name, value in parameters_of_format(params.mel_format).items():
+    for name, value in format_parameters(params.mel_format).items():
         if getattr(params, name) != value:
             return (
                 f'"mel_format": "{params.mel_format}" needs "{name}": {json.dumps(value)}. '
@@ -303,7 +305,7 @@ def parse_params(values: Mapping[str, Any], source: str) -> ModelParams:
             values.setdefault(name, values.pop(former))
     known = known_settings(ModelParams, values, source, noun="key")
     if str(known.get("mel_format")) in MEL_FORMATS:
-        known = {**parameters_of_format(known["mel_format"]), **known}
+        known = {**format_parameters(known["mel_format"]), **known}
     try:
         return ModelParams(**known)
     except InputError as error:

@@ -9,7 +9,7 @@ from typing import Any, Mapping, Union
 
 from wavenet.config import checks
 from wavenet.config.checks import shown
-from wavenet.config.mel_formats import MEL_FORMATS, OWN, parameters_of_format
+from wavenet.config.mel_formats import MEL_FORMATS, OWN, format_parameters
 from wavenet.config.params import FORMER_NAMES, ModelParams, parse_params
 from wavenet.config.recipes import FAST, is_classic, without_recipe_options
 from wavenet.errors import InputError
@@ -19,7 +19,7 @@ GivenParams = Union[str, "os.PathLike[str]", Mapping[str, Any]]  # A file, a pre
 
 PARAMS_FILE = "wavenet_params.json"
 _PRESETS = Path(__file__).parents[1] / "presets"
-_MOST_MEBIBYTES = 1
+_MAX_MEBIBYTES = 1
 _MAX_EXTENDS = 32
 
 _LENGTHS = {"num_steps", "time_budget"}  # Either one sets the length of a run.
@@ -76,7 +76,7 @@ def _read_keys(file: Path | None, source: str, extended_by: tuple[Path, ...]) ->
         raise InputError(
             f'{extended_by[0]} has a chain of over {_MAX_EXTENDS} "extends". Merge some files.'
         )
-    return _extended(read_json_object(file, _MOST_MEBIBYTES), source, (*extended_by, file))
+    return _extended(read_json_object(file, _MAX_MEBIBYTES), source, (*extended_by, file))
 
 
 def _extended(values: Mapping[str, Any], source: str, files: tuple[Path, ...]) -> dict[str, Any]:
@@ -99,7 +99,7 @@ def apply_flags(chosen: ChosenParams, options: Mapping[str, Any]) -> ChosenParam
 
 
 def with_mel_format(chosen: ChosenParams, name: str) -> ChosenParams:
-    """A vocoder's parameters with the sample rate and the frames of that format."""
+    """Return a vocoder's parameters with the sample rate and the frames of that format."""
     if chosen.params.local_condition != "mel":
         raise InputError(
             f"--mel_format needs a vocoder, and {chosen.source} has no mels. "
@@ -129,7 +129,7 @@ def choose_params(
     stored: ChosenParams | None = None,
     checkpoint_folder: Path | None = None,
 ) -> ChosenParams:
-    """The first of: given, stored, beside the checkpoint, in the working directory, default."""
+    """Take the first of: given, stored, beside the checkpoint, in the working folder, default."""
     if given is not None:
         chosen = read_params(given)
         return chosen if stored is None else _agreeing_with(chosen, stored)
@@ -159,11 +159,11 @@ def _agreeing_with(chosen: ChosenParams, stored: ChosenParams) -> ChosenParams:
 
 
 def overlaid(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    """Whatever `own` says wins, however the base spells it."""
+    """Lay a file's `own` keys over those of its `base`, however the base spells them."""
     replaced = {new for old, new in FORMER_NAMES.items() if old in own}
     replaced |= {old for old, new in FORMER_NAMES.items() if new in own}
     if str(own.get("mel_format")) in MEL_FORMATS:
-        replaced |= parameters_of_format(own["mel_format"]).keys()
+        replaced |= format_parameters(own["mel_format"]).keys()
         settings = MEL_FORMATS[own["mel_format"]]
         if settings.highest >= settings.sample_rate / 2:
             replaced.add("fill_high_band")  # There is no band left to fill.
@@ -174,7 +174,7 @@ def overlaid(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _overlaid_flags(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    """A flag for all recipes also replaces what the base gives it under one of them."""
+    """Lay flags over a base's. One for all recipes also replaces the base's for each recipe."""
     if own.get("recipe") == FAST and is_classic(base):
         base = without_recipe_options(base)  # As --recipe does.
     replaced = set(own)

@@ -46,22 +46,22 @@ class FastRecipe(NamedTuple):
 
 
 def classic_choice(options: Mapping[str, Any]) -> str | None:
-    """The name of one of these options that implies the classic recipe, if any does."""
+    """Return the name of one of these options that implies the classic recipe, if any does."""
     return next((name for name in _CLASSIC_CHOICES if name in options), None)
 
 
 def is_classic(training: Mapping[str, Any]) -> bool:
-    """Whether a parameter file's "training" names the classic recipe, or implies it."""
+    """Return whether a parameter file's "training" names the classic recipe, or implies it."""
     return training.get("recipe", CLASSIC if classic_choice(training) else FAST) == CLASSIC
 
 
 def without_recipe_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that the fast recipe has no value for."""
+    """Return the options that the fast recipe has no value for."""
     return {name: value for name, value in options.items() if name not in FastRecipe._fields}
 
 
 def fast_recipe(params: ModelParams, on_gpu: bool) -> FastRecipe:
-    """It never depends on the number of cores, so a command means the same on every CPU."""
+    """Return the recipe for a model. It ignores the cores, so it is the same on every CPU."""
     # Without the speakers, whose number says nothing of the network.
     parameters = Architecture(params).parameter_count
     context = params.receptive_field

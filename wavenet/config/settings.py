@@ -108,7 +108,7 @@ def lists_keywords_of(options_class: Any) -> Callable[[Function], Function]:
 def takes_keywords_of(
     options_class: Callable[Keywords, Any],
 ) -> Callable[[Callable[..., Result]], Callable[Keywords, Result]]:
-    """As `lists_keywords_of`, and for type checkers too, if the function takes keywords alone."""
+    """Do as `lists_keywords_of`, for type checkers too. The function takes keywords alone."""
     return lists_keywords_of(options_class)
 
 

@@ -19,7 +19,7 @@ _weight = checks.real(0, sys.float_info.max / 2**32, "a finite number, 0 or more
 
 
 def normal_form(text: str) -> str:
-    """macOS spells an accented letter as two characters, and keyboards spell it as one."""
+    """Compose accented letters: macOS spells one as two characters, and keyboards as one."""
     return unicodedata.normalize("NFC", text)
 
 
@@ -56,8 +56,8 @@ class Speakers:
         """The first rows, any of which the classic tool may have trained."""
         return self.classic_rows if self.ids else self.cardinality
 
-    def row_of(self, label: str) -> int | None:
-        """The row of a stored label, in whichever Unicode form either is."""
+    def lookup(self, label: str) -> int | None:
+        """Return the row of a stored label, in whichever Unicode form either is."""
         for form in (label, normal_form(label), unicodedata.normalize("NFD", label)):
             if form in self.ids:
                 return self.ids[form]
@@ -66,23 +66,24 @@ class Speakers:
         rows = (row for known, row in self.ids.items() if normal_form(known) == normal_form(label))
         return next(rows, None)
 
-    def classic_row_of(self, label: str) -> int | None:
-        """The row that the classic tool gave to the likes of p225."""
+    def classic_row(self, label: str) -> int | None:
+        """Return the row that the classic tool gave to the likes of p225."""
         is_numbered = label.startswith("p") and _NUMBER.fullmatch(label[1:])
         return Row(label[1:]) if is_numbered and int(label[1:]) < self.unlabelled_rows else None
 
-    def row_of_recorded(self, label: str) -> int | None:
-        """For a recording's label. Names like p225_001 are the only link to a classic row."""
-        row = self.row_of(label)
-        return self.classic_row_of(label) if row is None else row
+    def lookup_recorded(self, label: str) -> int | None:
+        """Return the row for a recording's label, which may be a classic row, as for p225."""
+        row = self.lookup(label)
+        return self.classic_row(label) if row is None else row
 
     def extended(self, labels: Iterable[str], numbered: bool) -> Speakers:
-        """Known labels keep their rows. A `numbered` label, like p225, gets that row if it is free.
+        """Return the table with these labels added. Known labels keep their rows.
 
-        Only a table in which every row goes by number grows to reach it.
+        A `numbered` label, like p225, gets that row if it is free. Only a table in which every row
+        goes by number grows to reach it.
         """
         ids = dict(self.ids)
-        new = sorted({normal_form(label) for label in set(labels) if self.row_of(label) is None})
+        new = sorted({normal_form(label) for label in set(labels) if self.lookup(label) is None})
         wanted = {each: int(each[1:]) for each in new if numbered and _NUMBER.fullmatch(each[1:])}
         taken = set(ids.values())
         reusing = [
@@ -99,21 +100,21 @@ class Speakers:
         return Speakers(ids, rows, self.unlabelled_rows)
 
     def knows(self, speaker: object) -> bool:
-        return self._row_of_any(speaker) is not None
+        return self._lookup_any(speaker) is not None
 
     def find(self, speaker: object) -> int:
-        """The row of a speaker that the model was trained on.
+        """Return the row of a speaker that the model was trained on.
 
         An integer is an id. Text is a label or, if no label is a number, perhaps an id.
         """
-        row = self._row_of_any(speaker)
+        row = self._lookup_any(speaker)
         if row is not None:
             self._refuse_two_meanings(speaker, row)
             return row
         problem = "this model needs a speaker"
         if speaker is not None:
             problem = f"this model was not trained on the speaker {printable(str(speaker))}"
-        if self.row_of(str(speaker)) is not None:
+        if self.lookup(str(speaker)) is not None:
             problem = f'no speaker has the id {speaker}. For that label, give --speaker "{speaker}"'
         raise InputError(f"{problem}. Choose with --speaker or --gc_id from: {self.describe()}.")
 
@@ -125,13 +126,13 @@ class Speakers:
             return f"{named}, and the classic checkpoint's ids 0 to {self.classic_rows - 1}"
         return named
 
-    def name_of(self, row: int) -> str:
+    def describe_row(self, row: int) -> str:
         label = next((label for label in self.ids if self.ids[label] == row), None)
         return f"id {row}" if label is None else f"{printable(label)} (id {row})"
 
     def _refuse_two_meanings(self, speaker: object, row: int) -> None:
         """Refuse a number that is one speaker's id and another's name, like 103 or p103."""
-        is_label = isinstance(speaker, str) and self.row_of_recorded(speaker) is not None
+        is_label = isinstance(speaker, str) and self.lookup_recorded(speaker) is not None
         if is_label or isinstance(speaker, Row):
             return
         number = int(str(speaker))
@@ -146,25 +147,25 @@ class Speakers:
                     f'--speaker "{printable(own)}".'
                 )
 
-    def _row_of_any(self, speaker: object) -> int | None:
+    def _lookup_any(self, speaker: object) -> int | None:
         if isinstance(speaker, str):
-            return self._row_of_text(speaker)
+            return self._lookup_text(speaker)
         if isinstance(speaker, numbers.Integral) and not isinstance(speaker, bool):
-            return self._row_of_id(int(speaker))
+            return self._lookup_id(int(speaker))
         return None
 
-    def _row_of_id(self, number: int) -> int | None:
-        """226 still finds a p226 who joined named speakers, and so has another row."""
+    def _lookup_id(self, number: int) -> int | None:
+        """Return an id's row. 226 also finds a p226 who joined later, and has another row."""
         if 0 <= number < self.unlabelled_rows or number in self.ids.values():
             return number
         return self.ids.get(f"p{number}")
 
-    def _row_of_text(self, text: str) -> int | None:
-        row = self.row_of_recorded(text)
+    def _lookup_text(self, text: str) -> int | None:
+        row = self.lookup_recorded(text)
         if row is not None or not _NUMBER.fullmatch(text):
             return row
         has_numeric_labels = any(_NUMBER.fullmatch(label) for label in self.ids)
-        return None if has_numeric_labels else self._row_of_id(int(text))
+        return None if has_numeric_labels else self._lookup_id(int(text))
 
 
 class _Term(NamedTuple):
@@ -172,16 +173,16 @@ class _Term(NamedTuple):
     weight: Any
 
     def is_sound(self, speakers: Speakers) -> bool:
-        """Of a term from text: whether it is a known speaker and a number."""
+        """Return whether this term, parsed from text, is a known speaker and a number."""
         return speakers.knows(self.speaker) and isinstance(self.weight, float)
 
 
-def shares_of(speaker: object, speakers: Speakers) -> dict[int, float]:
-    """Each row's share of one speaker or of a blend. The shares add up to 1."""
+def blend_weights(speaker: object, speakers: Speakers) -> dict[int, float]:
+    """Return each row's share of one speaker or of a blend. The shares add up to 1."""
     if isinstance(speaker, Mapping):
         terms = [_Term(*item) for item in speaker.items()]
     elif isinstance(speaker, str):
-        terms = _terms_of(speaker, speakers)
+        terms = _parse_blend(speaker, speakers)
     else:
         terms = [_Term(speaker, 1)]
     weights: dict[int, float] = {}
@@ -196,28 +197,28 @@ def shares_of(speaker: object, speakers: Speakers) -> dict[int, float]:
 
 
 def names_one_voice(text: str, speakers: Speakers) -> bool:
-    """Whether the whole text is a known speaker, or a blend of such."""
-    return all(term.is_sound(speakers) for term in _terms_of(text, speakers))
+    """Return whether the whole text is a known speaker, or a blend of such."""
+    return all(term.is_sound(speakers) for term in _parse_blend(text, speakers))
 
 
 def describe_voice(speaker: object, speakers: Speakers) -> str:
-    shares = shares_of(speaker, speakers)
+    shares = blend_weights(speaker, speakers)
     if len(shares) == 1:
-        return speakers.name_of(*shares)
+        return speakers.describe_row(*shares)
     return " + ".join(
-        f"{100 * share:.3g}% {speakers.name_of(row)}" for row, share in shares.items()
+        f"{100 * share:.3g}% {speakers.describe_row(row)}" for row, share in shares.items()
     )
 
 
-def _terms_of(text: str, speakers: Speakers) -> list[_Term]:
-    """A label may hold + or : itself, so the longest stored one wins at each place."""
+def _parse_blend(text: str, speakers: Speakers) -> list[_Term]:
+    """Split a blend at its plus signs. A label may hold + or :, so the longest known one wins."""
     parts = text.split("+")
     # A weight such as 1e+3 spans one more part.
     longest = max((label.count("+") for label in speakers.ids), default=0) + 2
     terms = []
     while parts:
         for taken in range(min(len(parts), longest), 0, -1):
-            term = _term_of("+".join(parts[:taken]), speakers)
+            term = _parse_term("+".join(parts[:taken]), speakers)
             if term.is_sound(speakers):
                 break
         terms.append(term)
@@ -225,8 +226,8 @@ def _terms_of(text: str, speakers: Speakers) -> list[_Term]:
     return terms
 
 
-def _term_of(text: str, speakers: Speakers) -> _Term:
-    """A weight that is no number stays text, for the message that refuses it."""
+def _parse_term(text: str, speakers: Speakers) -> _Term:
+    """Parse `label:weight`. A weight that is no number stays text, for the error message."""
     label, colon, weight = text.rpartition(":")
     if speakers.knows(text) or not colon:
         return _Term(text, 1.0)

@@ -54,9 +54,9 @@ class AudioCorpus(Corpus):
         signal = self.read(recording, first - params.filter_order, chunk.stop)
         if params.filter_order:
             # Imported here, so that most runs start without waiting for numba.
-            from wavenet.features.excitation import excitation_of, with_high_band
+            from wavenet.features.excitation import to_excitation, with_high_band
 
-            signal = excitation_of(signal, params, self.track(recording), recording.start + first)
+            signal = to_excitation(signal, params, self.track(recording), recording.start + first)
             if params.fill_high_band:
                 signal = with_high_band(signal, params, seed=[*recording.digest[:8], first % 2**32])
         leading_silence = first - (chunk.start - context)
@@ -118,7 +118,7 @@ class AudioCorpus(Corpus):
 def _examine_all(
     files: Sequence[SourceFile], cache: DecodedCache, options: CorpusOptions
 ) -> list[Recording | Skipped | None]:
-    """From the cache where it can, and otherwise by decoding on all cores."""
+    """Trim each file, from the cache where it can be, and otherwise by decoding on all cores."""
     cancelled = threading.Event()
 
     def examine(file: SourceFile, may_decode: bool) -> Recording | Skipped | None:

@@ -32,7 +32,7 @@ from wavenet.errors import WaveNetError
 from wavenet.system.arrays import SlidingBuffer, ceil_div
 from wavenet.system.files import make_folder, remove_leftovers, replacing
 
-MOST_BYTES = 50 * 10**9
+MAX_BYTES = 50 * 10**9
 _FORMAT = "decoded-v3"
 _HOUR = 3600
 _DAY = 24 * _HOUR
@@ -82,7 +82,7 @@ class DecodedCache:
         self.folder = cache_folder(cache_dir) / _FORMAT
 
     def lookup(self, source: str) -> Entry | None:
-        """The entry, unless it is missing, damaged, older than its source, or can be bettered."""
+        """Return the entry, unless it is missing, damaged, stale, or ffmpeg could better it."""
         stamp = _stamp(source)
         try:
             with open(self._entry_path(source), "rb", buffering=0) as file:
@@ -128,7 +128,7 @@ class DecodedCache:
                 entries.append((time.time() - status.st_mtime, status.st_size, str(path)))
         kept = 0
         for idle, size, name in sorted(entries):
-            is_unwanted = idle > _DAY and (kept + size > MOST_BYTES or _is_orphan(name))
+            is_unwanted = idle > _DAY and (kept + size > MAX_BYTES or _is_orphan(name))
             if is_unwanted or idle > 30 * _DAY:
                 with suppress(OSError):
                     os.unlink(name)
@@ -136,7 +136,7 @@ class DecodedCache:
                 kept += size
 
     def read(self, source: str, digest: bytes, start: int, stop: int) -> np.ndarray:
-        """Samples of the version of `source` that has this digest. Repairs a bad entry."""
+        """Return samples of the `source` that has this digest, and repair a bad entry."""
         samples = self._read_verified(source, digest, start, stop)
         if samples is None:
             try:
@@ -180,7 +180,7 @@ class DecodedCache:
         if not length:
             raise DecodeError(Path(source), report.warning or "it holds no samples")
 
-        levels = silence.Levels.of_hops(np.frombuffer(sums), np.frombuffer(energies), length)
+        levels = silence.Levels.from_hops(np.frombuffer(sums), np.frombuffer(energies), length)
         warning = report.warning.encode()
         path = os.fsencode(source)
         footer = _Footer(
@@ -238,7 +238,7 @@ def _mark_as_used(file: BinaryIO) -> None:
 
 
 def _is_orphan(entry_path: str) -> bool:
-    """Whether the entry's source is gone or has changed."""
+    """Return whether the entry's source is gone or has changed."""
     try:
         with open(entry_path, "rb") as file:
             footer = _read_footer(file)
@@ -249,7 +249,7 @@ def _is_orphan(entry_path: str) -> bool:
 
 
 def _entry(footer: _Footer, tail: bytes) -> Entry:
-    """`tail` starts with the levels."""
+    """Assemble an entry from its footer and its `tail`, which starts with the levels."""
     hops = ceil_div(footer.length, silence.HOP)
     rms, deviation, sums = np.frombuffer(tail, "<f4", 3 * hops).reshape(3, hops)
     return Entry(

@@ -183,7 +183,7 @@ class Corpus(ABC):
         frames = [each.frame_file.path for each in recordings if each.frame_file]
         return [each.path for each in recordings] + [each.path for each in self.skipped] + frames
 
-    def of_speakers(self, rows: Container[int]) -> Corpus:
+    def only_speakers(self, rows: Container[int]) -> Corpus:
         return replace(self, recordings=[each for each in self.recordings if each.speaker in rows])
 
     def without_ours(self) -> Corpus:

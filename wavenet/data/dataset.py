@@ -13,18 +13,18 @@ from wavenet.config.params import ModelParams
 from wavenet.config.settings import PathLike
 from wavenet.config.speakers import Speakers
 from wavenet.data.corpus import Corpus
-from wavenet.data.frame_files import doubt_of_frames, require_own_frames, with_frame_files
+from wavenet.data.frame_files import describe_doubtful_frames, require_own_frames, with_frame_files
 from wavenet.data.identity import Spans
 from wavenet.data.labels import Labeller, Labels
 from wavenet.data.scan import count_below, describe_passed_over
-from wavenet.data.splitting import apart, method_of, split, usual_share
+from wavenet.data.splitting import apart, split, split_method, usual_share
 from wavenet.errors import InputError, count, listing, printable
 from wavenet.features.frames import require_resolved_bands
 
 log = logging.getLogger(__name__)
 
 
-_MOST_NAMED = 20
+_MAX_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def load_dataset(
     split_by_default: bool = False,
     earlier_share: float = 0.0,
 ) -> Dataset:
-    """With a table of `known` speakers, even an empty one, recordings are labelled.
+    """Load and split a corpus, and label it if there is a `known` table, even an empty one.
 
     Without `wants_speakers`, the labels are only for show: they choose no split, finding just one
     is no surprise, and the held-out audio needs none. Audio that the weights have `heard` is never
@@ -72,7 +72,7 @@ def load_dataset(
         options = replace(options, validation_split=usual_share(training, heard, earlier_share))
 
     labeller = None if known is None else Labeller(options, known, wants_speakers)
-    labels = Labels([]) if labeller is None else labeller.of_training_audio(training)
+    labels = Labels([]) if labeller is None else labeller.label_training(training)
     label_of = {each.name: label for each, label in zip(training.recordings, labels.each)}
     if options.validation_split and not options.validation_dir:
         training, validation = split(training, options, label_of if wants_speakers else {}, heard)
@@ -87,7 +87,7 @@ def load_dataset(
         _remark_on_speakers(known, speakers, labels.are_numbered)
     if validation is not None and wants_speakers:
         if options.validation_dir:
-            held_out_labels = labeller.of_held_out_audio(validation, speakers)
+            held_out_labels = labeller.label_held_out(validation, speakers)
         else:
             held_out_labels = [label_of[each.name] for each in validation.recordings]
         validation = _with_speakers(validation, held_out_labels, speakers)
@@ -96,7 +96,7 @@ def load_dataset(
 
 
 def why_nothing_is_held_out(options: DataOptions, has_heard_audio: bool) -> str:
-    """The cause and the fix, where these options ask for held-out audio and give none."""
+    """Return the cause and the fix, where these options ask for held-out audio and give none."""
     if has_heard_audio:
         folder = options.validation_dir or options.data_dir
         return (
@@ -110,7 +110,7 @@ def label_held_out(corpus: Corpus, options: CorpusOptions, speakers: Speakers | 
     """Label a corpus for scoring a model that knows these speakers."""
     if speakers is None:
         return corpus
-    labels = Labeller(options, speakers).of_held_out_audio(corpus, speakers)
+    labels = Labeller(options, speakers).label_held_out(corpus, speakers)
     return _with_speakers(corpus, labels, speakers)
 
 
@@ -156,7 +156,7 @@ def _with_speakers(corpus: Corpus, labels: Sequence[str | None], speakers: Speak
     recordings = []
     strangers = []
     for recording, label in zip(corpus.recordings, labels):
-        row = None if label is None else speakers.row_of_recorded(label)
+        row = None if label is None else speakers.lookup_recorded(label)
         if row is None:
             strangers.append(recording)
         else:
@@ -177,7 +177,7 @@ def summary_lines(dataset: Dataset) -> list[str]:
     lines = [f"Corpus {dataset.training.root}: {dataset.training.describe()}"]
     corpora = [dataset.training]
     if dataset.validation is not None:
-        part = "the ends of " if method_of(dataset.validation) == BY_TIME else ""
+        part = "the ends of " if split_method(dataset.validation) == BY_TIME else ""
         lines.append(f"Held out: {part}{dataset.validation.describe()}")
         corpora.append(dataset.validation)
     frames = {r.frame_file.path for each in corpora for r in each.recordings if r.frame_file}
@@ -194,10 +194,10 @@ def skipped_lines(*corpora: Corpus | None) -> list[str]:
 
 
 def caveat_lines(*corpora: Corpus | None) -> list[str]:
-    """Lines about files that are used, but may not be what the user expects."""
+    """Return lines about files that are used, but may not be what the user expects."""
     recordings = [recording for corpus in corpora if corpus for recording in corpus.recordings]
     lines = [f"{printable(each.name)}: {each.warning}." for each in recordings if each.warning]
-    lines += filter(None, (doubt_of_frames(corpus) for corpus in corpora if corpus))
+    lines += filter(None, (describe_doubtful_frames(corpus) for corpus in corpora if corpus))
     offset = [printable(each.name) for each in recordings if each.has_offset]
     if offset:
         lines.append(
@@ -210,7 +210,7 @@ def caveat_lines(*corpora: Corpus | None) -> list[str]:
 def warn_of_files(*corpora: Corpus | None) -> None:
     """Name the files that are skipped, or used with a caveat. Of a long list, only the start."""
     for lines in (skipped_lines(*corpora), caveat_lines(*corpora)):
-        for line in lines[:_MOST_NAMED]:
+        for line in lines[:_MAX_NAMED]:
             log.warning(line)
-        if len(lines) > _MOST_NAMED:
-            log.warning(f"and {len(lines) - _MOST_NAMED:,} more: see `wavenet inspect`.")
+        if len(lines) > _MAX_NAMED:
+            log.warning(f"and {len(lines) - _MAX_NAMED:,} more: see `wavenet inspect`.")

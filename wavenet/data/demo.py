@@ -26,12 +26,12 @@ INSTRUMENTS = {
 _SAMPLE_RATE = 8000
 _TAKES = 80
 _NOTE_SAMPLES = 2000
-_NOTES_IN_A_TAKE = 2
+_NOTES_PER_TAKE = 2
 
 
 def _play(instrument: Instrument, random: np.random.RandomState) -> np.ndarray:
-    """Slurred notes without rests, so that a model of them never falls silent."""
-    pitch = np.repeat(random.choice(instrument.notes, _NOTES_IN_A_TAKE), _NOTE_SAMPLES)
+    """Play slurred notes without rests, so that a model of them never falls silent."""
+    pitch = np.repeat(random.choice(instrument.notes, _NOTES_PER_TAKE), _NOTE_SAMPLES)
     phase = 2 * np.pi * np.cumsum(pitch) / _SAMPLE_RATE
     tone = sum(level * np.sin(k * phase) for k, level in enumerate(instrument.harmonics, 1))
     # Breath noise teaches the model to recover from its own imperfect samples.

@@ -38,9 +38,9 @@ DTYPES = Example(
 )
 
 
-def part_of(example: Example, start: int, stop: int, params: ModelParams) -> Example:
-    """Targets `start` to `stop`, with their own context and frames."""
-    context = context_of(example)
+def slice_example(example: Example, start: int, stop: int, params: ModelParams) -> Example:
+    """Return targets `start` to `stop`, with their own context and frames."""
+    context = context_length(example)
     if start and context < params.receptive_field:
         silence = params.receptive_field - context
         example = example._replace(inputs=pad_time(example.inputs, silence, 0))
@@ -60,28 +60,28 @@ def part_of(example: Example, start: int, stop: int, params: ModelParams) -> Exa
 
 
 def with_short_context(example: Example, samples: int) -> Example:
-    """As if all but the last `samples` before its targets were silent. It must have no frames."""
-    dropped = context_of(example) - samples
+    """Silence all but the last `samples` before the targets of an example without frames."""
+    dropped = context_length(example) - samples
     if dropped <= 0:
         return example
     return example._replace(inputs=pad_time(example.inputs[dropped:], 1, 0))
 
 
 def stacked(examples: Sequence[Example], time: int, frames: int = 0) -> Example:
-    """A piece, with the examples as its streams, padded to `time` targets and `frames` frames."""
-    context = context_of(examples[0])
-    most_frames = max(frames, *(len(example.frames) for example in examples))
+    """Stack examples as the streams of a piece, padded to `time` targets and `frames` frames."""
+    context = context_length(examples[0])
+    max_frames = max(frames, *(len(example.frames) for example in examples))
     return Example(
         inputs=_padded_stack([example.inputs for example in examples], time + context - 1),
         targets=_padded_stack([example.targets for example in examples], time),
         length=np.array([example.length for example in examples], DTYPES.length),
         speaker=np.array([example.speaker for example in examples], DTYPES.speaker),
-        frames=_padded_stack([example.frames for example in examples], most_frames),
+        frames=_padded_stack([example.frames for example in examples], max_frames),
         frame_offset=np.array([example.frame_offset for example in examples], DTYPES.frame_offset),
     )
 
 
-def context_of(example: Example) -> int:
+def context_length(example: Example) -> int:
     return len(example.inputs) - len(example.targets) + 1
 
 

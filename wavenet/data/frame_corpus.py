@@ -23,7 +23,7 @@ from wavenet.data.corpus import Chunk, Corpus, Recording, unchanged_frames
 from wavenet.data.example import Example
 from wavenet.data.label_file import chosen_files
 from wavenet.data.scan import Found, describe_passed_over, is_our_folder, single_file, walk_files
-from wavenet.data.statistics import deviation_of, target_statistics
+from wavenet.data.statistics import standard_deviation, target_statistics
 from wavenet.errors import InputError, count
 from wavenet.features.frame_arrays import (
     checked_targets,
@@ -99,7 +99,7 @@ class FrameCorpus(Corpus):
     def target_moments(self) -> tuple[np.ndarray, np.ndarray]:
         mean = np.sum([block.sum(axis=0) for block in self._blocks()], axis=0) / self.samples
         squares = np.sum([((block - mean) ** 2).sum(axis=0) for block in self._blocks()], axis=0)
-        return mean, deviation_of(squares / self.samples, mean)
+        return mean, standard_deviation(squares / self.samples, mean)
 
     def input_noise(self, level: float) -> Callable[[Example, Sequence[int]], Example]:
         """Return what adds Gaussian noise of `level` deviations to the real input frames."""
@@ -120,7 +120,7 @@ class FrameCorpus(Corpus):
 
 
 def _find_arrays(root: Path, flag: str, options: CorpusOptions) -> Found:
-    """The `.npy` files, and a count of the others. Conditions in a folder below are neither."""
+    """Find the `.npy` files, and count the others. Conditions in a folder below are neither."""
     if root.is_file():
         return single_file(root, flag)
     if not root.is_dir():

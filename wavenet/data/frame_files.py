@@ -42,13 +42,15 @@ def _find(recording: Recording, wanted: str, features_dir: PathLike | None, held
 
 
 def with_frame_files(corpus: Corpus, options: CorpusOptions, held_out: bool) -> Corpus:
-    """Every file is read once, so that a bad one cannot end the run days later.
+    """Give each recording its frames, which are all read now, so that none fails days later.
 
     A `held_out` folder may repeat the training set's names, so frames beside its audio go first.
     """
     given = GivenFrames(corpus.params, options.mel_format)
     channels = given.params.lc_channels
-    wanted = [wanted_shape(given.params, _samples_of(r, corpus, given)) for r in corpus.recordings]
+    wanted = [
+        wanted_shape(given.params, _given_length(r, corpus, given)) for r in corpus.recordings
+    ]
     paths = [
         _find(*each, options.features_dir, held_out) for each in zip(corpus.recordings, wanted)
     ]
@@ -60,7 +62,7 @@ def with_frame_files(corpus: Corpus, options: CorpusOptions, held_out: bool) -> 
     with progress_bar(total=len(paths), desc="Checking frames", leave=False) as bar:
         for recording, path, shape in zip(corpus.recordings, paths, wanted):
             array = open_frames(path, shape, channels)
-            samples = _samples_of(recording, corpus, given)
+            samples = _given_length(recording, corpus, given)
             frames = given.checked(array, path, bands_first, samples)
             doubt = given.doubt(frames, was_rearranged=False)  # Their length has been checked.
             checksum = zlib.crc32(np.ravel(frames, "K").view(np.uint8).data)
@@ -70,8 +72,8 @@ def with_frame_files(corpus: Corpus, options: CorpusOptions, held_out: bool) -> 
     return replace(corpus, recordings=recordings)
 
 
-def doubt_of_frames(corpus: Corpus) -> str:
-    """Why some of the given mels seem not to be in their format, or an empty string."""
+def describe_doubtful_frames(corpus: Corpus) -> str:
+    """Return why some of the given mels seem not to be in their format, or an empty string."""
     files = [r.frame_file for r in corpus.recordings if r.frame_file and r.frame_file.doubt]
     if not files:
         return ""
@@ -83,19 +85,19 @@ def refuse_doubtful_frames(corpus: Corpus) -> None:
     """Refuse mels of which most are in doubt. A few may only be of unusual sounds."""
     doubtful = sum(bool(r.frame_file and r.frame_file.doubt) for r in corpus.recordings)
     if 2 * doubtful > len(corpus.recordings):
-        raise InputError(doubt_of_frames(corpus))
+        raise InputError(describe_doubtful_frames(corpus))
 
 
 def _common_layout(given: GivenFrames, paths: list[str], wanted: list[str]) -> bool | None:
-    """Whether the bands are first, if all files that can tell agree. A square one then follows."""
+    """Return whether the bands come first, if all the files that can tell agree."""
     bands = given.params.lc_channels
     arrays = (open_frames(*each, bands) for each in zip(paths, wanted))
     layouts = {given.has_bands_first(a) for a in arrays if a.shape[-2:] != (bands, bands)}
     return layouts.pop() if len(layouts) == 1 else None
 
 
-def _samples_of(recording: Recording, corpus: Corpus, given: GivenFrames) -> int:
-    """At the rate of the given frames."""
+def _given_length(recording: Recording, corpus: Corpus, given: GivenFrames) -> int:
+    """Return the recording's length at the sample rate of the given frames."""
     return recording.file_length * given.params.sample_rate // corpus.params.sample_rate
 
 

@@ -8,13 +8,13 @@ from typing import Any, Dict, Iterable, Mapping, Sequence, Tuple
 
 from wavenet.data.corpus import Corpus, Recording
 from wavenet.errors import count, printable
-from wavenet.system.console import in_hours_and_minutes
+from wavenet.system.console import format_duration
 
 # By the digest of a file's samples: the first sample that is used, and one past the last.
 Spans = Dict[str, Tuple[int, int]]
 
 
-def spans_of(corpus: Corpus) -> Spans:
+def corpus_spans(corpus: Corpus) -> Spans:
     return merged(
         [{_key(each): (each.start, each.start + each.length)} for each in corpus.recordings]
     )
@@ -30,7 +30,7 @@ def merged(parts: Sequence[Spans]) -> Spans:
 
 
 def unheard_end(recording: Recording, heard: Spans) -> int:
-    """How many of the recording's last samples are outside `heard`: its length, if all are."""
+    """Count the recording's last samples that are outside `heard`, which may be all."""
     start, stop = heard.get(_key(recording), (0, 0))
     end = recording.start + recording.length
     return recording.length if start >= end else min(max(end - stop, 0), recording.length)
@@ -65,13 +65,13 @@ class CorpusSummary:
             folder=corpus.root.absolute().name,
             files=len(recordings),
             samples=corpus.samples,
-            seconds=corpus.samples / corpus.params.steps_a_second,
+            seconds=corpus.samples / corpus.params.steps_per_second,
             digest=digest_lines(map(_stretch, recordings)),
             frames_digest=digest_lines(checksums) if checksums else "",
         )
 
     def describe(self) -> str:
-        length = in_hours_and_minutes(self.seconds)
+        length = format_duration(self.seconds)
         return f"{length} in {count(self.files, 'file')} of {printable(self.folder)}"
 
 

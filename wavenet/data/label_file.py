@@ -18,11 +18,11 @@ from wavenet.data.corpus import Recording
 from wavenet.data.scan import UNLISTED, Found, count_below
 from wavenet.data.table import (
     FILE_HEADERS,
-    MOST_MEBIBYTES,
+    MAX_MEBIBYTES,
     SPEAKER_HEADERS,
     TableRow,
     choose_columns,
-    first_of,
+    find_header,
     read_table,
 )
 from wavenet.errors import InputError, count, listing, printable
@@ -32,11 +32,11 @@ log = logging.getLogger(__name__)
 
 
 _PLACEHOLDERS = ("#n/a", "n/a", "na", "nan", "null", "none", "#ref!", "#value!", "-", "?")
-_MOST_FOLDERS_COMPARED = 4
+_MAX_FOLDERS_COMPARED = 4
 
 
 def _bare_spelling(label: str) -> str:
-    """Without case, spaces or punctuation, but for what parts two digits."""
+    """Return a label without case, spaces or punctuation, but for what parts two digits."""
     text = re.sub(r"(?<=\d)[\W_]+(?=\d)", "+", unicodedata.normalize("NFKC", label).casefold())
     return "".join(each for each in text if unicodedata.category(each)[0] not in "PZ")
 
@@ -55,12 +55,12 @@ class LabelFile:
         self._wanted = _column_names(columns)
         table = read_table(path, self._wanted)
         chosen = choose_columns(table, self._wanted, path)
-        self._says_speaker = first_of(SPEAKER_HEADERS, table.header) not in (None, "label")
+        self._says_speaker = find_header(SPEAKER_HEADERS, table.header) not in (None, "label")
         self._rows: dict[str, list[TableRow]] = {}
         for row in table.rows:
             if len(row.cells) > max(chosen) and row.cells[chosen.speaker]:
                 self._rows.setdefault(_file_key(row.cells[chosen.file]), []).append(row)
-        self._key_of: dict[str, str] = {}  # By path, in the held-out folder too.
+        self._key_by_path: dict[str, str] = {}  # By path, in the held-out folder too.
         self._speaker_column = chosen.speaker
         self._width = table.width
         self._usually_written = Counter(row.written for row in table.rows).most_common(1)[0][0]
@@ -68,9 +68,9 @@ class LabelFile:
         self._text_comes_later = max(chosen) == 1 and table.width > 2
 
     def require(self, recordings: Sequence[Recording]) -> list[str]:
-        """Each recording's label."""
+        """Return each recording's label."""
         paths = [recording.path for recording in recordings]
-        keys = _keys_of(paths, self._rows)
+        keys = _match_keys(paths, self._rows)
         missing = [printable(each.name) for each, key in zip(recordings, keys) if not key]
         if missing:
             first = printable(next(iter(self._rows), "nothing"))
@@ -85,9 +85,9 @@ class LabelFile:
                 f"{listing(missing)}. {fix}"
             )
         labels = [self._label_in(self._rows[key], key) for key in keys]
-        self._key_of.update(zip(paths, keys))
+        self._key_by_path.update(zip(paths, keys))
         if not self._are_stored(labels):
-            _refuse_namesakes(self._key_of.items(), self._path)
+            _refuse_namesakes(self._key_by_path.items(), self._path)
         if not _exact_key(_file_key(paths[0]), self._rows):
             log.info(f"{self._path} has other paths, such as {printable(keys[0])}: going by name.")
         rows = (row for key in dict.fromkeys(keys) for row in self._rows[key])
@@ -127,7 +127,7 @@ class LabelFile:
         log.warning(f"{self._path}: {doubt}")
 
     def _are_stored(self, labels: Sequence[str]) -> bool:
-        return all(self._known.row_of(label) is not None for label in labels)
+        return all(self._known.lookup(label) is not None for label in labels)
 
     def _is_wide(self, row: TableRow) -> bool:
         has_extra_cell = self._width > 2 and row.written > max(self._usually_written, self._width)
@@ -137,7 +137,7 @@ class LabelFile:
         label = rows[0].cells[self._speaker_column]
         for row in rows:
             where = f"{self._path}, line {row.line}"
-            is_plausible = self._text_comes_later or self._known.row_of(label) is not None
+            is_plausible = self._text_comes_later or self._known.lookup(label) is not None
             if self._is_wide(row) and not is_plausible:
                 raise InputError(
                     f"{where} has {row.written} columns, not {self._width}, so its speaker "
@@ -152,7 +152,7 @@ class LabelFile:
 
 
 def chosen_files(found: Found, root: Path, flag: str, options: CorpusOptions) -> Found:
-    """All that were found, or with `--listed_only` those in the table, which needs no speakers."""
+    """Return all the files that were found, or with `--listed_only` those in the table."""
     if not options.labels:
         if options.listed_only:
             raise InputError("--listed_only needs the table of clips. Give it as --labels.")
@@ -163,7 +163,9 @@ def chosen_files(found: Found, root: Path, flag: str, options: CorpusOptions) ->
         return found
     columns = ({*map(_file_key, each)} for each in _file_columns(path, options.label_columns))
     paths = [file.path for file in found.files]
-    keys = max((_keys_of(paths, each) for each in columns), key=lambda keys: sum(map(bool, keys)))
+    keys = max(
+        (_match_keys(paths, each) for each in columns), key=lambda keys: sum(map(bool, keys))
+    )
     # Of several files of one name, a row means the one beside the table, as Hugging Face has it.
     folder = os.path.realpath(path.parent)
     beside = [
@@ -185,14 +187,14 @@ def chosen_files(found: Found, root: Path, flag: str, options: CorpusOptions) ->
 
 
 def _file_columns(path: Path, columns: str | None) -> list[list[str]]:
-    """The values of each column that may hold the files."""
+    """Return the values of each column that may hold the files."""
     wanted = _column_names(columns)
     table = read_table(path, wanted)
     numbers: Sequence[int] = range(table.width)
     if wanted:
         numbers = [choose_columns(table, wanted, path).file]
     elif table.header:
-        numbers = [table.header.index(str(first_of(FILE_HEADERS, table.header)))]
+        numbers = [table.header.index(str(find_header(FILE_HEADERS, table.header)))]
     values = [
         [row.cells[i] for row in table.rows if len(row.cells) > i] + table.lone_values
         for i in numbers
@@ -200,7 +202,7 @@ def _file_columns(path: Path, columns: str | None) -> list[list[str]]:
     if wanted or table.header:
         return values
     # In a plain list, a comma or a space is part of a name.
-    whole_lines = [line.strip() for line in read_text(path, MOST_MEBIBYTES).splitlines()]
+    whole_lines = [line.strip() for line in read_text(path, MAX_MEBIBYTES).splitlines()]
     return [*values, table.lone_values, whole_lines]
 
 
@@ -214,14 +216,14 @@ def _exact_key(path: str, keys: Collection[str]) -> str:
     return next((name for name in names if name in keys), "")
 
 
-def _keys_of(paths: Sequence[str], keys: Collection[str]) -> list[str]:
-    """For each path, the key that names it, or an empty string."""
+def _match_keys(paths: Sequence[str], keys: Collection[str]) -> list[str]:
+    """Return the key that names each path, or an empty string."""
     paths = [_file_key(path) for path in paths]
     exact = [_exact_key(path, keys) for path in paths]
     if any(exact):
         return exact
     # The corpus was moved or converted. Compare as few folders as tell all files apart.
-    for depth in range(1, _MOST_FOLDERS_COMPARED + 2):
+    for depth in range(1, _MAX_FOLDERS_COMPARED + 2):
         by_tail = {_tail(_without_suffix(key), depth): key for key in keys}
         tails = [_tail(_without_suffix(path), depth) for path in paths]
         if len(by_tail) == len(keys) and len(set(tails)) == len(tails):

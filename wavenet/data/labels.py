@@ -55,7 +55,7 @@ class Labeller:
                 if is_strict:  # Otherwise the table may only list the clips.
                     raise
 
-    def of_training_audio(self, corpus: Corpus) -> Labels:
+    def label_training(self, corpus: Corpus) -> Labels:
         given = self._given(corpus)
         if given is None:
             return self._derived(corpus)
@@ -63,7 +63,7 @@ class Labeller:
             self._table.check(given)
         return Labels(given)
 
-    def of_held_out_audio(self, corpus: Corpus, speakers: Speakers) -> Sequence[str | None]:
+    def label_held_out(self, corpus: Corpus, speakers: Speakers) -> Sequence[str | None]:
         return self._given(corpus) or recognise_labels(corpus, speakers)
 
     def _given(self, corpus: Corpus) -> list[str] | None:
@@ -76,7 +76,7 @@ class Labeller:
         labels, doubt = derive_labels(corpus)
 
         def stored(labels: Labels) -> int:
-            return sum(self._known.row_of(label) is not None for label in set(labels.each))
+            return sum(self._known.lookup(label) is not None for label in set(labels.each))
 
         folders = _folders(corpus)
         plain = _by_plain_rule(corpus)
@@ -114,7 +114,7 @@ def derive_labels(corpus: Corpus) -> tuple[Labels, str]:
     is_one_to_one = len(pairs) == len(numbers) == len({folder for _, folder in pairs})
     if has_folders and is_one_to_one:  # As with VCTK's s5/.
         return Labels(by_folder), doubt
-    return Labels(each, are_numbered=True), _of_strays(strays, "have a part like p225_001")
+    return Labels(each, are_numbered=True), _describe_strays(strays, "have a part like p225_001")
 
 
 def _by_folder(folders: list[list[str]], names: Sequence[str]) -> tuple[list[str], str]:
@@ -147,15 +147,15 @@ def _by_folder(folders: list[list[str]], names: Sequence[str]) -> tuple[list[str
         and depth <= inner_level
         and len(set(_at_level(inside, inner_level))) > 1
     ):
-        doubt = _of_strays(list(outside), f"lie in the folders of {printable(commonest)}")
+        doubt = _describe_strays(list(outside), f"lie in the folders of {printable(commonest)}")
         return _at_level(folders, inner_level), doubt
     loose = [name for name, path in zip(names, folders) if len(path) <= level]
     if loose and len(distinct) > 2:
-        return labels, _of_strays(loose, "lie in their speakers' folders")
+        return labels, _describe_strays(loose, "lie in their speakers' folders")
     return labels, ""
 
 
-def _of_strays(names: Sequence[str], usual: str) -> str:
+def _describe_strays(names: Sequence[str], usual: str) -> str:
     strays = listing([printable(name) for name in names])
     return f"the speaker of {strays} is unknown, as the other files {usual}. Move any stray away."
 
@@ -180,14 +180,14 @@ def _first_difference(folders: list[list[str]]) -> int:
 
 
 def recognise_labels(corpus: Corpus, known: Speakers) -> Sequence[str | None]:
-    """Labels in a second corpus, whose folders may differ at another level or at none."""
+    """Label a second corpus, whose folders may differ at another level or at none."""
     folders = _folders(corpus)
     top, *lower = [_at_level(folders, level) for level in range(max(map(len, folders)))]
     by_number = [_number_label(each.name, _NUMBERED_ANYWHERE) for each in corpus.recordings]
 
     def recognised(labels: Sequence[str | None]) -> int:
         return sum(
-            label is not None and known.row_of_recorded(label) is not None for label in labels
+            label is not None and known.lookup_recorded(label) is not None for label in labels
         )
 
     # One rule for all: in LibriSpeech, a chapter's folder can have the name of a speaker.
@@ -220,12 +220,12 @@ def _number_label(name: str, pattern: re.Pattern[str]) -> str | None:
 
 
 def _folders(corpus: Corpus) -> list[list[str]]:
-    """Each recording's folders, from the corpus's own down."""
+    """Return each recording's folders, from the corpus's own down."""
     root = Path(os.path.abspath(corpus.root))
     top = (root.parent if root.is_file() else root).name
     return [[top, *recording.name.split("/")[:-1]] for recording in corpus.recordings]
 
 
 def _at_level(folders: list[list[str]], level: int) -> list[str]:
-    """A recording that lies higher up gets its deepest folder."""
+    """Return each recording's folder at this level, or its deepest if it lies higher up."""
     return [path[min(level, len(path) - 1)] for path in folders]

@@ -39,7 +39,7 @@ class Found(NamedTuple):
 
 
 def is_our_folder(folder: str, names: Sequence[str]) -> bool:
-    """A run directory, or the summary of a `generate`: audio in these is what a model made."""
+    """Return whether this is a run or a summary of `generate`, whose audio a model made."""
     is_run = "run.json" in names and "metrics.jsonl" in names
     last_two = "/".join(Path(folder).parts[-2:])
     return is_run or _SUMMARY_FOLDER.fullmatch(last_two) is not None
@@ -77,7 +77,7 @@ def walk_files(
 
 
 def single_file(path: Path, flag: str) -> Found:
-    """A corpus of one file, unless that is something that holds or lists recordings."""
+    """Take one file as a corpus, unless it holds or lists recordings."""
     suffix = path.suffix.lower()
     if suffix in _ARCHIVES:
         raise InputError(f"{path} is an archive. Unpack it, and point {flag} at the folder.")
@@ -125,7 +125,7 @@ def find_audio(root: Path, flag: str) -> Found:
 
 
 def count_below(root: Path, paths: Iterable[PathLike]) -> Counter[str]:
-    """How many of these files a search of `root` has met, by extension."""
+    """Return how many of these files a search of `root` has met, by extension."""
     top = os.path.join(os.path.realpath(root), "")
     return Counter(
         os.path.splitext(path)[1].lower()
@@ -135,7 +135,7 @@ def count_below(root: Path, paths: Iterable[PathLike]) -> Counter[str]:
 
 
 def describe_passed_over(passed_over: Counter[str]) -> str:
-    """The likes of "90 .txt files, 1 .csv file", or nothing."""
+    """Return the likes of "90 .txt files, 1 .csv file", or nothing."""
     phrases = []
     for kind, files in (+passed_over).most_common():
         if kind in (_OUR_FOLDERS, UNLISTED):

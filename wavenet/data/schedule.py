@@ -32,7 +32,7 @@ class Schedule:
         self.longest_chunk = int(ceil_div(lengths, self._chunk_counts).max())
 
     def fingerprint(self) -> int:
-        """Equal for two schedules in which each position is the same chunk."""
+        """Return a number that is equal for two schedules with the same chunks in order."""
         digest = hashlib.sha256(np.append(self._chunk_counts, self._seed).astype("<i8").tobytes())
         for recording in self._recordings:
             frames = recording.frame_file.checksum if recording.frame_file else None
@@ -55,17 +55,17 @@ class Schedule:
 
 
 class ScoredDraw:
-    """The held-out chunks that are scored: all, or a fixed draw of about `most_samples`."""
+    """The held-out chunks that are scored: all, or a fixed draw of about `max_samples`."""
 
-    def __init__(self, corpus: Corpus, most_samples: int) -> None:
-        self.is_whole = not 0 < most_samples < corpus.samples
+    def __init__(self, corpus: Corpus, max_samples: int) -> None:
+        self.is_whole = not 0 < max_samples < corpus.samples
         size = _SCORED_CHUNK_SIZE
         if not self.is_whole:
-            size = min(size, ceil_div(most_samples, _MIN_SCORED_CHUNKS))
+            size = min(size, ceil_div(max_samples, _MIN_SCORED_CHUNKS))
         schedule = Schedule(corpus, size, seed=0)
         count = schedule.epoch_length
         if not self.is_whole:
-            count = ceil_div(count * most_samples, corpus.samples)
+            count = ceil_div(count * max_samples, corpus.samples)
         self.chunks = [schedule.chunk(position) for position in range(count)]
         self.samples = sum(chunk.stop - chunk.start for chunk in self.chunks)
         self.fingerprint = schedule.fingerprint() + count

@@ -12,18 +12,18 @@ from typing import Mapping, NamedTuple, Sequence
 
 from wavenet.config.options import AUTO, BY_FILES, BY_TIME, DataOptions
 from wavenet.data.corpus import Corpus, Recording
-from wavenet.data.identity import Spans, overlapping, spans_of, unheard_end
+from wavenet.data.identity import Spans, corpus_spans, overlapping, unheard_end
 from wavenet.errors import InputError, count, listing, printable
 
 log = logging.getLogger(__name__)
 
 
 _USUAL_SHARE = 0.05
-_USUAL_MOST_SECONDS = 60
+_USUAL_MAX_SECONDS = 60
 _SHORTEST_END_SECONDS = 3  # A sliver would be all fade-out, and have no context.
 # Whole files seldom add up to the share. These bound what they come to, as multiples of it.
-_LEAST = 0.7
-_MOST = 1.25
+_MIN_MULTIPLE = 0.7
+_MAX_MULTIPLE = 1.25
 
 
 class Sides(NamedTuple):
@@ -32,14 +32,14 @@ class Sides(NamedTuple):
 
 
 def usual_share(corpus: Corpus, heard: Spans, earlier_share: float) -> float:
-    """What a run holds out by default: about 5% of the new audio, and at most a minute.
+    """Return what a run holds out by default: about 5% of the new audio, and at most a minute.
 
     Beside that comes the `earlier_share` that was held out of the audio that is `heard`.
     """
     new = sum(unheard_end(each, heard) for each in corpus.recordings) / corpus.samples
     share = _USUAL_SHARE * new + min(earlier_share, _USUAL_SHARE) * (1 - new) if new else 0
-    seconds = corpus.samples / corpus.params.steps_a_second
-    return float(f"{min(share, 0.99 * _USUAL_MOST_SECONDS / _MOST / seconds):.3g}")
+    seconds = corpus.samples / corpus.params.steps_per_second
+    return float(f"{min(share, 0.99 * _USUAL_MAX_SECONDS / _MAX_MULTIPLE / seconds):.3g}")
 
 
 def split(corpus: Corpus, options: DataOptions, labels: Mapping[str, str], heard: Spans) -> Sides:
@@ -60,7 +60,7 @@ def split(corpus: Corpus, options: DataOptions, labels: Mapping[str, str], heard
     choices = []
     if options.validation_by != BY_TIME:
         choices.append(_by_files(corpus, _takes_adding_up(share, takes, labels, heard)))
-        if _held_samples(choices[0]) >= _LEAST * share * corpus.samples:
+        if _held_samples(choices[0]) >= _MIN_MULTIPLE * share * corpus.samples:
             return choices[0]
     if options.validation_by != BY_FILES:
         choices.append(_by_time(corpus, _ends_adding_up(corpus, share, takes, heard)))
@@ -73,9 +73,9 @@ def split(corpus: Corpus, options: DataOptions, labels: Mapping[str, str], heard
 
 
 def apart(training: Corpus, held_out: Corpus, heard: Spans) -> Sides:
-    """Without the held-out recordings that were `heard`, and the others' copies in training."""
+    """Drop the held-out recordings that were `heard`, and the others' copies in training."""
     unheard = unheard_part(held_out, heard)
-    copies = overlapping(training, spans_of(unheard)) if unheard else []
+    copies = overlapping(training, corpus_spans(unheard)) if unheard else []
     if len(copies) == len(training.recordings):
         raise InputError(
             f"every recording in {training.root} is also held out, which leaves none to train on. "
@@ -93,19 +93,19 @@ def unheard_part(held_out: Corpus, heard: Spans) -> Corpus | None:
     return _without(held_out, known) if len(known) < len(held_out.recordings) else None
 
 
-def method_of(held_out: Corpus) -> str:
+def split_method(held_out: Corpus) -> str:
     return BY_TIME if any(each.withheld for each in held_out.recordings) else BY_FILES
 
 
 def same_part(corpus: Corpus, part: Corpus) -> Corpus:
-    """The files of `part`, or the same ends of them, as `corpus` has them at its own rate."""
+    """Return the files of `part`, or the same ends of them, at the rate of `corpus`."""
     wanted = {each.name: each for each in part.recordings}
     recordings = []
     for each in corpus.recordings:
         other = wanted.get(each.name)
         if other is not None and other.withheld:
             end = round(other.length * each.file_length / other.file_length)
-            recordings.append(_end_of(each, min(max(end, 1), each.length)))
+            recordings.append(_tail(each, min(max(end, 1), each.length)))
         elif other is not None:
             recordings.append(each)
     return _held_out(corpus, recordings)
@@ -118,9 +118,9 @@ def _every_end(corpus: Corpus, share: float) -> dict[str, int]:
 def _ends_adding_up(
     corpus: Corpus, share: float, takes: Mapping[float, list[Recording]], heard: Spans
 ) -> dict[str, int]:
-    """Unheard ends of as many takes as make up `share`. Where some are heard, others give more."""
+    """Return the lengths of unheard ends that make up `share`, from as few takes as it needs."""
     wanted = share * corpus.samples
-    shortest = _SHORTEST_END_SECONDS * corpus.params.steps_a_second
+    shortest = _SHORTEST_END_SECONDS * corpus.params.steps_per_second
     while True:
         ends = {}
         total = 0
@@ -130,7 +130,7 @@ def _ends_adding_up(
             if total + end / 2 <= wanted or not total:
                 ends[each.name] = end
                 total += end
-        if total >= _LEAST * wanted or 2 * share > 0.5 or not overlapping(corpus, heard):
+        if total >= _MIN_MULTIPLE * wanted or 2 * share > 0.5 or not overlapping(corpus, heard):
             return ends
         share *= 2
 
@@ -140,11 +140,11 @@ def _by_time(corpus: Corpus, lengths: Mapping[str, int]) -> Sides:
     recordings = corpus.recordings
     ends = [lengths.get(each.name, 0) for each in recordings]
     kept = [r._replace(length=r.length - end, withheld=end) for r, end in zip(recordings, ends)]
-    held = [_end_of(each, end) for each, end in zip(recordings, ends) if end]
+    held = [_tail(each, end) for each, end in zip(recordings, ends) if end]
     return Sides(replace(corpus, recordings=kept), _held_out(corpus, held) if held else None)
 
 
-def _end_of(recording: Recording, samples: int) -> Recording:
+def _tail(recording: Recording, samples: int) -> Recording:
     start = recording.start + recording.length - samples
     withheld = recording.file_length - samples
     return recording._replace(start=start, length=samples, trimmed=0, withheld=withheld)
@@ -157,7 +157,7 @@ def _by_files(corpus: Corpus, chosen: Sequence[Recording]) -> Sides:
 
 
 def _takes(corpus: Corpus) -> dict[float, list[Recording]]:
-    """Recordings by a hash of their names, in [0, 1) and in its order. Microphones share one."""
+    """Group recordings by a hash of their names in [0, 1), in order. Microphones share one."""
     takes = defaultdict(list)
     for each in corpus.recordings:
         name = re.sub(r"_mic[0-9]$", "", os.path.splitext(each.name)[0])
@@ -167,7 +167,7 @@ def _takes(corpus: Corpus) -> dict[float, list[Recording]]:
 
 
 def _takes_under(share: float, takes: Mapping[float, list[Recording]]) -> list[Recording]:
-    """Those whose hash is under `share`, whatever their lengths: at least one, and never all."""
+    """Choose the takes whose hash is under `share`: at least one, and never all."""
     ranks = list(takes)[:-1]
     return [each for rank in ranks if rank < share or rank == ranks[0] for each in takes[rank]]
 
@@ -175,7 +175,7 @@ def _takes_under(share: float, takes: Mapping[float, list[Recording]]) -> list[R
 def _takes_adding_up(
     share: float, takes: Mapping[float, list[Recording]], labels: Mapping[str, str], heard: Spans
 ) -> list[Recording]:
-    """The first unheard takes that fit in `share`, and leave each speaker some audio."""
+    """Choose the first unheard takes that fit in `share`, and leave each speaker some audio."""
     copies = defaultdict(list)
     left: Counter[str | None] = Counter()
     for each in (each for take in takes.values() for each in take):
@@ -193,7 +193,7 @@ def _takes_adding_up(
             lost[labels.get(copy.name)] += copy.length
         if (
             total + samples / 2 <= wanted  # It brings the total nearer.
-            and total + samples <= _MOST * wanted
+            and total + samples <= _MAX_MULTIPLE * wanted
             and all(unheard_end(each, heard) == each.length for each in take)
             and all(lost[label] <= (1 + share) / 2 * left[label] for label in lost)
         ):

@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 
 _ENOUGH_SECONDS = 2_000
 _OTHER_UNITS = 20  # Training soon makes up for a smaller factor, or a shift of fewer deviations.
-_LEAST_RELATIVE_DEVIATION = 1e-6  # Less is float32's rounding.
-_LEAST_DEVIATION = 1e-20  # Its logarithm must stay above `CONSTANT`.
+_MIN_RELATIVE_DEVIATION = 1e-6  # Less is float32's rounding.
+_MIN_DEVIATION = 1e-20  # Its logarithm must stay above `CONSTANT`.
 
 
 def draw_seconds(corpus: Corpus, max_seconds: int = _ENOUGH_SECONDS) -> Iterator[Chunk]:
@@ -40,10 +40,10 @@ def some_frames(corpus: Corpus) -> np.ndarray:
     return np.concatenate([corpus.frames(chunk, 0).values for chunk in draw_seconds(corpus, 50)])
 
 
-def deviation_of(variance: np.ndarray, mean: np.ndarray) -> np.ndarray:
+def standard_deviation(variance: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """Return the root of a variance, or exactly 0 where that is no more than rounding."""
     deviation = np.sqrt(np.maximum(variance, 0))
-    least = np.maximum(_LEAST_RELATIVE_DEVIATION * np.abs(mean), _LEAST_DEVIATION)
+    least = np.maximum(_MIN_RELATIVE_DEVIATION * np.abs(mean), _MIN_DEVIATION)
     return deviation * (deviation > least)
 
 
@@ -75,7 +75,7 @@ def target_statistics(corpus: Corpus) -> dict[str, np.ndarray]:
 
 
 def _moments_of_conditions(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the deviation of each channel. A constant one has a deviation of exactly 0."""
+    """Return each channel's mean and deviation, which is exactly 0 for a constant one."""
     has_mels = corpus.params.local_condition == "mel"
     # Sums about one of the frames lose no small deviation beside a large mean.
     origin = corpus.frames(next(draw_seconds(corpus)), 0).values[0].astype(np.float64)
@@ -89,7 +89,7 @@ def _moments_of_conditions(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
             break
     shift, squares = sums / rows
     mean = origin + shift
-    deviation = deviation_of(squares - shift**2, mean)
+    deviation = standard_deviation(squares - shift**2, mean)
     if has_mels:  # Their units are fixed, and a band this still lies at the floor.
         deviation[deviation <= 1e-5 * np.hypot(1, mean)] = 0
     return mean, deviation
@@ -98,7 +98,7 @@ def _moments_of_conditions(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
 def restandardised(
     weights: Mapping[str, np.ndarray], corpus: Corpus, may_change: bool = True
 ) -> dict[str, np.ndarray]:
-    """A model's weights, made ready for fine-tuning on the `.npy` frames of `corpus`.
+    """Return a model's weights, made ready for fine-tuning on the `.npy` frames of `corpus`.
 
     A channel that was constant and is so no more, or that comes in other units, takes the corpus's
     mean and deviation. Without `may_change`, such a channel is an error.
@@ -115,7 +115,7 @@ def restandardised(
         # A constant condition is stored with a deviation of 1, which a real one may have too.
         factor = np.where(was_constant, 2, _OTHER_UNITS)
         is_rescaled = varies & ((new > factor * old) | (old > factor * new))
-        has_moved = deviation_of((mean - old_mean) ** 2, mean) > np.where(
+        has_moved = standard_deviation((mean - old_mean) ** 2, mean) > np.where(
             was_constant & ~varies, 0, _OTHER_UNITS * old
         )
         changed = is_rescaled | has_moved

@@ -25,8 +25,8 @@ _DELIMITERS = "\t|;,"
 # A field that starts with a quote: its text, and its closing quote if that ends the field.
 _QUOTED = r'(?<![^{0}\r\n]) *"([^"]*(?:""[^"]*)*)(" *(?![^{0}\r\n]))?'
 _LINE_END = re.compile(r"\r\n?|\n")
-MOST_MEBIBYTES = 1024
-_MOST_TITLE_ROWS = 50
+MAX_MEBIBYTES = 1024
+_MAX_TITLE_ROWS = 50
 # Headers as `header_key` spells them, the most telling first.
 FILE_HEADERS = (
     "file filename filepath path audio audiofile audiofilename audiofilepath audiopath wav wavfile "
@@ -61,11 +61,11 @@ def read_table(path: Path, wanted: Sequence[str] | None) -> Table:
     """Read JSON Lines, or delimited text. A header must hold the `wanted` names, if any."""
     if path.suffix.lower() in SPREADSHEETS:
         raise InputError(f"{path} is a spreadsheet. Export it as CSV, in UTF-8.")
-    text = read_text(path, MOST_MEBIBYTES)
+    text = read_text(path, MAX_MEBIBYTES)
     if path.suffix.lower() == ".jsonl" or re.match(r'[\s\[]*\{\s*"', text):
         return _as_table(_json_rows(text, path), wanted)
 
-    delimiter, usual_count = _delimiter_of(text)
+    delimiter, usual_count = _sniff_delimiter(text)
     may_be_bare = delimiter in "\t|"  # LJSpeech and Common Voice leave quotes as they were typed.
     has_bare_quotes = False
     for field in re.finditer(_QUOTED.format(delimiter), text):
@@ -85,8 +85,8 @@ def read_table(path: Path, wanted: Sequence[str] | None) -> Table:
     return _as_table(_csv_rows(text, delimiter, has_bare_quotes, path), wanted)
 
 
-def _delimiter_of(text: str) -> tuple[str, int]:
-    """The one that most lines hold equally often outside quotes, and how often that is."""
+def _sniff_delimiter(text: str) -> tuple[str, int]:
+    """Return the delimiter that most lines hold equally often outside quotes, and how often."""
     start = re.sub(_QUOTED.format(_DELIMITERS), lambda m: "" if m[2] else m[0], text[: 2**20])
     lines = _LINE_END.split(start.lower())
 
@@ -101,7 +101,7 @@ def _delimiter_of(text: str) -> tuple[str, int]:
 
 
 def _spans_whole_rows(field: re.Match[str], delimiter: str, usual_count: int) -> bool:
-    """Whether each line that a quoted field touches is a full row without it."""
+    """Return whether each line that a quoted field touches is a full row without it."""
     text = field.string
     stop = text.find("\n", field.end())
     lines = text[text.rfind("\n", 0, field.start()) + 1 : len(text) if stop < 0 else stop]
@@ -125,7 +125,7 @@ def _csv_rows(text: str, delimiter: str, has_bare_quotes: bool, path: Path) -> I
 
 
 def _json_rows(text: str, path: Path) -> list[TableRow]:
-    """The keys come first, as a header. Those of an inner object are like `audio.path`."""
+    """Parse JSON Lines as rows under a header of keys. An inner key is like `audio.path`."""
     records = {}
     for number, line in enumerate(_LINE_END.split(text), 1):
         try:
@@ -165,20 +165,20 @@ def _as_table(lines: Iterable[TableRow], wanted: Sequence[str] | None) -> Table:
         else:
             lone_values += row.cells[-1:]
     names = {header_key(name) for name in wanted or () if not name.isdecimal()}
-    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+    for index, row in enumerate(rows[:_MAX_TITLE_ROWS]):
         keys = [header_key(cell) for cell in row.cells]
         if names:
             is_header = names <= set(keys)
         else:
-            has_files = first_of(FILE_HEADERS, keys) is not None
-            is_header = has_files and first_of(SPEAKER_HEADERS, keys) is not None
+            has_files = find_header(FILE_HEADERS, keys) is not None
+            is_header = has_files and find_header(SPEAKER_HEADERS, keys) is not None
         if is_header:
             return Table(rows[index + 1 :], keys, len(keys), lone_values)
     widths = Counter(len(row.cells) for row in rows)
     return Table(rows, [], max(widths, key=lambda w: (widths[w], -w), default=0), lone_values)
 
 
-def first_of(usual: str, keys: Sequence[str]) -> str | None:
+def find_header(usual: str, keys: Sequence[str]) -> str | None:
     return next((name for name in usual.split() if name in keys), None)
 
 
@@ -188,7 +188,7 @@ class Columns(NamedTuple):
 
 
 def choose_columns(table: Table, wanted: Sequence[str] | None, path: Path) -> Columns:
-    """`wanted` is the two names or numbers of `--label_columns`."""
+    """Choose the columns of files and speakers. `wanted` is the two of `--label_columns`."""
     if not table.rows:
         raise InputError(f"{path} has no rows of file,speaker. Write one for each recording.")
     return _named_columns(table, wanted, path) if wanted else _usual_columns(table, path)
@@ -216,22 +216,22 @@ def _named_columns(table: Table, wanted: Sequence[str], path: Path) -> Columns:
 
 def _usual_columns(table: Table, path: Path) -> Columns:
     if table.header:
-        if table.width > 2 and first_of(SPEAKER_HEADERS, table.header) == "label":
+        if table.width > 2 and find_header(SPEAKER_HEADERS, table.header) == "label":
             _warn_of_an_assumed_column("label", path)
         return Columns(
-            file=_column_called(table, first_of(FILE_HEADERS, table.header), path),
-            speaker=_column_called(table, first_of(SPEAKER_HEADERS, table.header), path),
+            file=_column_called(table, find_header(FILE_HEADERS, table.header), path),
+            speaker=_column_called(table, find_header(SPEAKER_HEADERS, table.header), path),
         )
     rows = [row for row in table.rows if len(row.cells) == table.width]
     filled = [i for i in range(table.width) if any(row.cells[i] for row in rows)]
     keys = [header_key(cell) for cell in rows[0].cells]
-    if len(filled) > 2 or first_of(_TEXT_HEADERS, keys):
+    if len(filled) > 2 or find_header(_TEXT_HEADERS, keys):
         raise InputError(
             f"{path} has {len(filled)} columns, and no header that says which holds the speaker. "
             f"It starts with {_shown(rows[0])}. {_NAME_THE_COLUMNS}."
         )
     first, second = filled
-    if first_of(FILE_HEADERS, keys[first : first + 1]):
+    if find_header(FILE_HEADERS, keys[first : first + 1]):
         _warn_of_an_assumed_column(rows[0].cells[second], path)
     last_row = rows[-1].cells
     is_reversed = is_audio_name(last_row[second]) and not is_audio_name(last_row[first])

@@ -12,16 +12,16 @@ from wavenet.config.params_file import GivenParams, choose_params
 from wavenet.config.speakers import Speakers
 from wavenet.errors import count, listing, printable
 from wavenet.evaluation.ranking import RunStatus
-from wavenet.runs.differences import describe_dilations, settings_in_words
+from wavenet.runs.differences import describe_dilations, format_settings
 from wavenet.runs.directory import RunDirectory, RunRecord
-from wavenet.runs.exported import History, history_of
+from wavenet.runs.exported import History, read_history
 from wavenet.runs.stored_model import packaged_model, read_model
-from wavenet.system.console import aligned, in_hours_and_minutes
+from wavenet.system.console import aligned, format_duration
 from wavenet.tasks import task_for
 
 INSPECT_JSON_VERSION = 1
 
-_MOST_SPEAKERS = 30
+_MAX_SPEAKERS = 30
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,12 @@ class Description:
 
 
 def describe_model(name: str, params: GivenParams | None) -> Description:
-    """Only a checkpoint needs TensorFlow: a run's record says all that its weights would."""
+    """Describe any model. Only a checkpoint needs TensorFlow: a run has its record."""
     run = RunDirectory(Path(name))
     is_packaged = packaged_model(name) is not None
     record = None if is_packaged else run.read_record()
     if record is not None:
-        return _of_run(run, record, params)
+        return _describe_run(run, record, params)
     model = read_model(name, params, averaged=False)
     kind = "checkpoint" if model.run else "export"
     return Description(
@@ -80,7 +80,7 @@ def describe_model(name: str, params: GivenParams | None) -> Description:
     )
 
 
-def _of_run(run: RunDirectory, record: RunRecord, params: GivenParams | None) -> Description:
+def _describe_run(run: RunDirectory, record: RunRecord, params: GivenParams | None) -> Description:
     chosen = choose_params(params, run.stored_params(record))
     rows = record.speakers.cardinality if record.speakers else None
     steps = run.steps()
@@ -90,7 +90,7 @@ def _of_run(run: RunDirectory, record: RunRecord, params: GivenParams | None) ->
         architecture=Architecture(record.params, record.options.get("gc_channels"), rows),
         params_source=chosen.source,
         speakers=record.speakers,
-        history=history_of(run, record, run.prefix(steps[-1]) if steps else None),
+        history=read_history(run, record, run.prefix(steps[-1]) if steps else None),
         status=RunStatus.of(run),
     )
 
@@ -100,7 +100,7 @@ def description_text(model: Description) -> str:
     facts = shape_facts(model.architecture)
     if model.speakers is not None:
         width = count(model.architecture.gc_channels or 0, "channel")
-        facts["Speakers"] = f"{model.speakers.describe(_MOST_SPEAKERS)}; {width}"
+        facts["Speakers"] = f"{model.speakers.describe(_MAX_SPEAKERS)}; {width}"
     elif model.architecture.gc_channels:
         facts["Speakers"] = f"any vector of {model.architecture.gc_channels} values"
     else:
@@ -123,7 +123,7 @@ def shape_facts(architecture: Architecture) -> dict[str, str]:
         f"{params.skip_channels} skip",
         "Rate": params.describe_rate(),
         "Receptive field": f"{count(params.receptive_field, params.step_noun)} "
-        f"({params.receptive_field / params.steps_a_second:.3f} s)",
+        f"({params.receptive_field / params.steps_per_second:.3f} s)",
         "Predicts": f"{measure.signal}, as {measure.distribution}",
     }
     if params.local_condition == "mel":
@@ -155,7 +155,7 @@ def _history_facts(history: History, unit: str) -> dict[str, str]:
         return {"Origin": "not recorded. Export it again from its run to add that."}
     facts = {}
     if history.step is not None:
-        time = "" if history.seconds is None else f", after {in_hours_and_minutes(history.seconds)}"
+        time = "" if history.seconds is None else f", after {format_duration(history.seconds)}"
         facts["Step"] = f"{history.step}{time}"
     if history.training_loss is not None:
         facts["Training loss"] = f"{history.training_loss:.4f} {unit}"
@@ -181,4 +181,4 @@ def _history_facts(history: History, unit: str) -> dict[str, str]:
 def _changed_options(options: Mapping[str, Any]) -> str:
     defaults = asdict(TrainOptions())
     changed = {name: value for name, value in options.items() if value != defaults.get(name)}
-    return settings_in_words(changed)
+    return format_settings(changed)

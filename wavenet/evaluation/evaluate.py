@@ -1,33 +1,36 @@
-"""`wavenet.evaluate`."""
+"""`wavenet.evaluate`: finding the audio that each model is scored on, and scoring it."""
 
 from __future__ import annotations
 
 import logging
+import os
 import sys
 from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from wavenet.config import checks
 from wavenet.config.architecture import constant_channels
-from wavenet.config.options import STDOUT, EvaluateOptions, check_flags
-from wavenet.config.settings import PathLike, lists_keywords_of
+from wavenet.config.options import STDOUT, CorpusOptions, DataOptions, EvaluateOptions, check_flags
+from wavenet.config.settings import PathLike, declared_in, lists_keywords_of
 from wavenet.data.corpus import Corpus
-from wavenet.data.dataset import warn_of_files
+from wavenet.data.dataset import (
+    label_held_out,
+    load_corpus,
+    load_dataset,
+    warn_of_files,
+    why_nothing_is_held_out,
+)
 from wavenet.data.frame_files import refuse_doubtful_frames
-from wavenet.data.identity import CorpusSummary, digest_files
+from wavenet.data.identity import CorpusSummary, digest_files, overlapping
 from wavenet.data.labels import derive_labels
 from wavenet.data.schedule import ScoredDraw
-from wavenet.errors import InputError
-from wavenet.evaluation.held_out import (
-    first_with_held_out_audio,
-    given_audio,
-    held_out_audio,
-    samples_that_the_runs_scored,
-    warn_if_trained_on,
-)
+from wavenet.data.splitting import same_part, unheard_part
+from wavenet.errors import InputError, listing, printable
 from wavenet.evaluation.scores import Evaluation, FileScore, RunScore
 from wavenet.evaluation.tables import scores_text, verdict_on
+from wavenet.runs.exported import READING_OPTIONS
 from wavenet.runs.output_gate import OutputGate, drafted
 from wavenet.runs.stored_model import StoredModel, read_model
 from wavenet.system import machine
@@ -90,16 +93,16 @@ def evaluate(*models: PathLike, **keywords: Any) -> Evaluation:
 def _candidates(
     models: Sequence[PathLike], options: EvaluateOptions, given: Mapping[str, Any]
 ) -> list[_Candidate]:
-    """All are checked before any is scored."""
+    """Read every model and its audio, so that all are checked before any is scored."""
     names = [checks.path(model, "each model") for model in models]
     stored = [read_model(name, options.wavenet_params, options.averaged) for name in names]
     kinds = [model.params.local_condition for model in stored]
     # Frames that one model cannot do without are not another's mels.
     reads_frames = "npy" if "npy" in kinds else "mel"
-    lender = None if "data_dir" in given else first_with_held_out_audio(stored)
-    most_samples = given.get("validation_samples")
-    if most_samples is None:
-        most_samples = samples_that_the_runs_scored(stored) if lender else 0
+    lender = None if "data_dir" in given else _first_with_held_out_audio(stored)
+    max_samples = given.get("validation_samples")
+    if max_samples is None:
+        max_samples = _samples_that_the_runs_scored(stored) if lender else 0
     candidates = []
     for name, model, kind in zip(names, stored, kinds):
         log.info(model.describe())
@@ -110,22 +113,22 @@ def _candidates(
                 f"{model.path} is conditioned on vectors, which a corpus does not supply."
             )
         if lender is None:
-            corpus = given_audio(model, own)
+            corpus = _given_audio(model, own)
         else:
-            corpus = held_out_audio(model, model if model.holds_audio_out else lender, own)
+            corpus = _held_out_audio(model, model if model.holds_audio_out else lender, own)
         refuse_doubtful_frames(corpus)
         warn_of_files(corpus)
-        heard = warn_if_trained_on(name, model, corpus)
-        candidates.append(_Candidate(name, model, corpus, heard, most_samples))
+        heard = _warn_if_trained_on(name, model, corpus)
+        candidates.append(_Candidate(name, model, corpus, heard, max_samples))
     return candidates
 
 
 def _score(candidate: _Candidate, options: EvaluateOptions) -> RunScore:
     from wavenet.training.validation import score_stored_model  # Imports TensorFlow.
 
-    name, model, corpus, trained_on, most_samples = candidate
+    name, model, corpus, trained_on, max_samples = candidate
     task = task_for(model.params)
-    draw = ScoredDraw(corpus, most_samples)
+    draw = ScoredDraw(corpus, max_samples)
     if not draw.is_whole:
         log.info(
             f"The loss is of a fixed {draw.samples / corpus.samples:.1%} of that audio, as in "
@@ -143,7 +146,7 @@ def _score(candidate: _Candidate, options: EvaluateOptions) -> RunScore:
         for recording, label, own in zip(corpus.recordings, labels, measured)
     ]
     constant = constant_channels(model.weights)
-    measure = task.loss_measure(CorpusSummary.of(corpus), most_samples, constant)
+    measure = task.loss_measure(CorpusSummary.of(corpus), max_samples, constant)
     return RunScore(
         name, model, measure, files, trained_on, clips, task.loss_per, digest_files(corpus)
     )
@@ -164,3 +167,102 @@ def _write(path: Path, text: str) -> None:
     with drafted(path) as draft:
         draft.write_bytes(text.encode())
     log.info(f"Wrote {path}")
+
+
+def _first_with_held_out_audio(models: Sequence[StoredModel]) -> StoredModel:
+    for model in models:
+        if model.holds_audio_out:
+            return model
+    raise InputError(
+        f"{models[0].path} has no held-out audio of its own. Give the audio to score as "
+        "--data_dir, best some that was not trained on."
+    )
+
+
+def _samples_that_the_runs_scored(models: Sequence[StoredModel]) -> int:
+    """Return the runs' `validation_samples`, or 0, which scores all, if they differ."""
+    records = [model.record for model in models if model.record and model.holds_audio_out]
+    values = {record.options.get("validation_samples") for record in records}
+    most = values.pop() if len(values) == 1 else 0
+    return most if isinstance(most, int) else 0
+
+
+def _given_audio(model: StoredModel, given: Mapping[str, Any]) -> Corpus:
+    """Load `data_dir`, trimmed and scaled as in the model's training unless `given` differs."""
+    trained = model.data_options(given)
+    values = {key: getattr(trained, key) for key in (*READING_OPTIONS, "speaker_pattern")}
+    values.update({key: given[key] for key in declared_in(CorpusOptions) if key in given})
+    return _load_for(model, model.with_label_columns(DataOptions(**values)))
+
+
+def _held_out_audio(model: StoredModel, owner: StoredModel, given: Mapping[str, Any]) -> Corpus:
+    """Load what the run of `owner` held out, as `model` reads it."""
+    own_flags = {key: value for key, value in given.items() if model is owner or key == "cache_dir"}
+    options = owner.data_options(own_flags)
+    folder = options.validation_dir or options.data_dir
+    if not os.path.exists(folder):
+        raise InputError(
+            f"{owner.path} held out audio from {folder}, which is not there any more. Give the "
+            "audio to score as --data_dir."
+        )
+    corpus = _own_held_out(owner, owner.with_label_columns(options))
+    if model is not owner:
+        options = owner.with_label_columns(owner.data_options(given))
+        if model.params.local_condition != owner.params.local_condition:
+            frames: dict[str, Any] = {key: given.get(key) for key in ("features_dir", "mel_format")}
+            options = replace(options, **frames)
+        corpus = _load_for(model, options, like=corpus)
+    log.info(f"Held-out audio of {owner.path.parent}: {corpus.describe()}")
+
+    stored = owner.record.held_out_data if owner.record and model is owner else None
+    if stored is not None and stored.digest != CorpusSummary.of(corpus).digest:
+        log.warning(
+            f"the held-out audio of {owner.path.parent} is not what it was in training, when it "
+            f"was {stored.describe()}. The loss will differ from the run's own."
+        )
+    return corpus
+
+
+def _load_for(model: StoredModel, options: DataOptions, like: Corpus | None = None) -> Corpus:
+    """Load and label `validation_dir` or `data_dir`, or the part of it that is `like` another."""
+    corpus_type = task_for(model.params).corpus_type
+    corpus = load_corpus(corpus_type, options, model.params, options.validation_dir)
+    if like is not None:
+        corpus = same_part(corpus, like)
+    if not corpus.recordings:
+        raise InputError(
+            f"this model can read nothing of what was held out of {corpus.root}. Give the audio "
+            "to score as --data_dir."
+        )
+    return label_held_out(corpus, options, model.speakers)
+
+
+def _own_held_out(owner: StoredModel, options: DataOptions) -> Corpus:
+    heard = owner.trained_on() or {}
+    if options.validation_dir:  # The training audio may be huge, or gone.
+        corpus = unheard_part(_load_for(owner, options), heard)
+    else:
+        corpus_type = task_for(owner.params).corpus_type
+        dataset = load_dataset(corpus_type, options, owner.params, owner.speakers, heard=heard)
+        corpus = dataset.validation
+    if corpus is None:
+        raise InputError(
+            f"{owner.path} has no held-out audio: {why_nothing_is_held_out(options, bool(heard))}"
+        )
+    of_new_speakers = corpus.only_speakers(owner.record.new_rows if owner.record else ())
+    return of_new_speakers if of_new_speakers.recordings else corpus
+
+
+def _warn_if_trained_on(name: str, model: StoredModel, corpus: Corpus) -> list[str]:
+    """Warn of the recordings that the model was trained on, and return their names."""
+    heard = [each.name for each in overlapping(corpus, model.trained_on() or {})]
+    if heard:
+        advice = "Score other audio"
+        if model.holds_audio_out:
+            advice = "Leave out --data_dir to score what the run held out"
+        log.warning(
+            f"{printable(name)} was trained on {len(heard):,} of these {len(corpus.recordings):,} "
+            f"recordings ({listing([printable(each) for each in heard], most=3)}), so its scores "
+            f"look better than they are, and are not ranked. {advice}."
+        )
+    return heard

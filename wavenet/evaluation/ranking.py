@@ -17,13 +17,13 @@ from wavenet.data.scan import walk_folders
 from wavenet.errors import InputError, describe_error, listing, printable
 from wavenet.runs.differences import (
     differing_names,
+    flat_settings,
+    format_settings,
     majority_values,
-    settings_in_words,
-    settings_of,
 )
 from wavenet.runs.directory import FOLDERS_SET_ASIDE, RunDirectory, RunRecord
 from wavenet.runs.metrics import METRICS_FILE, Standing, read_standing
-from wavenet.system.console import aligned, in_hours_and_minutes
+from wavenet.system.console import aligned, format_duration
 from wavenet.tasks import task_for
 from wavenet.tasks.task import LossMeasure
 
@@ -31,8 +31,8 @@ log = logging.getLogger(__name__)
 
 
 _JSON_VERSION = 1
-_MOST_IN_EVERY_ROW = 4
-_MOST_SETTINGS = 6
+_MAX_IN_EVERY_ROW = 4
+_MAX_SETTINGS = 6
 _OTHER_COLUMNS = 60  # Beside the run's name, in characters.
 _STATE_WIDTH = 7  # What the longest state and a gap need beyond the header.
 _NOT_RANKED = (
@@ -122,7 +122,7 @@ class Group(NamedTuple):
 
 
 def rank_runs(folders: Sequence[str]) -> list[Group]:
-    """The largest group is first, and the runs that hold nothing out are last."""
+    """Group and rank runs. The largest group is first, and those with no held-out loss last."""
     statuses = _read_all(folders)
     by_fingerprint = {
         record.best.fingerprint: _stored_measure(record)
@@ -138,7 +138,7 @@ def rank_runs(folders: Sequence[str]) -> list[Group]:
 
 
 def _read_all(folders: Sequence[str]) -> list[RunStatus]:
-    """One damaged run must not hide the others."""
+    """Read the status of every run under the folders, and pass over a damaged one."""
     statuses = []
     seen: set[str] = set()
     for folder in folders:
@@ -194,7 +194,7 @@ def _measure(status: RunStatus, by_fingerprint: Mapping[int, LossMeasure]) -> Lo
 
 
 def _ranked(statuses: Sequence[RunStatus], leader: RunStatus) -> list[RankedRun]:
-    """A run that is alone in its group shows how it differs from the `leader` of the first."""
+    """Rank a group. A run that is alone shows how it differs from the overall `leader`."""
     settings = [_settings(status) for status in statuses]
     names = differing_names(settings if len(settings) > 1 else [*settings, _settings(leader)])
     return [
@@ -208,7 +208,7 @@ def _ranked(statuses: Sequence[RunStatus], leader: RunStatus) -> list[RankedRun]
 
 
 def _settings(status: RunStatus) -> dict[str, Any]:
-    return settings_of(status.record.params, status.record.options) if status.record else {}
+    return flat_settings(status.record.params, status.record.options) if status.record else {}
 
 
 def ranking_json(groups: Sequence[Group]) -> dict[str, Any]:
@@ -242,7 +242,7 @@ def _run_as_dict(run: RankedRun) -> dict[str, Any]:
 
 
 def ranking_text(groups: Sequence[Group]) -> str:
-    """One table, with a part for each group, wrapped to the terminal's width."""
+    """Return one table, with a part for each group, wrapped to the terminal's width."""
     width = shutil.get_terminal_size((100, 0)).columns
 
     def wrapped(text: str, indent: str = "") -> list[str]:
@@ -276,17 +276,17 @@ def ranking_text(groups: Sequence[Group]) -> str:
 
 
 def _usual_settings(group: Group) -> dict[str, Any]:
-    """Else one run of another recipe would put a dozen options into every row."""
+    """Return the settings that most runs share, if they would crowd every row."""
     differences = [run.differences for run in group.runs]
-    return majority_values(differences) if max(map(len, differences)) > _MOST_IN_EVERY_ROW else {}
+    return majority_values(differences) if max(map(len, differences)) > _MAX_IN_EVERY_ROW else {}
 
 
 def _in_brief(settings: Mapping[str, Any]) -> str:
-    """Of a long list, those that follow from the recipe are the first to go."""
+    """Put a few settings into words. Those that follow from the recipe are left out first."""
     names = sorted(settings, key=lambda name: name in FastRecipe._fields)
-    shown = {name: value for name, value in settings.items() if name in names[:_MOST_SETTINGS]}
+    shown = {name: value for name, value in settings.items() if name in names[:_MAX_SETTINGS]}
     rest = len(settings) - len(shown)
-    return settings_in_words(shown) + (f"  and {rest} more (see --json)" if rest else "")
+    return format_settings(shown) + (f"  and {rest} more (see --json)" if rest else "")
 
 
 def _title(groups: Sequence[Group], index: int) -> str:
@@ -322,6 +322,6 @@ def _table_row(run: RankedRun, width: int) -> list[str]:
         name if len(name) <= room else f"...{name[3 - room :]}",
         *("-" if loss is None else f"{loss:.4f}" for loss in losses),
         steps,
-        "-" if status.seconds is None else in_hours_and_minutes(status.seconds),
+        "-" if status.seconds is None else format_duration(status.seconds),
         status.state.value,
     ]

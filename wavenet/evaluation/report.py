@@ -11,11 +11,11 @@ import jinja2
 from wavenet.errors import printable
 from wavenet.evaluation.scores import Evaluation, RunScore
 from wavenet.evaluation.tables import MARK, caveats, tables, verdict_on
-from wavenet.runs.differences import differing_names, setting_in_words, settings_of
+from wavenet.runs.differences import differing_names, flat_settings, format_setting
 from wavenet.runs.metrics import METRICS_FILE, Curves, read_curves
-from wavenet.runs.plots import as_png, colour_of, curves_figure
+from wavenet.runs.plots import as_png, curves_figure, run_colour
 from wavenet.runs.stored_model import StoredModel
-from wavenet.system.console import in_hours_and_minutes
+from wavenet.system.console import format_duration
 from wavenet.tasks import task_for
 
 _DOTS_PER_INCH = 160
@@ -33,7 +33,7 @@ def report_page(runs: Sequence[RunScore], evaluation: Evaluation) -> str:
         tables=tables(evaluation),
         caveats=caveats(evaluation),
         legend=[
-            (scores.name + (MARK if scores.loss_caveat else ""), colour_of(index))
+            (scores.name + (MARK if scores.loss_caveat else ""), run_colour(index))
             for index, scores in enumerate(evaluation.runs)
             if curves[index]
         ],
@@ -43,7 +43,7 @@ def report_page(runs: Sequence[RunScore], evaluation: Evaluation) -> str:
 
 
 def _shown(value: object) -> object:
-    """Escape control characters too, which HTML would pass on."""
+    """Escape control characters, which HTML would pass on."""
     return printable(value) if type(value) is str and not value.isprintable() else value
 
 
@@ -54,14 +54,14 @@ def _differences(models: Sequence[StoredModel]) -> dict[str, list[str]]:
     for model in models:
         history = model.history()
         options = model.record.options if model.record and are_all_runs else history.options
-        own = settings_of(model.params, options)
+        own = flat_settings(model.params, options)
         if history.step is not None:
             own["steps made"] = history.step + 1
         if history.seconds is not None:
-            own["training time"] = in_hours_and_minutes(history.seconds)
+            own["training time"] = format_duration(history.seconds)
         settings.append(own)
     return {
-        name: [setting_in_words(own[name]) if name in own else "-" for own in settings]
+        name: [format_setting(own[name]) if name in own else "-" for own in settings]
         for name in differing_names(settings)
     }
 

@@ -148,7 +148,7 @@ def _pooled(files: Sequence[FileScore]) -> Scores:
 
 
 def _loss_caveat(run: RunScore, runs: Sequence[RunScore]) -> str | None:
-    """None for the largest set of losses that compare. Where no two do, each gets one."""
+    """Say why a loss does not compare with the largest set of those that do, or return None."""
     usual, members = Counter(each.loss_measure for each in runs).most_common(1)[0]
     if run.loss_measure == usual and (members > 1 or len(runs) == 1):
         return None

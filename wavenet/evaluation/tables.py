@@ -25,7 +25,7 @@ class Measure(NamedTuple):
             return "for reference"
         return f"{'higher' if self.higher_is_better else 'lower'} is better"
 
-    def best_of(self, values: list[float]) -> float:
+    def best(self, values: list[float]) -> float:
         return max(values) if self.higher_is_better else min(values)
 
 
@@ -80,7 +80,7 @@ def tables(evaluation: Evaluation) -> list[ScoreTable]:
 
 
 def _rows(scores: Sequence[Scores | None], models: Sequence[ModelScores]) -> list[ScoreRow]:
-    """One for each measure that any model has."""
+    """Return a row for each measure that any model has."""
     per = "/" + " or ".join(dict.fromkeys(model.loss_per for model in models))
     rows = []
     for measure in MEASURES:
@@ -101,7 +101,7 @@ def _cells(
     has_a_best = measure.higher_is_better is not None and len(set(rivals)) > 1
     if len({model.audio_key for model, value in zip(models, values) if value is not None}) > 1:
         has_a_best &= measure.is_loss  # The marks have seen to that one.
-    best = measure.best_of(rivals) if has_a_best else None
+    best = measure.best(rivals) if has_a_best else None
     return [
         Cell(value, mark, has_a_best and may and value == best)
         for value, mark, may in zip(values, marks, competes)
@@ -117,7 +117,7 @@ def caveats(evaluation: Evaluation) -> list[str]:
 
 
 def scores_text(evaluation: Evaluation) -> str:
-    """The widest view comes last, where it stays on the screen."""
+    """Lay the tables out as text. The overall one is last, where it stays on the screen."""
     names = [printable(model.name) for model in evaluation.runs]
     lines = []
     for table in reversed(tables(evaluation)):
@@ -136,7 +136,7 @@ class Verdict(NamedTuple):
 
 
 def verdict_on(evaluation: Evaluation) -> Verdict:
-    """By the loss where that compares. Vocoders that it cannot rank go by their copies."""
+    """Name the best model: by its loss or, for vocoders that it cannot rank, by its copies."""
     models = evaluation.runs
     if len(models) == 1:
         return Verdict(f"Scores of {_name(models[0])}", _cautions(models))
@@ -175,7 +175,7 @@ def _name(model: ModelScores) -> str:
 
 
 def _ranked_models(models: Sequence[ModelScores], measure: Measure) -> list[ModelScores]:
-    """Those whose values compare, from the best."""
+    """Return the models whose values compare, from the best."""
     scored = [
         model
         for model in models
@@ -191,7 +191,7 @@ def _ranked_models(models: Sequence[ModelScores], measure: Measure) -> list[Mode
 
 
 def _how_evenly(winner: ModelScores, second: ModelScores, measure: Measure) -> list[str]:
-    """A lead that only some files share may be luck."""
+    """Say on how many files the winner leads, as a lead on only some may be luck."""
     pairs = [
         [getattr(model.files.get(name), measure.key, None) for model in (winner, second)]
         for name in winner.files
@@ -199,7 +199,7 @@ def _how_evenly(winner: ModelScores, second: ModelScores, measure: Measure) -> l
     known = [(own, other) for own, other in pairs if own is not None and other is not None]
     if len(known) < 2:
         return []
-    wins = sum(measure.best_of([own, other]) != other for own, other in known)
+    wins = sum(measure.best([own, other]) != other for own, other in known)
     return [f"It is the better of the two on {wins:,} of {count(len(known), 'file')}."]
 
 

@@ -88,7 +88,7 @@ def read_condition(
         given = GivenFrames(params, OWN)
     frames = given.checked(array, name)
     judge(frames, was_rearranged=array.shape[1:] != frames.shape[1:])
-    return Track.of_array(params, np.concatenate(list(given.converted([playable(frames)]))))
+    return Track.from_array(params, np.concatenate(list(given.converted([playable(frames)]))))
 
 
 def _read_array(
@@ -119,7 +119,7 @@ def _read_array(
 def _checked_blocks(
     blocks: Iterator[np.ndarray], given: GivenFrames, judge: Callable[[np.ndarray, bool], None]
 ) -> Iterator[np.ndarray]:
-    """Blocks of [frames, channels]. `judge` sees the first frames, and whether they were turned."""
+    """Yield [frames, channels]. `judge` sees the first frames, and whether they were turned."""
     first_frames = np.zeros((0, given.params.lc_channels))
     bands_first = False
     for name, array, bands_first in _with_layouts(blocks, given):

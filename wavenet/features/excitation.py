@@ -17,7 +17,7 @@ from wavenet.features.frames import Track
 from wavenet.system.arrays import product
 from wavenet.system.compiling import entry_point
 
-FILTERS_A_FRAME = 4
+FILTERS_PER_FRAME = 4
 HEADROOM = 12  # The excitation's RMS is about 1 / HEADROOM, so that its pulses stay under 1.
 _NOISE_FLOOR = 1e-7  # Relative to the power. It keeps the equations well conditioned.
 
@@ -36,7 +36,7 @@ class Filters(NamedTuple):
 
 @lru_cache(maxsize=8)
 def _autocorrelation_of_each_band(settings: MelSettings, order: int) -> np.ndarray:
-    """[bands, lags]: of a spectrum that is linear in power between the bands' centres."""
+    """Return [bands, lags], for a spectrum that is linear in power between bands' centres."""
     centres = band_edges(settings)[1:-1]
     hertz = settings.bin_frequencies
     shapes = np.stack([np.interp(hertz, centres, unit) for unit in np.eye(settings.bands)])
@@ -46,7 +46,7 @@ def _autocorrelation_of_each_band(settings: MelSettings, order: int) -> np.ndarr
 
 @entry_point
 def _levinson(correlations: np.ndarray, coefficients: np.ndarray, gains: np.ndarray) -> None:
-    """Solves for each row's predictor, one lag at a time. Lag k is at `order - k`."""
+    """Solve for each row's predictor, one lag at a time. Lag k is at `order - k`."""
     order = coefficients.shape[1]
     for row in range(len(gains)):
         correlation = correlations[row]
@@ -68,10 +68,10 @@ def _levinson(correlations: np.ndarray, coefficients: np.ndarray, gains: np.ndar
 
 
 def filters_from_mels(mels: np.ndarray, settings: MelSettings, order: int) -> Filters:
-    """For the samples of `mels[1:-1]`. The outer frames are there to interpolate towards."""
+    """Return the filters for the samples of `mels[1:-1]`, which lean towards the outer frames."""
     frames = len(mels) - 2
     mels = settings.natural_logarithms(mels)
-    places = (np.arange(frames * FILTERS_A_FRAME) + 0.5) / FILTERS_A_FRAME
+    places = (np.arange(frames * FILTERS_PER_FRAME) + 0.5) / FILTERS_PER_FRAME
     centres = 1 - settings.first_centre + places  # Of the filters, as indices of `mels`.
     earlier = centres.astype(int)
     share = (centres % 1)[:, None]
@@ -79,12 +79,12 @@ def filters_from_mels(mels: np.ndarray, settings: MelSettings, order: int) -> Fi
     coefficients = np.zeros((len(centres), order))
     gains = np.zeros(len(centres))
     _levinson(product(powers, _autocorrelation_of_each_band(settings, order)), coefficients, gains)
-    rows = np.arange(frames * settings.hop) * FILTERS_A_FRAME // settings.hop
+    rows = np.arange(frames * settings.hop) * FILTERS_PER_FRAME // settings.hop
     return Filters(coefficients, gains, rows)
 
 
 def emphasis_filters(strength: float, samples: int) -> Filters:
-    """Pre-emphasis is a fixed predictor of the first order."""
+    """Return pre-emphasis as a fixed predictor of the first order."""
     return Filters(np.full((1, 1), strength), np.ones(1), np.zeros(samples, np.int64))
 
 
@@ -103,7 +103,7 @@ def _run(filters: Filters, audio: np.ndarray, excitation: np.ndarray, synthesise
 
 
 def analyse(filters: Filters, audio: np.ndarray) -> np.ndarray:
-    """The excitation of `audio[order:]`."""
+    """Return the excitation of `audio[order:]`."""
     excitation = np.empty(len(filters.rows))
     if len(audio) != len(excitation) + filters.coefficients.shape[1]:
         raise ValueError("the audio and its filters differ in length")
@@ -112,7 +112,7 @@ def analyse(filters: Filters, audio: np.ndarray) -> np.ndarray:
 
 
 def synthesise(filters: Filters, excitation: np.ndarray, past: np.ndarray) -> np.ndarray:
-    """The inverse of `analyse`. `past` is the `order` samples before, and the result follows it."""
+    """Invert `analyse`: return the audio that follows the `order` samples in `past`."""
     if len(excitation) != len(filters.rows) or len(past) != filters.coefficients.shape[1]:
         raise ValueError("the excitation and its filters differ in length")
     audio = np.concatenate([past, np.empty(len(excitation))])
@@ -129,10 +129,10 @@ def _filters(params: ModelParams, track: Track | None, start: int, samples: int)
     return filters._replace(rows=filters.rows[skipped : skipped + samples])
 
 
-def excitation_of(
+def to_excitation(
     audio: np.ndarray, params: ModelParams, track: Track | None, start: int
 ) -> np.ndarray:
-    """From the track's sample `start` on. `audio` begins `filter_order` samples before that."""
+    """Return the excitation from the track's sample `start`. `audio` begins an order earlier."""
     if not params.filter_order:
         return audio
     filters = _filters(params, track, start, len(audio) - params.filter_order)
@@ -140,7 +140,7 @@ def excitation_of(
 
 
 class Synthesis:
-    """The inverse of `excitation_of`, block by block, after the audio in `prime`."""
+    """The inverse of `to_excitation`, block by block, after the audio in `prime`."""
 
     def __init__(self, params: ModelParams, track: Track | None, prime: np.ndarray) -> None:
         self._params = params
@@ -148,7 +148,7 @@ class Synthesis:
         self._time = len(prime)
         self._past = np.pad(prime, (params.filter_order, 0))[len(prime) :]
 
-    def audio_of(self, excitation: np.ndarray) -> np.ndarray:
+    def filter(self, excitation: np.ndarray) -> np.ndarray:
         if not self._params.filter_order:
             return excitation
         filters = _filters(self._params, self._track, self._time, len(excitation))
@@ -160,7 +160,7 @@ class Synthesis:
 
 
 def with_high_band(excitation: np.ndarray, params: ModelParams, seed: list[int]) -> np.ndarray:
-    """The filter will give the noise the level of the highest mel, moment by moment."""
+    """Fill an empty band above the last mel with noise, which the filter then shapes."""
     size = 1 << len(excitation).bit_length()
     hertz = np.fft.rfftfreq(size, 1 / params.sample_rate)
     powers = np.abs(np.fft.rfft(excitation * np.hanning(len(excitation)), size)) ** 2

@@ -47,7 +47,7 @@ def refuse_other_tools_file(path: str | os.PathLike) -> None:
 
 
 def open_frames(path: str | os.PathLike, wanted: str, channels: int) -> np.ndarray:
-    """A `.npy` file is memory-mapped. An `.npz` gives its one array with an axis of `channels`."""
+    """Map a `.npy` file, or read the one array of an `.npz` with an axis of `channels`."""
     name = printable(os.fspath(path))
     refuse_other_tools_file(path)
     if not os.path.isfile(path):
@@ -81,7 +81,7 @@ def wanted_shape(params: ModelParams, samples: int | None = None) -> str:
 
 
 def checked_targets(frames: np.ndarray, params: ModelParams, name: str) -> np.ndarray:
-    """A new float32 array of the frames that a model predicts, held to the rules of conditions."""
+    """Return a checked float32 copy of the [frames, channels] that a model predicts."""
     as_condition = ModelParams(local_condition="npy", lc_channels=params.target_channels)
     frames = checked_shape(frames, as_condition, name, width_key="target_channels")
     require_finite(frames, as_condition, name)
@@ -99,7 +99,7 @@ def checked_shape(
     samples: int | None = None,
     width_key: str = "lc_channels",
 ) -> np.ndarray:
-    """As [frames, channels]. With `samples`, there must be a frame for each hop of them."""
+    """Return [frames, channels], or raise. Any `samples` need a frame for each of their hops."""
     width = params.lc_channels
     hop = params.condition_hop
     wanted = wanted_shape(params, samples)
@@ -188,6 +188,6 @@ def warn_if_unusual(
 
 
 def read_targets(path: str, params: ModelParams) -> np.ndarray:
-    """A whole file of the [frames, channels] that a model predicts."""
+    """Return a whole file of the [frames, channels] that a model predicts."""
     channels = params.target_channels
     return checked_targets(open_frames(path, f"[frames, {channels}]", channels), params, path)

@@ -23,7 +23,7 @@ def require_resolved_bands(params: ModelParams) -> None:
 
 
 def network_frames(frames: np.ndarray, params: ModelParams) -> np.ndarray:
-    """With `mel_pitch`, the logarithm of the pitch and then the voicing follow the mels."""
+    """Return frames as the network takes them: `mel_pitch` adds log pitch and voicing."""
     if params.mel_pitch:
         pitch = pitch_from_mels(frames, params.mel_settings)
         frames = np.column_stack([frames, np.log(pitch.hertz), pitch.voicing])
@@ -43,7 +43,7 @@ class Frames(NamedTuple):
     neighbours: int  # At each end, for the convolution over frames.
 
     def between(self, start: int, stop: int) -> Frames:
-        """The frames of samples `start` to `stop` alone."""
+        """Return the frames of samples `start` to `stop` alone."""
         first = max((self.offset + start) // self.hop, 0)
         last = max((self.offset + stop - 1) // self.hop, 0)
         values = self.values[first : last + 1 + 2 * self.neighbours]
@@ -63,7 +63,7 @@ class Track:
         self.read = read
 
     @classmethod
-    def of_array(cls, params: ModelParams, frames: np.ndarray) -> Track:
+    def from_array(cls, params: ModelParams, frames: np.ndarray) -> Track:
         return cls(params, len(frames), lambda first, stop: frames[first:stop])
 
     def length_up_to(self, stop: int) -> int:
@@ -74,19 +74,19 @@ class Track:
         return self.read(0, self.length_up_to(sys.maxsize))
 
     def forget_before(self, frame: int) -> None:
-        """Says that earlier frames will not be read again."""
+        """Say that earlier frames will not be read again."""
 
     def rows(self, first: int, stop: int) -> np.ndarray:
-        """Past either end, the end's frame repeats."""
+        """Return these [frames, channels]. Past either end, the end's frame repeats."""
         wanted = np.clip(np.arange(first, stop), 0, self.length_up_to(max(stop, 1)) - 1)
         return self.read(int(wanted[0]), int(wanted[-1]) + 1)[wanted - wanted[0]]
 
     def part(self, first: int, stop: int) -> Track:
         """Return these frames as a track of their own."""
-        return Track.of_array(self.params, self.rows(first, stop))
+        return Track.from_array(self.params, self.rows(first, stop))
 
     def frames(self, start: int, stop: int, begins_at: int = 0) -> Frames:
-        """For samples `start` to `stop`, of which those before `begins_at` are silence."""
+        """Return the frames of these samples, of which those before `begins_at` are silence."""
         hop = self.params.condition_hop
         neighbours = self.params.frame_neighbours
         first = max(start, begins_at) // hop

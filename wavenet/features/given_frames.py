@@ -9,7 +9,7 @@ import numpy as np
 
 from wavenet.audio.mel import filterbank, hann_window
 from wavenet.config import checks
-from wavenet.config.mel_formats import MEL_FORMAT_NAMES, MEL_FORMATS, OWN, parameters_of_format
+from wavenet.config.mel_formats import MEL_FORMAT_NAMES, MEL_FORMATS, OWN, format_parameters
 from wavenet.config.params import ModelParams
 from wavenet.errors import InputError, printable
 from wavenet.features.frame_arrays import checked_shape, fits_audio, require_finite
@@ -51,7 +51,7 @@ class GivenFrames:
         self.mel_format = mel_format
         self.params = params  # Of a model that would take these frames as they are.
         if mel_format in MEL_FORMATS:
-            self.params = ModelParams(mel_format=mel_format, **parameters_of_format(mel_format))
+            self.params = ModelParams(mel_format=mel_format, **format_parameters(mel_format))
         self._settings = self.params.mel_settings
         self.conversion = None
         if self._settings != params.mel_settings:
@@ -60,7 +60,7 @@ class GivenFrames:
             self.conversion = MelConversion(self._settings, params.mel_settings)
 
     def has_bands_first(self, array: np.ndarray) -> bool | None:
-        """None if the shape cannot tell."""
+        """Return whether the array is [bands, frames], or None if its shape cannot tell."""
         bands = self.params.lc_channels
         if not self._has_mels or array.ndim < 2 or array.shape[-2] != bands:
             return False
@@ -76,7 +76,7 @@ class GivenFrames:
         bands_first: bool | None = None,
         samples: int | None = None,
     ) -> np.ndarray:
-        """A view of [frames, channels] without padding, which must fit any `samples` of audio.
+        """Return a view of [frames, channels] without padding, which must fit any `samples`.
 
         `bands_first` is how arrays from the same source lie. It settles a square one.
         """
@@ -121,17 +121,17 @@ class GivenFrames:
         bands_first: bool | None = None,
         samples: int | None = None,
     ) -> np.ndarray:
-        """As `by_frame`, with every value read."""
+        """Return `by_frame` of the array, after checking every value."""
         frames = self.by_frame(array, name, bands_first, samples)
         require_finite(frames, self.params, name)
         return frames
 
     def converted(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        """To the model's own format."""
-        return self.conversion.of_blocks(blocks) if self.conversion else iter(blocks)
+        """Yield the blocks in the model's own format."""
+        return self.conversion.convert_blocks(blocks) if self.conversion else iter(blocks)
 
     def doubt(self, frames: np.ndarray, was_rearranged: bool) -> str | None:
-        """Why checked frames are probably not what they are taken for. It follows their name."""
+        """Say why the frames are probably not what they are taken for, to follow their name."""
         if not self._has_mels or self.mel_format == OWN:
             return None
         frames = _without_padding(frames)

@@ -28,7 +28,7 @@ class Bands(NamedTuple):
 
     @classmethod
     def of(cls, filterbank: np.ndarray) -> Bands:
-        """`filterbank` is [bins, bands]."""
+        """Compress a `filterbank` of [bins, bands]."""
         bins = np.arange(len(filterbank))
         covered = np.flatnonzero(filterbank.any(axis=1))
         # A bin that no filter covers goes with the nearest that one does.
@@ -39,7 +39,7 @@ class Bands(NamedTuple):
         return cls(lower, weights, weights[nearest] / weights[nearest].sum(axis=1, keepdims=True))
 
     def gains_towards(self, mels: np.ndarray, magnitudes: np.ndarray, floor: float) -> np.ndarray:
-        """[frames, bins]: what brings these magnitudes closer to having `mels`."""
+        """Return the [frames, bins] of gains that bring `magnitudes` closer to having `mels`."""
         if magnitudes.shape != (len(mels), len(self.lower)) or mels.shape[1] <= self.lower[-1]:
             raise ValueError("the mels and the magnitudes do not fit these bands")
         gains = np.empty(magnitudes.shape)
@@ -86,7 +86,7 @@ class MelConversion:
         self._first_guess = np.interp(hertz, corners, [_UNCOVERED, 1, 1, _UNCOVERED])
 
     def length(self, given: int) -> int:
-        """In frames. Those given fix their audio's length only to a hop, so take the middle."""
+        """Count the converted frames. Those given fix a length only to a hop: take the middle."""
         is_rounded_down = self._source.is_reflected and not self._source.is_centred
         hops = given + (0.5 if is_rounded_down else -0.5)
         return max(math.ceil(hops / self._step - 0.5), 1)
@@ -94,8 +94,8 @@ class MelConversion:
     def between(
         self, read: Callable[[int, int], np.ndarray], given: int, frames: range
     ) -> np.ndarray:
-        """Some converted frames. `read` gives any stretch of the `given` ones."""
-        places = self._place_of(np.arange(frames.start, frames.stop))
+        """Return some converted [frames, bands]. `read` gives any stretch of the `given`."""
+        places = self._source_positions(np.arange(frames.start, frames.stop))
         before = np.floor(places).astype(int)
         taps = np.clip(before[:, None] + _TAPS, 0, given - 1)
         first = taps.min()
@@ -104,7 +104,7 @@ class MelConversion:
         between = (roots * _cubic_weights(places - before)[:, :, None]).sum(axis=1)
         return self._target.frames_of_magnitudes(np.maximum(between, roots.min(axis=1)) ** 2)
 
-    def of_blocks(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    def convert_blocks(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """Yield converted [frames, bands], each frame as soon as the ones around it have come."""
         given = SlidingBuffer(np.zeros((0, self._source.bands)))
         done = 0
@@ -112,7 +112,7 @@ class MelConversion:
             for first in range(0, len(block), _FRAMES_AT_ONCE):
                 given.forget_before(given.length - 2 * len(_TAPS) - math.ceil(self._step))
                 given.append(block[first : first + _FRAMES_AT_ONCE])
-                places = self._place_of(np.arange(done, self.length(given.length)))
+                places = self._source_positions(np.arange(done, self.length(given.length)))
                 ready = done + int((places + _TAPS[-1] < given.length).sum())
                 if ready > done:
                     yield self.between(given.read, given.length, range(done, ready))
@@ -120,7 +120,7 @@ class MelConversion:
         if given.length and done < self.length(given.length):
             yield self.between(given.read, given.length, range(done, self.length(given.length)))
 
-    def _place_of(self, frames: np.ndarray) -> np.ndarray:
+    def _source_positions(self, frames: np.ndarray) -> np.ndarray:
         return (frames + self._target.first_centre) * self._step - self._source.first_centre
 
     def _refiltered(self, frames: np.ndarray) -> np.ndarray:
@@ -132,12 +132,12 @@ class MelConversion:
 
 
 def _level(settings: MelSettings) -> float:
-    """What a steady noise's mels are proportional to, besides their filters."""
+    """Return what a steady noise's mels are proportional to, besides their filters."""
     return settings.fft * math.sqrt(settings.window / settings.sample_rate)
 
 
 def _cubic_weights(shares: np.ndarray) -> np.ndarray:
-    """[frames, taps]: Keys' kernel, for places this far from one frame to the next."""
+    """Return Keys' kernel as [frames, taps], for places this far from one frame to the next."""
     distances = np.abs(shares[:, None] - _TAPS)
     near = np.polyval([1.5, -2.5, 0, 1], distances)
     far = np.polyval([-0.5, 2.5, -4, 2], distances)

@@ -34,7 +34,7 @@ def _unit(rows: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=8)
 def _templates(settings: MelSettings) -> tuple[np.ndarray, np.ndarray]:
-    """Two matrices: from log-mels to their ripple, and from that to each candidate's score."""
+    """Return two matrices: from log-mels to their ripple, and from that to each pitch's score."""
     centres = band_edges(settings)[1:-1]
     smoothing = np.exp(-0.5 * ((centres[:, None] - centres) / _ENVELOPE_HERTZ) ** 2)
     # The wider a band, the less it can tell two harmonics apart.
@@ -44,7 +44,7 @@ def _templates(settings: MelSettings) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _mels_of_the_candidates(settings: MelSettings) -> np.ndarray:
-    """[candidates, bands]: each harmonic shows as the window's own spectrum, over a noise floor."""
+    """Return [candidates, bands]. Each harmonic is the window's spectrum, over a noise floor."""
     fine_size = _OVERSAMPLING * settings.fft
     lobe = np.abs(np.fft.rfft(hann_window(settings), fine_size))
     lobe_hertz = np.fft.rfftfreq(fine_size, 1 / settings.sample_rate)

@@ -20,7 +20,7 @@ _OPEN_FRAMES = 12  # How many can still change.
 _MOMENTUM = 0.95
 _STEP_SIZE = 1.25  # With that momentum, it would diverge above 4 / 3.
 _FLOOR = 1e-5
-_LEAST_OVERLAP = 0.5  # Where windows hardly overlap, their ends must not be amplified.
+_MIN_OVERLAP = 0.5  # Where windows hardly overlap, their ends must not be amplified.
 
 
 class Refiner:
@@ -38,8 +38,8 @@ class Refiner:
         self._read_frames = read_frames
         self._bands = Bands.of(filterbank(settings))
         self._window = _synthesis_window(settings)
-        self._passes_a_hop = ceil_div(passes, _OPEN_FRAMES)
-        self._open_frames = ceil_div(passes, self._passes_a_hop)
+        self._passes_per_hop = ceil_div(passes, _OPEN_FRAMES)
+        self._open_frames = ceil_div(passes, self._passes_per_hop)
         self.delay = (self._open_frames - 1) * settings.hop + settings.window
         # Along the open frames. A sample comes to rest before it is given back.
         windows = np.arange(self.delay) / settings.window
@@ -52,7 +52,7 @@ class Refiner:
         self._newest_frame = max(len(prime) - settings.window, 0) // settings.hop
 
     def add(self, audio: np.ndarray, is_last: bool) -> np.ndarray:
-        """The samples that are now final."""
+        """Take more audio, and return the samples that are now final."""
         settings = self._settings
         self._audio.append(audio)
         length = self._audio.length
@@ -72,7 +72,7 @@ class Refiner:
         return np.clip(final, -1, 1).astype(np.float32)
 
     def _correct(self, oldest_frame: int, frames: int, length: int) -> None:
-        """One hop's passes over those of the open frames that the recording has."""
+        """Make one hop's passes over those of the open frames that the recording has."""
         settings = self._settings
         self._velocity = np.pad(self._velocity[settings.hop :], (0, settings.hop))
         first = max(oldest_frame, 0)
@@ -90,7 +90,7 @@ class Refiner:
             freedom = freedom * np.clip((places - self._primed) / settings.hop, 0, 1)
 
         windows = np.empty((len(mels), settings.window))
-        for _ in range(self._passes_a_hop):
+        for _ in range(self._passes_per_hop):
             whole = padded(audio, before, max(stop - length, 0), settings)
             _cut_windows(whole, hann_window(settings), settings.hop, windows)
             spectra = np.fft.rfft(windows, settings.fft)
@@ -126,15 +126,15 @@ def _overlap_and_add(frames: np.ndarray, window: np.ndarray, hop: int, audio: np
 def _step(
     audio: np.ndarray, change: np.ndarray, velocity: np.ndarray, momentum: np.ndarray
 ) -> None:
-    """With Nesterov's momentum, as in fast Griffin-Lim."""
+    """Apply a change with Nesterov's momentum, as fast Griffin-Lim does."""
     for t in range(len(audio)):
         velocity[t] = momentum[t] * velocity[t] + change[t]
         audio[t] += change[t] + momentum[t] * velocity[t]
 
 
 def _synthesis_window(settings: MelSettings) -> np.ndarray:
-    """Overlapped and added under it, the analysis windows' frames give their audio again."""
+    """Return the window under which the analysed frames add up to their audio again."""
     window = hann_window(settings)
     place_in_hop = np.arange(settings.window) % settings.hop
     overlap = np.bincount(place_in_hop, window**2)
-    return window / np.maximum(overlap, _LEAST_OVERLAP)[place_in_hop]
+    return window / np.maximum(overlap, _MIN_OVERLAP)[place_in_hop]

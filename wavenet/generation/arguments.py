@@ -10,11 +10,11 @@ import numpy as np
 from wavenet.audio.decode import is_moderate
 from wavenet.config import checks
 from wavenet.config.architecture import Architecture
-from wavenet.config.params import MOST_REFINEMENTS, ModelParams
+from wavenet.config.params import MAX_REFINEMENTS, ModelParams
 from wavenet.errors import InputError
 
-_MOST_SAMPLES_IN_AN_ARRAY = 2**31 - 1
-_MOST_SECONDS = 10**12
+_MAX_SAMPLES_IN_AN_ARRAY = 2**31 - 1
+_MAX_SECONDS = 10**12
 
 sample_count = checks.whole(0, 2**62)
 seed = checks.whole(0, 2**256).optional
@@ -52,18 +52,18 @@ def for_each_stream(speakers: Any, seeds: Any, conditions: Any) -> list[StreamAr
 
 
 def length(samples: Any, seconds: Any, params: ModelParams) -> Any:
-    """In samples, or None if neither is given."""
+    """Return the length in samples, or None if neither is given."""
     if seconds is None:
         return samples
     if samples is not None:
         raise InputError("--samples and --seconds cannot be used together: give one length.")
-    return params.steps_in(checks.real(0, _MOST_SECONDS)(seconds, "seconds"))
+    return params.steps_in(checks.real(0, _MAX_SECONDS)(seconds, "seconds"))
 
 
 def refinements(refine: Any, params: ModelParams) -> int:
     if refine is None:
         return params.refine
-    passes = checks.whole(0, MOST_REFINEMENTS)(refine, "refine")
+    passes = checks.whole(0, MAX_REFINEMENTS)(refine, "refine")
     if passes and params.local_condition != "mel":
         raise InputError(
             "--refine matches audio to its mels, and this model has none. Leave it out."
@@ -72,11 +72,11 @@ def refinements(refine: Any, params: ModelParams) -> int:
 
 
 def require_room_in_an_array(samples: Any, streams: int) -> None:
-    checks.whole(0, _MOST_SAMPLES_IN_AN_ARRAY // streams).optional(samples, "samples")
+    checks.whole(0, _MAX_SAMPLES_IN_AN_ARRAY // streams).optional(samples, "samples")
 
 
 def _list_length(values: Any) -> int:
-    """0 for what is not a list."""
+    """Return the length of a list, and 0 for anything else."""
     try:
         return 0 if isinstance(values, (str, bytes)) else len(values)
     except (TypeError, OverflowError):
@@ -94,7 +94,7 @@ def speaker_vector(value: Any, channels: int) -> np.ndarray:
 
 
 def model_weights(architecture: Any, weights: Any) -> dict[str, np.ndarray]:
-    """The kernel checks no bounds, so every shape must be the architecture's."""
+    """Copy the weights, and check each shape: the kernel checks no bounds."""
     if not isinstance(architecture, Architecture) or not isinstance(weights, Mapping):
         raise InputError("a Sampler needs an Architecture and its weights. Use wavenet.load.")
     copies = {}

@@ -14,7 +14,7 @@ import numpy as np
 
 from wavenet.audio.decode import AudioFile
 from wavenet.audio.encode import Encoding, WavWriter
-from wavenet.config.options import MOST_OUTPUTS
+from wavenet.config.options import MAX_OUTPUTS
 from wavenet.config.params import ModelParams
 from wavenet.errors import InputError, printable
 from wavenet.features.frame_arrays import is_array_file
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 _DEFAULT_SAMPLES = 16_000
 _SECONDS_BETWEEN_LINES = 5
 _SUMMARY_SECONDS = 10
-_MOST_CLIPS = 16
+_MAX_CLIPS = 16
 
 
 def write_audio_files(request: Request) -> None:
@@ -57,15 +57,15 @@ def write_audio_files(request: Request) -> None:
         encoding = Encoding.for_name(
             outputs[0].path.name, options.sample_format, params.sample_rate
         )
-        if primed + outputs[0].samples > encoding.most_samples:
+        if primed + outputs[0].samples > encoding.max_samples:
             raise InputError(
-                f"a {encoding.container} file holds at most {encoding.most_samples:,} samples. "
+                f"a {encoding.container} file holds at most {encoding.max_samples:,} samples. "
                 "Ask for fewer."
             )
         _say_how_mels_are_read(outputs, params, options.mel_format)
         admit_outputs(request, [] if request.stdout else outputs, ".wav")
 
-        at_once = streams_at_once() if options.condition else MOST_OUTPUTS
+        at_once = streams_at_once() if options.condition else MAX_OUTPUTS
         prime, skipped_frames = _end_of_the_seed(seed, params)
         clips = _SummaryClips(
             prime, [each.samples for each in outputs[:at_once]], params.sample_rate
@@ -81,7 +81,7 @@ def write_audio_files(request: Request) -> None:
 
 
 def _say_how_mels_are_read(outputs: list[Output], params: ModelParams, named: str | None) -> None:
-    """Nothing in an array tells one tool's mels from another's."""
+    """Name the format that given mels are read in, as nothing in an array tells it."""
     has_arrays = any(each.condition and is_array_file(each.condition) for each in outputs)
     if has_arrays and params.local_condition == "mel" and not named:
         log.info(
@@ -171,7 +171,7 @@ def _write(
 def _with_progress(
     blocks: Iterable[np.ndarray], lengths: Sequence[int], interrupts: Interrupts
 ) -> Iterator[np.ndarray]:
-    """Ends when each stream has its length or, between two blocks, after a signal."""
+    """Pass blocks on, with a progress bar, until each stream has its length or a signal comes."""
     total = sum(lengths)
     started = last_line = time.monotonic()
     position = done = 0
@@ -199,14 +199,14 @@ class _SummaryClips:
         self._sample_rate = sample_rate
         self._longest = _SUMMARY_SECONDS * sample_rate
         self._prime = prime[-self._longest // 2 :]
-        self._lengths = lengths[:_MOST_CLIPS]
+        self._lengths = lengths[:_MAX_CLIPS]
         self._blocks = [np.zeros((len(self._lengths), 0), np.float32)]
 
     def collecting(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         collected = 0
         for block in blocks:
             if collected < self._longest:
-                self._blocks.append(block[:_MOST_CLIPS])
+                self._blocks.append(block[:_MAX_CLIPS])
                 collected += block.shape[1]
             yield block
 

@@ -50,7 +50,7 @@ class Finishing:
         return covered
 
     def draws_needed_for(self, stop: int) -> int:
-        """Past `samples` too, so that shorter audio is the start of longer."""
+        """Count the draws up to `stop`, and its delay: shorter audio is the start of longer."""
         return self._covered_up_to(self.length_up_to(stop) + self._delay)
 
     def add(self, drawn: np.ndarray) -> None:
@@ -59,13 +59,13 @@ class Finishing:
         if not len(drawn):
             return
         self._added += len(drawn)
-        audio = self._synthesis.audio_of(drawn)
+        audio = self._synthesis.filter(drawn)
         if self._refiner:
             audio = self._refiner.add(audio, is_last=self._added == covered)
         self._ready.append(audio)
 
     def take(self, samples: int) -> np.ndarray:
-        """The next audio, with zeros after its end."""
+        """Return the next audio, with zeros after its end."""
         audio = self._ready.read(self._taken, self.length_up_to(self._taken + samples))
         self._taken += len(audio)
         self._ready.forget_before(self._taken)

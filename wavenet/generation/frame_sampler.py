@@ -65,7 +65,7 @@ class FrameStreams(CompiledStreams):
         return drawn
 
     def _predict_next(self) -> np.ndarray:
-        """[stream, the head's width]"""
+        """Return the outputs for the next frame, as [stream, the head's width]."""
         self._enter_next_frame()
         for residual, window in zip(self._state.residual, self._window):
             residual[:] = product(window.reshape(1, -1), self._first_filter)[0]

@@ -79,7 +79,7 @@ def choose_speakers(model: StoredModel, options: GenerateOptions) -> list[Any]:
 def plan_outputs(
     request: Request, target: str, primed: int, default_length: int, suffix: str
 ) -> list[Output]:
-    """`target` is `--wav_out_path`, and `primed` the length of the seed.
+    """List the outputs. `target` is `--wav_out_path`, and `primed` the length of the seed.
 
     The outputs for a folder of conditions take their names from those, and end in `suffix`.
     """
@@ -184,7 +184,7 @@ def _read_folder(request: Request, folder: Path) -> list[tuple[str, Path, Track]
         spool.flush()
         mapped = mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ)
     return [
-        (name, path, Track.of_array(params, np.ndarray(shape, dtype, mapped, offset)))
+        (name, path, Track.from_array(params, np.ndarray(shape, dtype, mapped, offset)))
         for name, path, shape, dtype, offset in spooled
     ]
 

@@ -16,10 +16,10 @@ from wavenet.config import checks
 from wavenet.config.architecture import EMBEDDING, STATISTICS, Architecture
 from wavenet.config.options import PRECISIONS, SAMPLE_FORMAT_BYTES
 from wavenet.config.settings import PathLike
-from wavenet.config.speakers import Speakers, shares_of
+from wavenet.config.speakers import Speakers, blend_weights
 from wavenet.errors import InputError, WaveNetError, count, naming_arguments, printable
 from wavenet.features.conditions import ArrivingTrack, Condition, read_condition
-from wavenet.features.excitation import excitation_of
+from wavenet.features.excitation import to_excitation
 from wavenet.features.frame_arrays import checked_shape, wanted_shape
 from wavenet.features.frames import Track
 from wavenet.generation import arguments
@@ -37,7 +37,7 @@ Prime = Union[np.ndarray, PathLike, None]
 
 BLOCK_SIZE = 1024
 _LARGEST_BLOCK = 2**24
-_FEWEST_SAMPLES_TO_JUDGE_BY = 200
+_MIN_SAMPLES_TO_JUDGE_BY = 200
 
 
 class Sampler:
@@ -254,7 +254,7 @@ class Sampler:
     def logits(
         self, audio: np.ndarray, *, speaker: Speaker = None, condition: Condition | None = None
     ) -> np.ndarray:
-        """The kernel's outputs along `audio`. Row t predicts sample t + 1, or its excitation."""
+        """Return the outputs along `audio`. Row t predicts sample t + 1, or its excitation."""
         given = self._conditioning(speaker, condition, mel_format=None)
         audio = self._signal(audio, "audio")
         if given.track is not None:
@@ -263,7 +263,7 @@ class Sampler:
         return self._reference_streams([given]).predict(inputs[None])[0, 1:]
 
     def frames(self, condition: Condition, mel_format: str | None = None) -> np.ndarray:
-        """The [frames, channels] that a condition stands for, such as the log-mels of audio."""
+        """Return the [frames, channels] that a condition stands for, such as its log-mels."""
         return read_condition(condition, self.params, mel_format, self._statistics, False).whole()
 
     def track(self, condition: Condition, mel_format: str | None = None) -> Track:
@@ -294,11 +294,11 @@ class Sampler:
         return read_audio(path, self.sample_rate)
 
     def _signal(self, value: Any, name: str) -> np.ndarray:
-        """A checked copy of what the model could have generated."""
+        """Return a checked copy of what the model could have generated."""
         return mono_audio(value, name)
 
     def _reference_streams(self, conditions: Sequence[Conditioning]) -> CompiledStreams:
-        """On the calling thread alone."""
+        """Start streams that run on the calling thread alone."""
         return CompiledStreams(self._model, conditions)
 
     def _start(self, conditions: Sequence[Conditioning]) -> Streams:
@@ -306,7 +306,7 @@ class Sampler:
 
     def _inputs(self, audio: np.ndarray, track: Track | None) -> np.ndarray:
         after_silence = np.pad(audio, (self.params.filter_order, 0))
-        return network_inputs(excitation_of(after_silence, self.params, track, 0), self.params)
+        return network_inputs(to_excitation(after_silence, self.params, track, 0), self.params)
 
     def _priming_inputs(self, audio: np.ndarray, track: Track | None) -> np.ndarray:
         if track is not None:  # All of it, to keep in step with the frames.
@@ -317,7 +317,7 @@ class Sampler:
     def _conditioning(
         self, speaker: Speaker, condition: Condition | None, mel_format: str | None
     ) -> Conditioning:
-        vector = self._vector_of(speaker)
+        vector = self._speaker_vector(speaker)
         if condition is None:
             if self.params.has_frames:
                 kinds = "an audio file, " if self.params.local_condition == "mel" else ""
@@ -330,10 +330,10 @@ class Sampler:
             return Conditioning(vector, None)
         return Conditioning(vector, self.track(condition, mel_format))
 
-    def _vector_of(self, speaker: Speaker) -> np.ndarray | None:
+    def _speaker_vector(self, speaker: Speaker) -> np.ndarray | None:
         channels = self.architecture.gc_channels
         if self._table is not None:
-            shares = shares_of(speaker, self._speakers)
+            shares = blend_weights(speaker, self._speakers)
             return np.sum([share * self._table[row] for row, share in shares.items()], axis=0)
         if not channels:
             if speaker is not None:
@@ -356,7 +356,7 @@ class _MonotonyWatch:
         self._highest = np.maximum(self._highest, block.max(axis=axes, initial=-np.inf))
         self._samples += block.shape[1]
         is_constant = (self._lowest == self._highest).any()
-        if is_last and is_constant and self._samples >= _FEWEST_SAMPLES_TO_JUDGE_BY:
+        if is_last and is_constant and self._samples >= _MIN_SAMPLES_TO_JUDGE_BY:
             log.warning(
                 "the model's output is one repeated value. If the temperature is not very low, "
                 "its training has collapsed: use an earlier checkpoint, or a lower learning rate."

@@ -17,7 +17,7 @@ from wavenet.system.tf_compat import Tensor, tf
 
 
 def float_codes(audio: Tensor, quantization_channels: int) -> Tensor:
-    """Codes as whole float32 numbers: on a GPU, TensorFlow moves int32 tensors to the host."""
+    """Return codes as whole float32 numbers, as TensorFlow moves int32 from a GPU to the host."""
     with tf.name_scope("encode"):
         mu = tf.cast(quantization_channels - 1, tf.float32)
         audio = tf.cast(audio, tf.float32)
@@ -26,12 +26,12 @@ def float_codes(audio: Tensor, quantization_channels: int) -> Tensor:
 
 
 def mu_law_encode(audio: Tensor, quantization_channels: int) -> Tensor:
-    """Amplitudes, clipped to [-1, 1], to int32 codes."""
+    """Encode amplitudes, clipped to [-1, 1], as int32 codes."""
     return tf.cast(float_codes(audio, quantization_channels), tf.int32)
 
 
 def mu_law_decode(output: Tensor, quantization_channels: int) -> Tensor:
-    """Codes to float32 amplitudes."""
+    """Decode codes to float32 amplitudes."""
     with tf.name_scope("decode"):
         mu = quantization_channels - 1
         signal = 2 * (tf.cast(output, tf.float32) / mu) - 1
@@ -39,18 +39,18 @@ def mu_law_decode(output: Tensor, quantization_channels: int) -> Tensor:
 
 
 def losses(outputs: Tensor, targets: Tensor, params: ModelParams) -> Tensor:
-    """[rows], from `outputs` of [rows, the head's width] and `targets` of [rows]."""
+    """Return the loss of each row, from `outputs` of [rows, the head's width] and its target."""
     return globals()[params.head.loss](outputs, targets, params)
 
 
 def softmax_loss(outputs: Tensor, targets: Tensor, params: ModelParams) -> Tensor:
-    """A logit for each mu-law code."""
+    """Return [rows] of nats, from a logit for each mu-law code."""
     codes = tf.cast(float_codes(targets, params.quantization_channels), tf.int64)
     return tf.nn.sparse_softmax_cross_entropy_with_logits(labels=codes, logits=outputs)
 
 
 def logistic_mixture_loss(outputs: Tensor, targets: Tensor, params: ModelParams) -> Tensor:
-    """The components' logits, then their means, then their log scales."""
+    """Return [rows] of nats, from the components' logits, then means, then log scales."""
     step = STEP_OF_16_BITS
     logits, means, log_scales = tf.split(outputs, 3, axis=1)
     means, log_scales = _in_amplitudes(means, log_scales, params.signal_gain)
@@ -70,14 +70,14 @@ def logistic_mixture_loss(outputs: Tensor, targets: Tensor, params: ModelParams)
 
 
 def gaussian_loss(outputs: Tensor, targets: Tensor, params: ModelParams) -> Tensor:
-    """A mean and a log scale."""
+    """Return [rows] of nats, from a mean and a log scale."""
     mean, log_scale = _in_amplitudes(outputs[:, 0], outputs[:, 1], params.signal_gain)
     score = (tf.clip_by_value(targets, -1, 1) - mean) * tf.exp(-log_scale)
     return tf.square(score) / 2 + log_scale + math.log(math.sqrt(2 * math.pi) / STEP_OF_16_BITS)
 
 
 def gaussian_mixture_loss(outputs: Tensor, targets: Tensor, params: ModelParams) -> Tensor:
-    """[rows, channels], for frames. Each channel has its logits, its means and its log scales."""
+    """Return [rows, channels] of nats, from each channel's logits, means and log scales."""
     by_channel = tf.reshape(outputs, [-1, params.target_channels, 3 * params.mixture_components])
     logits, means, log_scales = tf.split(by_channel, 3, axis=2)
     log_scales = LOWEST_FRAME_LOG_SCALE + tf.nn.softplus(log_scales - LOWEST_FRAME_LOG_SCALE)
@@ -96,15 +96,15 @@ class Standardisation:
         self._log_deviation = tf.stop_gradient(weights.target_log_deviation)
         self._varies = tf.cast(self._log_deviation > CONSTANT, tf.float32)
 
-    def of_piece(self, piece: Example) -> Example:
-        """Its inputs lose the last channel, which told frames from padding."""
+    def standardise(self, piece: Example) -> Example:
+        """Standardise a piece. Its inputs lose the last channel, which marked real frames."""
         inputs, is_real = tf.split(piece.inputs, [int(piece.targets.shape[-1]), 1], axis=2)
         return piece._replace(
             inputs=self._scores(inputs) * is_real, targets=self._scores(piece.targets)
         )
 
-    def nats_a_value(self, losses: Tensor) -> Tensor:
-        """From the scores' losses, [streams, time, channels], to [streams, time] in own units."""
+    def nats_per_value(self, losses: Tensor) -> Tensor:
+        """Turn the scores' losses, [streams, time, channels], into [streams, time] in units."""
         summed = tf.reduce_sum((losses + self._log_deviation) * self._varies, axis=2)
         return summed / tf.reduce_sum(self._varies)
 

@@ -30,11 +30,11 @@ def build_step(
     speaker_vectors: Tensor | None,
     streams: int,
 ) -> IncrementalStep:
-    """`newest` and `silence` are network inputs, one for each stream.
+    """Build one step. `newest` and `silence` are network inputs, one for each stream.
 
-    Scripts run the init ops before restoring weights and without feeding a speaker, so those
-    cannot compute the activations of silence. They only mark the state as fresh, and a fresh
-    step reads these activations in its place.
+    Scripts run the init ops before restoring weights and without feeding a speaker, so those cannot
+    compute the activations of silence. They only mark the state as fresh, and a fresh step reads
+    these activations in its place.
     """
     silent_inputs = []
 

@@ -1,11 +1,14 @@
-"""The dilated causal network, over activations of [time x streams, channels]: see `rows.py`."""
+"""The dilated causal network, over activations of [time x streams, channels].
+
+The streams are interleaved. A shift in time is then a contiguous run of rows, and a convolution is
+a matrix product for each tap.
+"""
 
 from __future__ import annotations
 
 from typing import Callable, List, NamedTuple
 
 from wavenet.config.params import ModelParams
-from wavenet.network.rows import add_bias, affine, drop_rows, extended_back, shifted_rows, spread
 from wavenet.network.weights import Weights
 from wavenet.system.tf_compat import Tensor, tf
 
@@ -23,7 +26,7 @@ class Precision(NamedTuple):
         return tf.as_dtype(self.narrow_type if self.narrows_activations else "float32")
 
     def affine(self, value: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        """A narrow product, from and to the `activation_type`."""
+        """Return a narrow product, from and to the `activation_type`."""
         if self.narrow_type is None:
             return affine(value, weight, bias)
         factors = [tf.cast(factor, self.narrow_type) for factor in (value, weight)]
@@ -60,7 +63,7 @@ NO_SHORTCUTS = Shortcuts()
 def frame_condition(
     params: ModelParams, weights: Weights, frames: Tensor, offsets: Tensor, times: Tensor
 ) -> FrameCondition:
-    """`frames` is [streams, frames, channels] and `offsets` [streams], as in `Frames`.
+    """Convolve `frames` of [streams, frames, channels], with `offsets` of [streams] as in `Frames`.
 
     The input at each of `times` gets the frame of the sample that follows it.
     """
@@ -129,7 +132,7 @@ def _layers(weights: Weights, speaker_vectors: Tensor | None, precision: Precisi
 
 
 def gated_unit(taps: list[Tensor], layer: _Layer, frames: FrameCondition | None) -> Tensor:
-    """tanh(filter) x sigmoid(gate), with one product a tap for both.
+    """Return tanh(filter) x sigmoid(gate), with one product a tap for both.
 
     Joining the taps for a single product would cost more in copies than it saves.
     """
@@ -150,20 +153,20 @@ def dilated_stack(
     weights: Weights,
     inputs: Tensor,
     speaker_vectors: Tensor | None,
-    taps_of: Taps,
+    get_taps: Taps,
     frames: FrameCondition | None = None,
     precision: Precision = FLOAT32,
 ) -> list[Tensor]:
-    """Each layer's gated output. `speaker_vectors` is [streams, channels]."""
+    """Return each layer's gated output. `speaker_vectors` is [streams, channels]."""
     with tf.name_scope("input"):
-        taps = taps_of(inputs, params.input_width, 1)
+        taps = get_taps(inputs, params.input_width, 1)
     residual = precision.as_activation(causal_layer(params, weights, taps))
     outputs = []
     with tf.name_scope("dilated_stack"):
         layers = _layers(weights, speaker_vectors, precision)
         for index, (layer, dilation) in enumerate(zip(layers, params.dilations)):
             with tf.name_scope(f"layer{index}"):
-                taps = taps_of(residual, params.filter_width, dilation)
+                taps = get_taps(residual, params.filter_width, dilation)
                 output = gated_unit(taps, layer, frames)
                 outputs.append(output)
                 if layer is not layers[-1]:
@@ -174,7 +177,7 @@ def dilated_stack(
 def postprocess(
     params: ModelParams, weights: Weights, outputs: list[Tensor], precision: Precision = FLOAT32
 ) -> Tensor:
-    """The head's inputs, in float32, from the layers' outputs, which must cover the same times."""
+    """Return the head's inputs in float32, from layers' outputs that cover the same times."""
     with tf.name_scope("skip"):
         skips = precision.affine(tf.concat(outputs, axis=1), weights.skip, weights.skip_bias)
     with tf.name_scope("postprocessing"):
@@ -196,14 +199,14 @@ def logits(
     precision: Precision = FLOAT32,
     targets: Tensor | None = None,
 ) -> Tensor:
-    """A row of logits for each input that has a whole receptive field behind it.
+    """Return a row of logits for each input that has a whole receptive field behind it.
 
     Given a number of `targets`, there are that many for each stream. The inputs may then be fewer,
     if they begin with silence: that is taken to go on for ever, and is computed only once.
     """
     still_needed = params.receptive_field - 1  # By the layers that are yet to be built.
 
-    def taps_of(value: Tensor, taps: int, dilation: int) -> list[Tensor]:
+    def get_taps(value: Tensor, taps: int, dilation: int) -> list[Tensor]:
         nonlocal still_needed
         span = (taps - 1) * dilation
         still_needed -= span
@@ -212,7 +215,7 @@ def logits(
             value = extended_back(value, outputs + span * streams, streams)
         return shifted_rows(value, taps, dilation * streams)
 
-    outputs = dilated_stack(params, weights, inputs, speaker_vectors, taps_of, frames, precision)
+    outputs = dilated_stack(params, weights, inputs, speaker_vectors, get_taps, frames, precision)
     with tf.name_scope("align"):
         aligned = []
         for index, output in enumerate(outputs):
@@ -222,3 +225,66 @@ def logits(
                 surplus = tf.shape(output)[0] - targets * streams
             aligned.append(drop_rows(output, surplus, 0))
     return postprocess(params, weights, aligned, precision)
+
+
+def interleave(value: Tensor) -> Tensor:
+    """Turn [streams, time, ...] into [time x streams, ...]."""
+    by_time = _swap_first_axes(value)
+    return tf.reshape(by_time, [-1, *by_time.shape.as_list()[2:]])
+
+
+def deinterleave(value: Tensor, streams: Tensor) -> Tensor:
+    """Turn [time x streams, ...] into [streams, time, ...]."""
+    return _swap_first_axes(tf.reshape(value, [-1, streams, *value.shape.as_list()[1:]]))
+
+
+def _swap_first_axes(value: Tensor) -> Tensor:
+    return tf.transpose(value, [1, 0, *range(2, len(value.shape))])
+
+
+def time_indices(value: Tensor) -> Tensor:
+    """Return 0, 1, 2, ... along the time of [streams, time], in int64, which stays on a GPU."""
+    return tf.cast(tf.range(tf.shape(value)[1]), tf.int64)
+
+
+def drop_rows(value: Tensor, head: Tensor, tail: Tensor) -> Tensor:
+    """Return `value[head:-tail]` as a split: no copy forwards, and a far cheaper gradient."""
+    if isinstance(head, int) and isinstance(tail, int) and head == tail == 0:
+        return value
+    return tf.split(value, [head, -1, tail])[1]
+
+
+def shifted_rows(value: Tensor, taps: int, stride: Tensor) -> list[Tensor]:
+    """Return equally long views of `value`, `stride` rows apart, oldest first."""
+    return [drop_rows(value, tap * stride, (taps - 1 - tap) * stride) for tap in range(taps)]
+
+
+def extended_back(value: Tensor, rows: Tensor, streams: Tensor) -> Tensor:
+    """Return `value` with its first moment repeated in front, until it has `rows` rows."""
+    first = tf.split(value, [streams, -1])[0]
+    missing = (rows - tf.shape(value)[0]) // streams
+    repeated = tf.broadcast_to(first[None], tf.concat([[missing], tf.shape(first)], axis=0))
+    return tf.concat([tf.reshape(repeated, [-1, *value.shape.as_list()[1:]]), value], axis=0)
+
+
+def spread(value: Tensor, rows: Tensor) -> Tensor:
+    """Return `value[rows]`. The reshape sums its sparse gradient once, not once for each use."""
+    return tf.gather(tf.reshape(value, [-1, int(value.shape[-1])]), rows)
+
+
+def affine(value: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Multiply rows by [inputs, outputs], or taps side by side by [taps, inputs, outputs]."""
+    if len(weight.shape) > 2:
+        weight = tf.reshape(weight, [-1, int(weight.shape[-1])])
+    return add_bias(tf.matmul(value, weight), bias)
+
+
+def add_bias(value: Tensor, bias: Tensor | None) -> Tensor:
+    """Add a bias. One of [streams, channels] gives each interleaved stream its own."""
+    if bias is None:
+        return value
+    if len(bias.shape) == 1:
+        return tf.nn.bias_add(value, bias)
+    bias = tf.reshape(bias, [-1])
+    by_time = tf.reshape(value, [-1, tf.size(bias)])
+    return tf.reshape(tf.nn.bias_add(by_time, bias), [-1, int(value.shape[-1])])

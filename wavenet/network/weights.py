@@ -44,15 +44,15 @@ class Weights(NamedTuple):
 
 
 def stack_weights(variables: Mapping[str, Any]) -> Weights:
-    """From the nested `WaveNetModel.variables`."""
+    """Stack the nested `WaveNetModel.variables`."""
     layers = variables["dilated_stack"]
     last = variables["postprocessing"]
 
-    def of_each_layer(key: str) -> Tensor:
+    def per_layer(key: str) -> Tensor:
         return tf.stack([layer[key] for layer in layers])
 
     def side_by_side(filter_key: str, gate_key: str) -> Tensor:
-        return tf.concat([of_each_layer(filter_key), of_each_layer(gate_key)], axis=-1)
+        return tf.concat([per_layer(filter_key), per_layer(gate_key)], axis=-1)
 
     def as_matrices(stack: Tensor) -> Tensor:
         return tf.reshape(stack, [-1, *stack.shape.as_list()[-2:]])
@@ -63,16 +63,16 @@ def stack_weights(variables: Mapping[str, Any]) -> Weights:
     weights = Weights(
         causal=tf.identity(variables["causal_layer"]["filter"]),
         gates=as_matrices(side_by_side("filter", "gate")),
-        dense=as_matrices(of_each_layer("dense")),
-        skip=as_matrix(of_each_layer("skip")),
+        dense=as_matrices(per_layer("dense")),
+        skip=as_matrix(per_layer("skip")),
         hidden=as_matrix(last["postprocess1"]),
         output=as_matrix(last["postprocess2"]),
     )
     if "filter_bias" in layers[0]:
         weights = weights._replace(
             gate_biases=side_by_side("filter_bias", "gate_bias"),
-            dense_biases=of_each_layer("dense_bias"),
-            skip_bias=tf.reduce_sum(of_each_layer("skip_bias"), axis=0),
+            dense_biases=per_layer("dense_bias"),
+            skip_bias=tf.reduce_sum(per_layer("skip_bias"), axis=0),
             hidden_bias=tf.identity(last["postprocess1_bias"]),
             output_bias=tf.identity(last["postprocess2_bias"]),
         )

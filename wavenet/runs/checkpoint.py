@@ -15,14 +15,14 @@ from wavenet.config.architecture import SCOPE
 from wavenet.errors import InputError, WaveNetError, listing
 from wavenet.runs.checkpoint_files import staged
 from wavenet.runs.directory import RunDirectory
-from wavenet.system.arrays import size_of
+from wavenet.system.arrays import num_elements
 from wavenet.system.console import explained_if_slow
-from wavenet.system.tf_compat import Tensor, cause_of, tf
+from wavenet.system.tf_compat import Tensor, root_cause, tf
 
 log = logging.getLogger(__name__)
 
 
-_MOST_VALUES = 2**31  # The largest model allowed, with two optimiser slots and an average.
+_MAX_VALUES = 2**31  # The largest model allowed, with two optimiser slots and an average.
 
 
 class DamagedCheckpoint(InputError):
@@ -36,7 +36,7 @@ class DamagedCheckpoint(InputError):
 
 @contextmanager
 def _literally(prefix: Path) -> Iterator[Path]:
-    """TensorFlow reads a prefix as a pattern, with no escape for a folder like `run[1]`."""
+    """Give a name for the prefix that TensorFlow will not read as a pattern, as it does `a[1]`."""
     if not set("[*?\\") & set(prefix.parent.as_posix()):
         yield prefix
         return
@@ -47,19 +47,19 @@ def _literally(prefix: Path) -> Iterator[Path]:
 
 
 def read_tensors(prefix: Path) -> dict[str, np.ndarray]:
-    """Reading every tensor also verifies every checksum."""
+    """Read every tensor, which also verifies every checksum."""
     try:
         with explained_if_slow("reading the checkpoint"), _literally(prefix) as path:
             reader = tf.train.NewCheckpointReader(os.fsencode(path))
             shapes = reader.get_variable_to_shape_map()
-            fits = sum(size_of(shape) for shape in shapes.values()) <= _MOST_VALUES
+            fits = sum(num_elements(shape) for shape in shapes.values()) <= _MAX_VALUES
             tensors = {name: reader.get_tensor(name) for name in shapes} if fits else {}
     except tf.errors.PermissionDeniedError as error:
         raise InputError(f"cannot read {prefix}. Check its permissions.") from error
     except (tf.errors.OpError, IndexError, RuntimeError, ValueError) as error:
-        raise DamagedCheckpoint(prefix, cause_of(error)) from error
+        raise DamagedCheckpoint(prefix, root_cause(error)) from error
     if not fits:
-        raise InputError(f"{prefix} holds over {_MOST_VALUES:,} values. Is it the right file?")
+        raise InputError(f"{prefix} holds over {_MAX_VALUES:,} values. Is it the right file?")
     for name, value in tensors.items():
         if name.startswith(f"{SCOPE}/") and not np.isfinite(value).all():
             raise DamagedCheckpoint(prefix, f"{name} holds NaN or infinity")
@@ -67,7 +67,7 @@ def read_tensors(prefix: Path) -> dict[str, np.ndarray]:
 
 
 def read_newest(run: RunDirectory) -> tuple[Path, dict[str, np.ndarray]]:
-    """The newest sound checkpoint. A live trainer may publish and prune meanwhile."""
+    """Read the newest sound checkpoint. A live trainer may publish and prune meanwhile."""
     causes: dict[int, str] = {}
     while True:
         untried = [step for step in run.steps(partial=True) if step not in causes]
@@ -103,13 +103,13 @@ class CheckpointWriter:
         self._saver = tf.train.Saver(dict(variables), max_to_keep=None)
 
     def save(self, sess: Any, step: int) -> Path:
-        """When this returns, the checkpoint is on the disk."""
+        """Write a checkpoint, and return its prefix once it is on the disk."""
         try:
             with staged(self._run, step) as prefix:
                 self._saver.save(sess, str(prefix), write_meta_graph=False, write_state=False)
         except (tf.errors.OpError, OSError, ValueError) as error:
             raise WaveNetError(
-                f"cannot write {self._run.prefix(step)}: {cause_of(error)}. Check the folder's "
+                f"cannot write {self._run.prefix(step)}: {root_cause(error)}. Check the folder's "
                 "free space and permissions, then resume: the earlier checkpoints are intact."
             ) from error
         return self._run.prefix(step)

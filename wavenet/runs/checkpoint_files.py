@@ -25,18 +25,18 @@ _STATE = re.compile(rb'(?:[a-z_]+: (?:"[^\n\0]*"|[0-9.e+]+)\r?\n?)+')
 
 
 def _publish(run: RunDirectory, step: int) -> None:
-    for path in reversed(run.staging.files_of(step)):
+    for path in reversed(run.staging.checkpoint_paths(step)):
         os.replace(path, run.path / path.name)
         sync(run.path)
 
 
 @contextmanager
 def staged(run: RunDirectory, step: int) -> Iterator[Path]:
-    """The prefix to write to. When the block ends, the checkpoint is in place and on the disk."""
+    """Give the prefix to write to. When the block ends, the checkpoint is in place and synced."""
     run.staging.path.mkdir(exist_ok=True)
     try:
         yield run.staging.prefix(step)
-        for path in (*run.staging.files_of(step), run.staging.path):
+        for path in (*run.staging.checkpoint_paths(step), run.staging.path):
             sync(path)
         _publish(run, step)
     finally:
@@ -45,13 +45,13 @@ def staged(run: RunDirectory, step: int) -> Iterator[Path]:
 
 def finish_interrupted_save(run: RunDirectory) -> None:
     for step in run.staging.steps():
-        if run.files_of(step):  # Publishing had begun, so all of it is whole and synced.
+        if run.checkpoint_paths(step):  # Publishing had begun, so all of it is whole and synced.
             _publish(run, step)
     shutil.rmtree(run.staging.path, ignore_errors=True)
 
 
 def _write_state(run: RunDirectory) -> None:
-    """For other tools. We go by the files themselves, as this goes stale when a run is moved."""
+    """List the checkpoints for other tools. We go by the files, as a moved list goes stale."""
     names = [run.prefix(step).name for step in run.steps()]
     lines = [f'model_checkpoint_path: "{name}"\n' for name in names[-1:]]
     lines += [f'all_model_checkpoint_paths: "{name}"\n' for name in names]
@@ -63,7 +63,7 @@ def prune(run: RunDirectory, newest: int, protected: Container[int]) -> None:
     oldest_kept = run.steps()[-newest:][0] if newest else 0
     for step in run.steps(partial=True):
         if step < oldest_kept and step not in protected:
-            for path in run.files_of(step):
+            for path in run.checkpoint_paths(step):
                 path.unlink()
     _write_state(run)
 
@@ -71,7 +71,7 @@ def prune(run: RunDirectory, newest: int, protected: Container[int]) -> None:
 def set_damage_aside(run: RunDirectory, steps: Sequence[int]) -> None:
     """Move these checkpoints, and a garbled list of checkpoints, to a new folder."""
     remove_leftovers(run.path)
-    paths = [path for step in steps for path in run.files_of(step)]
+    paths = [path for step in steps for path in run.checkpoint_paths(step)]
     state = run.path / STATE_FILE
     if state.is_file() and not _is_state(state):
         log.warning(f"{state} is garbled. It only lists the checkpoints, and is written anew.")

@@ -16,8 +16,8 @@ from wavenet.errors import printable
 _DEFAULTS = asdict(TrainOptions())
 
 
-def settings_of(params: ModelParams, options: Mapping[str, Any]) -> dict[str, Any]:
-    """An option that is newer than the run has its default. Without any, there are none."""
+def flat_settings(params: ModelParams, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Flatten parameters and options. An option that is newer than the run has its default."""
     settings = {name: value for name, value in vars(params).items() if name != "training"}
     settings["dilations"] = describe_dilations(params.dilations)
     if options:
@@ -27,7 +27,7 @@ def settings_of(params: ModelParams, options: Mapping[str, Any]) -> dict[str, An
 
 
 def describe_dilations(dilations: Sequence[int]) -> str:
-    """The likes of "5 x 1..512", in which each is twice the last."""
+    """Return the likes of "5 x 1..512", in which each dilation is twice the last."""
     stacks: list[list[int]] = []
     for dilation in dilations:
         if stacks and dilation == 2 * stacks[-1][-1]:
@@ -43,7 +43,7 @@ def describe_dilations(dilations: Sequence[int]) -> str:
 
 
 def differing_names(settings: Sequence[Mapping[str, Any]]) -> list[str]:
-    """A setting that a model does not record is no difference."""
+    """Name the settings that differ. One that a model does not record is no difference."""
     values: dict[str, list[Any]] = {}
     for own in settings:
         for name, value in own.items():
@@ -52,7 +52,7 @@ def differing_names(settings: Sequence[Mapping[str, Any]]) -> list[str]:
 
 
 def majority_values(settings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The settings on which over half agree."""
+    """Return the settings on which over half agree."""
     counts = Counter((name, json.dumps(value)) for own in settings for name, value in own.items())
     return {
         name: json.loads(text)
@@ -61,11 +61,11 @@ def majority_values(settings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     }
 
 
-def settings_in_words(settings: Mapping[str, Any]) -> str:
-    return "  ".join(f"{name}={setting_in_words(value)}" for name, value in settings.items())
+def format_settings(settings: Mapping[str, Any]) -> str:
+    return "  ".join(f"{name}={format_setting(value)}" for name, value in settings.items())
 
 
-def setting_in_words(value: Any) -> str:
+def format_setting(value: Any) -> str:
     if isinstance(value, str):
         return printable(_shortened(value) or '""')
     if isinstance(value, float):
@@ -74,6 +74,6 @@ def setting_in_words(value: Any) -> str:
 
 
 def _shortened(text: str) -> str:
-    """A path below the working directory, from there."""
+    """Return a path below the working directory, from there."""
     here = os.path.join(os.getcwd(), "")
     return text[len(here) :] if text.startswith(here) else text

@@ -43,7 +43,7 @@ DAMAGED_FOLDER = "damaged"
 FOREIGN_FOLDER = "set-aside"
 FOLDERS_SET_ASIDE = (DAMAGED_FOLDER, FOREIGN_FOLDER)
 _LOCK_FILE = ".lock"
-_MOST_SLOTS = 65_536
+_MAX_SLOTS = 65_536
 _CLEARLY_WORSE = 0.02  # In nats. Averaged weights of neighbouring steps differ by less.
 _PREFIX = "model.ckpt"
 _PART = r"\.(?:index|meta|data-[0-9]+-of-[0-9]+)"
@@ -70,7 +70,7 @@ class PiecePlan:
     few_shapes: bool = False  # Pieces are padded for XLA, which compiles each shape.
 
     def __post_init__(self) -> None:
-        if self.size < 1 or not 1 <= self.slots <= _MOST_SLOTS:
+        if self.size < 1 or not 1 <= self.slots <= _MAX_SLOTS:
             raise ValueError("its piece plan is out of range")
 
     @property
@@ -156,11 +156,11 @@ class RunDirectory:
         )
 
     def is_in_use(self) -> bool:
-        """Whether a trainer has the lock."""
+        """Return whether a trainer has the lock."""
         return is_locked(self.path / _LOCK_FILE)
 
     def overfitted_loss(self, record: RunRecord | None) -> float | None:
-        """The latest held-out loss, if it is clearly worse than the best checkpoint's."""
+        """Return the latest held-out loss, if it is clearly worse than the best checkpoint's."""
         latest = latest_held_out_loss(self.path / METRICS_FILE)
         if record is None or record.best is None or latest is None:
             return None
@@ -169,17 +169,17 @@ class RunDirectory:
         return loss if is_later and loss > record.best.loss + _CLEARLY_WORSE else None
 
     def is_run(self) -> bool:
-        """One of ours, or a folder of classic checkpoints."""
+        """Return whether this is one of our runs, or a folder of classic checkpoints."""
         return os.path.isfile(self.path / RECORD_FILE) or bool(self.steps(partial=True))
 
     def holds(self, name: str) -> bool:
-        """Whether this folder is a run, and a file of this name is, or may become, part of it."""
+        """Return whether this is a run, and a file of this name is, or may become, part of it."""
         if not _is_run_file(name):
             return False
         return (self.path / _LOCK_FILE).exists() or bool(self.steps(partial=True))
 
     def files(self) -> list[Path]:
-        """Those that it `holds`, if it is a run."""
+        """Return the files that it `holds`, if it is a run."""
         return [path for path in self.path.glob("*") if _is_run_file(path.name)]
 
     def prefix(self, step: int) -> Path:
@@ -191,7 +191,7 @@ class RunDirectory:
         return RunDirectory(self.path / ".saving")
 
     def steps(self, partial: bool = False) -> list[int]:
-        """The steps whose checkpoints have their index or, if `partial`, any part at all."""
+        """Return the steps whose checkpoints have their index or, if `partial`, any part at all."""
         # TensorFlow before 0.12 wrote a checkpoint as one file without a suffix.
         part = _PART if partial else r"\.index"
         pattern = re.compile(rf"{re.escape(_PREFIX)}-([0-9]+)({part})?")
@@ -202,8 +202,8 @@ class RunDirectory:
         found = {int(match.group(1)) for match in matches if match}
         return sorted(found - set(self.staging.steps()) if partial else found)
 
-    def files_of(self, step: int) -> list[Path]:
-        """The index comes first: without it, a half-deleted checkpoint is not seen as one."""
+    def checkpoint_paths(self, step: int) -> list[Path]:
+        """Return a checkpoint's files, the index first: without it, the rest is no checkpoint."""
         own = re.compile(f"{re.escape(self.prefix(step).name)}({_PART})?")
         paths = [path for path in self.path.glob(f"{_PREFIX}-*") if own.fullmatch(path.name)]
         return sorted(paths, key=lambda path: path.suffix != ".index")
@@ -216,17 +216,17 @@ def _is_run_file(name: str) -> bool:
     )
 
 
-def step_of(prefix: Path) -> int:
+def checkpoint_step(prefix: Path) -> int:
     return int(prefix.name.rpartition("-")[2])
 
 
 def is_last(path: Path) -> bool:
-    """Whether it is `RUN/last`, the name of a run's newest weights."""
+    """Return whether it is `RUN/last`, the name of a run's newest weights."""
     return path.name == "last" and not path.exists() and RunDirectory(path.parent).is_run()
 
 
 def find_checkpoint(given: str | os.PathLike) -> Path:
-    """The prefix meant by `RUN/best`, a prefix or one of a checkpoint's files.
+    """Return the prefix meant by `RUN/best`, a prefix or one of a checkpoint's files.
 
     `RUN` and `RUN/last` give the folder: which checkpoint is sound shows only on reading them.
     """

@@ -17,7 +17,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from wavenet.audio.encode import wav_bytes
 from wavenet.config.params import ModelParams
 from wavenet.errors import printable
-from wavenet.runs.differences import settings_of
+from wavenet.runs.differences import flat_settings
 from wavenet.runs.directory import RunRecord
 from wavenet.system.files import replacing
 
@@ -56,11 +56,11 @@ def write_event_file(folder: Path, summary: Summary) -> None:
 
 
 def write_hparams(folder: Path, record: RunRecord) -> None:
-    """It declares no columns: only then does the tab put first the options that differ."""
+    """Write the run's row of the HParams tab. With no columns declared, differences come first."""
     # The tab cannot sort a column of mixed types. So the default sets the type, and not the value.
-    defaults = settings_of(ModelParams(), {"gc_channels": 0})
+    defaults = flat_settings(ModelParams(), {"gc_channels": 0})
     session = plugin_data_pb2.SessionStartInfo()
-    for name, value in settings_of(record.params, record.options).items():
+    for name, value in flat_settings(record.params, record.options).items():
         if type(defaults[name]) in (int, float):
             session.hparams[name].number_value = value or 0
         else:

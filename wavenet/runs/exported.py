@@ -50,10 +50,10 @@ class History:
     options: dict[str, Any] = field(default_factory=dict)
 
 
-def history_of(
+def read_history(
     run: RunDirectory, record: RunRecord | None, prefix: Path | None, averaged: bool = False
 ) -> History:
-    """Up to this checkpoint. A run that has none yet has only its data and options."""
+    """Return a run's history up to this checkpoint, or without one only its data and options."""
     numbered = prefix and re.search(r"-([0-9]+)$", prefix.name)
     step = int(numbered.group(1)) if numbered else None
     standing = None if step is None else read_standing(run.path / METRICS_FILE, step)
@@ -94,7 +94,7 @@ class Metadata(NamedTuple):
     trained_on: Spans | None = None  # None if it is not known.
 
     def as_array(self) -> np.ndarray:
-        """UTF-8 JSON, as bytes."""
+        """Return the metadata as the bytes of UTF-8 JSON."""
         values = {
             "format_version": FORMAT_VERSION,
             "params": asdict(self.params),

@@ -35,9 +35,9 @@ class Curve(NamedTuple):
     seconds: np.ndarray
     losses: np.ndarray
 
-    def smoothed(self, most_points: int) -> Curve:
-        """Means of neighbouring points."""
-        groups = np.array_split(np.column_stack(self), min(len(self.steps), most_points))
+    def smoothed(self, max_points: int) -> Curve:
+        """Return means of neighbouring points."""
+        groups = np.array_split(np.column_stack(self), min(len(self.steps), max_points))
         return Curve(*np.transpose([group.mean(axis=0) for group in groups]))
 
 
@@ -101,7 +101,7 @@ def read_standing(path: Path, step: int | None = None) -> Standing | None:
 
 
 def latest_held_out_loss(path: Path) -> tuple[int, float] | None:
-    """The last step that was scored, and its loss."""
+    """Return the last step that was scored, and its loss."""
     if not path.is_file() or not path.stat().st_size:
         return None
     with _mapped(path) as text:
@@ -121,7 +121,7 @@ def _mapped(path: Path) -> Iterator[mmap.mmap]:
 
 class MetricsLog:
     def __init__(self, folder: Path, first_step: int) -> None:
-        """Drops the lines from `first_step` on: those steps were lost, and will be redone."""
+        """Drop the lines from `first_step` on: those steps were lost, and will be redone."""
         self._path = folder / METRICS_FILE
         self._last_row: dict[str, float] = {}
         self._last_row_at = 0

@@ -16,7 +16,7 @@ from wavenet.system.files import make_folder, replace_durably, temporary_beside
 
 
 def _identity(path: PathLike) -> tuple[int, int] | None:
-    """The same for all names of a file: links of both kinds, mounts, and other letter cases."""
+    """Return what is the same for all names of a file: links, mounts and other letter cases."""
     try:
         status = os.stat(path)
     except OSError:
@@ -32,7 +32,7 @@ class OutputGate:
         self._admitted: set[str] = set()
 
     def protect(self, role: str, paths: Iterable[PathLike | None]) -> None:
-        """`role` completes the sentence "PATH is ...", such as "the --wav_seed"."""
+        """Mark inputs. `role` completes the sentence "PATH is ...", such as "the --wav_seed"."""
         for path in paths:
             if path is not None:
                 self._roles.setdefault(_identity(path), role)
@@ -48,7 +48,7 @@ class OutputGate:
     def admit(
         self, path: Path, flag: str, may_replace: Callable[[Path], bool] | None = None
     ) -> None:
-        """With `may_replace`, only an existing file that it accepts is replaced."""
+        """Raise unless `path` can be written. An existing file must pass any `may_replace`."""
         self.require_spared(path, flag)
         target = Path(os.path.realpath(path))
         problem = None
@@ -76,7 +76,7 @@ class OutputGate:
 
 
 def is_stream(path: Path) -> bool:
-    """A pipe or a device, such as /dev/null, which is written to and never replaced."""
+    """Return whether this is a pipe or a device, which is written to and never replaced."""
     try:
         mode = path.stat().st_mode
     except OSError:
@@ -92,12 +92,12 @@ class Draft:
         self.path = self._target if is_stream(target) else temporary_beside(self._target)
 
     def skip_if_new(self) -> None:
-        """With no earlier file to spare, write to the target itself, where it can be watched."""
+        """Write to the target itself, where it can be watched, if there is no file to spare."""
         if not self._target.exists():
             self.path = self._target
 
     def publish(self) -> None:
-        """It may go on growing afterwards."""
+        """Put the draft in the target's place, where it may go on growing."""
         if self.path == self._target:
             return
         with suppress(OSError):
@@ -106,7 +106,7 @@ class Draft:
         self.path = self._target
 
     def discard(self) -> None:
-        """Unless it has been published."""
+        """Delete the draft, unless it has been published."""
         if self.path != self._target:
             with suppress(OSError):
                 self.path.unlink()
@@ -114,7 +114,7 @@ class Draft:
 
 @contextmanager
 def drafted(target: Path) -> Iterator[Path]:
-    """Where to write a whole output. It takes the target's place if the block ends well."""
+    """Give a path to write to, which takes the target's place if the block ends well."""
     draft = Draft(target)
     try:
         yield draft.path

@@ -18,20 +18,20 @@ if TYPE_CHECKING:
 
 
 _COLOURS = "#1f77b4 #ff7f0e #2ca02c #d62728 #9467bd #8c564b #e377c2 #7f7f7f #bcbd22 #17becf"
-_MOST_POINTS = 300
+_MAX_POINTS = 300
 _DEVIATIONS_SHOWN = 3
-_MOST_PLOTTED_POINTS = 1_000
-_MOST_DOTS = 30
+_MAX_PLOTTED_POINTS = 1_000
+_MAX_DOTS = 30
 _SHARE_IN_A_WINDOW = 0.15
 _WIDEST_LINEAR_RATIO = 20  # Between the longest run and the shortest.
 _TIME_UNITS = (("hours", 3600), ("minutes", 60), ("seconds", 1))
 _WINDOW_SECONDS = 0.032
-_MOST_COLUMNS = 800
+_MAX_COLUMNS = 800
 _QUIETEST_DECIBELS = -100
 
 
 def new_figure(inches: tuple[float, float]) -> Figure:
-    """Only this imports matplotlib, which is slow to load and not needed at start-up."""
+    """Return an empty figure. Only this imports matplotlib, which is slow to load."""
     # A notebook passes on a backend that may not be installed here. That would fail the import,
     # though files need no backend.
     backend = None if "matplotlib" in sys.modules else os.environ.pop("MPLBACKEND", None)
@@ -47,7 +47,7 @@ def new_figure(inches: tuple[float, float]) -> Figure:
 
 
 def frames_figure(frames: np.ndarray, real: np.ndarray, inches: tuple[float, float]) -> Figure:
-    """Both are [frames, channels]. `real` sets the colours, as channels differ in their units."""
+    """Draw [frames, channels] in deviations of the `real` ones, as channels differ in units."""
     deviation = real.std(axis=0)
     scores = (frames - real.mean(axis=0)) / np.where(deviation > 0, deviation, 1)
     figure = new_figure(inches)
@@ -63,7 +63,7 @@ def loss_figure(path: Path, unit: str) -> Figure:
     axes = figure.add_subplot(xlabel="step", ylabel=unit)
     for label, curve in zip(("training", "held out"), read_curves(path)):
         if curve is not None:
-            steps, _, losses = curve.smoothed(_MOST_PLOTTED_POINTS)
+            steps, _, losses = curve.smoothed(_MAX_PLOTTED_POINTS)
             axes.plot(steps, losses, ".-" if len(steps) < 100 else "-", label=label)
             axes.legend()
     axes.grid(alpha=0.3)
@@ -76,13 +76,13 @@ def as_png(figure: Figure, dots_per_inch: int = 100) -> bytes:
     return png.getvalue()
 
 
-def colour_of(index: int) -> str:
+def run_colour(index: int) -> str:
     colours = _COLOURS.split()
     return colours[index % len(colours)]
 
 
 def curves_figure(runs: Sequence[Curves | None], unit: str, against_time: bool) -> Figure:
-    """Each run has the colour of its index. One that is None is left out."""
+    """Draw each run's losses in the colour of its index. One that is None is left out."""
     drawn = {index: run for index, run in enumerate(runs) if run and run.training}
     lines = {index: _moving_mean(run.training) for index, run in drawn.items() if run.training}
     longest = max(line.seconds[-1] for line in lines.values())
@@ -96,15 +96,15 @@ def curves_figure(runs: Sequence[Curves | None], unit: str, against_time: bool) 
         xlabel=f"{label} of training" if against_time else "steps", ylabel=unit
     )
     for index, line in lines.items():
-        axes.plot(positions(line), line.losses, color=colour_of(index), linewidth=1.2)
+        axes.plot(positions(line), line.losses, color=run_colour(index), linewidth=1.2)
         held_out = drawn[index].held_out
         if held_out is not None:
-            dots = held_out.smoothed(_MOST_DOTS)
+            dots = held_out.smoothed(_MAX_DOTS)
             axes.plot(
                 positions(dots),
                 dots.losses,
                 "o",
-                color=colour_of(index),
+                color=run_colour(index),
                 markersize=5,
                 markeredgecolor="white",
             )
@@ -124,8 +124,8 @@ def curves_figure(runs: Sequence[Curves | None], unit: str, against_time: bool) 
 
 
 def _moving_mean(curve: Curve) -> Curve:
-    """A centred moving mean, whose window narrows to nothing at the start, where losses plunge."""
-    coarse = curve.smoothed(_MOST_POINTS)
+    """Smooth a curve, with a window that narrows to nothing at the start, where losses plunge."""
+    coarse = curve.smoothed(_MAX_POINTS)
     points = np.arange(len(coarse.losses))
     reach = np.minimum(points // 3, round(_SHARE_IN_A_WINDOW * len(points) / 2))
     losses = [
@@ -135,9 +135,9 @@ def _moving_mean(curve: Curve) -> Curve:
 
 
 def spectrogram_figure(audio: np.ndarray, rate: int, highest_hertz: float) -> Figure:
-    """A sine at full scale is 0 dB."""
+    """Draw a spectrogram in which a sine at full scale is 0 dB."""
     window = np.hanning(max(round(_WINDOW_SECONDS * rate), 8))
-    hop = max(len(window) // 4, len(audio) // _MOST_COLUMNS)
+    hop = max(len(window) // 4, len(audio) // _MAX_COLUMNS)
     padded = np.pad(audio, (len(window) // 2, len(window)))
     starts = np.arange(0, max(len(audio), 1), hop)
     spectra = np.fft.rfft(padded[starts[:, None] + np.arange(len(window))] * window)

@@ -28,8 +28,8 @@ from wavenet.runs.exported import (
     READING_OPTIONS,
     History,
     Metadata,
-    history_of,
     read_exported,
+    read_history,
     write_exported,
 )
 from wavenet.runs.output_gate import OutputGate
@@ -89,11 +89,11 @@ class StoredModel:
         own = self.metadata.history if self.metadata else History()
         if self.run is None:
             return own
-        history = history_of(self.run, self.record, self.path, self.averaged)
+        history = read_history(self.run, self.record, self.path, self.averaged)
         return history if self.record else replace(history, options=own.options)
 
     def trained_on(self) -> Spans | None:
-        """The audio that these weights have heard, in their run or before. None if unknown."""
+        """Return the audio that these weights have ever heard, or None if it is unknown."""
         if self.metadata is not None:
             return self.metadata.trained_on
         if self.run is None or self.record is None:
@@ -151,7 +151,7 @@ def _is_export(path: Path) -> bool:
 
 
 def packaged_model(name: str | os.PathLike) -> Path | None:
-    """A run of that name goes first. A folder of recordings, which is likelier, does not."""
+    """Return the packaged model of this name, unless a run here has that name."""
     path = _PACKAGED / f"{os.fspath(name)}{EXPORT_SUFFIX}"
     is_packaged = path in _PACKAGED.glob("*") and os.fspath(name) == path.stem
     return path if is_packaged and not RunDirectory(Path(name)).steps(partial=True) else None
@@ -163,7 +163,7 @@ def read_model(
     averaged: bool = True,
     newest: bool = False,
 ) -> StoredModel:
-    """With `averaged`, the weights are their moving average, if the checkpoint has one.
+    """Read any model. With `averaged`, the weights are their moving average, if it has one.
 
     A run's folder gives its newest weights, or without `newest` its best, if the newest overfit.
     """
@@ -197,7 +197,7 @@ def read_model(
     own = None
     if METADATA_TENSOR in tensors:
         own = Metadata.from_array(tensors[METADATA_TENSOR], prefix)
-    if own and not (record and _is_of(record, own)):
+    if own and not (record and _belongs_to(record, own)):
         record = None  # The checkpoint has been copied out of its run, perhaps into another.
         speakers = own.speakers
         chosen = choose_params(params, ChosenParams(own.params, "the checkpoint"))
@@ -238,8 +238,8 @@ def _prefers_the_best(run: RunDirectory, record: RunRecord | None) -> bool:
     return True
 
 
-def _is_of(record: RunRecord, own: Metadata) -> bool:
-    """Whether a checkpoint that says this of itself can be one of that run."""
+def _belongs_to(record: RunRecord, own: Metadata) -> bool:
+    """Return whether a checkpoint that says this of itself can be one of that run."""
     ids = record.speakers.ids if record.speakers else {}
     return own.params == record.params and own.speakers.ids.items() <= ids.items()
 

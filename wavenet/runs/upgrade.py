@@ -19,7 +19,7 @@ from wavenet.config.params import ModelParams
 from wavenet.config.speakers import Speakers
 from wavenet.data.audio_corpus import AudioCorpus
 from wavenet.data.dataset import load_dataset
-from wavenet.data.identity import Spans, spans_from_json, spans_of
+from wavenet.data.identity import Spans, corpus_spans, spans_from_json
 from wavenet.data.table import choose_columns, read_table
 from wavenet.errors import InputError
 from wavenet.system.files import read_json_object
@@ -113,7 +113,7 @@ def audio_heard(run: Path, params: ModelParams, options: DataOptions) -> Spans |
     with suppress(InputError):
         # It trained on all of --data_dir, even where that held --validation_dir.
         options = replace(options, validation_dir=None)
-        return spans_of(load_dataset(AudioCorpus, options, params, None).training)
+        return corpus_spans(load_dataset(AudioCorpus, options, params, None).training)
     return None
 
 
@@ -126,7 +126,7 @@ def label_columns(options: DataOptions, speakers: Speakers | None, version: int)
 
     def holds_the_speakers(column: int) -> bool:
         values = {row.cells[column] for row in table.rows if len(row.cells) > column}
-        stored = sum(speakers.row_of(value) is not None for value in values)
+        stored = sum(speakers.lookup(value) is not None for value in values)
         return stored > 0 and 2 * stored >= min(len(values), len(speakers.ids))
 
     former = table.header.index("label") if "label" in table.header else 1

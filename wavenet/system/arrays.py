@@ -12,7 +12,7 @@ Count = TypeVar("Count", int, np.ndarray)
 
 
 def ceil_div(dividend: Count, divisor: int | Count) -> Count:
-    """How many blocks of `divisor` it takes to cover `dividend`."""
+    """Return how many blocks of `divisor` it takes to cover `dividend`."""
     return (dividend + divisor - 1) // divisor
 
 
@@ -20,7 +20,7 @@ def round_up(value: int, unit: int) -> int:
     return ceil_div(value, unit) * unit
 
 
-def size_of(shape: Sequence[int]) -> int:
+def num_elements(shape: Sequence[int]) -> int:
     return reduce(mul, shape, 1)
 
 
@@ -64,8 +64,8 @@ class FlatLayout:
         self.slices: dict[str, slice] = {}
         self.size = 0
         for name, shape in shapes.items():
-            self.slices[name] = slice(self.size, self.size + size_of(shape))
-            self.size += size_of(shape)
+            self.slices[name] = slice(self.size, self.size + num_elements(shape))
+            self.size += num_elements(shape)
 
     def flatten(self, arrays: Mapping[str, Any], library: Any = np) -> Any:
         join = np.concatenate if library is np else library.concat
@@ -75,6 +75,6 @@ class FlatLayout:
         if library is np:
             parts = [flat[each] for each in self.slices.values()]
         else:  # One op, where slices would be one each.
-            parts = library.split(flat, [size_of(shape) for shape in self.shapes.values()])
+            parts = library.split(flat, [num_elements(shape) for shape in self.shapes.values()])
         named = zip(self.shapes.items(), parts)
         return {name: library.reshape(part, shape) for (name, shape), part in named}

@@ -13,13 +13,13 @@ OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
 
 def helper(function: Callable[..., Any]) -> Any:
-    """For functions that only compiled code calls."""
+    """Compile a function that only compiled code calls."""
     inlined = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return numba.njit(function, **inlined, **OPTIONS)
 
 
 def entry_point(function: Callable[..., Any]) -> Any:
-    """Cached beside the source or, if that is read-only, in the user's cache folder."""
+    """Compile a function, and cache it beside the source or else in the user's cache folder."""
     # numba notices changes to the function's own file only. The name picks the cache file.
     siblings = sorted(Path(function.__code__.co_filename).parent.glob("*.py"))
     sources = [Path(__file__), Path(__file__).parents[1] / "config" / "heads.py", *siblings]

@@ -20,7 +20,7 @@ _LATER_NOTICE_SECONDS = 60
 
 
 def as_plain_text(message: str) -> str:
-    """A name in a message may hold escape codes, which a terminal would obey."""
+    """Escape the control codes that a name in a message may hold, which a terminal would obey."""
     return "\n".join(printable(line) for line in message.split("\n"))
 
 
@@ -67,7 +67,7 @@ def log_printed() -> Iterator[None]:
 
 
 def progress_bar(stream: TextIO | None = None, **options: Any) -> tqdm:
-    """A bar that shows on a terminal, and stays out of logs."""
+    """Return a bar that shows on a terminal, and stays out of logs."""
     stream = stream or sys.stderr
     is_quiet = logging.getLogger("wavenet").level > logging.INFO
     return tqdm(file=stream, disable=is_quiet or not stream.isatty(), dynamic_ncols=True, **options)
@@ -92,8 +92,8 @@ def explained_if_slow(activity: str) -> Iterator[None]:
         finished.set()
 
 
-def in_hours_and_minutes(seconds: float) -> str:
-    """In its two largest units, as --time_limit takes it: 4.2s, 3m20s, 1h05m or 2d03h."""
+def format_duration(seconds: float) -> str:
+    """Spell a time in its two largest units: 4.2s, 3m20s, 1h05m or 2d03h."""
     if seconds < 59.95:
         return f"{seconds:.1f}s"
     minutes, whole_seconds = divmod(round(seconds), 60)
@@ -104,13 +104,13 @@ def in_hours_and_minutes(seconds: float) -> str:
     return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{whole_seconds:02}s"
 
 
-def in_binary_units(size: float) -> str:
-    """Of bytes."""
+def format_bytes(size: float) -> str:
+    """Spell a number of bytes in MiB or GiB."""
     return f"{size / 2**30:,.2f} GiB" if size >= 2**30 else f"{size / 2**20:,.1f} MiB"
 
 
 def aligned(rows: Sequence[Sequence[str]], number_columns: Container[int] = ()) -> list[str]:
-    """A line for each row, with numbers set to the right."""
+    """Return a line for each row, with numbers set to the right."""
     widths = [max(map(len, column)) for column in zip(*rows)]
     lines = []
     for row in rows:

@@ -40,20 +40,20 @@ SIGNS_OF_DAMAGE = (
 
 
 def require_file(path: Path) -> Path:
-    """A regular file, that is: opening a named pipe would hang."""
+    """Refuse anything but a regular file, as opening a named pipe would hang."""
     if not os.path.isfile(path):
         raise InputError(f"there is no file {path}. Check the path.")
     return path
 
 
-def read_text(path: Path, most_mebibytes: int = 64) -> str:
+def read_text(path: Path, max_mebibytes: int = 64) -> str:
     try:
         with open(path, "rb") as file:
-            data = file.read(most_mebibytes * 2**20 + 1)
+            data = file.read(max_mebibytes * 2**20 + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from error
-    if len(data) > most_mebibytes * 2**20:
-        raise InputError(f"{path} is over the limit of {most_mebibytes} MiB. Is it the right file?")
+    if len(data) > max_mebibytes * 2**20:
+        raise InputError(f"{path} is over the limit of {max_mebibytes} MiB. Is it the right file?")
     try:
         text, _ = webencodings.decode(data, "utf-8", errors="strict")  # It honours any BOM.
     except UnicodeDecodeError as error:
@@ -63,8 +63,8 @@ def read_text(path: Path, most_mebibytes: int = 64) -> str:
     return text
 
 
-def read_json_object(path: Path, most_mebibytes: int = 64) -> dict[str, Any]:
-    text = read_text(path, most_mebibytes)
+def read_json_object(path: Path, max_mebibytes: int = 64) -> dict[str, Any]:
+    text = read_text(path, max_mebibytes)
 
     def as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         values = dict(pairs)
@@ -83,7 +83,7 @@ def read_json_object(path: Path, most_mebibytes: int = 64) -> dict[str, Any]:
 
 
 def temporary_beside(path: Path) -> Path:
-    """A hidden name in the same folder, and so on the same file system."""
+    """Return a hidden name in the same folder, and so on the same file system."""
     return path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex[:8]}.tmp")
 
 
@@ -111,7 +111,7 @@ def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
 
 
 def remove_leftovers(folder: Path, older_than: float = 0) -> None:
-    """What `replacing` left when its process was killed, at least this many seconds ago."""
+    """Delete what `replacing` left when it was killed, at least this many seconds ago."""
     for path in folder.glob(".*." + "[0-9a-f]" * 8 + ".tmp"):
         with suppress(OSError):
             if time.time() - path.stat().st_mtime >= older_than:
@@ -148,7 +148,7 @@ def nearest_existing(path: Path) -> Path:
 
 
 def require_room_for_folder(path: Path, fix: str) -> None:
-    """The checks of `make_folder`, with nothing created."""
+    """Make the checks of `make_folder`, and create nothing."""
     existing = nearest_existing(path)
     if not existing.is_dir():
         raise InputError(f"cannot create the folder {path}: {existing} is no folder. {fix}")
@@ -157,13 +157,13 @@ def require_room_for_folder(path: Path, fix: str) -> None:
 
 
 def folder_size(path: Path) -> int:
-    """The bytes of all files in it and below it."""
+    """Return the bytes of all files in it and below it."""
     return sum(each.stat().st_size for each in path.rglob("*") if each.is_file())
 
 
 @contextmanager
 def dated_folder(parent: Path, fix: str) -> Iterator[Path]:
-    """A new folder in `parent` that no other process gets. If it stays empty, it is removed."""
+    """Make a new folder in `parent` that no other process gets, and remove it if it stays empty."""
     made = [path for path in (parent, *parent.parents) if not path.exists()]
     while True:
         make_folder(parent, fix)

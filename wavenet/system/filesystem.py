@@ -49,7 +49,7 @@ class AlreadyLocked(Exception):
 
 @contextmanager
 def exclusive_lock(path: Path) -> Iterator[None]:
-    """Raises `AlreadyLocked` if a living process has it. A dead one's lock is taken over."""
+    """Hold a lock, or raise `AlreadyLocked` if a living process has it."""
     with open(path, "ab") as file:
         try:
             try:
@@ -66,28 +66,28 @@ def exclusive_lock(path: Path) -> Iterator[None]:
 
 
 def is_locked(path: Path) -> bool:
-    """This changes no file, and does not wait: it trusts the clock of another machine."""
+    """Probe a lock without changing a file or waiting. This trusts another machine's clock."""
     try:
         with suppress(OSError), open(path, "rb") as file:
             _lock(file, shared=True)
     except AlreadyLocked:
         return True
-    for mark in _marks_of(path).glob(_MARK):
+    for mark in _marks_folder(path).glob(_MARK):
         holds = _holds_here(mark, path)
         if holds or (holds is None and time.time() - _last_beat(mark) < _SILENCE_SECONDS):
             return True
     return False
 
 
-def _marks_of(path: Path) -> Path:
-    """The folder in which a lock's holder has a file that names it, and keeps touching that."""
+def _marks_folder(path: Path) -> Path:
+    """Return the folder in which a lock's holder keeps touching a file that names it."""
     return path.with_name(f"{path.name}.d")
 
 
 @contextmanager
 def _folder_lock(path: Path) -> Iterator[None]:
-    """`mkdir` is atomic on any share."""
-    folder = _marks_of(path)
+    """Hold a lock through `mkdir`, which is atomic on any share."""
+    folder = _marks_folder(path)
     for mark in folder.glob(_MARK):
         holds = _holds_here(mark, path)
         if holds or (holds is None and _goes_on_beating(mark)):
@@ -129,13 +129,13 @@ def _beat(own: Path, path: Path, released: threading.Event) -> None:
 
 
 def _this_machine() -> str:
-    """A name for the place where this process's number means this process."""
+    """Return a name for the place where this process's number means this process."""
     namespace = os.readlink("/proc/self/ns/pid") if os.path.exists("/proc/self/ns/pid") else ""
     return f"{zlib.crc32(ascii([socket.gethostname(), psutil.boot_time(), namespace]).encode()):x}"
 
 
 def _holds_here(mark: Path, path: Path) -> bool | None:
-    """Whether the process that a mark names has the lock open. None if we cannot look."""
+    """Return whether the process in a mark's name has the lock open, or None if we cannot look."""
     try:
         machine, pid, _ = mark.name.split("-")
         if machine != _this_machine() or int(pid) == os.getpid():  # Asking opens it too.
@@ -155,7 +155,7 @@ def _last_beat(mark: Path) -> float:
 
 
 def _goes_on_beating(mark: Path) -> bool:
-    """It is watched, as the clocks of two machines may differ."""
+    """Watch whether a mark is still being touched, as the clocks of two machines may differ."""
     first = _last_beat(mark)
     deadline = time.monotonic() + _SILENCE_SECONDS
     with explained_if_slow("checking whether the run's last trainer is still alive"):

@@ -35,7 +35,7 @@ _sharers = {"cores": 1, "memory": 1}
 
 
 def _memory_cgroups() -> Iterator[Path]:
-    """This process's control groups and their ancestors, since any of them may set a limit."""
+    """Yield this process's control groups and their ancestors, as any may set a limit."""
     try:
         lines = _OWN_CGROUPS.read_text().splitlines()
     except OSError:
@@ -56,18 +56,18 @@ def _words(path: Path) -> list[str]:
 
 
 def own_cores() -> list[int]:
-    """Those that this process is bound to."""
+    """Return the cores that this process is bound to."""
     return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else [0]
 
 
 def share_among(workers: Sequence[Sequence[int]]) -> None:
-    """From now on, count only an equal share. Give the `own_cores` of each worker here."""
+    """Count only an equal share from now on, given the `own_cores` of each worker here."""
     _sharers["memory"] = len(workers) or 1
     _sharers["cores"] = sum(not set(own_cores()).isdisjoint(cores) for cores in workers) or 1
 
 
 def usable_cores() -> int:
-    """Within the process's affinity and its container's quota."""
+    """Count the cores within the process's affinity and its container's quota."""
     import joblib  # It sets an environment variable, which importing this package must not.
 
     return max(joblib.cpu_count() // _sharers["cores"], 1)
@@ -79,7 +79,7 @@ def streams_at_once() -> int:
 
 
 def multiplies_natively(narrow_type: str) -> bool:
-    """Whether the CPU has instructions for products of "bfloat16" or "float16"."""
+    """Return whether the CPU has instructions for products of "bfloat16" or "float16"."""
     from llvmlite.binding import get_host_cpu_features
 
     features = get_host_cpu_features()
@@ -98,7 +98,7 @@ def total_memory() -> int:
 
 
 def available_memory() -> int:
-    """Bytes that this process can still take without being killed for it."""
+    """Return bytes that this process can still take without being killed for it."""
     available = psutil.virtual_memory().available
     for folder, limit in _memory_limits():
         # The group's page cache gives way on demand; only anonymous memory is spoken for.
@@ -115,7 +115,7 @@ def available_memory() -> int:
 
 
 def peak_memory() -> int:
-    """The most bytes that this process has had resident."""
+    """Return the most bytes that this process has had resident."""
     if sys.platform == "win32":
         return psutil.Process().memory_info().peak_wset
     if sys.platform == "darwin":

@@ -61,7 +61,7 @@ class Interrupts:
                 self._held = was_held
 
     def _raise_again_soon(self, unraisable: Any) -> None:
-        """Python drops what a destructor or a callback from C raises, and compiling runs many."""
+        """Raise a Ctrl-C again that Python dropped in a destructor or in a callback from C."""
         if unraisable.exc_type is not KeyboardInterrupt:
             sys.__unraisablehook__(unraisable)
             return
@@ -89,7 +89,7 @@ class Interrupts:
 
 @contextmanager
 def borrowed_signals() -> Iterator[Interrupts]:
-    """For a library call. Afterwards, the program gets its handlers back, and any signal too."""
+    """Take signals for a library call. Then the program gets its handlers back, and any signal."""
     of_the_command = signal.getsignal(signal.SIGTERM)
     if isinstance(of_the_command, Interrupts):
         yield of_the_command

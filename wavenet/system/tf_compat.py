@@ -28,12 +28,12 @@ _GPU_DID_NOT_START = re.compile(r"blas|cudnn|cuda.*out.of.memory", re.IGNORECASE
 
 
 def gpu_count() -> int:
-    """Counts without opening a context on any of them."""
+    """Count the GPUs, without opening a context on any of them."""
     return len(tf.config.experimental.list_physical_devices("GPU"))
 
 
 def compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """With XLA, which compiles it again for each new shape of its arguments."""
+    """Compile a function with XLA, which does so again for each new shape of its arguments."""
     switch = "experimental_compile" if IS_TF1 else "jit_compile"
     return tf.function(function, autograph=False, **{switch: True})
 
@@ -63,8 +63,8 @@ def profiled(logdir: Path, step: int) -> Iterator[None]:
             yield
 
 
-def cause_of(error: Exception) -> str:
-    """The line that matters. TensorFlow puts it between two stack traces."""
+def root_cause(error: Exception) -> str:
+    """Return the line of an error that matters. TensorFlow puts it between two stack traces."""
     message = str(getattr(error, "message", error))
     root = _ROOT_ERROR.search(message)
     if root:
@@ -78,7 +78,7 @@ def tensorflow_errors_explained() -> Iterator[None]:
     try:
         yield
     except tf.errors.OpError as error:
-        cause = cause_of(error).rstrip(".")
+        cause = root_cause(error).rstrip(".")
         if _GPU_DID_NOT_START.search(cause):
             fix = (
                 "The GPU's libraries could not start, usually because its memory is full. See "

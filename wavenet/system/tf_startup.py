@@ -45,13 +45,13 @@ def set_up_tensorflow(debug: bool = False) -> None:
 
 
 def require_tensorflow() -> None:
-    """Without the wait for its import."""
+    """Raise unless TensorFlow is installed, without the wait for its import."""
     if sys.modules.get("tensorflow") is None and find_spec("tensorflow") is None:
         raise MissingPackage("TensorFlow")
 
 
 def import_tensorflow() -> Any:
-    """`tensorflow.compat.v1`: plainly, unless `set_up_tensorflow` has been called."""
+    """Import `tensorflow.compat.v1`, quietly if `set_up_tensorflow` has been called."""
     require_tensorflow()
     if _is_set_up and os.environ.get(_LOG_LEVEL) != "0" and "tensorflow" not in sys.modules:
         _import_quietly()
@@ -70,7 +70,7 @@ def _import_quietly() -> None:
 
 @contextmanager
 def _stderr_held_back() -> Iterator[None]:
-    """TensorFlow's C++ prints banners at any log level. Show them only if the import fails."""
+    """Hold back the banners that TensorFlow prints at any log level, unless its import fails."""
     with tempfile.TemporaryFile() as held:
         original = os.dup(2)
         os.dup2(held.fileno(), 2)
@@ -87,7 +87,7 @@ def _stderr_held_back() -> Iterator[None]:
 
 @contextmanager
 def _keras_left_for_later() -> Iterator[None]:
-    """TensorFlow tries this import for SavedModel's sake. It takes two seconds, and may fail."""
+    """Block an import that TensorFlow tries for SavedModel. It takes two seconds, and may fail."""
     name = "keras.src.optimizers"
     is_ours = name not in sys.modules
     sys.modules.setdefault(name, None)  # type: ignore[arg-type]
@@ -100,7 +100,7 @@ def _keras_left_for_later() -> Iterator[None]:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """The import makes many objects and little garbage, so collecting only slows it down."""
+    """Pause the collector, as the import makes many objects and little garbage."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_SPEAKERS_IN_A_PREVIEW = 3
+_SPEAKERS_PER_PREVIEW = 3
 _PREVIEW_MULTIPLICATIONS = 3e10  # A few seconds' work: a large model gets shorter clips.
 _COPIES_SHOWN = 8
 _COPY_SECONDS_SHOWN = 10
@@ -76,7 +76,7 @@ class AudioTask(Task):
         from wavenet.runs.events import audio_summary
 
         labels: list[Any] = list(sampler.speakers) or [None]
-        at_once = min(len(labels), _SPEAKERS_IN_A_PREVIEW)
+        at_once = min(len(labels), _SPEAKERS_PER_PREVIEW)
         affordable = _PREVIEW_MULTIPLICATIONS / sampler.architecture.parameter_count / at_once
         samples = int(min(seconds * sampler.sample_rate, affordable))
         corpus = dataset.validation or dataset.training

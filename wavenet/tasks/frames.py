@@ -51,8 +51,8 @@ class FrameTask(Task):
         from wavenet.network.heads import Standardisation
 
         standardisation = Standardisation(weights)
-        losses = model.piece_losses(standardisation.of_piece(piece), weights, shortcuts)
-        return model.sum_losses(standardisation.nats_a_value(losses), piece.length)
+        losses = model.piece_losses(standardisation.standardise(piece), weights, shortcuts)
+        return model.sum_losses(standardisation.nats_per_value(losses), piece.length)
 
     def describe_loss(self, given_frames: str = "", constant: Sequence[int] = ()) -> LossMeasure:
         signal = f"frames of {self.params.target_channels} values"

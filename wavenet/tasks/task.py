@@ -67,7 +67,7 @@ class LossMeasure(NamedTuple):
         return f"{self.signal} at {self.rate}, as {self.distribution}, on the audio {audio}"
 
     def difference_from(self, other: LossMeasure) -> str:
-        """Completes the sentence "Its loss does not compare, as it ..."."""
+        """Complete the sentence "Its loss does not compare, as it ..."."""
         reasons = []
         if self.signal != other.signal:
             reasons.append(f"predicts {self.signal}, not {other.signal}")
@@ -105,7 +105,7 @@ class Task(ABC):
 
     @abstractmethod
     def describe_loss(self, given_frames: str = "", constant: Sequence[int] = ()) -> LossMeasure:
-        """`given_frames` tells sets of conditions apart, and `constant` has unscored channels."""
+        """Describe the loss, given a digest of any conditions and the unscored channels."""
 
     @abstractmethod
     def sampler_type(self, is_compiled: bool = True) -> type[Sampler]:

@@ -37,7 +37,7 @@ def prepare_together(
 
 
 def agree(cluster: Cluster, run: PreparedRun | FinishedRun) -> PreparedRun | FinishedRun:
-    """The run at the chief's step, which may be its end. Only the chief sees the checkpoints."""
+    """Return the run at the chief's step, or its end. Only the chief sees the checkpoints."""
     if cluster.size == 1:
         return run
     if isinstance(run, FinishedRun):
@@ -54,7 +54,7 @@ def agree(cluster: Cluster, run: PreparedRun | FinishedRun) -> PreparedRun | Fin
 
 
 def agreed_plan(cluster: Cluster, plan: PiecePlan, piece_size: int) -> PiecePlan:
-    """CPUs cut a step as the chief does: only its plan is stored, and an exact resume needs it."""
+    """Have CPUs cut a step as the chief does, as an exact resume has only its plan."""
     chief = PiecePlan(**cluster.gather(asdict(plan))[0])
     if cluster.is_chief or plan.batched or chief.batched:
         return plan
@@ -62,7 +62,7 @@ def agreed_plan(cluster: Cluster, plan: PiecePlan, piece_size: int) -> PiecePlan
 
 
 def _terms(run: PreparedRun) -> dict[str, Any]:
-    """What must be the same on all workers, by its name in a message."""
+    """Return what must be the same on all workers, by its name in a message."""
     terms = {f"--{name}": getattr(run.options, name) for name in _SHARED_OPTIONS}
     for key, value in asdict(run.record.params).items():
         if key != "training":

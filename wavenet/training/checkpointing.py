@@ -1,4 +1,4 @@
-"""Saving a run: its checkpoints, its record, and which checkpoints it keeps."""
+"""Saving a run's checkpoints and its record, and restoring a trainer from them."""
 
 from __future__ import annotations
 
@@ -8,24 +8,30 @@ import math
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
-from typing import Iterator
+from typing import Any, Iterator, Mapping
 
-from wavenet.config.architecture import AVERAGE
+import numpy as np
+
+from wavenet.config.architecture import AVERAGE, EMBEDDING
 from wavenet.config.params import ModelParams
 from wavenet.config.params_file import PARAMS_FILE
 from wavenet.config.speakers import Speakers
-from wavenet.data.identity import merged, spans_of
+from wavenet.data.identity import corpus_spans, merged
+from wavenet.data.schedule import Schedule
+from wavenet.data.statistics import frame_statistics
 from wavenet.errors import WaveNetError, describe_error
 from wavenet.runs.checkpoint import CheckpointWriter, DamagedCheckpoint, assign, read_tensors
 from wavenet.runs.checkpoint_files import prune, set_damage_aside
 from wavenet.runs.directory import Best
 from wavenet.runs.exported import METADATA_TENSOR, READING_OPTIONS, History, Metadata
+from wavenet.system.arrays import FlatLayout
 from wavenet.system.console import explained_if_slow
 from wavenet.system.files import write_text
 from wavenet.system.tf_compat import Tensor, tf
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.state import progress_as_tensors
+from wavenet.training.progress import LossScale, LossTrend, Progress
 from wavenet.training.step import Trainer
+from wavenet.training.update_rules import smooth_first_values
 from wavenet.training.validation import Diverged, DivergenceWatch, Validation
 
 log = logging.getLogger(__name__)
@@ -36,6 +42,13 @@ _CLEAR_RISE = 0.05
 _PATIENCE = 1.5  # Times the best step.
 _MIN_PATIENCE_STEPS = 80
 _MIN_EPOCHS_TO_OVERFIT = 2
+# The counters' names in a checkpoint.
+_STEP = "training/step"
+_POSITION = "training/position"
+_EPOCH_LENGTH = "training/epoch_length"
+_FINGERPRINT = "training/fingerprint"
+_TREND = "training/loss_trend"
+_LOSS_SCALE = "training/loss_scale"
 
 
 class Checkpointer:
@@ -59,7 +72,7 @@ class Checkpointer:
         self._saved_at = time.monotonic()
         self._is_scored = True
         self._has_clearly_overfitted = False
-        heard = merged([run.heard, spans_of(run.dataset.training)])
+        heard = merged([run.heard, corpus_spans(run.dataset.training)])
         speakers = run.dataset.speakers or Speakers()
         reading = History(options={name: run.record.options[name] for name in READING_OPTIONS})
         self._metadata = Metadata(run.record.params, speakers, reading, heard).as_array()
@@ -157,7 +170,7 @@ class Checkpointer:
 
     @contextmanager
     def until_the_end(self) -> Iterator[None]:
-        """Whatever goes wrong inside, keep the steps made so far if they can be kept."""
+        """Record how the run ends. After an error, save the steps so far if that is possible."""
         try:
             yield
         except Exception as error:
@@ -203,7 +216,7 @@ class Checkpointer:
         return f"held-out loss = {loss:.4f}{', the best so far' if loss < to_beat else ''}"
 
     def _score_the_best_again(self, validation: Validation) -> None:
-        """If what is scored has changed. Else any next checkpoint would displace it."""
+        """Score the best checkpoint on new held-out audio, or any next one would displace it."""
         best = self._record.best
         if best is None or best.fingerprint == validation.fingerprint:
             return
@@ -237,7 +250,7 @@ class Checkpointer:
         self._directory.write_record(self._record)
 
     def _write_params_for_other_tools(self) -> None:
-        """A file of that name that we did not write is the user's, and stays."""
+        """Write `wavenet_params.json`, unless the user has put one of their own there."""
         path = self._directory.path / PARAMS_FILE
         earlier = self._directory.read_record()
         if not path.exists() or (
@@ -248,3 +261,84 @@ class Checkpointer:
 
 def _as_json(params: ModelParams) -> str:
     return json.dumps(asdict(params)) + "\n"
+
+
+def progress_as_tensors(progress: Progress, epoch_length: int, fingerprint: int) -> dict[str, Any]:
+    """Return a checkpoint's counters, with what tells if the position still means the same."""
+    tensors: dict[str, Any] = {
+        _STEP: np.int64(progress.steps - 1),
+        _POSITION: np.int64(progress.position),
+        _EPOCH_LENGTH: np.int64(epoch_length),
+        _FINGERPRINT: np.int64(fingerprint),
+        _TREND: np.array(progress.trend, np.float64),
+    }
+    if progress.loss_scale is not None:
+        tensors[_LOSS_SCALE] = np.array(progress.loss_scale, np.float64)
+    return tensors
+
+
+def restore(trainer: Trainer, run: PreparedRun) -> Progress:
+    """Set every variable. Only the chief reads the run, and no worker's random numbers matter."""
+    sess, cluster, variables = trainer.sess, trainer.cluster, trainer.variables
+    stored = _starting_values(trainer, run) if cluster.is_chief else {}
+    _initialise(sess, variables, stored)
+    if AVERAGE in variables:
+        # Where none is stored, as for a new speaker, the average starts from the weight itself.
+        average = run.architecture.layout.flatten(sess.run(trainer.model.named_variables))
+        known = stored.get(AVERAGE, average)
+        average[: len(known)] = known
+        assign(sess, variables, {AVERAGE: average})
+    if cluster.size > 1:
+        values = sess.run(variables)
+        layout = FlatLayout({name: np.shape(values[name]) for name in sorted(values)})
+        assign(sess, variables, layout.unflatten(cluster.from_chief(layout.flatten(values))))
+    own = [np.array(stored.get(name, [])).tolist() for name in (_TREND, _LOSS_SCALE)]
+    position, trend, scale = cluster.gather([_position(stored, trainer.reader.schedule), *own])[0]
+    loss_scale = LossScale(*scale) if run.options.mixed_precision == "float16" else None
+    return Progress(run.first_step, position, LossTrend(*trend), loss_scale)
+
+
+def _starting_values(trainer: Trainer, run: PreparedRun) -> Mapping[str, np.ndarray]:
+    source = run.start_from
+    if source is None:
+        values = {**run.statistics, **frame_statistics(run.dataset.training)}
+        if run.options.smooth_codes:
+            values.update(smooth_first_values(run.architecture, run.options.seed))
+        return values
+    if not run.first_step:
+        log.info(f"Starting from the weights of {source.path}")
+        # Speakers that the model gains start with no effect on its sound.
+        shapes = run.architecture.shapes
+        gained = shapes.keys() - source.weights.keys() - {EMBEDDING}
+        return {**{name: np.zeros(shapes[name], np.float32) for name in gained}, **source.weights}
+    log.info(f"Resuming from {source.path} at step {run.first_step}")
+    missing = set(trainer.optimizer.state) - set(source.tensors)
+    if any(name.startswith(f"optimizer/{run.options.optimizer}/") for name in missing):
+        log.info(f"It holds no {run.options.optimizer} state: the optimiser starts afresh.")
+    return source.tensors
+
+
+def _initialise(
+    sess: Any, variables: Mapping[str, Tensor], stored: Mapping[str, np.ndarray]
+) -> None:
+    """Take what is stored, and start the rest afresh, such as the rows of new speakers."""
+    values = {name: stored[name] for name in variables if name in stored}
+    grown = [name for name in values if list(values[name].shape) != variables[name].shape.as_list()]
+    fresh = [name for name in variables if name in grown or name not in values]
+    sess.run([variables[name].initializer for name in fresh])
+    for name in grown:
+        value = np.array(sess.run(variables[name]))
+        value[: len(values[name])] = values[name]
+        values[name] = value
+    assign(sess, variables, values)
+
+
+def _position(stored: Mapping[str, np.ndarray], schedule: Schedule) -> int:
+    if _POSITION not in stored:
+        return 0
+    position = int(stored[_POSITION])
+    if stored[_FINGERPRINT] == schedule.fingerprint():
+        return position
+    log.info("The corpus, or how it is cut or shuffled, has changed: starting a new epoch.")
+    next_epoch = position // int(stored[_EPOCH_LENGTH]) + 1
+    return next_epoch * schedule.epoch_length

@@ -14,7 +14,7 @@ from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from wavenet.config.options import TrainOptions
 from wavenet.runs.checkpoint import assign
-from wavenet.system.console import explained_if_slow, in_hours_and_minutes
+from wavenet.system.console import explained_if_slow, format_duration
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.step import StepResult, Trainer, has_short_context, steps_with_short_context
 from wavenet.training.validation import Validation
@@ -22,22 +22,22 @@ from wavenet.training.validation import Validation
 log = logging.getLogger(__name__)
 
 
-MOST_STEPS = 2**31 - 2
-_FEWEST_TIMED_STEPS = 3
+MAX_STEPS = 2**31 - 2
+_MIN_TIMED_STEPS = 3
 _MIN_STEPS_BETWEEN_CHECKPOINTS = 40
 # Scoring a sample costs about a fifth of training on it, so this keeps it to about 7%.
 _SAMPLES_PER_SCORED = 3
 _SHARE_FOR_STEPS = 0.97  # The rest is for summaries, the plot and the clips.
 
 _SHARE_FOR_TIMING = 0.03
-_MOST_TIMING_SECONDS = 30
+_MAX_TIMING_SECONDS = 30
 _ENDING_SECONDS = 2.0  # For the last plot, and for closing down.
 _STEPS_IN_THE_PACE = 100
 _ANNOUNCE_BY_SECONDS = 45
 _SLOW_STEP_SECONDS = 15
 _WORTH_CORRECTING = 0.1  # Of the time that is left.
 _SCORING_COST = 0.2  # Of a sample, beside training on it.
-_A_DAY = 86_400
+_DAY = 86_400
 
 
 class Pace(NamedTuple):
@@ -58,10 +58,10 @@ class Timetable(NamedTuple):
     @classmethod
     def of(cls, trainer: Trainer, validation: Validation | None) -> Timetable:
         scored = validation.samples if validation else 0
-        return cls(trainer.options, trainer.steps_per_epoch, scored / trainer.samples_a_step)
+        return cls(trainer.options, trainer.steps_per_epoch, scored / trainer.samples_per_step)
 
     def checkpoints(self, num_steps: int) -> Sequence[int]:
-        """The steps before the last that are scored and saved.
+        """Return the steps before the last that are scored and saved.
 
         By default they are about ten. A small corpus gets more at first, as it overfits early.
         """
@@ -76,12 +76,12 @@ class Timetable(NamedTuple):
             steps.append(steps[-1] + math.ceil(gap))
 
     def count_checkpoints(self, first_step: int, num_steps: int) -> int:
-        """From `first_step` on, with the last."""
+        """Count the checkpoints from `first_step` on, with the last."""
         steps = self.checkpoints(num_steps)
         return len(steps) - bisect.bisect_left(steps, first_step) + 1
 
     def seconds(self, pace: Pace, first_step: int, num_steps: int) -> float:
-        """From `first_step` to the end of a run of `num_steps`."""
+        """Estimate the time from `first_step` to the end of a run of `num_steps`."""
         short = max(steps_with_short_context(self.options, num_steps) - first_step, 0)
         if self.options.whole_context_every:
             short -= short / self.options.whole_context_every
@@ -90,13 +90,13 @@ class Timetable(NamedTuple):
         return training / _SHARE_FOR_STEPS + checkpoints * pace.checkpoint
 
     def budget_left(self, pace: Pace, first_step: int) -> float:
-        """On a resume the budget is the total, and the earlier steps count at today's pace."""
+        """Return the budget less the earlier steps, which count at today's pace."""
         earlier = self.seconds(pace, 0, first_step) if first_step else 0
         return float(self.options.time_budget) - earlier
 
     def steps_within(self, seconds: float, pace: Pace, first_step: int) -> int:
-        """The longest run that ends in that time from `first_step`, or else `first_step`."""
-        fitting, too_many = first_step, MOST_STEPS
+        """Return the longest run that ends in that time, or else `first_step`."""
+        fitting, too_many = first_step, MAX_STEPS
         while too_many - fitting > 1:
             steps = (fitting + too_many) // 2
             if self.seconds(pace, first_step, steps) <= seconds:
@@ -109,38 +109,40 @@ class Timetable(NamedTuple):
 def measure_pace(
     run: PreparedRun, trainer: Trainer, validation: Validation | None, seconds: float
 ) -> Pace:
-    """It takes about `seconds`, and leaves the trainer as it was."""
+    """Time steps for about `seconds`, and leave the trainer as it was."""
     options = run.options
     # There is no use in timing more steps than the run will make.
-    most_steps = MOST_STEPS if run.needs_timing else options.num_steps
+    max_steps = MAX_STEPS if run.needs_timing else options.num_steps
 
     def step_seconds(short_context_steps: int, seconds: float) -> float:
         trial = replace(
             options,
-            num_steps=MOST_STEPS,
+            num_steps=MAX_STEPS,
             short_context_steps=short_context_steps,
             whole_context_every=0,
         )
         with undone(trainer, trial):
-            steps = _timed_steps(trainer, seconds, most_steps)
+            steps = _timed_steps(trainer, seconds, max_steps)
         return typical_seconds(steps, trainer)
 
     if options.short_context_steps:
         whole_step = step_seconds(0, seconds / 2)
-        short_step = step_seconds(MOST_STEPS, seconds / 2)
+        short_step = step_seconds(MAX_STEPS, seconds / 2)
     else:
         whole_step = short_step = step_seconds(0, seconds)
     return Pace(whole_step, short_step, validation.estimated_seconds() if validation else 0.0)
 
 
 def typical_seconds(steps: Iterable[StepResult], trainer: Trainer) -> float:
-    """The median, as XLA compiles in some steps. By the sample, as chunks differ in length."""
-    return trainer.samples_a_step * statistics.median(step.seconds / step.samples for step in steps)
+    """Return a step's time, from the median per sample, as XLA compiles in some steps."""
+    return trainer.samples_per_step * statistics.median(
+        step.seconds / step.samples for step in steps
+    )
 
 
 @contextmanager
 def undone(trainer: Trainer, options: TrainOptions) -> Iterator[None]:
-    """Steps inside use these options. Afterwards, the weights and the progress are as they were."""
+    """Make steps with these options, and then put the weights and the progress back."""
     values = trainer.sess.run(trainer.variables)
     progress = trainer.progress
     own_options = trainer.options
@@ -153,13 +155,13 @@ def undone(trainer: Trainer, options: TrainOptions) -> Iterator[None]:
     trainer.start_reader()
 
 
-def _timed_steps(trainer: Trainer, seconds: float, most_steps: int) -> list[StepResult]:
+def _timed_steps(trainer: Trainer, seconds: float, max_steps: int) -> list[StepResult]:
     trainer.step()  # It includes TensorFlow's set-up.
     deadline = time.monotonic() + seconds
     steps: list[StepResult] = []
-    while len(steps) < _FEWEST_TIMED_STEPS or not trainer.cluster.any(time.monotonic() >= deadline):
+    while len(steps) < _MIN_TIMED_STEPS or not trainer.cluster.any(time.monotonic() >= deadline):
         steps.append(trainer.step())
-        if len(steps) >= max(most_steps, _FEWEST_TIMED_STEPS):
+        if len(steps) >= max(max_steps, _MIN_TIMED_STEPS):
             break
     return steps
 
@@ -186,7 +188,7 @@ class Clock:
         self._next_plan = math.inf
         self._timed: Pace | None = None
         if run.needs_timing:
-            seconds = min(_SHARE_FOR_TIMING * float(run.options.time_budget), _MOST_TIMING_SECONDS)
+            seconds = min(_SHARE_FOR_TIMING * float(run.options.time_budget), _MAX_TIMING_SECONDS)
             with explained_if_slow("timing a few steps for --time_budget"):
                 self._timed = measure_pace(run, trainer, validation, seconds)
             self.end_of_budget = started + self.timetable.budget_left(self._timed, run.first_step)
@@ -226,7 +228,7 @@ class Clock:
         return self._cluster.any(time.monotonic() >= self.limit)
 
     def _pace(self) -> Pace:
-        """That of the latest steps. What has not been timed yet is guessed from the rest."""
+        """Return the pace of the latest steps, and guess what has not been timed yet."""
         whole, short = (
             typical_seconds(steps, self._trainer) if steps else None
             for steps in (self._whole_steps, self._short_steps)
@@ -251,7 +253,7 @@ class Clock:
         self._next_plan = steps + max(min(steps - self._first_step, (num_steps - steps) // 3), 2)
 
     def _announce_the_end(self) -> None:
-        """A second time only if the first, from a few steps, was well off."""
+        """Say when the run will end, a second time only if the first guess was well off."""
         steps = self._trainer.progress.steps
         seconds = self.timetable.seconds(self._pace(), steps, self._trainer.options.num_steps)
         until_the_limit = max(self.limit - time.monotonic(), 0)
@@ -263,7 +265,7 @@ class Clock:
         if until_the_limit < seconds:
             log.info(
                 f"This run ends {_when(until_the_limit)}, by --time_limit. All its steps would "
-                f"take {in_hours_and_minutes(seconds)}."
+                f"take {format_duration(seconds)}."
             )
         else:
             log.info(f"This run ends {_when(seconds)}. Ctrl-C saves it and stops sooner.")
@@ -279,8 +281,8 @@ def announce_budget(pace: Pace, num_steps: int, first_step: int) -> None:
 
 
 def _when(seconds: float) -> str:
-    if seconds > 365 * _A_DAY:
+    if seconds > 365 * _DAY:
         return "in over a year"
-    form = "%H:%M" if seconds < _A_DAY / 2 else "%H:%M on %Y-%m-%d"
+    form = "%H:%M" if seconds < _DAY / 2 else "%H:%M on %Y-%m-%d"
     clock = time.strftime(form, time.localtime(time.time() + seconds))
-    return f"in about {in_hours_and_minutes(seconds)}, at {clock}"
+    return f"in about {format_duration(seconds)}, at {clock}"

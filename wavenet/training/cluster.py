@@ -55,7 +55,7 @@ class Cluster:
         return self.rank == 0
 
     def sum(self, values: np.ndarray) -> np.ndarray:
-        """The sum of the workers' float32 or float64 vectors. Every worker gets the same bits."""
+        """Add up the workers' float32 or float64 vectors. Every worker gets the same bits."""
         return values
 
     def any(self, condition: bool) -> bool:
@@ -66,7 +66,7 @@ class Cluster:
         return self.sum(values if self.is_chief else np.full_like(values, -0.0))
 
     def gather(self, value: Any) -> list[Any]:
-        """Each worker's value. Workers can only add, so each fills its own stretch of zeros."""
+        """Return each worker's value. They can only add, so each fills a stretch of zeros."""
         own_bytes = np.frombuffer(json.dumps(value).encode(), np.uint8)
         lengths = np.zeros(self.size)
         lengths[self.rank] = len(own_bytes)
@@ -173,7 +173,7 @@ def _wait(request: Any, longest_nap: float) -> None:
 
 @functools.lru_cache(maxsize=None)
 def _mpi_thread() -> queue.SimpleQueue:
-    """Its queue of work. Python would wait at exit for an executor's thread, which may be stuck."""
+    """Start MPI's thread, and return its queue. An executor's, if stuck, would block the exit."""
     jobs: queue.SimpleQueue = queue.SimpleQueue()
 
     def serve() -> None:
@@ -235,7 +235,7 @@ def _is_one_machine(environment: Mapping[str, str]) -> bool:
 
 
 def launched_processes(environment: Mapping[str, str]) -> int | None:
-    """How many processes a launcher has started: 1 without one, and None if only MPI can tell."""
+    """Count a launcher's processes: 1 without a launcher, and None if only MPI can tell."""
     try:
         jobs = json.loads(environment.get("TF_CONFIG", "").strip() or "{}").get("cluster") or {}
         tasks = sum(map(len, jobs.values()))
@@ -254,7 +254,7 @@ def launched_processes(environment: Mapping[str, str]) -> int | None:
 
 @contextmanager
 def joined_cluster(timeout: float) -> Iterator[Cluster]:
-    """The processes that a launcher started with this one. Without any, MPI is not loaded."""
+    """Join the processes that a launcher started with this one. Alone, MPI is not loaded."""
     launched = launched_processes(os.environ)
     if launched == 1:
         yield Cluster()

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 _SHARE_FOR_PIECES = 0.6  # Of the memory available; the rest covers the estimate's error.
-_BYTES_A_QUEUED_SAMPLE = 24  # As an input and a target: in an example, a piece and a queue.
+_BYTES_PER_QUEUED_SAMPLE = 24  # As an input and a target: in an example, a piece and a queue.
 
 _DRIVER = "nvcuda.dll" if os.name == "nt" else "libcuda.so.1"
 _NO_DEVICE = 100  # CUDA_ERROR_NO_DEVICE
@@ -83,7 +83,7 @@ class Devices:
         stored: PiecePlan | None = None,
         grouped: bool = False,
     ) -> PiecePlan:
-        """A `piece_size` of 0 is chosen to fit.
+        """Choose how steps are cut. A `piece_size` of 0 is chosen to fit.
 
         A CPU keeps a `stored` plan, to resume exactly. A GPU is not exact anyway, and plans anew,
         so that one shortage does not shrink its pieces for good.
@@ -105,7 +105,7 @@ class Devices:
         return PiecePlan(size, slots, grouped=grouped, few_shapes=self.xla)
 
     def threads_per_tower(self, params: ModelParams, piece_size: int) -> int:
-        """How many pieces a tower can run at once."""
+        """Return how many pieces a tower can run at once."""
         if self.on_gpu:
             return 1
         memory = int(machine.available_memory() * _SHARE_FOR_PIECES)
@@ -114,10 +114,10 @@ class Devices:
         return max(1, min(by_cores, by_memory))
 
     def require_room(self, params: ModelParams, longest_chunk: int, queued_chunks: int) -> None:
-        """The kernel kills a process that outgrows the machine, with no error to recover from."""
+        """Refuse a run that would outgrow the machine, which the kernel would simply kill."""
         queued_samples = queued_chunks * (params.receptive_field + longest_chunk)
         _require_memory(
-            _BYTES_A_QUEUED_SAMPLE * params.target_channels * queued_samples,
+            _BYTES_PER_QUEUED_SAMPLE * params.target_channels * queued_samples,
             what="the queued chunks",
             settings="--batch_size or --sample_size",
         )
@@ -141,7 +141,7 @@ def _require_memory(size: int, what: str, settings: str) -> None:
 def choose_devices(
     device: str, towers: int, mixed_precision: str = "off", xla: bool = False, place: int = 0
 ) -> Devices:
-    """The arguments are the training options of the same names, and the cluster's `place`."""
+    """Choose devices by the training options of these names, and a worker's `place`."""
     on_gpu = _is_on_gpu(device, towers)
     # They wrap around, as a scheduler may show each worker its own cards under the same numbers.
     cards = tuple((place * towers + tower) % gpu_count() for tower in range(towers) if on_gpu)
@@ -185,7 +185,7 @@ def _is_on_gpu(device: str, towers: int) -> bool:
 
 
 def why_no_gpu() -> str | None:
-    """The cause and the fix, or None if there is no driver, and so no GPU to expect."""
+    """Return the cause and the fix, or None if there is no driver, and so no GPU to expect."""
     try:
         driver = ctypes.CDLL(_DRIVER)
     except OSError:

@@ -36,7 +36,7 @@ class _Cost(NamedTuple):
 
 
 def dry_run(run: PreparedRun, trainer: Trainer, started: float) -> Estimate:
-    """`started` is when a real run would have started, given that its audio is decoded."""
+    """Estimate the cost of a run that would have `started` then, with its audio decoded."""
     held_out = run.dataset.validation
     validation = Validation(trainer, held_out) if held_out else None
     with explained_if_slow("timing a few steps"):
@@ -45,7 +45,7 @@ def dry_run(run: PreparedRun, trainer: Trainer, started: float) -> Estimate:
         pace = measure_pace(run, trainer, validation, _TIMING_SECONDS)
     start_up += max(heaviest.seconds - pace.whole_step, 0)
     timetable = Timetable.of(trainer, validation)
-    once, checkpoint, extras, bytes_a_step = _rehearse(run, trainer)
+    once, checkpoint, extras, bytes_per_step = _rehearse(run, trainer)
 
     options = run.options
     pace = pace._replace(checkpoint=pace.checkpoint + checkpoint.seconds)
@@ -63,7 +63,9 @@ def dry_run(run: PreparedRun, trainer: Trainer, started: float) -> Estimate:
     clips = 1 + seconds // seconds_between_extras(extras.seconds)
     steps = num_steps - run.first_step
     disk = once.size + checkpoints * checkpoint.size + clips * extras.size
-    disk += steps * bytes_a_step["plain"] + ceil_div(steps, DETAIL_EVERY) * bytes_a_step["detailed"]
+    disk += (
+        steps * bytes_per_step["plain"] + ceil_div(steps, DETAIL_EVERY) * bytes_per_step["detailed"]
+    )
     return Estimate(
         num_steps=num_steps,
         steps_an_epoch=trainer.steps_per_epoch,
@@ -85,7 +87,7 @@ def _rehearse(run: PreparedRun, trainer: Trainer) -> tuple[_Cost, _Cost, _Cost, 
         def timeline_size() -> int:  # Each trace replaces it.
             return sum(path.stat().st_size for path in folder.glob(TIMELINE_FILE))
 
-        def cost_of(chore: Callable[[], object]) -> _Cost:
+        def measure(chore: Callable[[], object]) -> _Cost:
             size, started = folder_size(folder) - timeline_size(), time.monotonic()
             chore()
             seconds = time.monotonic() - started
@@ -106,11 +108,11 @@ def _rehearse(run: PreparedRun, trainer: Trainer) -> tuple[_Cost, _Cost, _Cost, 
         checkpointer = Checkpointer(scratch, trainer, DivergenceWatch(trainer), None)
         with closing(Recorder(scratch, trainer)) as recorder:
             opening_seconds = time.monotonic() - started
-            opening_size = folder_size(folder) + cost_of(lambda: None).size
-            detailed, profiled, traced = cost_of(step), cost_of(step), cost_of(step)
-            first_save, plain = cost_of(checkpointer.save), cost_of(step)
-            later_save = cost_of(checkpointer.save)
-            extras = cost_of(lambda: recorder.record_plot_and_clips(0, force=True))
+            opening_size = folder_size(folder) + measure(lambda: None).size
+            detailed, profiled, traced = measure(step), measure(step), measure(step)
+            first_save, plain = measure(checkpointer.save), measure(step)
+            later_save = measure(checkpointer.save)
+            extras = measure(lambda: recorder.record_plot_and_clips(0, force=True))
         building_the_saver = max(first_save.seconds - later_save.seconds, 0)
         once = _Cost(
             opening_seconds + building_the_saver, opening_size + traced.size + timeline_size()
@@ -125,10 +127,10 @@ def _rehearse(run: PreparedRun, trainer: Trainer) -> tuple[_Cost, _Cost, _Cost, 
 
 
 def _make_the_heaviest_step(trainer: Trainer) -> StepResult:
-    """Of those ahead. Where chunks differ in length, it sets the run's peak of memory."""
+    """Make the heaviest of the steps ahead, which sets the run's peak of memory."""
     schedule = trainer.reader.schedule
     first = trainer.progress.position
-    chunks = trainer.chunks_a_step
+    chunks = trainer.chunks_per_step
 
     def samples_from(position: int) -> int:
         step = map(schedule.chunk, range(position, position + chunks))

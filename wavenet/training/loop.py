@@ -11,7 +11,7 @@ from wavenet.system.console import explained_if_slow
 from wavenet.system.signals import Interrupts
 from wavenet.system.tf_compat import tensorflow_errors_explained, tf
 from wavenet.training.agreement import agreed_plan
-from wavenet.training.checkpointing import Checkpointer
+from wavenet.training.checkpointing import Checkpointer, restore
 from wavenet.training.clock import Clock
 from wavenet.training.cluster import Cluster
 from wavenet.training.devices import Devices
@@ -19,7 +19,6 @@ from wavenet.training.messages import announce_plan, announce_run, announce_use
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.recorder import Recorder
 from wavenet.training.result import Outcome, TrainResult
-from wavenet.training.state import restore
 from wavenet.training.step import READER_THREADS, STEPS_READ_AHEAD, Stopped, Trainer
 from wavenet.training.validation import DivergenceWatch, Validation
 

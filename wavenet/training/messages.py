@@ -14,7 +14,7 @@ from wavenet.config.recipes import CLASSIC
 from wavenet.data.dataset import summary_lines, warn_of_files
 from wavenet.errors import count
 from wavenet.system import machine
-from wavenet.system.console import aligned, in_binary_units, in_hours_and_minutes, progress_bar
+from wavenet.system.console import aligned, format_bytes, format_duration, progress_bar
 from wavenet.system.files import nearest_existing
 from wavenet.system.tf_compat import tf
 from wavenet.tasks import task_for
@@ -72,7 +72,7 @@ def announce_run(run: PreparedRun, devices: Devices) -> None:
         f"Model: {count(len(params.dilations), 'layer')}, "
         f"{run.architecture.parameter_count:,} parameters, receptive field "
         f"{params.receptive_field} {params.step_noun}s "
-        f"({params.receptive_field / params.steps_a_second:.3f} s)"
+        f"({params.receptive_field / params.steps_per_second:.3f} s)"
     )
     for line in summary_lines(run.dataset):
         log.info(line)
@@ -116,7 +116,7 @@ def announce_plan(trainer: Trainer) -> None:
 
 
 def announce_use(trainer: Trainer) -> None:
-    memory = in_binary_units(machine.peak_memory())
+    memory = format_bytes(machine.peak_memory())
     log.info(f"Epochs so far: {_rounded_count(trainer.epochs)}. Peak memory: {memory}.")
 
 
@@ -124,11 +124,11 @@ def announce_estimate(run: PreparedRun, estimate: Estimate, devices: Devices) ->
     steps = f"{estimate.num_steps:,}"
     if run.first_step:
         steps += f", of which {run.first_step:,} are made"
-    duration = in_hours_and_minutes(estimate.seconds)
+    duration = format_duration(estimate.seconds)
     limit = float(run.options.time_limit)
     if 0 < limit < estimate.seconds:
-        duration += f", but --time_limit stops it after {in_hours_and_minutes(limit)}"
-    memory = f"{in_binary_units(estimate.peak_memory)} of {in_binary_units(machine.total_memory())}"
+        duration += f", but --time_limit stops it after {format_duration(limit)}"
+    memory = f"{format_bytes(estimate.peak_memory)} of {format_bytes(machine.total_memory())}"
     if devices.on_gpu:
         memory += ", on the host; the pieces are sized to fit each GPU"
     free = shutil.disk_usage(nearest_existing(run.directory.path)).free
@@ -138,7 +138,7 @@ def announce_estimate(run: PreparedRun, estimate: Estimate, devices: Devices) ->
         ["Epochs", _rounded_count(estimate.epochs)],
         ["Time to finish", duration],
         ["Peak memory", memory],
-        ["Peak disk", f"{in_binary_units(estimate.disk)} of {in_binary_units(free)} free"],
+        ["Peak disk", f"{format_bytes(estimate.disk)} of {format_bytes(free)} free"],
     ]
     log.info(
         "\n".join(["Dry run: no run was written. A real one would take about:", *aligned(rows)])

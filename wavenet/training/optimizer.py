@@ -101,7 +101,7 @@ class Optimizer:
         }
 
     def _rules(self) -> list[UpdateRule]:
-        """Each weight that is trained belongs to one."""
+        """Choose the update rules. Each weight that is trained belongs to one."""
         options = self._options
         # What is fed starts on the host. These bring it to the device before the branch needs it.
         learning_rate = tf.identity(self._learning_rate)
@@ -124,7 +124,7 @@ class Optimizer:
         return [*rules, rest]
 
     def _with_l2(self, groups: list[_Group]) -> tuple[Tensor, list[_Group]]:
-        """The L2 term, and the groups with that term's gradient added."""
+        """Return the L2 term, and the groups with that term's gradient added."""
         strength = self._options.l2_regularization_strength
         if not strength:
             return tf.constant(0.0), groups
@@ -139,7 +139,7 @@ class Optimizer:
         return add_in_order(terms), penalised
 
     def _updated(self, groups: list[_Group], is_skipped: Tensor) -> dict[str, Tensor]:
-        """The weights after this step. It also advances the rules' state and the average."""
+        """Return the weights after this step, and advance the rules' state and the average."""
         forgotten_share = 1 - self._average_decay
 
         def by_name(vectors: list[Tensor]) -> dict[str, Tensor]:

@@ -10,14 +10,14 @@ import math
 from typing import Callable, NamedTuple, Sequence
 
 from wavenet.config.params import ModelParams
-from wavenet.data.example import Example, context_of, part_of, stacked
+from wavenet.data.example import Example, context_length, slice_example, stacked
 from wavenet.runs.directory import PiecePlan
 from wavenet.system.arrays import ceil_div, round_up
 
 SMALLEST_PIECE = 64
-_FASTEST_ON_A_CPU = 7_680
-_LARGEST_ON_A_GPU = 262_144
-_MOST_PADDING = 0.05  # Of a tower's targets. More would keep the other towers waiting.
+_FASTEST_CPU_PIECE = 7_680
+_MAX_GPU_PIECE = 262_144
+_MAX_PADDING = 0.05  # Of a tower's targets. More would keep the other towers waiting.
 
 
 class _Span(NamedTuple):
@@ -33,7 +33,7 @@ class _Span(NamedTuple):
 
 
 def piece_bytes(params: ModelParams, size: int, activation_bytes: int = 4) -> int:
-    """An estimate of the activations that a piece holds at the start of its backward pass."""
+    """Estimate the activations that a piece holds at the start of its backward pass."""
     layers = len(params.dilations)
     in_a_layer = params.filter_width * params.residual_channels + 3 * params.dilation_channels
     in_the_stack = layers * in_a_layer * (size + params.receptive_field // 2)
@@ -43,16 +43,16 @@ def piece_bytes(params: ModelParams, size: int, activation_bytes: int = 4) -> in
 
 
 def choose_size(params: ModelParams, memory: int, on_gpu: bool, activation_bytes: int = 4) -> int:
-    """The fastest piece size whose activations fit in `memory` bytes."""
+    """Return the fastest piece size whose activations fit in `memory` bytes."""
     # On a CPU, longer pieces save little: the repeated context is already a small share.
-    size = _LARGEST_ON_A_GPU if on_gpu else max(_FASTEST_ON_A_CPU, 3 * params.receptive_field // 2)
+    size = _MAX_GPU_PIECE if on_gpu else max(_FASTEST_CPU_PIECE, 3 * params.receptive_field // 2)
     while size > SMALLEST_PIECE and piece_bytes(params, size, activation_bytes) > memory:
         size = size * 3 // 4
     return max(size - size % _unit(size), SMALLEST_PIECE)
 
 
 def cut(examples: Sequence[Example], plan: PiecePlan, params: ModelParams) -> list[list[Example]]:
-    """The pieces of each slot. The slots' loads, context included, are as even as they can be."""
+    """Return the pieces of each slot. Their loads, with context, are as even as they can be."""
     context = params.receptive_field
     size = plan.size if plan.batched else plan.size - plan.size % _unit(plan.size)
 
@@ -61,10 +61,10 @@ def cut(examples: Sequence[Example], plan: PiecePlan, params: ModelParams) -> li
             return min(_rung_above(max(length, context // 8, SMALLEST_PIECE)), size)
         return length if plan.batched else round_up(length, _unit(length))
 
-    def piece_of(streams: Sequence[_Span]) -> Example:
-        parts = [part_of(examples[s.example], s.start, s.stop, params) for s in streams]
+    def make_piece(streams: Sequence[_Span]) -> Example:
+        parts = [slice_example(examples[s.example], s.start, s.stop, params) for s in streams]
         time = padded(streams[0].length)
-        return stacked(parts, time, _most_frames(time, params) if plan.few_shapes else 0)
+        return stacked(parts, time, _max_frames(time, params) if plan.few_shapes else 0)
 
     def side_by_side(spans: list[_Span], context: int) -> list[list[_Span]]:
         if not plan.has_streams:
@@ -72,7 +72,7 @@ def cut(examples: Sequence[Example], plan: PiecePlan, params: ModelParams) -> li
         return _side_by_side(spans, size, context, padded, has_peers=plan.slots > 1)
 
     lengths = [each.length for each in examples]
-    first_context = context_of(examples[0])
+    first_context = context_length(examples[0])
     if first_context < context and max(lengths) <= context:
         shares = _whole_shares(lengths, plan.slots)
     else:
@@ -87,12 +87,12 @@ def cut(examples: Sequence[Example], plan: PiecePlan, params: ModelParams) -> li
             groups = side_by_side(spans, context)
         if plan.few_shapes:
             groups = [part for group in groups for part in _in_powers_of_two(group)]
-        slots.append([piece_of(group) for group in groups])
+        slots.append([make_piece(group) for group in groups])
     return slots
 
 
 def _rung_above(length: int) -> int:
-    """The first of ..., 64, 96, 128, 192, 256, ... that holds `length`."""
+    """Return the first of ..., 64, 96, 128, 192, 256, ... that holds `length`."""
     return round_up(length, 1 << ((length - 1).bit_length() - 2))
 
 
@@ -103,27 +103,27 @@ def _in_powers_of_two(streams: list[_Span]) -> list[list[_Span]]:
     return [streams[:first], *_in_powers_of_two(streams[first:])]
 
 
-def _most_frames(time: int, params: ModelParams) -> int:
-    """That a stream of `time` targets can need, wherever in a frame it starts."""
+def _max_frames(time: int, params: ModelParams) -> int:
+    """Return the most frames that `time` targets can need, wherever in a frame they start."""
     if not params.has_frames:
         return 0
     return ceil_div(time + params.receptive_field, params.condition_hop) + params.lc_filter_width
 
 
 def _unit(length: int) -> int:
-    """Lengths are 8 to 16 units, so there are few of them: oneDNN compiles a kernel for each."""
+    """Return 1/8 to 1/16 of a length. Few lengths are wanted, as oneDNN compiles for each."""
     return 1 << max(length.bit_length() - 4, 0)
 
 
 def _whole_shares(lengths: Sequence[int], slots: int) -> list[list[_Span]]:
-    """Deals the examples in turn. Cutting one with short context would cost more than it holds."""
+    """Deal whole examples in turn, as cutting one with short context costs more than it holds."""
     spans = [_Span(index, 0, length) for index, length in enumerate(lengths)]
     spans.sort(key=lambda span: -span.length)
     return [spans[slot::slots] for slot in range(slots)]
 
 
 def _even_shares(lengths: Sequence[int], slots: int, size: int, context: int) -> list[list[_Span]]:
-    """Lays the examples end to end, and finds the least load at which they fit in the slots."""
+    """Lay the examples end to end, and finds the least load at which they fit in the slots."""
     # In order of length, the examples that share a slot need little padding.
     spans = [_Span(index, 0, length) for index, length in enumerate(lengths)]
     spans.sort(key=lambda span: -span.length)
@@ -143,14 +143,14 @@ def _even_shares(lengths: Sequence[int], slots: int, size: int, context: int) ->
 
 
 def _load(targets: int, size: int, context: int) -> int:
-    """The samples that are computed for a stretch of targets."""
+    """Return the samples that are computed for a stretch of targets."""
     return targets + ceil_div(targets, size) * context
 
 
 def _fill(
     spans: Sequence[_Span], slots: int, capacity: int, size: int, context: int, shortest: int
 ) -> list[list[_Span]] | None:
-    """Fills one slot after another up to a load of `capacity`. None if the slots run out."""
+    """Fill one slot after another up to a load of `capacity`. None if the slots run out."""
     shares: list[list[_Span]] = [[] for _ in range(slots)]
     slot = 0
     room = capacity
@@ -171,7 +171,7 @@ def _fill(
 
 
 def _split(span: _Span, size: int) -> list[_Span]:
-    """Nearly equal parts of at most `size`. All but the last are whole units, with no padding."""
+    """Split into nearly equal parts of at most `size`. All but the last need no padding."""
     parts = ceil_div(span.length, size)
     typical = ceil_div(span.length, parts)
     unit = _unit(typical) if round_up(typical, _unit(typical)) <= size else 1
@@ -184,8 +184,8 @@ def _split(span: _Span, size: int) -> list[_Span]:
 def _side_by_side(
     spans: Sequence[_Span], size: int, context: int, padded: Callable[[int], int], has_peers: bool
 ) -> list[list[_Span]]:
-    """Groups spans as the streams of one piece, the longest first: each op has a fixed cost."""
-    spare_padding = _MOST_PADDING * sum(span.length for span in spans) if has_peers else math.inf
+    """Group spans as the streams of one piece, the longest first: each op has a fixed cost."""
+    spare_padding = _MAX_PADDING * sum(span.length for span in spans) if has_peers else math.inf
     groups: list[list[_Span]] = []
     for span in sorted(spans, key=lambda span: -span.length):
         if groups:

@@ -32,11 +32,11 @@ from wavenet.data.demo import demo_corpus
 from wavenet.data.frame_files import refuse_doubtful_frames
 from wavenet.data.identity import CorpusSummary, Spans
 from wavenet.data.schedule import Schedule
-from wavenet.data.splitting import method_of
+from wavenet.data.splitting import split_method
 from wavenet.data.statistics import restandardised, some_frames, target_statistics
 from wavenet.errors import InputError, count
 from wavenet.features.frame_arrays import warn_if_unusual
-from wavenet.runs.directory import RECORD_FILE, RunDirectory, RunRecord, step_of
+from wavenet.runs.directory import RECORD_FILE, RunDirectory, RunRecord, checkpoint_step
 from wavenet.runs.stored_model import StoredModel, read_model
 from wavenet.system.arrays import ceil_div
 from wavenet.tasks import task_for
@@ -75,9 +75,9 @@ class PreparedRun:
             options = replace(options, num_steps=self.options.num_steps)
         elif on_gpu and self.layers.has_default_steps:
             epoch = Schedule(self.dataset.training, options.sample_size, seed=0).epoch_length
-            chunks_a_step = options.batch_size * options.num_towers * workers
-            most_steps = ceil_div(MAX_GPU_EPOCHS * epoch, chunks_a_step)
-            options = replace(options, num_steps=min(options.num_steps, most_steps))
+            chunks_per_step = options.batch_size * options.num_towers * workers
+            max_steps = ceil_div(MAX_GPU_EPOCHS * epoch, chunks_per_step)
+            options = replace(options, num_steps=min(options.num_steps, max_steps))
         self.layers.print_changes(options)
         return self.with_options(**{name: getattr(options, name) for name in FastRecipe._fields})
 
@@ -95,17 +95,17 @@ def prepare_run(
     flags: Mapping[str, Any],
     params: GivenParams | None,
     sample_rate: int | None = None,
-    of_the_chief: tuple[Mapping[str, Any], Spans] | None = None,
+    from_chief: tuple[Mapping[str, Any], Spans] | None = None,
 ) -> PreparedRun | FinishedRun:
     """Settle a run from the `flags` that were typed. This writes nothing to `directory`.
 
-    A worker that cannot see the run gets the stored options and the heard audio `of_the_chief`.
+    A worker that cannot see the run gets the stored options and the heard audio `from_chief`.
     """
     earlier = directory.read_record()
     source = str(directory.path / RECORD_FILE)
     own = check_options(TrainOptions, earlier.options, source) if earlier else {}
     heard: Spans | None
-    stored, heard = of_the_chief or (own, {})
+    stored, heard = from_chief or (own, {})
     wanted = {**stored, **flags, "sample_rate": sample_rate}
     is_resume = bool(directory.steps(partial=True))
 
@@ -117,7 +117,7 @@ def prepare_run(
             refuse_near_misses(given)
         model = _read_trainable(directory if is_resume else None, given, wanted)
     chosen = model.chosen if model else _new_params(directory, earlier, given, wanted)
-    first_step = step_of(model.path) + 1 if model and is_resume else 0
+    first_step = checkpoint_step(model.path) + 1 if model and is_resume else 0
 
     # The options.
     has_new_params = earlier is not None and earlier.params != chosen.params
@@ -280,7 +280,7 @@ def _load_audio(
         earlier_share=earlier_share,
     )
     if dataset.validation is not None and not options.validation_dir:
-        options = replace(options, validation_by=method_of(dataset.validation))
+        options = replace(options, validation_by=split_method(dataset.validation))
     share = dataset.validation_split
     return dataset, replace(options, data_dir=os.path.abspath(data_dir), validation_split=share)
 
@@ -331,7 +331,7 @@ def _doubt_the_held_out_audio(
 
 
 def _new_rows(model: StoredModel, dataset: Dataset, earlier: Sequence[int]) -> tuple[int, ...]:
-    """Those of the speakers whom `model` lacks, and the `earlier` ones of a resumed run."""
+    """Return the rows of the speakers whom `model` lacks, with a resumed run's `earlier` ones."""
     if model.speakers is None:
         raise InputError(
             f"--new_speakers_only needs a model with speakers, and {model.path} has none. "
@@ -349,12 +349,12 @@ def _new_rows(model: StoredModel, dataset: Dataset, earlier: Sequence[int]) -> t
 
 
 def _only_of_speakers(dataset: Dataset, rows: Sequence[int]) -> Dataset:
-    """The others' audio could teach these rows nothing, and its loss could not change."""
-    training = dataset.training.of_speakers(rows)
+    """Drop other speakers' audio, which could teach these rows nothing."""
+    training = dataset.training.only_speakers(rows)
     left_out = len(dataset.training.recordings) - len(training.recordings)
     if left_out:
         log.info(f"Leaving out {count(left_out, 'file')} of known speakers.")
-    validation = dataset.validation and dataset.validation.of_speakers(rows)
+    validation = dataset.validation and dataset.validation.only_speakers(rows)
     if validation is not None and not validation.recordings:
         raise InputError(
             "none of the held-out audio is by a new speaker, so its loss could not change. Hold "
@@ -366,7 +366,7 @@ def _only_of_speakers(dataset: Dataset, rows: Sequence[int]) -> Dataset:
 def _carried_over(
     record: RunRecord, stored: RunRecord | None, resumed_step: int, directory: RunDirectory
 ) -> RunRecord:
-    """With what still holds of the `stored` record. Without one, the checkpoints are classic."""
+    """Add what still holds of the `stored` record. Without one, the checkpoints are classic."""
     if stored is None:
         return replace(record, inherited_until=resumed_step)
     sound_steps = [step for step in directory.steps() if step <= resumed_step]

@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 
 DETAIL_EVERY = 50  # Steps between traces, histograms and the gradient norms of each variable.
 _SHARE_FOR_EXTRAS = 0.02  # Of the run's time, for clips and the plot.
-_FEWEST_SECONDS_BETWEEN_EXTRAS = 30
+_MIN_SECONDS_BETWEEN_EXTRAS = 30
 _MIN_BUDGET_FOR_CLIPS = 40  # Seconds. The first clips may wait for the compiler.
 
 # TensorBoard sorts its charts by name, capitals first. Scripts still find the plain tags.
@@ -55,7 +55,7 @@ _PROJECTOR_CONFIG = f"""embeddings {{
 
 
 def seconds_between_extras(seconds_taken: float) -> float:
-    return max(seconds_taken / _SHARE_FOR_EXTRAS, _FEWEST_SECONDS_BETWEEN_EXTRAS)
+    return max(seconds_taken / _SHARE_FOR_EXTRAS, _MIN_SECONDS_BETWEEN_EXTRAS)
 
 
 class Recorder:
@@ -246,7 +246,7 @@ class Summaries:
         write_text(self._folder / TIMELINE_FILE, chrome_trace(metadata.step_stats))
 
     def set_speakers(self, speakers: Speakers, table: np.ndarray) -> None:
-        """Only labelled rows: a table for p225 to p228 has 225 more that were never trained."""
+        """Write the projector's labelled rows. A table for p225 has 225 more, never trained."""
         vectors = ["\t".join(map(str, table[row])) for row in speakers.ids.values()]
         labels = [f"{printable(label)}\t{row}" for label, row in speakers.ids.items()]
         write_text(self._folder / SPEAKER_VECTORS_FILE, "\n".join([*vectors, ""]))

@@ -48,7 +48,7 @@ from wavenet.training.tracing import StepTrace
 
 READER_THREADS = 2
 STEPS_READ_AHEAD = 2
-_MOST_SHORT_SHARE = 0.9
+_MAX_SHORT_SHARE = 0.9
 
 
 class Stopped(Exception):
@@ -167,7 +167,7 @@ class Trainer:
         overflowed = scale is not None and is_skipped and math.isfinite(loss) and scale.can_fall
         self.progress = Progress(
             steps=before.steps + 1,
-            position=before.position + self.chunks_a_step,
+            position=before.position + self.chunks_per_step,
             trend=before.trend if is_skipped else before.trend.after(loss),
             loss_scale=scale and scale.after(overflowed),
         )
@@ -220,9 +220,9 @@ class Trainer:
         """Read from the present position, in the present plan. Whatever was queued is dropped."""
         self._plan_of_the_queues = self.lanes.plan
         # A step is a run of positions, of which each worker takes its own stretch.
-        own = self.chunks_a_step // self.cluster.size
+        own = self.chunks_per_step // self.cluster.size
         starts = itertools.count(
-            self.progress.position + self.cluster.rank * own, self.chunks_a_step
+            self.progress.position + self.cluster.rank * own, self.chunks_per_step
         )
         steps = (range(start, start + own) for start in starts)
         cut_step = partial(self._cut_step, self.progress, self.options, self.lanes.plan)
@@ -237,7 +237,7 @@ class Trainer:
         positions: Sequence[int],
     ) -> list[list[Example]]:
         """Cut one step's examples into the pieces of each slot. The reader's threads call this."""
-        step = first.steps + (positions[0] - first.position) // self.chunks_a_step
+        step = first.steps + (positions[0] - first.position) // self.chunks_per_step
         if has_short_context(options, step):
             examples = [with_short_context(each, options.short_context) for each in examples]
         return cut(examples, plan, self.model.params)
@@ -269,16 +269,16 @@ class Trainer:
         self.lanes.close()
 
     @property
-    def chunks_a_step(self) -> int:
+    def chunks_per_step(self) -> int:
         """How many chunks all the towers of all workers take in one step."""
         return self.options.batch_size * self.options.num_towers * self.cluster.size
 
     @property
     def steps_per_epoch(self) -> float:
-        return self.reader.schedule.epoch_length / self.chunks_a_step
+        return self.reader.schedule.epoch_length / self.chunks_per_step
 
     @property
-    def samples_a_step(self) -> float:
+    def samples_per_step(self) -> float:
         """The mean number of targets in those chunks."""
         return self.reader.schedule.samples / self.steps_per_epoch
 
@@ -325,12 +325,12 @@ class StepResult:
 
 
 def steps_with_short_context(options: TrainOptions, num_steps: int) -> float:
-    """However short the run, its last steps hear all that generation will."""
-    return min(options.short_context_steps, _MOST_SHORT_SHARE * num_steps)
+    """Return how many first steps have short context. The last tenth of a run never has."""
+    return min(options.short_context_steps, _MAX_SHORT_SHARE * num_steps)
 
 
 def has_short_context(options: TrainOptions, step: int) -> bool:
-    """Some whole steps among the short keep the weights fit for generation at any time."""
+    """Return whether a step does. Whole ones in between keep the weights fit for generation."""
     is_whole = options.whole_context_every and (step + 1) % options.whole_context_every == 0
     return step < steps_with_short_context(options, options.num_steps) and not is_whole
 

@@ -95,14 +95,14 @@ class TrainingTower(Tower):
     ) -> None:
         super().__init__(shared, piece, shortcuts.short_context)
 
-        def sums_of(piece: Example, vector: Tensor, loss_scale: Tensor | None) -> Tensor:
+        def piece_sums(piece: Example, vector: Tensor, loss_scale: Tensor | None) -> Tensor:
             weights = shared.unflatten(vector)
             return self._sums(self._loss(piece, weights, shortcuts), weights, loss_scale)
 
         if xla:  # The weights are an argument, as XLA cannot read another device's variables.
-            sums = compiled(sums_of)(piece, self._vector, loss_scale)
+            sums = compiled(piece_sums)(piece, self._vector, loss_scale)
         elif shortcuts.precision != FLOAT32:
-            sums = sums_of(piece, self._vector, loss_scale)
+            sums = piece_sums(piece, self._vector, loss_scale)
         else:
             sums = self._sums(self.loss, self.weights, loss_scale)
         with tf.name_scope("accumulate"):
@@ -133,7 +133,7 @@ def add_in_order(tensors: Sequence[Tensor]) -> Tensor:
 
 
 def _local_vector(size: int, name: str) -> Tensor:
-    """Working memory, which no checkpoint holds."""
+    """Return a variable of working memory, which no checkpoint holds."""
     local = [tf.GraphKeys.LOCAL_VARIABLES]
     zeros = tf.zeros([size])
     return tf.Variable(zeros, trainable=False, collections=local, name=name, use_resource=True)

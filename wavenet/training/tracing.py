@@ -36,7 +36,7 @@ class StepTrace:
         return result
 
     def report(self, data_seconds: float, piece_seconds: float) -> list[str]:
-        """Lines on the time by phase and by scope.
+        """Return lines on the time by phase and by scope.
 
         The wall time of all pieces is divided in the proportions of the traced ones.
         """

@@ -12,7 +12,7 @@ from wavenet.audio import mu_law
 from wavenet.config.architecture import EMBEDDING, SCOPE, Architecture, Shape, xavier_limit
 from wavenet.config.options import TrainOptions
 from wavenet.ops import optimizer_factory
-from wavenet.system.arrays import FlatLayout, size_of
+from wavenet.system.arrays import FlatLayout, num_elements
 from wavenet.system.tf_compat import Tensor, tf
 
 # Each step maps a singular value s to a s + b s^3 + c s^5. Five take them all to about 1.
@@ -35,7 +35,7 @@ class UpdateRule(ABC):
 
     @abstractmethod
     def updated(self, weights: Tensor, gradient: Tensor) -> Tensor:
-        """The weights after a step. Computing them advances the state."""
+        """Return the flat weights after a step. Computing them advances the state."""
 
     @property
     @abstractmethod
@@ -94,7 +94,7 @@ class SpeakerRows(ElementwiseRule):
         return tf.where(self._is_trained, super().updated(weights, gradient), weights)
 
     def lead_over(self, average: Tensor, table: Tensor) -> Tensor:
-        """How far the trained rows are from the `average`, whose other weights come first."""
+        """Return how far the trained rows are from the `average`, which ends with them."""
         others = average.shape.as_list()[0] - self._is_trained.size
         lead = (table - average[others:]) * self._is_trained.astype(np.float32)
         return tf.pad(lead, [[others, 0]])
@@ -114,7 +114,7 @@ class MatrixBatch(NamedTuple):
 
     @property
     def size(self) -> int:
-        return sum(size_of(shape) for shape in self.shapes.values())
+        return sum(num_elements(shape) for shape in self.shapes.values())
 
     @property
     def columns(self) -> int:
@@ -122,11 +122,11 @@ class MatrixBatch(NamedTuple):
 
 
 def hidden_matrices(architecture: Architecture) -> list[MatrixBatch]:
-    """All but the first layer, the last, the speakers' weights and the biases."""
+    """Return Muon's weights: all but the first layer, the last, the speakers' and the biases."""
     shapes = architecture.shapes
     layers = len(architecture.params.dilations)
 
-    def of_each_layer(*keys: str) -> dict[str, Shape]:
+    def per_layer(*keys: str) -> dict[str, Shape]:
         names = [f"{SCOPE}/dilated_stack/layer{i}/{key}" for i in range(layers) for key in keys]
         return {name: shapes[name] for name in names}
 
@@ -134,13 +134,13 @@ def hidden_matrices(architecture: Architecture) -> list[MatrixBatch]:
         return MatrixBatch({name: shapes[name]}, matrices=1)
 
     batches = [
-        MatrixBatch(of_each_layer("filter", "gate"), matrices=layers, side_by_side=2),
-        MatrixBatch(of_each_layer("dense"), matrices=layers),
-        MatrixBatch(of_each_layer("skip"), matrices=1),
+        MatrixBatch(per_layer("filter", "gate"), matrices=layers, side_by_side=2),
+        MatrixBatch(per_layer("dense"), matrices=layers),
+        MatrixBatch(per_layer("skip"), matrices=1),
         alone(f"{SCOPE}/postprocessing/postprocess1"),
     ]
     if architecture.params.has_frames:
-        batches.append(MatrixBatch(of_each_layer("lc_filter", "lc_gate"), layers, side_by_side=2))
+        batches.append(MatrixBatch(per_layer("lc_filter", "lc_gate"), layers, side_by_side=2))
         batches.append(alone(f"{SCOPE}/local_condition/filter"))
     return batches
 
@@ -185,7 +185,7 @@ def _direction(flat: Tensor, batch: MatrixBatch) -> Tensor:
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:
-    """[batch, rows, columns], with the same singular vectors and singular values near 1."""
+    """Return [batch, rows, columns] with the same singular vectors, and values near 1."""
     _, rows, columns = matrices.shape.as_list()
     if rows > columns:  # The Gram matrix of the shorter side is the cheaper.
         return tf.linalg.matrix_transpose(orthogonalised(tf.linalg.matrix_transpose(matrices)))
@@ -216,7 +216,7 @@ class CodeTable(NamedTuple):
         return self._along_the_codes(mix, self.basis.T)
 
     def _along_the_codes(self, value: Tensor, matrix: np.ndarray) -> Tensor:
-        """[taps, rows, columns] times `matrix`, which takes the place of `axis`."""
+        """Multiply [taps, rows, columns] by `matrix`, which takes the place of `axis`."""
         factor = tf.constant(matrix[None], tf.float32)
         if self.axis == 1:
             return tf.matmul(factor, value, transpose_a=True)
@@ -224,21 +224,21 @@ class CodeTable(NamedTuple):
 
 
 def input_basis(levels: int) -> np.ndarray:
-    """The companded value, the amplitude and the magnitude, each about 1 in size for speech."""
+    """Return [levels, 3]: the companded value, amplitude and magnitude, each of about unit size."""
     companded = np.linspace(-1, 1, levels)
     amplitude = mu_law.decode(np.arange(levels), levels)
     return np.stack([2 * companded, 10 * amplitude, 3 * np.abs(companded) - 1], axis=1)
 
 
 def output_basis(levels: int) -> np.ndarray:
-    """Cosines over the codes. The slow ones, which shape the whole distribution, learn fastest."""
+    """Return [levels, cosines]. The slow ones, which shape the distribution, learn fastest."""
     orders = np.arange(1, min(_COSINES, levels - 1) + 1)
     positions = (np.arange(levels) + 0.5) / levels
     return np.cos(np.pi * np.outer(positions, orders)) * 2 / np.sqrt(orders)
 
 
 def code_tables(architecture: Architecture) -> dict[str, CodeTable]:
-    """None of them, for a model with scalar input and a continuous head."""
+    """Return the weights with an axis of codes. A model of amplitudes alone has none."""
     params = architecture.params
     levels = params.quantization_channels
     shapes = architecture.shapes
@@ -251,12 +251,12 @@ def code_tables(architecture: Architecture) -> dict[str, CodeTable]:
 
 
 def smooth_first_values(architecture: Architecture, seed: int) -> dict[str, np.ndarray]:
-    """Tables that start as random mixes, so that the network deals in waveforms at once."""
+    """Return tables that start as random mixes, so that the network deals in waveforms at once."""
     random = np.random.RandomState(seed)
     values = {}
     for name, table in code_tables(architecture).items():
         free = random.uniform(-1, 1, table.shape) * xavier_limit(table.shape)
-        mix = random.normal(0, 1 / math.sqrt(size_of(table.mix_shape[:2])), table.mix_shape)
+        mix = random.normal(0, 1 / math.sqrt(num_elements(table.mix_shape[:2])), table.mix_shape)
         if name == _INPUT_TABLE:
             values[name] = _FREE_SHARE * free + _FIRST_INPUT_MIX * table.basis @ mix
         else:

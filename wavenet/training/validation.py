@@ -26,12 +26,12 @@ from wavenet.training.towers import FlatWeights, Lanes, Tower
 log = logging.getLogger(__name__)
 
 
-_FEWEST_TIMED_CHUNKS = 4
+_MIN_TIMED_CHUNKS = 4
 _OF_THE_AVERAGE = 2**56  # Above any fingerprint of audio.
 
-_MOST_BAD_STEPS_IN_A_ROW = 5
+_MAX_BAD_STEPS_IN_A_ROW = 5
 _TRIALS = 9
-_TARGETS_OF_A_TRIAL = 16
+_TARGETS_PER_TRIAL = 16
 _ADVICE = (
     "Resume with a lower --learning_rate (and --muon_learning_rate, for muon), or with "
     "--clip_norm 1 and --warmup_steps 500."
@@ -72,7 +72,7 @@ class Validation:
         first = self._chunks[0]
         lanes.score(self._corpus, [first._replace(stop=first.start + 1)])  # It includes set-up.
         started = time.perf_counter()
-        few = self._chunks[: max(_FEWEST_TIMED_CHUNKS, lanes.plan.slots)]
+        few = self._chunks[: max(_MIN_TIMED_CHUNKS, lanes.plan.slots)]
         share = lanes.score(self._corpus, few).weight / self.samples
         return (time.perf_counter() - started) / share / self._trainer.cluster.size
 
@@ -122,7 +122,7 @@ class DivergenceWatch:
         self._bad_steps = 0
 
     def observe(self, result: StepResult) -> None:
-        """Raises `Diverged` after several bad steps in a row."""
+        """Raise `Diverged` after several bad steps in a row."""
         if result.overflowed:
             log.info(
                 f"Step {result.step} overflowed float16 and changed nothing. The loss scale is "
@@ -138,7 +138,7 @@ class DivergenceWatch:
             self._has_seen_a_loss = True
         is_bad = result.is_skipped or result.loss > self._limit
         self._bad_steps = self._bad_steps + 1 if is_bad else 0
-        if self._bad_steps == _MOST_BAD_STEPS_IN_A_ROW:
+        if self._bad_steps == _MAX_BAD_STEPS_IN_A_ROW:
             # Under a density, one rare value can cost any amount, however good the weights are.
             may_be_the_data = self._corpus.params.head.is_continuous and not result.is_skipped
             if may_be_the_data and self._fits_most_audio():
@@ -150,18 +150,18 @@ class DivergenceWatch:
             raise Diverged(f"the loss {sign} for {self._bad_steps} steps in a row")
 
     def weights_are_sound(self) -> bool:
-        """A step's loss is from before its update, so this tries the weights themselves."""
+        """Try the weights themselves, as a step's loss is from before its update."""
         trainer = self._trainer
         values = trainer.sess.run(trainer.variables).values()
         return all(np.isfinite(value).all() for value in values) and self._fits_most_audio()
 
     def _fits_most_audio(self) -> bool:
-        """Whether the loss is under the limit on most of a few short stretches of the corpus."""
+        """Return whether the loss is under the limit on most of a few short stretches."""
         fitting = 0
         for trial in range(_TRIALS):
             recording, start, stop = self._trainer.reader.schedule.chunk(trial)
             start += (stop - start) * trial // _TRIALS
-            stretch = Chunk(recording, start, min(start + _TARGETS_OF_A_TRIAL, stop))
+            stretch = Chunk(recording, start, min(start + _TARGETS_PER_TRIAL, stop))
             try:
                 score = self._trainer.lanes.score(self._corpus, [stretch])
             except (WaveNetError, tf.errors.OpError):

@@ -1,4 +1,4 @@
-"""Drawing a sample from each kind of output head. `graph/heads.py` has their losses."""
+"""Drawing a sample from each kind of output head. `network/heads.py` has their losses."""
 
 from __future__ import annotations
 
@@ -91,7 +91,7 @@ def _draw_code(
 
 @helper
 def _normal_quantile(share: float) -> float:
-    """Newton's method on the logarithm of the tail, which is concave, from beyond the root."""
+    """Invert the normal distribution, by Newton's method on the logarithm of its tail."""
     tail = min(share, 1 - share)
     x = math.sqrt(-2 * math.log(2 * tail))
     for _ in range(5):
@@ -102,7 +102,7 @@ def _normal_quantile(share: float) -> float:
 
 @helper
 def _share_within_a_component(uniform: float, top_p: float) -> float:
-    """The number's leading bits choose a component, and the rest a place within it."""
+    """Return a place within a component, from the bits that did not choose the component."""
     within = uniform * 2**24 % 1 + 2.0**-30  # Half a step up, so that it is never 0.
     return 0.5 + top_p * (within - 0.5)
 
@@ -116,7 +116,7 @@ def draw_sample(
     uniform: float,
     masses: np.ndarray,
 ) -> tuple[float, float]:
-    """The amplitude, and the network's next input. `masses` is scratch space for `head.choices`.
+    """Return an amplitude, and the network's next input. `masses` is [head.choices] scratch.
 
     A continuous head scales its spread by the temperature, and keeps the central `top_p` of it.
     """
@@ -149,7 +149,7 @@ def draw_gaussian_mixtures(
     masses: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """A standard score for each channel of a frame. `masses` is scratch space for the components.
+    """Draw a standard score for each channel of a frame. `masses` is [components] scratch.
 
     The temperature scales the draw's distance from the mixture's mean, so that a frame does not
     jump between components as it falls.

@@ -66,13 +66,13 @@ class State(NamedTuple):
 
 
 def network_inputs(audio: np.ndarray, params: ModelParams) -> np.ndarray:
-    """Amplitudes as the first layer takes them: unchanged, or as codes. Both are float32."""
+    """Return amplitudes as the first layer takes them: unchanged, or as codes. Both are float32."""
     inputs = audio if params.scalar_input else mu_law.encode(audio, params.quantization_channels)
     return np.ascontiguousarray(inputs, np.float32)
 
 
 def _zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
-    """Aligned to a cache line, so that no vector straddles two."""
+    """Return zeros that are aligned to a cache line, so that no vector straddles two."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
@@ -80,7 +80,7 @@ def _zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
 
 
 def _padded(array: np.ndarray, axes: int = 1) -> np.ndarray:
-    """With its last `axes` axes padded to whole vectors."""
+    """Return the array with its last `axes` axes padded to whole vectors."""
     shape = [*array.shape[:-axes], *(round_up(size, LANES) for size in array.shape[-axes:])]
     padded = _zeros(*shape, dtype=np.int8 if array.dtype == np.int8 else np.float32)
     padded[tuple(map(slice, array.shape))] = array
@@ -88,7 +88,7 @@ def _padded(array: np.ndarray, axes: int = 1) -> np.ndarray:
 
 
 def _float32_panels(matrices: np.ndarray) -> Matrices:
-    """From [matrix, block, row, column], where a matrix's blocks lie one above the other."""
+    """Pack [matrix, block, row, column], in which a matrix's blocks lie one above the other."""
     count = len(matrices)
     columns = matrices.shape[-1]
     panels = matrices.reshape(count, -1, columns // LANES, LANES).swapaxes(1, 2)
@@ -151,7 +151,7 @@ class PackedModel:
             self.frame_network = FrameNetwork(params, tree["local_condition"], by_layer)
 
     def new_state(self, speaker_vectors: Sequence[np.ndarray | None]) -> State:
-        """One stream for each speaker, with silence as its next input."""
+        """Return the state of a stream for each speaker, with silence as its next input."""
         params = self.params
         net = self.network
         streams = len(speaker_vectors)
@@ -187,7 +187,7 @@ class PackedModel:
 
 
 def temperature_factors(frames: Frames, params: ModelParams) -> np.ndarray:
-    """Less randomness makes a vowel's pitch clearer, but would thin out a fricative."""
+    """Return each frame's factor: less randomness clears a vowel, but thins a fricative."""
     voicing = frames.values[frames.neighbours : len(frames.values) - frames.neighbours, -1]
     return np.interp(voicing, [_UNVOICED, _VOICED], [1, params.voiced_temperature])
 
@@ -203,7 +203,7 @@ class FrameNetwork:
         self._projection = np.hstack(list(projections))
 
     def _gate_biases(self, frames: Frames) -> np.ndarray:
-        """[frames, layer, gate]"""
+        """Return what each frame adds to the gates, as [frames, layer, gate]."""
         weights = self._weights
         count = len(frames.values) - 2 * frames.neighbours
         normalised = (frames.values - weights["mean"]) * np.exp(-weights["log_deviation"])
@@ -213,7 +213,7 @@ class FrameNetwork:
         return product(hidden, self._projection).reshape(count, self._layers, -1)
 
     def by_frame(self, track: Track) -> Iterator[tuple[np.ndarray, float]]:
-        """For each frame, endlessly: what it adds to the gates, and its temperature factor."""
+        """Yield each frame's addition to the gates and its temperature factor, endlessly."""
         start = 0
         samples = track.frames_at_once * self._params.condition_hop
         while True:

@@ -29,7 +29,7 @@ from wavenet.system.compiling import OPTIONS, helper
 
 
 def as_operand(values: Any, x: Any, start: Any, rounded: Any, steps: Any) -> Any:
-    """The array and offset to multiply by `values`. For integer weights, see `_rounded`."""
+    """Return the array and offset to multiply by `values`. `_rounded` does it for integers."""
     return x, start
 
 
@@ -56,7 +56,7 @@ def _choose_operand(values: Any, x: Any, start: Any, rounded: Any, steps: Any) -
 
 
 def prepared_operand(values: Any, x: Any, rounded: Any) -> Any:
-    """The array that `as_operand` has returned on another thread."""
+    """Return the array that `as_operand` has returned on another thread."""
     return x
 
 
@@ -91,7 +91,7 @@ def add_two_panels(
     m: int,
     steps: Any,
 ) -> None:
-    """For one stream: two at once, so that one sum need not wait for the last."""
+    """Add two panels of one stream's product at once, so that neither sum waits for the other."""
     values = weights.values
     _, panels, rows, _ = values.shape
     q = min(p + 1, panels - 1)
@@ -108,7 +108,7 @@ def add_two_panels(
 def _by_fours(
     out: np.ndarray, streams: int, x: np.ndarray, start: int, weights: Matrices, m: int, steps: Any
 ) -> None:
-    """Four streams share each read of a panel, and later fours find it in the cache."""
+    """Add the products of four streams at a time, which share each read of a panel."""
     values = weights.values
     last = streams - 1
     _, panels, rows, _ = values.shape
@@ -140,7 +140,7 @@ def add_product(
     rounded: np.ndarray,
     steps: np.ndarray,
 ) -> None:
-    """out += x[:, start : start + rows] @ weights[matrix]. The last two are scratch space."""
+    """Add x[:, start : start + rows] @ weights[matrix] to `out`. The last two are scratch."""
     operand, first = as_operand(weights.values, x, start, rounded, steps)
     streams = len(out)
     if streams % 4 == 1:

@@ -19,12 +19,12 @@ from wavenet.system.compiling import entry_point, helper
 STAGES = 3
 # Rows of `State.signals`. From `_READY` on, a row holds the last job done for its panel.
 _WANTED, _JOB, _READY = 0, 1, 2
-_FEWEST_WEIGHTS_TO_SHARE = 400_000
+_MIN_WEIGHTS_TO_SHARE = 400_000
 
 
 def could_help(net: Network) -> bool:
     weights = net.skip.values.size + net.post1.values.size + net.post2.values.size
-    return weights >= _FEWEST_WEIGHTS_TO_SHARE
+    return weights >= _MIN_WEIGHTS_TO_SHARE
 
 
 def set_wanted(state: State, wanted: bool) -> None:
@@ -33,7 +33,7 @@ def set_wanted(state: State, wanted: bool) -> None:
 
 @helper
 def stage_arrays(net: Network, state: State, stage: int) -> Any:
-    """Output, input, weights and bias."""
+    """Return a stage's output, input, weights and bias."""
     if stage == 0:
         return state.skip, state.outputs, net.skip, net.skip_bias
     if stage == 1:
@@ -64,7 +64,7 @@ def add_shared_product(
 
 @entry_point
 def assist(net: Network, state: State) -> None:
-    """Spins until it is no longer wanted."""
+    """Compute panels for the stream, spinning until that is no longer wanted."""
     job = 0
     while observe(state.signals, (_WANTED, 0)):
         if observe(state.signals, (_JOB, 0)) == job:

@@ -39,7 +39,7 @@ pairs = Vector("pairs", _PAIRS)  # Two 16-bit integers in each lane.
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, layout: ir.Type) -> Any:
-    """The address of `array[index]`, the first two arguments. Nothing is checked or wrapped."""
+    """Return the address of `array[index]`, the first two arguments, without any check."""
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, args[0])
     index = [
@@ -68,7 +68,7 @@ def _call(builder: Any, name: str, result: ir.Type, *args: Any) -> Any:
 
 @intrinsic
 def load(_typing: Any, array: Any, index: Any) -> Any:
-    """The vector that starts at `array[index]`: floats from float32, and pairs from int8."""
+    """Load the vector at `array[index]`: floats from float32, and pairs from int8."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if array.dtype == types.float32:
@@ -82,7 +82,7 @@ def load(_typing: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_typing: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Floats into float32 or, rounded to 16 bits and two to an element, into int32."""
+    """Store floats into float32 or, rounded to 16 bits and two to an element, into int32."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value = args[2]
@@ -98,7 +98,7 @@ def store(_typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic
 def splat(_typing: Any, value: Any) -> Any:
-    """A float in every lane, or the pair that an int32 holds."""
+    """Return a float in every lane, or the pair that an int32 holds."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if value == types.int32:
@@ -110,7 +110,7 @@ def splat(_typing: Any, value: Any) -> Any:
 
 @intrinsic
 def empty_sum(_typing: Any, weights: Any) -> Any:
-    """Zeros of the kind in which products with `weights` are summed."""
+    """Return zeros of the kind in which products with `weights` are summed."""
     kind = floats if weights.dtype == types.float32 else integers
     return kind(weights), lambda *_: kind.layout(None)
 
@@ -120,7 +120,7 @@ def _cpu_features(context: Any) -> list[str]:
 
 
 def _pair_products(context: Any, builder: Any, a: Any, b: Any) -> Any:
-    """Each lane's two products, added."""
+    """Return each lane's two products, added."""
     features = _cpu_features(context)
     # LLVM finds these instructions in the portable form below only some of the time.
     if "+avx512bw" in features:
@@ -153,7 +153,7 @@ def multiply_add(_typing: Any, a: Any, b: Any, total: Any) -> Any:
 
 @intrinsic
 def add_two_products(_typing: Any, total: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """total + a x b + c x d: floats onto floats, or pairs onto integers."""
+    """Return total + a x b + c x d: floats onto floats, or pairs onto integers."""
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         before, a, b, c, d = args

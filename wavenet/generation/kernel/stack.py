@@ -19,7 +19,7 @@ from wavenet.system.compiling import entry_point, helper
 
 
 def _tanh_fraction(depth: int) -> tuple[tuple[float, ...], ...]:
-    """Lambert's x / (1 + x^2 / (3 + x^2 / (5 + ...))) as two polynomials in x^2, highest first."""
+    """Return Lambert's x / (1 + x^2 / (3 + ...)) as two polynomials in x^2, highest first."""
     numerator = np.ones(1)
     denominator = np.full(1, 2.0 * depth + 1)
     for k in reversed(range(depth)):
@@ -38,7 +38,7 @@ _TANH_SATURATES = 9.0
 
 @helper
 def _tanh(x: Any) -> Any:
-    """Within float32 rounding of the true value. The C library's is not vectorised."""
+    """Return tanh to within float32's rounding. The C library's is not vectorised."""
     x = minimum(maximum(x, splat(-_TANH_SATURATES)), splat(_TANH_SATURATES))
     square = x * x
     numerator = splat(_TANH_NUMERATOR[0])
@@ -123,7 +123,7 @@ def _dilated_stack(net: Network, state: State) -> None:
 def _affine(
     state: State, out: np.ndarray, x: np.ndarray, weights: Matrices, bias: np.ndarray, stage: int
 ) -> None:
-    """Each stage but the last ends in a ReLU."""
+    """Compute one stage after the stack. Each but the last ends in a ReLU."""
     for s in range(len(out)):
         for c in range(0, out.shape[1], LANES):
             store(out, (s, c), load(bias, (0, c)))
@@ -184,6 +184,6 @@ def advance(
 
 @entry_point
 def advance_from_first_layer(net: Network, state: State) -> None:
-    """One step, from the first layer's output in `state.residual` to `state.logits`."""
+    """Make one step, from the first layer's output in `state.residual` to `state.logits`."""
     _dilated_stack(net, state)
     _postprocess(net, state)

@@ -50,7 +50,7 @@ class CompiledStreams(Streams):
         ]
 
     def _stretches(self, samples: int) -> Iterator[slice]:
-        """The kernel knows no frames: it runs from one to the next, with each as a bias."""
+        """Yield the stretch of each frame, which enters the kernel as a bias."""
         start = 0
         hop = self._params.condition_hop
         while start < samples:
@@ -103,7 +103,7 @@ class AssistedStream(CompiledStreams):
 
     def __init__(self, model: PackedModel, condition: Conditioning) -> None:
         super().__init__(model, [condition])
-        self._seconds_a_sample = {True: 0.0, False: 0.0}  # With and without help.
+        self._seconds_per_sample = {True: 0.0, False: 0.0}  # With and without help.
         self._slices = 0
 
     def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
@@ -115,7 +115,7 @@ class AssistedStream(CompiledStreams):
         self, assistant: Executor, uniforms: np.ndarray, temperature: float, top_p: float
     ) -> np.ndarray:
         self._slices += 1
-        times = self._seconds_a_sample
+        times = self._seconds_per_sample
         has_helped = times[True] <= times[False]
         tries_the_other_way = self._slices % self._SLICES_BETWEEN_TRIALS == 0
         assisted = has_helped != tries_the_other_way

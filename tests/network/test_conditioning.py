@@ -14,7 +14,7 @@ from tests.internals import (
     GraphSampler,
     PiecePlan,
     frame_statistics,
-    part_of,
+    slice_example,
 )
 from tests.models import (
     SMALL,
@@ -112,7 +112,7 @@ def test_trimming_keeps_each_sample_with_its_own_frame(tmp_path):
     (recording,) = corpus.recordings
     assert recording.start % 50
     chunk = corpus.example(Chunk(recording, 5, 900), context=30)
-    for part, start in ((chunk, 5), (part_of(chunk, 333, 800, corpus.params), 338)):
+    for part, start in ((chunk, 5), (slice_example(chunk, 333, 800, corpus.params), 338)):
         places = np.maximum((part.frame_offset + np.arange(30 + part.length)) // 50, 0)
         samples = recording.start + start + np.arange(part.length)
         np.testing.assert_array_equal(part.targets, audio[samples])

@@ -12,9 +12,9 @@ from tests.internals import (
     DataOptions,
     ModelParams,
     Speakers,
+    corpus_spans,
     merged,
     overlapping,
-    spans_of,
 )
 from wavenet import InputError
 
@@ -54,7 +54,7 @@ def test_any_corpus_gives_about_the_share_trains_every_speaker_and_resumes_alike
     dataset = load(validation_split=wanted)
     assert 0.69 * wanted < share(dataset) < 1.26 * wanted
     assert len({each.speaker for each in dataset.training.recordings}) == len(speakers)
-    heard = spans_of(dataset.training)
+    heard = corpus_spans(dataset.training)
     assert overlapping(dataset.validation, heard) == []
     resumed = load(heard, validation_split=wanted)
     assert resumed.training.recordings == dataset.training.recordings
@@ -74,19 +74,19 @@ def test_microphones_stay_together_and_added_files_move_nothing_heard_to_the_hel
         first.validation
     )
     write({f"p1_{take}_mic{mic}.wav": 200 for take in range(20, 40) for mic in (1, 2)})
-    second = load(spans_of(first.training), validation_split=0.25)
+    second = load(corpus_spans(first.training), validation_split=0.25)
     assert not names(second.validation) & names(first.training) and share(second) == 0.25
 
 
 @pytest.mark.parametrize("by", ["auto", "files", "time"])
 def test_a_split_that_is_added_later_takes_only_new_audio(by):
     write({f"ann/{take}.wav": 1000 for take in range(8)})
-    heard = spans_of(load().training)
+    heard = corpus_spans(load().training)
     assert load(heard, validation_split=0.25, validation_by=by).validation is None
     write({f"ann/new{take}.wav": 1000 for take in range(4)})
     dataset = load(heard, validation_split=0.25, validation_by=by)
     assert all("new" in name for name in names(dataset.validation))
-    heard = merged([heard, spans_of(dataset.training)])
+    heard = merged([heard, corpus_spans(dataset.training)])
     larger = load(heard, validation_split=0.5, validation_by=by)
     assert overlapping(larger.validation, heard) == []
 
@@ -110,7 +110,7 @@ def test_a_split_never_parts_two_copies_of_a_recording(by):
     for path in list(Path("audio/ann").iterdir()):
         shutil.copy(path, path.with_name(f"copy of {path.name}"))
     dataset = load(validation_split=0.2, validation_by=by)
-    assert overlapping(dataset.validation, spans_of(dataset.training)) == []
+    assert overlapping(dataset.validation, corpus_spans(dataset.training)) == []
 
 
 def test_files_that_cannot_make_the_share_are_refused_if_files_were_asked_for():
@@ -139,13 +139,15 @@ def test_a_small_share_of_long_files_is_a_few_long_ends():
     dataset = load(by_default=True, rate=100)
     assert {each.length for each in dataset.validation.recordings} == {300}
     assert 30 <= dataset.validation.samples / 100 <= 60
-    resumed = load(spans_of(dataset.training), rate=100, validation_split=dataset.validation_split)
+    resumed = load(
+        corpus_spans(dataset.training), rate=100, validation_split=dataset.validation_split
+    )
     assert resumed.validation.recordings == dataset.validation.recordings
 
 
 def test_by_default_most_of_the_audio_that_was_added_is_trained_on():
     write({f"ann/{take}.wav": 500 for take in range(100)})
-    heard = spans_of(load().training)
+    heard = corpus_spans(load().training)
     assert load(heard, by_default=True).validation_split == 0
     write({f"ann/new{take}.wav": 500 for take in range(4)})
     assert 60 < load(heard, by_default=True).validation.samples < 130
@@ -153,5 +155,5 @@ def test_by_default_most_of_the_audio_that_was_added_is_trained_on():
 
 def test_an_unbalanced_split_keeps_its_training_side_whatever_was_heard():
     write({"a.wav": 1000})
-    dataset = load(spans_of(load().training), validation_split=0.1, balanced_split=False)
+    dataset = load(corpus_spans(load().training), validation_split=0.1, balanced_split=False)
     assert dataset.training.samples == 900 and dataset.validation is None

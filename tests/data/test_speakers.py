@@ -21,7 +21,7 @@ def labels(names, known="", is_strict=True):
     recordings = [Recording(f"{name}.wav", name, b"", 1) for name in names.split()]
     corpus = SimpleNamespace(root=Path("audio"), recordings=recordings)
     speakers = Speakers().extended(known.split(), numbered=False)
-    return Labeller(DataOptions(), speakers, is_strict).of_training_audio(corpus)
+    return Labeller(DataOptions(), speakers, is_strict).label_training(corpus)
 
 
 @pytest.mark.parametrize(

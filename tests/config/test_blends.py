@@ -1,6 +1,6 @@
 import pytest
 
-from tests.internals import Speakers, names_one_voice, shares_of
+from tests.internals import Speakers, blend_weights, names_one_voice
 from wavenet import InputError
 
 LABELS = ["ann", "bob", "c++", "a:1", "Lee, J", "ann:1+bob:1"]
@@ -20,7 +20,7 @@ SPEAKERS = Speakers({label: row for row, label in enumerate(LABELS)}, len(LABELS
     ],
 )
 def test_shares_add_up_to_one_and_a_stored_label_wins(blend, shares):
-    assert shares_of(blend, SPEAKERS) == pytest.approx(shares)
+    assert blend_weights(blend, SPEAKERS) == pytest.approx(shares)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_shares_add_up_to_one_and_a_stored_label_wins(blend, shares):
 )
 def test_bad_blends_are_explained(blend, message):
     with pytest.raises(InputError, match=message):
-        shares_of(blend, SPEAKERS)
+        blend_weights(blend, SPEAKERS)
 
 
 def test_a_comma_separates_voices_unless_it_is_in_a_label():
@@ -51,5 +51,5 @@ def test_a_long_blend_takes_a_few_look_ups_for_each_name(monkeypatch):
     asked = []
     knows = Speakers.knows
     monkeypatch.setattr(Speakers, "knows", lambda *given: asked.append(given) or knows(*given))
-    assert len(shares_of("+".join(f"{label}:2" for label in speakers.ids), speakers)) == 100
+    assert len(blend_weights("+".join(f"{label}:2" for label in speakers.ids), speakers)) == 100
     assert len(asked) < 1000

@@ -47,11 +47,11 @@ def test_two_streams_cannot_share_an_iterator(model):
     assert model.generate_batch(conditions=itertools.tee(blocks), refine=0).shape == (2, 5120)
 
 
-@pytest.mark.parametrize("refine, most_frames", [(0, 3), (None, 18)])
-def test_the_first_audio_waits_for_few_frames(model, refine, most_frames):
+@pytest.mark.parametrize("refine, max_frames", [(0, 3), (None, 18)])
+def test_the_first_audio_waits_for_few_frames(model, refine, max_frames):
     frames = iter(list(model.frames(vowel(50 * 256, rate=22050))[:, None]))
     assert len(next(model.stream(condition=frames, refine=refine, block_size=256))) == 256
-    assert 50 - len(list(frames)) == most_frames
+    assert 50 - len(list(frames)) == max_frames
 
 
 def test_an_endless_condition_takes_no_more_memory_as_it_goes(model):

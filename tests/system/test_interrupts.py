@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from tests.helpers import ROOT
+
 PROGRAM = """
 import ctypes, signal, time
 from tests.internals import Interrupts
@@ -30,5 +32,5 @@ except KeyboardInterrupt:
 )
 def test_a_signal_stops_the_work_even_where_python_drops_exceptions(place):
     words = [sys.executable, "-c", PROGRAM.format(place=place)]
-    done = subprocess.run(words, capture_output=True, text=True, timeout=60, check=True)
+    done = subprocess.run(words, capture_output=True, text=True, timeout=60, check=True, cwd=ROOT)
     assert (done.stdout, done.stderr) == ("stopped by SIGTERM\n", "")

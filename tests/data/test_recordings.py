@@ -1,4 +1,5 @@
 import os
+import shutil
 import time
 from pathlib import Path
 
@@ -146,15 +147,14 @@ def test_librispeechs_offset_is_removed(real_data):
         assert abs(samples(corpus).mean()) == pytest.approx(mean, abs=0.01)
 
 
-def test_the_cache_is_private_and_the_open_ones_of_earlier_releases_go(tmp_path, source):
-    for name in ("decoded-v1", "decoded-v2", "decoded-v3"):
-        (tmp_path / "cache" / name).mkdir(0o755, parents=True)
-    (tmp_path / "cache/decoded-v2/of-another-corpus").touch()
+def test_the_cache_is_private_even_if_its_folder_was_open(tmp_path, source):
     load()
-    assert sorted(path.stat().st_mode & 0o777 for path in tmp_path.glob("cache/**/*")) == [
-        0o600,
-        0o700,
-    ]
+    (folder,) = (tmp_path / "cache").iterdir()
+    shutil.rmtree(folder)
+    folder.mkdir(0o755)
+    load()
+    modes = sorted(path.stat().st_mode & 0o777 for path in tmp_path.glob("cache/**/*"))
+    assert modes == [0o600, 0o700]
 
 
 @pytest.mark.parametrize(
@@ -178,7 +178,7 @@ def test_what_the_cache_drops(tmp_path, source, monkeypatch, days, is_orphan, ca
         os.utime(path, (time.time() - days * 86400,) * 2)
     if is_orphan:
         other.unlink()
-    replace_everywhere(monkeypatch, "MOST_BYTES", cap)
+    replace_everywhere(monkeypatch, "MAX_BYTES", cap)
     load()
     assert entries(tmp_path) == {p: inode for p, inode in before.items() if stays or p != entry}
 
