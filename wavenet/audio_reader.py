@@ -39,7 +39,7 @@ Item = TypeVar("Item")
 
 
 def find_files(directory: str | os.PathLike, pattern: str = "*.wav") -> list[str]:
-    """Return paths of the files below `directory` whose names match `pattern` in any letter case."""
+    """Return the files below `directory` whose names match `pattern` in any letter case."""
     return [
         file.path
         for file in walk_files(checks.path(directory, "directory"))

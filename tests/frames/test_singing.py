@@ -1,4 +1,4 @@
-"""The commands of docs/singing.md, on two made-up songs and for a few steps."""
+"""The commands of docs/frames.md#a-wavenet-that-sings, on two made-up songs and for a few steps."""
 
 import os
 import re
@@ -28,7 +28,7 @@ def test_from_recordings_to_a_transposed_song(tmp_path):
     in_context = "\ufeff0 2000000 p@xx^xx-pau+a=xx/A:1-1\r\n2000000 10000000 v@xx^pau-a+xx=xx\r\n"
     write_song(songs / "song_007", 250, in_context)
 
-    page = (ROOT / "docs/singing.md").read_text().replace("\\\n", "")
+    page = (ROOT / "docs/frames.md#a-wavenet-that-sings").read_text().replace("\\\n", "")
     commands = re.findall(r"^    ((?:python|wavenet) .*)", page, re.MULTILINE)
     output = ""
     for command in commands:
