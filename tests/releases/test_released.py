@@ -12,7 +12,7 @@ import pytest
 import soundfile
 
 import wavenet
-from tests.helpers import metrics, record, tensors, train
+from tests.helpers import metrics, record, tensors, train, wavenet_command, write_json
 from tests.internals import build_parser
 from tests.releases.pin import FIRST_RELEASE, MISREAD, RESUMED_STEPS, STORED_STEPS, runs_of
 
@@ -80,6 +80,23 @@ def test_a_run_that_misread_its_inputs_resumes_with_what_it_stored(tmp_path, wit
     assert "column 2" in result.stderr
     assert record(run)["speakers"] == before["speakers"]
     assert len(wavenet.load(run).generate(5, speaker="C\xf3rdoba")) == 5
+
+
+@pytest.mark.slow
+def test_an_export_of_that_run_reads_its_labels_as_the_run_did(with_ffmpeg):
+    release = Path(__file__).parent / FIRST_RELEASE
+    wavenet_command("export", release / "misread_run", "model.npz")
+    flags = ["--data_dir", release / "misread", "--labels", release / "misread/labels.csv"]
+    assert "column 2" in wavenet_command("evaluate", "model.npz", *flags).stderr
+
+
+def test_an_old_run_opens_whatever_has_become_of_its_parent_and_its_metrics(tmp_path):
+    run = shutil.copytree(Path(__file__).parent / "e68deba/fast_recipe", tmp_path / "run")
+    values = record(run)
+    values["options"].update(validation_dir=None, validation_split=0.2, restore_from="x" * 300)
+    write_json(run / "run.json", values)
+    (run / "metrics.jsonl").write_text("[]\n")
+    assert wavenet.load(run).sample_rate == values["params"]["sample_rate"]
 
 
 def test_every_export_is_there_and_takes_its_arguments_in_their_order(surface):

@@ -1,6 +1,6 @@
 """Where each option of a run comes from. Each of these layers beats those before it:
 
-the defaults, the recipe, the preset or parameter file, the stored run, the flags
+the defaults, the recipe, the preset or parameter file, --demo, the stored run, the flags
 """
 
 from __future__ import annotations
@@ -44,7 +44,9 @@ _ALTERNATIVES = {
 
 
 class OptionLayers:
-    """`flags` holds only what was typed, and `stored` is empty for a new run. Both are checked.
+    """A "preset" here may be any parameter file.
+
+    `flags` holds only what was typed, and `stored` is empty for a new run. Both are checked.
 
     `has_new_params` says that a run with no checkpoint yet has been given other parameters.
     """
@@ -62,14 +64,14 @@ class OptionLayers:
         self.recipe, self.why_this_recipe = _choose_recipe(flags, common, has_classic_weights)
         if stored and "recipe" not in flags and not has_new_params:
             self.recipe, self.why_this_recipe = stored["recipe"], "as the run has stored"
-        self._file_common = _fit_for_recipe(common, self.recipe, is_told=not stored)
-        self._file = {**self._file_common, **by_recipe[self.recipe]}
+        self._preset_common = _fit_for_recipe(common, self.recipe, is_told=not stored)
+        self._preset = {**self._preset_common, **by_recipe[self.recipe]}
         if has_new_params:  # They bring their own options. A budget was timed on the old model.
             is_fast = FAST in (self.recipe, stored["recipe"])
             stored = without_recipe_options(stored) if is_fast else stored
-            stored = {**stored, "time_budget": 0.0, **self._file, "recipe": self.recipe}
+            stored = {**stored, "time_budget": 0.0, **self._preset, "recipe": self.recipe}
         self.stored = dict(stored)
-        self._kept = _still_valid(stored, flags, self.recipe)
+        self._stored_run = _still_valid(stored, flags, self.recipe)
         self._flags = {**flags, "recipe": self.recipe}
         for name, alternatives in _ALTERNATIVES.items():
             for other in alternatives if flags.get(name) else ():
@@ -80,7 +82,7 @@ class OptionLayers:
         defaults = asdict(TrainOptions())
         recipe = fast_recipe(self._params, on_gpu)._asdict() if self.recipe == FAST else {}
         demo = _DEMO_OPTIONS if self._flags.get("demo") else {}
-        layers = [defaults, recipe, self._file, demo, self._kept, self._flags]
+        layers = [defaults, recipe, self._preset, demo, self._stored_run, self._flags]
 
         values: dict[str, Any] = {}
         for layer in layers:
@@ -96,12 +98,12 @@ class OptionLayers:
     def is_chosen(self, name: str) -> bool:
         """Return whether a layer above the recipe sets this option."""
         is_the_demos = bool(self._flags.get("demo")) and name in _DEMO_OPTIONS
-        return is_the_demos or name in {**self._file, **self._kept, **self._flags}
+        return is_the_demos or name in {**self._preset, **self._stored_run, **self._flags}
 
     @property
     def has_default_steps(self) -> bool:
         """Whether nobody chose `num_steps` with this corpus in mind."""
-        chosen = {**self._file_common, **self._kept, **self._flags}
+        chosen = {**self._preset_common, **self._stored_run, **self._flags}
         return self.recipe == FAST and "num_steps" not in chosen
 
     def has_new_budget(self, options: TrainOptions) -> bool:

@@ -47,7 +47,7 @@ class AudioCorpus(Corpus):
         return cls(root, params, recordings, skipped, passed_over, [], cache).without_ours()
 
     def inputs_and_targets(self, chunk: Chunk, context: int) -> tuple[np.ndarray, np.ndarray]:
-        """Pad a chunk with the `context` samples before it, or with silence where none are."""
+        """Pad a chunk by `context`, the receptive field: with earlier audio, or else silence."""
         params = self.params
         recording = chunk.recording
         first = max(chunk.start - context, 0)

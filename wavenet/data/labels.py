@@ -161,7 +161,10 @@ def _describe_strays(names: Sequence[str], usual: str) -> str:
 
 
 def _by_plain_rule(corpus: Corpus) -> Labels:
-    """Label by number, or by the first folder that differs, even if that looks like a split."""
+    """Label by number, or by the first folder that differs, even if that looks like a split.
+
+    Runs before version 3 have such labels, and so have the models that descend from them.
+    """
     folders = _folders(corpus)
     by_folder = _at_level(folders, _first_difference(folders))
     by_number = _by_number(corpus, by_folder)

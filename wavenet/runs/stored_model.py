@@ -33,7 +33,7 @@ from wavenet.runs.exported import (
     write_exported,
 )
 from wavenet.runs.output_gate import OutputGate
-from wavenet.runs.upgrade import FORMAT_VERSION, audio_heard, label_columns
+from wavenet.runs.upgrade import audio_heard, label_columns
 
 log = logging.getLogger(__name__)
 
@@ -116,7 +116,7 @@ class StoredModel:
 
     def with_label_columns(self, options: Options) -> Options:
         """Return options that read `--labels` as this model's run did."""
-        version = self.record.format_version if self.record else FORMAT_VERSION
+        version = self.record.format_version if self.record else None
         return replace(options, label_columns=label_columns(options, self.speakers, version))
 
     @property

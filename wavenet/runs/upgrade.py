@@ -1,4 +1,4 @@
-"""All that is known of older stored forms. The rest of the package knows today's alone.
+"""All that is known of older stored forms. It is applied as a run or an export is opened.
 
 Runs and exports share one version. 2 added `mel_format` and frames as targets. 3 changed some
 defaults, and lists the audio that was heard in each checkpoint.
@@ -82,13 +82,13 @@ def _scored_heard_audio(options: Mapping[str, Any], run: Path) -> bool:
         return Path(str(options.get("data_dir"))) in (held_out, *held_out.parents)
     if not options.get("validation_split"):
         return False
-    with suppress(OSError, ValueError), open(run / "metrics.jsonl", "rb") as metrics:
+    with suppress(OSError, ValueError, AttributeError), open(run / "metrics.jsonl", "rb") as metrics:
         first = json.loads(metrics.readline())
         if first.get("step") == 0 and "validation_loss" not in first:
             return True  # The split came with a resume.
     if options.get("restore_from"):
         source = Path(options["restore_from"])
-        with suppress(InputError, KeyError, TypeError):
+        with suppress(InputError, OSError, KeyError, TypeError):
             parent = read_json_object((source if source.is_dir() else source.parent) / "run.json")
             its = _upgrade_options(parent["options"])
             return options.get("data_dir") == its.get("data_dir") and (
@@ -117,9 +117,14 @@ def audio_heard(run: Path, params: ModelParams, options: DataOptions) -> Spans |
     return None
 
 
-def label_columns(options: DataOptions, speakers: Speakers | None, version: int) -> str | None:
-    """Return a run's `--label_columns`. Version 1 took the column "label", or else the second."""
-    if version >= 3 or options.label_columns or not (options.labels and speakers):
+def label_columns(
+    options: DataOptions, speakers: Speakers | None, run_version: int | None
+) -> str | None:
+    """Return a model's `--label_columns`. Version 1 took the column "label", or else the second.
+
+    Its speakers live on in exports, which have no `run_version`, and in the runs of version 2.
+    """
+    if (run_version or 0) >= 3 or options.label_columns or not (options.labels and speakers):
         return options.label_columns
     path = Path(options.labels)
     table = read_table(path, None)

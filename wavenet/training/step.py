@@ -3,6 +3,8 @@
     reader -> towers -> average_gradients -> update
 
 `Trainer.__init__` builds those four parts of the graph, and `Trainer.step` runs them.
+A step's chunks are cut into pieces that fit in memory. A slot is a queue of pieces, which one
+thread (a lane) runs on one tower.
 """
 
 from __future__ import annotations
@@ -147,15 +149,16 @@ class Trainer:
         own_samples = sum(example.length for example in queued.examples)
         samples = self._over_workers(Score(weight=own_samples, is_whole=is_whole)).weight
 
-        # 3. Average: the graph does that as part of the update, but for the sum over a cluster.
-        rate = scheduled_rate(options.learning_rate, options, before.steps, before.trend)
-        muon_rate = scheduled_rate(options.muon_learning_rate, options, before.steps, before.trend)
-        feed = self.optimizer.feed(before.steps, rate, muon_rate)
+        # 3. Average: `average_gradients` runs with the update. Only a cluster's sum is fed.
+        feed = {}
         if self.cluster.size > 1:
             feed[self._sums] = self.cluster.sum(self.sess.run(self._sums))
         accumulated = time.perf_counter()
 
-        # 4. Update.
+        # 4. Update, at the scheduled rates.
+        rate = scheduled_rate(options.learning_rate, options, before.steps, before.trend)
+        muon_rate = scheduled_rate(options.muon_learning_rate, options, before.steps, before.trend)
+        feed.update(self.optimizer.feed(before.steps, rate, muon_rate))
         wanted_norms = self.optimizer.gradient_norms if with_norms else []
         fetches = [self.optimizer.scalars, wanted_norms, self.optimizer.update]
         with machine.denormals_flushed():
