@@ -180,7 +180,12 @@ def write_json(path, value):
 
 def copy_of_the_checkout(folder):
     users_own = ("logdir", "runs", "recordings", "player", "VCTK*")
-    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", *users_own)
+    anywhere = (".*", "__pycache__", "*.egg-info", "build")
+
+    def ignored(parent, names):
+        patterns = anywhere + (users_own if Path(parent) == ROOT else ())
+        return shutil.ignore_patterns(*patterns)(parent, names)
+
     return shutil.copytree(ROOT, folder, ignore=ignored)
 
 

@@ -76,7 +76,7 @@ assert state()[1:] == before[1:]
     assert "warning: TensorFlow was loaded before" in python(script).stderr
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_importing_tensorflow_through_the_library_sets_none_of_our_variables():
     script = "import os, wavenet; wavenet.WaveNetModel; print(*os.environ)"
     assert not {"TF_ENABLE_ONEDNN_OPTS", "TF_ONEDNN_USE_SYSTEM_ALLOCATOR"} & set(
@@ -84,7 +84,7 @@ def test_importing_tensorflow_through_the_library_sets_none_of_our_variables():
     )
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_ctrl_c_saves_and_raises_and_the_same_process_resumes_exactly(corpus, tmp_path):
     script = f"""
 import wavenet
@@ -145,7 +145,7 @@ def test_errors_name_arguments_and_can_be_pickled(call, message):
     assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value)
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_a_type_checker_sees_the_real_signatures():
     Path("user.py").write_text("""
 import pathlib, wavenet

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, metrics, record, refusal, tone, train, wavenet_command, write_audio
-from tests.internals import given_audio, held_out_audio, read_model, warn_if_trained_on
+from tests.internals import _given_audio, _held_out_audio, _warn_if_trained_on, read_model
 
 pytestmark = pytest.mark.slow
 RELEASED = ROOT / "tests/releases/f489101"
@@ -25,12 +25,12 @@ def test_a_run_is_scored_on_what_it_held_out_and_lends_that_to_its_export(traine
 
 def test_training_audio_is_known_under_any_name(trained, corpus, caplog):
     model = read_model(trained)
-    held_out = {each.name for each in held_out_audio(model, model, {}).recordings}
+    held_out = {each.name for each in _held_out_audio(model, model, {}).recordings}
     for path in corpus.rglob("*.wav"):
         copy = Path("copy", path.parent.name, f"x-{path.name}")
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, copy)
-    heard = warn_if_trained_on("run", model, given_audio(model, {"data_dir": "copy"}))
+    heard = _warn_if_trained_on("run", model, _given_audio(model, {"data_dir": "copy"}))
     names = {name.replace("x-", "") for name in heard}
     assert not names & held_out and len(names | held_out) == 8
     assert f"trained on {len(heard)} of these 8 recordings" in caplog.text
@@ -39,12 +39,12 @@ def test_training_audio_is_known_under_any_name(trained, corpus, caplog):
 def test_a_run_of_the_first_release_has_its_split_too(caplog):
     model = read_model(RELEASED / "adam_speakers_average")
     with pytest.raises(ValueError, match="not there any more"):
-        held_out_audio(model, model, {})
+        _held_out_audio(model, model, {})
     shutil.copytree(RELEASED / "audio", "audio")
-    held_out = held_out_audio(model, model, {})
-    assert warn_if_trained_on("run", model, held_out) == []
-    everything = given_audio(model, {"data_dir": "audio"})
-    heard = warn_if_trained_on("run", model, everything)
+    held_out = _held_out_audio(model, model, {})
+    assert _warn_if_trained_on("run", model, held_out) == []
+    everything = _given_audio(model, {"data_dir": "audio"})
+    heard = _warn_if_trained_on("run", model, everything)
     assert len(heard) == len(everything.recordings) - len(held_out.recordings) > 0
 
 
@@ -57,13 +57,13 @@ def test_one_file_for_each_speaker_holds_out_their_ends(tmp_path, tiny, caplog):
     assert record(tmp_path / "run")["options"]["validation_by"] == "time"
 
     model = read_model("run")
-    held_out = held_out_audio(model, model, {})
+    held_out = _held_out_audio(model, model, {})
     assert [(each.start, each.length, each.speaker) for each in held_out.recordings] == [
         (3000, 1000, 0),
         (3000, 1000, 1),
     ]
-    assert warn_if_trained_on("run", model, held_out) == [] and caplog.text == ""
+    assert _warn_if_trained_on("run", model, held_out) == [] and caplog.text == ""
 
     write_audio(tmp_path / "audio/bob/all.wav", tone(500, 4000))
-    held_out_audio(model, model, {})
+    _held_out_audio(model, model, {})
     assert "not what it was in training" in caplog.text

@@ -46,7 +46,7 @@ def test_readers_fall_back_with_a_warning_and_change_nothing(run, damage, part, 
     assert "model.ckpt-11 is damaged" in caplog.text and contents(run) == before
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_a_copy_sets_damage_aside_redoes_the_steps_and_leaves_the_original_alone(run, trained):
     original = contents(trained)
     flip_a_bit(run / f"model.ckpt-11.{DATA}")
@@ -93,7 +93,7 @@ def test_an_interrupted_save_is_finished_or_dropped_but_is_no_damage(run, moved,
     assert read_model(run).path.name == f"model.ckpt-{steps[-1]}"
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_generating_from_a_live_run_that_prunes_and_shares_a_new_cache(tiny, tmp_path, caplog):
     flags = [*tiny, "--checkpoint_every=1", "--max_checkpoints=1", "--validation_split=0.3"]
     with ExitStack() as stack:

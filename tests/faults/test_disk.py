@@ -49,6 +49,7 @@ def test_a_full_then_read_only_disk_stops_the_run_clearly_and_it_resumes(tiny, d
     assert re.search(r"Resuming from .* at step \d\d", result.stdout) and result.stderr == ""
 
 
+@pytest.mark.drill
 def test_a_checkpoint_is_synced_before_it_is_announced_or_another_pruned(tiny):
     if not shutil.which("strace"):
         pytest.skip("this test needs strace")

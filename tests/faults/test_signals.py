@@ -24,6 +24,7 @@ from tests.helpers import (
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.drill
 def test_kills_change_nothing(tmp_path):
     _, landed = drill(tmp_path, 5)
     assert landed["in a save"] and landed["in a decode"], landed
@@ -89,6 +90,7 @@ print(signal.Signals(interrupts.received).name)
     assert execute([sys.executable, "-c", script], cwd=ROOT).stdout == f"{name}\n"
 
 
+@pytest.mark.drill
 def test_a_run_outlives_its_cache_or_its_corpus_and_saves_when_both_go(tiny, tmp_path):
     audio = write_corpus(tmp_path / "audio")
     flags = [

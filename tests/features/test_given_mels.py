@@ -159,7 +159,7 @@ def test_fine_tuning_learns_from_the_given_mels(mels, tmp_path):
     assert given[0]["loss"] > computed[0]["loss"] + 0.7
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_a_new_vocoder_takes_the_named_format_and_resumes_in_it(tmp_path):
     write_audio(tmp_path / "audio" / "a.wav", word(6000, 16000), 16000)
     write_json(tmp_path / "p.json", {**TINY_VOCODER, "refine": 4})

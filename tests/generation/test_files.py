@@ -172,7 +172,7 @@ def test_a_vocoder_continues_a_long_seed_as_if_it_had_been_fed_all_of_it(tmp_pat
     np.testing.assert_allclose(soundfile.read("o.wav")[0], np.append(seed, expected), atol=1e-4)
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_memory_does_not_grow_with_the_seed(exported):
     script = """
 import sys, tracemalloc

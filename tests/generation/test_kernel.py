@@ -18,12 +18,12 @@ SCRIPT = """
 import numpy as np
 from tests.models import SMALL, random_audio, random_weights
 from wavenet import Sampler
-from tests.internals import kernel
+from tests.internals import advance
 
 for precision in ("float32", "fast"):
     sampler = Sampler(SMALL, random_weights(SMALL), precision=precision)
     np.save(precision, sampler.logits(random_audio(50), speaker=1))
-print(*kernel.advance.inspect_asm().values())
+print(*advance.inspect_asm().values())
 """
 
 

@@ -37,9 +37,9 @@ from tests.internals import Trainer
 
 def step(self, *arguments, real=Trainer.step, **keywords):
     if self.progress.steps == {step}:
-        self._cluster.any(False)  # The chief has done all that comes before.
-        if self._cluster.is_chief:
-            self._cluster.timeout = {timeout}
+        self.cluster.any(False)  # The chief has done all that comes before.
+        if self.cluster.is_chief:
+            self.cluster.timeout = {timeout}
         else:
             {fault}
     return real(self, *arguments, **keywords)
@@ -120,7 +120,7 @@ def test_two_workers_equal_one_and_resume_exactly_after_any_fault(mpiexec, ten_s
         assert metrics(run)[-1][key] == pytest.approx(metrics(expected.parent)[-1][key], abs=1e-4)
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_workers_take_the_chiefs_recipe_and_budget(mpiexec, tiny, tmp_path):
     flags = [*tiny, "--recipe=fast", "--short_context=4", "--mixed_precision=float16"]
     # They refuse to start, or fall out of step, unless they agree with the chief.
@@ -133,7 +133,7 @@ def test_workers_take_the_chiefs_recipe_and_budget(mpiexec, tiny, tmp_path):
     assert "Changing the workers from 2 to 1" in alone.stdout
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_workers_resume_a_released_run_that_only_the_chief_can_see(mpiexec, tmp_path):
     release = ROOT / "tests/releases/e68deba"
     shutil.copytree(release / "audio", "audio")
@@ -146,7 +146,7 @@ def test_workers_resume_a_released_run_that_only_the_chief_can_see(mpiexec, tmp_
     assert after["validation_split"] == before["validation_split"]
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_workers_end_with_a_chief_that_has_finished(mpiexec, ten_steps):
     flags, checkpoint = ten_steps
     shutil.copytree(checkpoint.parent, "run0")
@@ -184,7 +184,7 @@ def test_an_mpi_that_sees_one_process_is_refused(mpiexec, tiny):
     assert "started 2 processes, but MPI sees 1" in result.stderr
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_a_batch_script_is_one_trainer_with_no_port(tiny):
     environment = {**os.environ, "SLURM_NTASKS": "4", "SLURM_PROCID": "0", "SLURM_JOB_ID": "7"}
     with started(command_line("train", *tiny, "--store_metadata"), env=environment) as process:

@@ -103,6 +103,7 @@ def test_a_failed_allocation_shrinks_the_pieces_until_the_next_resume(gpus, spee
     assert record(tmp_path / "run")["pieces"]["size"] > 2 * shrunk
 
 
+@pytest.mark.drill
 def test_a_failed_start_of_cublas_names_its_cause_and_loses_nothing(gpus, trained, tmp_path):
     run = shutil.copytree(trained, tmp_path / "run")
     flags = ["--logdir", run, "--num_gpus", 2, "--num_steps", 13]
@@ -111,6 +112,7 @@ def test_a_failed_start_of_cublas_names_its_cause_and_loses_nothing(gpus, traine
     assert saved_steps(run) == saved_steps(trained)
 
 
+@pytest.mark.drill
 def test_a_driver_without_a_usable_gpu_is_explained(gpus, libraries, tiny, tmp_path):
     hidden = gpus(FAKE_GPUS="0", CUDA_VISIBLE_DEVICES="")
     result = train(*tiny, "--num_steps", 1, env=hidden)

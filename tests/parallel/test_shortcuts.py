@@ -140,7 +140,7 @@ def test_an_overflow_lowers_the_scale_and_the_run_goes_on(corpus, tmp_path):
 @pytest.mark.parametrize(
     "architecture", [pytest.param(SMALL, marks=pytest.mark.tf1), VOCODER], ids=["codes", "mel"]
 )
-@pytest.mark.slow
+@pytest.mark.drill
 def test_xla_gives_the_same_gradient(architecture):
     examples = random_examples(architecture.params, [90, 70])
     shortcuts = Shortcuts(short_context=not architecture.params.has_frames)

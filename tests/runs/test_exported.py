@@ -39,9 +39,8 @@ def test_training_starts_from_it(trained, exported, tiny, tmp_path):
 def test_a_read_only_install_caches_its_kernel_elsewhere(exported, tmp_path):
     package = tmp_path / "site" / "wavenet"
     shutil.copytree(ROOT / "wavenet", package, ignore=shutil.ignore_patterns("__pycache__"))
-    (
-        package / "sampling" / "compiled" / "__pycache__"
-    ).touch()  # A file in the way stops even root.
+    for folder in [each.parent for each in package.rglob("__init__.py")]:
+        (folder / "__pycache__").touch()  # A file in the way stops even root.
     environment = {
         "PYTHONPATH": str(package.parent),
         "HOME": str(tmp_path / "home"),

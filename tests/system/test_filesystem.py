@@ -91,7 +91,7 @@ def test_a_real_failure_is_not_taken_for_a_missing_feature(monkeypatch, code):
         filesystem.sync(Path())
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_training_goes_on_where_the_kernel_refuses_locks_and_syncs(tiny, tmp_path):
     if not shutil.which("strace"):
         pytest.skip("this test needs strace")

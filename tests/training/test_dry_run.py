@@ -14,7 +14,7 @@ from tests.internals import Pace, Timetable, TrainOptions
 RELEASED = ROOT / "tests/releases/f489101"
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 @pytest.mark.tf1
 def test_it_changes_nothing_and_foresees_the_epochs_and_the_disk(tmp_path, corpus):
     script = f"""

@@ -71,6 +71,7 @@ def test_it_goes_on_only_when_told_to_and_then_from_the_newest(overfitted):
     assert f"model.ckpt-{steps - 1} at step {steps}" in result.stdout
 
 
+@pytest.mark.drill
 def test_a_stop_scores_its_weights_and_every_view_gives_that_figure(tiny):
     flags = ["--recipe=fast", "--validation_split=0.3", "--validation_samples=900", "--logdir=run"]
     flags += ["--num_steps=100000", "--checkpoint_every=100000", "--ema_decay=0.99"]
@@ -145,6 +146,7 @@ def test_a_model_gains_speakers_and_starts_from_the_same_sound(tiny, corpus):
     np.testing.assert_allclose(after, before, atol=1e-5)
 
 
+@pytest.mark.drill
 def test_a_rare_value_in_the_last_batch_does_not_lose_the_run():
     frames = np.random.RandomState(0).normal(size=(4000, 2))
     frames[:, 1] = np.arange(4000) == 2500

@@ -16,7 +16,7 @@ from tests.helpers import (
     write_audio,
     write_corpus,
 )
-from tests.internals import EMBEDDING, held_out_audio, read_model
+from tests.internals import EMBEDDING, _held_out_audio, read_model
 
 RELEASED = ROOT / "tests/releases/f489101"
 BASE = RELEASED / "adam_speakers_average"
@@ -46,7 +46,7 @@ def test_old_voices_keep_every_bit_and_the_run_resumes_exactly(tmp_path):
 
     assert record(tmp_path / "whole")["held_out_data"]["files"] == 4  # The new speaker's alone.
     model = read_model("whole")
-    assert {each.speaker for each in held_out_audio(model, model, {}).recordings} == {2}
+    assert {each.speaker for each in _held_out_audio(model, model, {}).recordings} == {2}
 
     for averaged in (True, False):
         before, after = (read_model(run, averaged=averaged).weights for run in (BASE, "whole"))

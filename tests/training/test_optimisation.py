@@ -35,12 +35,12 @@ def test_the_flat_optimiser_equals_one_on_each_variable(name):
 
 def test_clipping_shortens_only_a_long_gradient_and_the_average_trails_the_weights():
     direction = np.full(SMALL.parameter_count, SMALL.parameter_count**-0.5, np.float32)
-    with model_in_session(SMALL, SMALL.unflatten(0 * direction)) as (model, sess):
+    with model_in_session(SMALL, SMALL.layout.unflatten(0 * direction)) as (model, sess):
         options = {"optimizer": "sgd", "momentum": 0, "clip_norm": 2, "ema_decay": 0.9}
         optimizer, apply = stepper(model, sess, **options)
         for norm, step, moved, averaged in ((1, 10, 1, 0.5), (50, 1000, 3, 0.75)):
-            apply(SMALL.unflatten(-norm * direction), 1.0, step)
-            weights = SMALL.flatten(sess.run(model.named_variables))
+            apply(SMALL.layout.unflatten(-norm * direction), 1.0, step)
+            weights = SMALL.layout.flatten(sess.run(model.named_variables))
             np.testing.assert_allclose(weights, moved * direction, 1e-5)
             np.testing.assert_allclose(sess.run(optimizer.average), averaged * direction, 1e-5)
 
@@ -51,10 +51,10 @@ def test_a_gradient_that_is_not_finite_or_whose_square_is_not_changes_nothing(ba
         optimizer, apply = stepper(
             model, sess, optimizer=name, smooth_codes=True, ema_decay=0.9, clip_norm=1
         )
-        gradient = SMALL.flatten(random_weights(SMALL, 1))
-        assert not apply(SMALL.unflatten(gradient), 0.1)[0].is_skipped
+        gradient = SMALL.layout.flatten(random_weights(SMALL, 1))
+        assert not apply(SMALL.layout.unflatten(gradient), 0.1)[0].is_skipped
         everything = {**model.named_variables, **optimizer.variables}
         before = sess.run(everything)
         gradient[7] = bad
-        assert apply(SMALL.unflatten(gradient), 0.1)[0].is_skipped
+        assert apply(SMALL.layout.unflatten(gradient), 0.1)[0].is_skipped
         np.testing.assert_equal(sess.run(everything), before)

@@ -158,8 +158,7 @@ def test_a_terminal_gets_a_progress_bar(tiny):
 def test_pictures_need_no_backend_and_the_programs_own_is_kept():
     script = """
 import os, sys
-import wavenet.evaluation.report
-from tests.internals import new_figure
+from tests.internals import new_figure, report_page
 new_figure((1, 1)).savefig("picture.png")
 print(os.environ["MPLBACKEND"], sys.modules["matplotlib"].rcParams["backend"])
 """

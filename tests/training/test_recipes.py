@@ -247,7 +247,7 @@ def test_the_bar_follows_the_limit_that_comes_first(monkeypatch, seconds_left, t
     assert bar.total == total
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_a_budget_chooses_steps_and_the_run_resumes_exactly_in_float16(tiny, tmp_path):
     flags = [*tiny, "--recipe=fast", "--gc_channels=4", "--validation_split=0.3", "--num_towers=2"]
     flags += ["--mixed_precision=float16", "--short_context=4", "--checkpoint_every=9999"]

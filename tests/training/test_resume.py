@@ -36,7 +36,9 @@ def on_one_core():
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "sgd", "rmsprop"])
+@pytest.mark.parametrize(
+    "optimizer", ["adam", *(pytest.param(x, marks=pytest.mark.drill) for x in ("sgd", "rmsprop"))]
+)
 def test_twenty_steps_equal_ten_and_ten(tiny, tmp_path, optimizer):
     flags = [*tiny, "--optimizer", optimizer, "--gc_channels", 4, "--batch_size", 3]
     flags += ["--piece_size", 200, "--l2_regularization_strength", 1e-3]
@@ -49,6 +51,7 @@ def test_twenty_steps_equal_ten_and_ten(tiny, tmp_path, optimizer):
     assert losses(tmp_path / "whole") == losses(tmp_path / "moved")
 
 
+@pytest.mark.drill
 @pytest.mark.tf1
 def test_signals_lose_nothing(tiny, tmp_path):
     run = tmp_path / "run"
@@ -75,6 +78,7 @@ def test_signals_lose_nothing(tiny, tmp_path):
 @pytest.mark.parametrize(
     "prefix, code", [([], 128 + signal.SIGHUP), (["nohup"], 128 + signal.SIGUSR1)]
 )
+@pytest.mark.drill
 def test_a_hangup_or_a_schedulers_warning_saves_but_nohup_still_holds(tiny, tmp_path, prefix, code):
     words = [*prefix, *command_line("train", *tiny, "--logdir=run", "--checkpoint_every=9999")]
     with started(words) as process:
@@ -99,6 +103,7 @@ def test_ctrl_c_does_not_wait_for_the_sampler_to_compile(tiny, tmp_path):
     assert not any(value.tag.startswith("generated") for _, value in summaries(tmp_path / "run"))
 
 
+@pytest.mark.drill
 def test_a_second_trainer_is_refused_and_a_closed_pipe_does_not_stop_the_save(tiny, tmp_path):
     with started(command_line("train", *tiny, "--logdir", "run")) as process:
         read_until(process, "step 3 ")

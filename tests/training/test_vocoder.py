@@ -23,6 +23,7 @@ from tests.internals import AVERAGE, FRAME_LOG_DEVIATION, FRAME_MEAN, read_model
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.drill
 @pytest.mark.tf1
 def test_a_vocoder_with_every_aid_resumes_exactly_and_prefers_its_average(corpus, tmp_path):
     recipe = {

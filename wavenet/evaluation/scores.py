@@ -81,8 +81,8 @@ class ModelScores(Scores):
     files: dict[str, Scores]
     loss_caveat: str | None = None  # Why the loss does not compare with the other models'.
     trained_on: list[str] = field(default_factory=list)  # Those of `files` that it has heard.
-    loss_per: str = "sample"  # Or "value", for frames.
     audio_key: str = ""  # Scores other than the loss compare only if this is the same.
+    loss_per: str = "sample"  # Or "value", for frames.
 
     def __repr__(self) -> str:
         scores = super().as_dict().items()

@@ -82,7 +82,9 @@ def _scored_heard_audio(options: Mapping[str, Any], run: Path) -> bool:
         return Path(str(options.get("data_dir"))) in (held_out, *held_out.parents)
     if not options.get("validation_split"):
         return False
-    with suppress(OSError, ValueError, AttributeError), open(run / "metrics.jsonl", "rb") as metrics:
+    with suppress(OSError, ValueError, AttributeError), open(
+        run / "metrics.jsonl", "rb"
+    ) as metrics:
         first = json.loads(metrics.readline())
         if first.get("step") == 0 and "validation_loss" not in first:
             return True  # The split came with a resume.
