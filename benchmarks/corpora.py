@@ -30,6 +30,14 @@ def _last_ten(recordings: list[Path]) -> list[Path]:
     return recordings[-10:]
 
 
+def _last_forty(recordings: list[Path]) -> list[Path]:
+    return recordings[-40:]
+
+
+def _first_five_takes(recordings: list[Path]) -> list[Path]:
+    return [path for path in recordings if int(path.stem.split("_")[2]) < 5]
+
+
 def _highest_twenty_readers(recordings: list[Path]) -> list[Path]:
     return sorted(recordings, key=lambda path: int(path.name.split("-")[0]))[-20:]
 
@@ -39,6 +47,12 @@ _HELD_OUT: dict[str, Callable[[list[Path]], list[Path]]] = {
     "ljspeech": _last_ten,
     "librispeech": _highest_twenty_readers,
 }
+# Of the corpora that no vocoder is trained on.
+_ALSO_HELD_OUT: dict[str, Callable[[list[Path]], list[Path]]] = {
+    "kathleen": _last_forty,
+    "digits": _first_five_takes,
+    "piano": lambda recordings: recordings[-1:],
+}
 
 
 def split(audio: Path, name: str, work: Path, tuning: bool = False) -> Split:
@@ -46,7 +60,7 @@ def split(audio: Path, name: str, work: Path, tuning: bool = False) -> Split:
     training = _recordings(audio / name)
     held_out: list[Path] = []
     for _ in range(2 if tuning else 1):
-        held_out = _HELD_OUT[name](training)
+        held_out = {**_HELD_OUT, **_ALSO_HELD_OUT}[name](training)
         training = [path for path in training if path not in held_out]
     root = work / (f"{name}-tuning" if tuning else name)
     folders = Split(root / "training", root / "held_out")

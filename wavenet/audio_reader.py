@@ -102,7 +102,7 @@ class AudioReader:
         self.schedule = Schedule(dataset.training, self.sample_size, _count(seed, "seed"))
         self._corpus = dataset.training
         self._seed = seed
-        self._add_noise = self._corpus.input_noise(input_noise) if input_noise else None
+        self._add_noise = self._corpus.training_noise(input_noise)
         self._queue_size = checks.whole(1, 2**31 - 1)(queue_size, "queue_size")
         self._prefetcher: Prefetcher[Sequence[int], QueuedStep] | None = None
         self._feeders: list[threading.Thread] = []

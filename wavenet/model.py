@@ -24,7 +24,6 @@ from wavenet.network import heads, incremental, layers
 from wavenet.network.heads import float_codes, mu_law_decode
 from wavenet.network.layers import (
     FLOAT32,
-    NO_SHORTCUTS,
     Precision,
     Shortcuts,
     deinterleave,
@@ -47,6 +46,7 @@ class FrameTensors(NamedTuple):
 class SummedLoss(NamedTuple):
     nats: Tensor  # Over the real targets.
     weight: Tensor  # What to divide by for a mean: the number of those targets.
+    auxiliary: Tensor = 0.0  # A sum that training lowers too, but that is no likelihood.
 
 
 class WaveNetModel:
@@ -172,11 +172,19 @@ class WaveNetModel:
 
     def piece_losses(self, piece: Example, weights: Weights, shortcuts: Shortcuts) -> Tensor:
         """Return nats for each of the piece's targets, in their shape."""
-        streams = piece.inputs.shape.as_list()[0] or tf.shape(piece.inputs)[0]
-        speakers = piece.speaker if self.global_condition_channels else None
-        frames = FrameTensors(piece.frames, piece.frame_offset) if self.params.has_frames else None
-        return self._losses(
-            weights, piece.inputs, piece.targets, speakers, streams, frames, shortcuts
+        logits = self.piece_logits(piece, weights, shortcuts)
+        return self._losses(logits, piece.targets, count_streams(piece))
+
+    def piece_logits(self, piece: Example, weights: Weights, shortcuts: Shortcuts) -> Tensor:
+        """Return the head's inputs for each of the piece's targets, as interleaved rows."""
+        return self._logits(
+            weights,
+            self._inputs_from_audio(piece.inputs),
+            piece.speaker if self.global_condition_channels else None,
+            count_streams(piece),
+            FrameTensors(piece.frames, piece.frame_offset) if self.params.has_frames else None,
+            shortcuts.precision,
+            tf.shape(piece.targets)[1] if shortcuts.short_context else None,
         )
 
     @staticmethod
@@ -197,10 +205,9 @@ class WaveNetModel:
         """Return nats for each target of `audio`, [streams, time], and 0 past each length."""
         if self.params.step_shape:
             raise InputError("a model that predicts frames takes no audio. Use wavenet.train.")
-        inputs = audio[:, :-1]
-        targets = audio[:, self.receptive_field :]
-        weights = stack_weights(self.variables)
-        losses = self._losses(weights, inputs, targets, condition, streams, frames)
+        inputs = self._inputs_from_audio(audio[:, :-1])
+        logits = self._logits(stack_weights(self.variables), inputs, condition, streams, frames)
+        losses = self._losses(logits, audio[:, self.receptive_field :], streams)
         return losses if lengths is None else losses * _real_targets(losses, lengths)
 
     def l2_loss(self) -> Tensor:
@@ -276,22 +283,8 @@ class WaveNetModel:
         self.named_variables[name] = tf.Variable(initial, trainable=is_learnt, name=name_in_scope)
         return self.named_variables[name]
 
-    def _losses(
-        self,
-        weights: Weights,
-        inputs: Tensor,
-        targets: Tensor,
-        global_condition: Tensor | None,
-        streams: Tensor,
-        frames: FrameTensors | None,
-        shortcuts: Shortcuts = NO_SHORTCUTS,
-    ) -> Tensor:
-        """Return nats in the shape of `targets`. They and `inputs` are values, not codes."""
-        inputs = self._inputs_from_audio(inputs)
-        time = tf.shape(targets)[1] if shortcuts.short_context else None
-        logits = self._logits(
-            weights, inputs, global_condition, streams, frames, shortcuts.precision, time
-        )
+    def _losses(self, logits: Tensor, targets: Tensor, streams: Tensor) -> Tensor:
+        """Return nats in the shape of `targets`, which are values, not codes."""
         with tf.name_scope("cross_entropy"):
             return deinterleave(heads.losses(logits, interleave(targets), self.params), streams)
 
@@ -358,6 +351,10 @@ class WaveNetModel:
         after = [frames[:, -1:]] * self.params.frame_neighbours
         padded = tf.concat([*before, frames, *after], axis=1)
         return FrameTensors(padded, offsets=tf.zeros([self.batch_size], tf.int32))
+
+
+def count_streams(piece: Example) -> Tensor:
+    return piece.inputs.shape.as_list()[0] or tf.shape(piece.inputs)[0]
 
 
 def _real_targets(losses: Tensor, lengths: Tensor) -> Tensor:

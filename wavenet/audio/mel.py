@@ -87,6 +87,12 @@ def log_mels_between(
     return log_mels_of_span(samples[start - first + before :][: stop - start], settings)
 
 
+def strided(frames: np.ndarray, stride: int) -> np.ndarray:
+    """Average each `stride` of [frames, bands] into one. The last frame fills the last stride."""
+    whole = np.pad(frames, [(0, -len(frames) % stride), (0, 0)], "edge")
+    return whole.reshape(-1, stride, frames.shape[1]).mean(axis=1)
+
+
 def log_mels(blocks: Iterable[np.ndarray], settings: MelSettings) -> np.ndarray:
     """Return [frames, bands] for the audio in `blocks`, of which little is held at a time."""
     audio = SlidingBuffer(np.zeros(0, np.float32))

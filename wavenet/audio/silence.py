@@ -15,8 +15,9 @@ HOP = 512
 FRAME = 2048
 TRIMMING_OFF = 0.001  # An absolute threshold at or under this trims nothing.
 INAUDIBLE = 1e-4  # -80 dB: above the dither of 16-bit silence, under any real recording.
+SPEAKING_LEVEL = 0.125  # Of a levelled recording's loudest frame. Its peaks then stay under 1.
 _LARGE_OFFSET = 0.005
-_RELATIVE_THRESHOLD = 10 ** (-35 / 20)
+RELATIVE_THRESHOLD = 10 ** (-35 / 20)
 
 
 class Levels(NamedTuple):
@@ -87,7 +88,7 @@ def sounding_part(levels: Levels, length: int, threshold: float | None) -> Sound
         return Sounding(0, 0, loudest, has_offset=False)
     if threshold is not None and threshold <= TRIMMING_OFF:
         return Sounding(0, length, loudest, has_large_offset)
-    limit = loudest * _RELATIVE_THRESHOLD if threshold is None else threshold
+    limit = loudest * RELATIVE_THRESHOLD if threshold is None else threshold
     span = span_above(levels.rms, length, limit)
     if 2 * levels.offset**2 <= limit**2:  # It brings under half of the energy that counts as sound.
         return Sounding(*span, loudest, has_large_offset)
@@ -113,7 +114,7 @@ def without_offset(levels: Levels, length: int, threshold: float | None) -> tupl
 
 def _part_above_offset(levels: Levels, length: int, threshold: float | None) -> Sounding:
     loudest = _largest(levels.deviation)
-    limit = max(loudest * _RELATIVE_THRESHOLD, INAUDIBLE) if threshold is None else threshold
+    limit = max(loudest * RELATIVE_THRESHOLD, INAUDIBLE) if threshold is None else threshold
     return Sounding(*span_above(levels.deviation, length, limit), loudest, has_offset=True)
 
 

@@ -28,7 +28,8 @@ from wavenet.errors import InputError
 from wavenet.evaluation.evaluate import evaluate
 from wavenet.evaluation.ranking import rank_runs, ranking_json, ranking_text
 from wavenet.generation.outputs import Request, choose_speakers
-from wavenet.runs.stored_model import export_model, read_model
+from wavenet.runs.export import export_model
+from wavenet.runs.stored_model import read_model
 from wavenet.system.signals import Interrupts
 from wavenet.tasks import task_for
 from wavenet.training.launch import train
@@ -70,7 +71,9 @@ def _generate(flags: dict[str, Any], interrupts: Interrupts) -> None:
                     f"{actual or 'no speakers'}. Leave the flag out."
                 )
         task = task_for(model.params)
-        sampler = task.load_sampler(model, options.precision, options.fast_generation)
+        sampler = task.load_sampler(
+            model, options.precision, options.vocoder, options.fast_generation
+        )
         speakers = choose_speakers(model, options)
         task.write_outputs(Request(model, sampler, speakers, options, interrupts, stdout))
 

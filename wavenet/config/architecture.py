@@ -8,6 +8,7 @@ from typing import Any, Callable, Mapping, Sequence, Tuple
 
 import numpy as np
 
+from wavenet.config.heads import FLOW_CLOCK
 from wavenet.config.params import ModelParams
 from wavenet.errors import InputError, count
 from wavenet.system.arrays import FlatLayout, num_elements
@@ -21,6 +22,7 @@ FRAME_LOG_DEVIATION = f"{SCOPE}/local_condition/log_deviation"
 TARGET_MEAN = f"{SCOPE}/target/mean"
 TARGET_LOG_DEVIATION = f"{SCOPE}/target/log_deviation"
 CONSTANT = -50.0  # The `TARGET_LOG_DEVIATION` of a channel that never changes.
+FLOW = f"{SCOPE}/flow"
 STATISTICS = (FRAME_MEAN, FRAME_LOG_DEVIATION, TARGET_MEAN, TARGET_LOG_DEVIATION)  # Not learnt.
 AVERAGE = "average/weights"  # The moving average of all weights, end to end in `layout`.
 
@@ -74,6 +76,8 @@ class Architecture:
             for index in range(len(params.dilations))
         ]
         tree["postprocessing"] = group("postprocessing", self._postprocessing_shapes())
+        if params.predicts_mels:
+            tree["flow"] = group("flow", self._flow_shapes())
         return tree
 
     def _frame_network_shapes(self) -> dict[str, Shape]:
@@ -113,6 +117,15 @@ class Architecture:
             "postprocess2": (1, skip, outputs),
             "postprocess1_bias": (skip,),
             "postprocess2_bias": (outputs,),
+        }
+
+    def _flow_shapes(self) -> dict[str, Shape]:
+        bands = self.params.target_channels
+        channels = self.params.flow_channels
+        return {
+            "input": (bands + FLOW_CLOCK, channels),
+            "layers": (self.params.flow_layers, channels, channels),
+            "output": (channels, bands),
         }
 
     @property

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 STEP_OF_16_BITS = 2.0**-15
 LOWEST_LOG_SCALE = -11.0  # Half a step: digital silence would drive a scale down without end.
 LOWEST_FRAME_LOG_SCALE = -5.0  # In deviations of the channel.
+LOWEST_MEL_SCALE = 0.05  # Likewise. A band that is empty must not take over the loss.
+FLOW_CLOCK = 4  # Values that tell a flow its time: the sines and cosines of two frequencies.
 
 
 class Draw(IntEnum):
@@ -20,14 +22,14 @@ class Draw(IntEnum):
     CODE = 0
     LOGISTIC_MIXTURE = 1
     GAUSSIAN = 2
-    FRAME = 3  # Not there, but in `draw_gaussian_mixtures`.
+    FRAME = 3  # Not there: the samplers of frames draw a whole one at once.
 
 
 class Head(NamedTuple):
     """The loss and the draw are named, not imported: one needs TensorFlow, the other numba."""
 
     width: Callable[[ModelParams], int]  # Of the network's last layer.
-    loss: str  # A function in `network/heads.py`.
+    loss: str  # A function in `network/heads.py`, unless its task brings its own.
     draw: Draw
     choices: Callable[[ModelParams], int]  # The codes or components that a draw chooses among.
     is_continuous: bool  # It describes values, such as 16-bit amplitudes, not mu-law codes.
@@ -62,5 +64,14 @@ FRAME_HEAD = Head(
     loss="gaussian_mixture_loss",
     draw=Draw.FRAME,
     choices=lambda params: params.mixture_components,
+    is_continuous=True,
+)
+
+# Each band's mean, then each one's log scale, the logit of the end, and the flow's context.
+FLOW_HEAD = Head(
+    width=lambda params: 2 * params.target_channels + 1 + params.flow_channels,
+    loss="",
+    draw=Draw.FRAME,
+    choices=lambda params: 1,
     is_continuous=True,
 )

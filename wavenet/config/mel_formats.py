@@ -75,13 +75,13 @@ MEL_FORMATS = {
 MEL_FORMAT_NAMES = (OWN, *MEL_FORMATS)
 
 
-def format_parameters(name: str) -> dict[str, Any]:
-    """Return the model's parameters that a format fixes."""
+def format_parameters(name: str, target: str | None = None) -> dict[str, Any]:
+    """Return the parameters that a format fixes: a vocoder's, unless the `target` is "mel"."""
     settings = MEL_FORMATS[name]
+    as_condition = {"local_condition": "mel", "lc_channels": settings.bands}
     return {
-        "local_condition": "mel",
+        **({"target_channels": settings.bands} if target == "mel" else as_condition),
         "sample_rate": settings.sample_rate,
-        "lc_channels": settings.bands,
         "hop_length": settings.hop,
         "window_length": settings.window,
         "fft_size": settings.fft,

@@ -103,6 +103,8 @@ _drops = text_that(
 _mel_format = one_of(*MEL_FORMAT_NAMES)
 _MEL_FORMAT = f"the convention of given mels: {', '.join(MEL_FORMAT_NAMES)} (default: the model's)"
 _SAMPLE_RATE = "in place of the parameters' own"
+_model = replace(checks.path, metavar="MODEL")
+_VOCODER = 'what plays the mels of "target": "mel": any vocoder, or none (default: the model\'s)'
 DEBUG_HELP = "show TensorFlow's own log, and an error's traceback"
 
 
@@ -185,11 +187,12 @@ class TrainOptions(DataOptions):
     )
     restore_from: PathLike | None = setting(
         None,
-        replace(checks.path, metavar="MODEL"),
+        _model,
         "start at step 0 from these weights",
         classic=True,
         per_machine=True,
     )
+    vocoder: PathLike | None = setting(None, _model, _VOCODER, per_machine=True)
     gc_channels: int | None = setting(
         None, whole(1, 16_384), "width of the speaker embedding", classic=True
     )
@@ -377,6 +380,7 @@ class ModelOptions:
         whole(0, MAX_REFINEMENTS),
         "passes that match a vocoder's audio to its mels; 0 is off (default: the model's)",
     )
+    vocoder: PathLike | None = setting(None, _model, _VOCODER)
 
 
 @dataclass(frozen=True)
@@ -384,8 +388,11 @@ class SamplerOptions(ModelOptions):
     """How a trained model generates."""
 
     precision: str = setting("float32", one_of(*PRECISIONS), "float32, or fast for 8-bit weights")
-    temperature: float = setting(
-        1.0, non_negative, "under 1 is quieter, down to silence; 0 is greedy", classic=True
+    temperature: float | None = setting(
+        None,
+        non_negative,
+        "lower is less random; 0 is greedy (default: the model's, or 1)",
+        classic=True,
     )
 
 
@@ -402,7 +409,11 @@ class GenerateOptions(SamplerOptions):
     )
 
     samples: int | None = setting(
-        None, whole(0), "how many (default: 16000)", classic=True, section="what to generate"
+        None,
+        whole(0),
+        "how many (default: 16000, or until a voice ends)",
+        classic=True,
+        section="what to generate",
     )
     seconds: float | None = setting(None, non_negative, "the length in seconds instead")
     condition: str | None = setting(
@@ -429,7 +440,7 @@ class GenerateOptions(SamplerOptions):
         None,
         replace(path, plain=_output_path),
         "a .wav, .flac, .ogg or .mp3 file (.npy for frames), a folder for a folder of conditions, "
-        "or - for stdout (default: generated.wav in the summary's folder)",
+        "or - for stdout; it may hold {speaker} and {index} (default: generated.wav in the summary's folder)",
         classic=True,
         section="output",
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Iterable, Mapping, Sequence
 
 from wavenet.config.checks import Check, boolean, one_of, real, whole
-from wavenet.config.heads import FRAME_HEAD, HEADS, Head
+from wavenet.config.heads import FLOW_HEAD, FRAME_HEAD, HEADS, Head
 from wavenet.config.mel_formats import (
     MEL_FORMAT_NAMES,
     MEL_FORMATS,
@@ -32,7 +32,8 @@ _LONGEST_RECEPTIVE_FIELD = 2_000_000
 MAX_REFINEMENTS = 256
 
 # The name of each task in `tasks/`, and what one step in its time is.
-TARGETS = {"audio": "sample", "npy": "frame"}
+TARGETS = {"audio": "sample", "npy": "frame", "mel": "frame"}
+NO_VOCODER = "none"
 
 
 def _dilations(value: Any) -> tuple[int, ...] | None:
@@ -110,6 +111,12 @@ class ModelParams:
     fill_high_band: bool = setting(False, boolean)
     refine: int = setting(0, whole(0, MAX_REFINEMENTS))  # A default for generation.
     target_channels: int = setting(1, whole(1, 4_096))
+    temperature: float = setting(1.0, real(0, 2))  # A default for generation.
+
+    mel_stride: int = setting(1, whole(1, 16))  # Mel frames that are averaged into one.
+    flow_channels: int = setting(256, whole(1, _MAX_CHANNELS))
+    flow_layers: int = setting(2, whole(1, 64))
+    vocoder: str = setting("anyvoice", one_of("anyvoice", NO_VOCODER))
 
     def __post_init__(self) -> None:
         for name, own in declared_in(self).items():
@@ -132,13 +139,17 @@ class ModelParams:
         return (self.target_channels,) if self.step_noun == "frame" else ()
 
     @property
+    def predicts_mels(self) -> bool:
+        return self.target == "mel"
+
+    @property
     def condition_hop(self) -> int:
         """The steps in time that one frame of the condition stands for."""
         return 1 if self.step_shape else self.hop_length
 
     @property
     def steps_per_second(self) -> float:
-        return self.sample_rate * self.condition_hop / self.hop_length
+        return self.sample_rate * self.condition_hop / (self.hop_length * self.mel_stride)
 
     def steps_in(self, seconds: float) -> int:
         return round(min(seconds * self.steps_per_second, 2**62))
@@ -165,6 +176,8 @@ class ModelParams:
 
     @property
     def head(self) -> Head:
+        if self.predicts_mels:
+            return FLOW_HEAD
         return FRAME_HEAD if self.step_shape else HEADS[self.output]
 
     @property
@@ -190,7 +203,7 @@ class ModelParams:
             return MEL_FORMATS[self.mel_format]
         return MelSettings(
             sample_rate=self.sample_rate,
-            bands=self.lc_channels,
+            bands=self.target_channels if self.predicts_mels else self.lc_channels,
             hop=self.hop_length,
             window=self.window_length,
             fft=self.fft_size,
@@ -241,19 +254,26 @@ def _signal_problem(params: ModelParams) -> str | None:
 
 
 def _target_problem(params: ModelParams) -> str | None:
+    if params.mel_stride > 1 and not params.predicts_mels:
+        return '"mel_stride" needs "target": "mel"'
+    if params.predicts_mels and params.has_frames:
+        return '"target": "mel" takes no "local_condition". Leave that out'
     if not params.step_shape:
         return '"target_channels" needs "target": "npy"' if params.target_channels > 1 else None
     if params.local_condition == "mel" or params.pre_emphasis or params.signal_gain != 1:
-        return '"target": "npy" has no audio for mels, "pre_emphasis" or "signal_gain" to apply to'
+        return (
+            f'"target": "{params.target}" has no audio for mels, "pre_emphasis" or "signal_gain" '
+            "to apply to"
+        )
     if params.output == "logistic":
-        return '"target": "npy" always has a mixture of Gaussians. Leave "output" out'
+        return f'"target": "{params.target}" always has its own Gaussians. Leave "output" out'
     return None
 
 
 def _format_problem(params: ModelParams) -> str | None:
     if params.mel_format == OWN:
         return None
-    for name, value in format_parameters(params.mel_format).items():
+    for name, value in format_parameters(params.mel_format, params.target).items():
         if getattr(params, name) != value:
             return (
                 f'"mel_format": "{params.mel_format}" needs "{name}": {json.dumps(value)}. '
@@ -275,7 +295,8 @@ def _frame_problem(params: ModelParams) -> str | None:
         return '"voiced_temperature" needs "mel_pitch": true'
     if params.lc_filter_width % 2 == 0:
         return '"lc_filter_width" must be odd, to have a frame in its middle'
-    if has_mels and not params.hop_length <= params.window_length <= params.fft_size:
+    has_windows = has_mels or params.predicts_mels
+    if has_windows and not params.hop_length <= params.window_length <= params.fft_size:
         return '"hop_length", "window_length" and "fft_size" must each be at most the next'
     if not params.mel_fmin < params.highest_mel <= params.sample_rate / 2:
         return '"mel_fmin" must be under "mel_fmax", and that at most half of "sample_rate"'
@@ -305,7 +326,7 @@ def parse_params(values: Mapping[str, Any], source: str) -> ModelParams:
             values.setdefault(name, values.pop(former))
     known = known_settings(ModelParams, values, source, noun="key")
     if str(known.get("mel_format")) in MEL_FORMATS:
-        known = {**format_parameters(known["mel_format"]), **known}
+        known = {**format_parameters(known["mel_format"], known.get("target")), **known}
     try:
         return ModelParams(**known)
     except InputError as error:

@@ -82,6 +82,9 @@ def _read_keys(file: Path | None, source: str, extended_by: tuple[Path, ...]) ->
 def _extended(values: Mapping[str, Any], source: str, files: tuple[Path, ...]) -> dict[str, Any]:
     """Follow "extends". `files` are those read so far, of which the last holds `values`."""
     own = dict(values)
+    voice = _PRESETS / "voice.json"
+    if "extends" not in own and own.get("target") == "mel" and voice not in files:
+        own["extends"] = voice  # The classic defaults are those of a waveform.
     if "extends" not in own:
         return own
     name = checks.path(own.pop("extends"), f'{source}: "extends"')
@@ -99,8 +102,8 @@ def apply_flags(chosen: ChosenParams, options: Mapping[str, Any]) -> ChosenParam
 
 
 def with_mel_format(chosen: ChosenParams, name: str) -> ChosenParams:
-    """Return a vocoder's parameters with the sample rate and the frames of that format."""
-    if chosen.params.local_condition != "mel":
+    """Return the parameters with the sample rate and the frames of that format."""
+    if chosen.params.local_condition != "mel" and not chosen.params.predicts_mels:
         raise InputError(
             f"--mel_format needs a vocoder, and {chosen.source} has no mels. "
             "Try --wavenet_params anyvoice."
@@ -145,6 +148,7 @@ def _agreeing_with(chosen: ChosenParams, stored: ChosenParams) -> ChosenParams:
     # A stored model sounds as it did, whatever its preset says today.
     if chosen.params.local_condition == stored.params.local_condition:
         chosen = replace(chosen, params=replace(chosen.params, refine=stored.params.refine))
+    chosen = replace(chosen, params=replace(chosen.params, temperature=stored.params.temperature))
     differences = [
         f"{key} is {shown(value)}, not {shown(getattr(stored.params, key))}"
         for key, value in asdict(chosen.params).items()
@@ -163,7 +167,7 @@ def overlaid(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
     replaced = {new for old, new in FORMER_NAMES.items() if old in own}
     replaced |= {old for old, new in FORMER_NAMES.items() if new in own}
     if str(own.get("mel_format")) in MEL_FORMATS:
-        replaced |= format_parameters(own["mel_format"]).keys()
+        replaced |= format_parameters(own["mel_format"], {**base, **own}.get("target")).keys()
         settings = MEL_FORMATS[own["mel_format"]]
         if settings.highest >= settings.sample_rate / 2:
             replaced.add("fill_high_band")  # There is no band left to fill.

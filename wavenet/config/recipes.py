@@ -81,7 +81,7 @@ def fast_recipe(params: ModelParams, on_gpu: bool) -> FastRecipe:
         num_steps=steps,
         batch_size=batch_size,
         sample_size=round_up(sample_size, 128),
-        short_context_steps=0 if on_gpu or params.has_frames else steps,
+        short_context_steps=0 if on_gpu or params.has_frames or params.predicts_mels else steps,
         learning_rate=round(0.008 * rate_factor, 4),
         muon_learning_rate=round(0.02 * rate_factor, 4),
         # A softmax bounds the gradient of a surprising sample, and a density does not.

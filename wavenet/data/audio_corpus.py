@@ -77,6 +77,10 @@ class AudioCorpus(Corpus):
         audio = (audio - np.float32(recording.offset)) * np.float32(recording.gain)
         return np.pad(audio, (first - start, stop - last))
 
+    def audio(self, chunk: Chunk) -> np.ndarray:
+        """Return [time] of what a chunk sounds like."""
+        return self.read(*chunk)
+
     def track(self, recording: Recording) -> Track | None:
         """Compute mels as they are needed, unless they were given. A cache would save little."""
         if recording.frame_file or self.params.local_condition != "mel":
@@ -178,6 +182,7 @@ def _trim(file: SourceFile, entry: Entry, options: CorpusOptions) -> Recording |
         has_offset=part.has_offset,
         is_generated=entry.is_generated,
         offset=offset,
+        loudest=part.loudest,
     )
 
 

@@ -151,6 +151,10 @@ class DecodedCache:
             raise WaveNetError(f"{source} changed during the run. Resume to train on it as it is.")
         return samples
 
+    def _decode(self, source: str, report: DecodeReport) -> Iterable[np.ndarray]:
+        """Yield the float32 values to keep, in blocks of any length."""
+        return decode_blocks(Path(source), self.sample_rate, report)
+
     def _entry_path(self, source: str) -> str:
         key = hashlib.sha256(os.fsencode(source)).hexdigest()[:32]
         return f"{self.folder}{os.sep}{key}-{self.sample_rate}"
@@ -165,7 +169,7 @@ class DecodedCache:
         energies = bytearray()
         length = 0
         lowest, highest = np.inf, -np.inf
-        for block in _even_blocks(decode_blocks(Path(source), self.sample_rate, report)):
+        for block in _even_blocks(self._decode(source, report)):
             if cancelled is not None and cancelled.is_set():
                 raise CancelledError
             data = block.tobytes()

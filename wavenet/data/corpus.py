@@ -19,6 +19,8 @@ from wavenet.features.frame_arrays import open_frames, require_finite, wanted_sh
 from wavenet.features.frames import Frames, Track
 from wavenet.features.given_frames import GivenFrames
 
+AddNoise = Callable[[Example, Sequence[int]], Example]  # Given a seed.
+
 
 class FrameFile(NamedTuple):
     """The file that holds a recording's conditions."""
@@ -77,6 +79,7 @@ class Recording(NamedTuple):
     is_generated: bool = False
     withheld: int = 0  # Samples that are on the other side of a split by time.
     offset: float = 0.0  # It is taken from each sample, before the gain.
+    loudest: float = 0.0  # Frame RMS, before the gain.
 
     @property
     def file_length(self) -> int:
@@ -142,9 +145,9 @@ class Corpus(ABC):
         """Return each channel's mean and deviation, if the model standardises what it predicts."""
         return None
 
-    def input_noise(self, level: float) -> Callable[[Example, Sequence[int]], Example]:
-        """Return what adds `--input_noise` to an example, given a seed."""
-        raise NotImplementedError
+    def training_noise(self, input_noise: float) -> AddNoise | None:
+        """Return what gives an example its random numbers, such as `--input_noise`, if any."""
+        return None
 
     def example(self, chunk: Chunk, context: int | None = None) -> Example:
         """Read a chunk after its `context`, by default a receptive field, with its conditions."""

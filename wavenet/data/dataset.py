@@ -121,7 +121,7 @@ def load_corpus(
     validation_dir: PathLike | None = None,
 ) -> Corpus:
     """Load `validation_dir`, or else `data_dir`, with the file of each recording's conditions."""
-    if params.local_condition == "mel":
+    if params.local_condition == "mel" or params.predicts_mels:
         require_resolved_bands(params)
     if options.mel_format not in (None, params.mel_format) and not options.features_dir:
         raise InputError(

@@ -11,7 +11,7 @@ import logging
 import os
 from collections import Counter
 from pathlib import Path
-from typing import Callable, Iterator, Sequence
+from typing import Iterator, Sequence
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from wavenet.audio.encode import is_generated
 from wavenet.config.architecture import CONSTANT, TARGET_LOG_DEVIATION
 from wavenet.config.options import CorpusOptions
 from wavenet.config.params import ModelParams
-from wavenet.data.corpus import Chunk, Corpus, Recording, unchanged_frames
+from wavenet.data.corpus import AddNoise, Chunk, Corpus, Recording, unchanged_frames
 from wavenet.data.example import Example
 from wavenet.data.label_file import chosen_files
 from wavenet.data.scan import Found, describe_passed_over, is_our_folder, single_file, walk_files
@@ -101,9 +101,11 @@ class FrameCorpus(Corpus):
         squares = np.sum([((block - mean) ** 2).sum(axis=0) for block in self._blocks()], axis=0)
         return mean, standard_deviation(squares / self.samples, mean)
 
-    def input_noise(self, level: float) -> Callable[[Example, Sequence[int]], Example]:
-        """Return what adds Gaussian noise of `level` deviations to the real input frames."""
-        scales = np.append(level * self.target_moments()[1], 0)
+    def training_noise(self, input_noise: float) -> AddNoise | None:
+        """Return what adds Gaussian noise of that many deviations to the real input frames."""
+        if not input_noise:
+            return None
+        scales = np.append(input_noise * self.target_moments()[1], 0)
 
         def with_noise(example: Example, seed: Sequence[int]) -> Example:
             noise = np.random.RandomState(seed).standard_normal(example.inputs.shape) * scales

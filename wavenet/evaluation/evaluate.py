@@ -139,8 +139,9 @@ def _score(candidate: _Candidate, options: EvaluateOptions) -> RunScore:
     label_of = {row: label for label, row in model.speakers.ids.items()} if model.speakers else {}
     derived = derive_labels(corpus)[0].each
     labels = [label_of.get(each.speaker, own) for each, own in zip(corpus.recordings, derived)]
-    sampler = task.load_sampler(model, options.precision)
-    measured, clips = task.score(Trial(model, sampler, corpus, labels, options))
+    vocoder = options.vocoder if model.params.predicts_mels else None
+    sampler = task.load_sampler(model, options.precision, vocoder)
+    measured, clips, sound = task.score(Trial(model, sampler, corpus, labels, options))
     files = [
         FileScore(recording.name, label, *losses.get(recording.name, (0, 0.0)), own)
         for recording, label, own in zip(corpus.recordings, labels, measured)
@@ -148,7 +149,7 @@ def _score(candidate: _Candidate, options: EvaluateOptions) -> RunScore:
     constant = constant_channels(model.weights)
     measure = task.loss_measure(CorpusSummary.of(corpus), max_samples, constant)
     return RunScore(
-        name, model, measure, files, trained_on, clips, task.loss_per, digest_files(corpus)
+        name, model, measure, files, trained_on, clips, task.loss_per, digest_files(corpus), sound
     )
 
 

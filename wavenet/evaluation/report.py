@@ -10,7 +10,7 @@ import jinja2
 
 from wavenet.errors import printable
 from wavenet.evaluation.scores import Evaluation, RunScore
-from wavenet.evaluation.tables import MARK, caveats, tables, verdict_on
+from wavenet.evaluation.tables import MARK, caveats, sound_lines, tables, verdict_on
 from wavenet.runs.differences import differing_names, flat_settings, format_setting
 from wavenet.runs.metrics import METRICS_FILE, Curves, read_curves
 from wavenet.runs.plots import as_png, curves_figure, run_colour
@@ -32,6 +32,7 @@ def report_page(runs: Sequence[RunScore], evaluation: Evaluation) -> str:
         differences=_differences([run.model for run in runs]),
         tables=tables(evaluation),
         caveats=caveats(evaluation),
+        sounds=sound_lines(evaluation),
         legend=[
             (scores.name + (MARK if scores.loss_caveat else ""), run_colour(index))
             for index, scores in enumerate(evaluation.runs)

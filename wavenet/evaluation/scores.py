@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
+from wavenet.audio.sound_check import SoundCheck
 from wavenet.errors import count
 from wavenet.runs.stored_model import StoredModel
 from wavenet.tasks.task import Clip, LossMeasure, Measured
@@ -38,6 +39,7 @@ class RunScore:
     clips: list[Clip]
     loss_per: str = "sample"
     audio_key: str = ""  # Equal for the same stretches of the same files, at any sample rate.
+    sound: SoundCheck | None = None
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,7 @@ class ModelScores(Scores):
     trained_on: list[str] = field(default_factory=list)  # Those of `files` that it has heard.
     audio_key: str = ""  # Scores other than the loss compare only if this is the same.
     loss_per: str = "sample"  # Or "value", for frames.
+    sound: SoundCheck | None = None  # Of free generation, beside the audio that was scored.
 
     def __repr__(self) -> str:
         scores = super().as_dict().items()
@@ -97,6 +100,7 @@ class ModelScores(Scores):
             "loss_caveat": self.loss_caveat,
             "trained_on": self.trained_on,
             **super().as_dict(),
+            **({"sound": self.sound.as_dict()} if self.sound else {}),
             "speakers": {label: scores.as_dict() for label, scores in self.speakers.items()},
             "files": {name: scores.as_dict() for name, scores in self.files.items()},
         }
@@ -171,6 +175,7 @@ def _model_scores(run: RunScore, loss_caveat: str | None) -> ModelScores:
         trained_on=run.trained_on,
         loss_per=run.loss_per,
         audio_key=run.audio_key,
+        sound=run.sound,
         speakers={label: _pooled(files) for label, files in by_speaker.items()},
         files={file.name: _pooled([file]) for file in run.files},
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
 from wavenet.errors import count, listing, printable
 from wavenet.evaluation.scores import Evaluation, ModelScores, Scores
@@ -108,6 +108,12 @@ def _cells(
     ]
 
 
+def sound_lines(evaluation: Evaluation) -> list[str]:
+    """Say what each model that generates freely makes."""
+    checked = [(model, model.sound) for model in evaluation.runs if model.sound]
+    return [f"{_name(model)} makes {sound.describe()}" for model, sound in checked]
+
+
 def caveats(evaluation: Evaluation) -> list[str]:
     return [
         f"{MARK} The loss of {printable(model.name)} is {printable(model.loss_caveat)}."
@@ -127,7 +133,8 @@ def scores_text(evaluation: Evaluation) -> str:
                 shown = printable(label) if row is own_rows[0] else ""
                 rows.append([shown, row.title, *map(str, row.cells), row.direction])
         lines += ["", table.title, *aligned(rows, number_columns=range(2, 2 + len(names)))]
-    return "\n".join(lines + caveats(evaluation))
+    sounds = sound_lines(evaluation)
+    return "\n".join(lines + caveats(evaluation) + (["", "Sound", *sounds] if sounds else []))
 
 
 class Verdict(NamedTuple):
@@ -136,8 +143,25 @@ class Verdict(NamedTuple):
 
 
 def verdict_on(evaluation: Evaluation) -> Verdict:
-    """Name the best model: by its loss or, for vocoders that it cannot rank, by its copies."""
+    """Name the best model. One that fails the sound check is never called that."""
     models = evaluation.runs
+    failing = {_name(m): m.sound.made for m in models if m.sound and not m.sound.passes}
+    if len(models) == 1 and failing:
+        return Verdict(f"{_name(models[0])} makes {failing[_name(models[0])]}", _cautions(models))
+    others = [model for model in models if _name(model) not in failing]
+    passing = [model for model in others if model.sound]
+    if not (failing and passing):
+        return _verdict_by_scores(models, failing)
+    faults = [f"{name} makes {made}, so it is not ranked." for name, made in failing.items()]
+    if len(passing) == 1:
+        headline = f"Only {_name(passing[0])} passes the sound check"
+        return Verdict(headline, faults + _cautions(passing))
+    headline, reasons = _verdict_by_scores(others, {})
+    return Verdict(headline, reasons + faults)
+
+
+def _verdict_by_scores(models: Sequence[ModelScores], failing: Mapping[str, str]) -> Verdict:
+    """Rank by the loss or, for vocoders that it cannot rank, by their copies."""
     if len(models) == 1:
         return Verdict(f"Scores of {_name(models[0])}", _cautions(models))
     contests = [
@@ -158,6 +182,8 @@ def verdict_on(evaluation: Evaluation) -> Verdict:
         reasons = [f"Each has a {title} of {best:.3f}, where {measure.direction}."]
     else:
         headline = f"{_name(winner)} is best"
+        if _name(winner) in failing:
+            headline = f"{_name(winner)} has the best {title}, but makes {failing[_name(winner)]}"
         reasons = [
             f"Its {title} is {best:.3f}, against {next_best:.3f} for {_name(second)}; "
             f"{measure.direction}.",

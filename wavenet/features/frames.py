@@ -17,8 +17,8 @@ def require_resolved_bands(params: ModelParams) -> None:
     edges = band_edges(params.mel_settings)
     if edges[2] - edges[0] <= params.sample_rate / params.fft_size:
         raise InputError(
-            f'{params.lc_channels} mel bands are too narrow for an "fft_size" of '
-            f'{params.fft_size}: some would be empty. Raise it, or lower "lc_channels".'
+            f'{params.mel_settings.bands} mel bands are too narrow for an "fft_size" of '
+            f"{params.fft_size}: some would be empty. Raise it, or use fewer bands."
         )
 
 

@@ -19,13 +19,22 @@ _MAX_SECONDS = 10**12
 sample_count = checks.whole(0, 2**62)
 seed = checks.whole(0, 2**256).optional
 block_size = checks.whole(1, 2**62)
-temperature = checks.real(0, sys.float_info.max, "0 or more")
+temperature = checks.real(0, sys.float_info.max, "0 or more").optional
 
 
 class StreamArguments(NamedTuple):
     speaker: Any
     seed: int | None
     condition: Any
+
+
+class Drawing(NamedTuple):
+    """What all streams share."""
+
+    temperature: float
+    top_p: float
+    refinements: int
+    block_size: int
 
 
 def for_each_stream(speakers: Any, seeds: Any, conditions: Any) -> list[StreamArguments]:

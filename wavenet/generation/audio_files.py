@@ -19,15 +19,14 @@ from wavenet.config.params import ModelParams
 from wavenet.errors import InputError, printable
 from wavenet.features.frame_arrays import is_array_file
 from wavenet.generation.outputs import Output, Request, admit_outputs, plan_outputs
+from wavenet.generation.watching import watched
 from wavenet.runs.output_gate import Draft, is_stream
 from wavenet.system.console import progress_bar
 from wavenet.system.files import dated_folder
 from wavenet.system.machine import streams_at_once
-from wavenet.system.signals import Interrupts
 
 log = logging.getLogger(__name__)
 
-_DEFAULT_SAMPLES = 16_000
 _SECONDS_BETWEEN_LINES = 5
 _SUMMARY_SECONDS = 10
 _MAX_CLIPS = 16
@@ -35,7 +34,8 @@ _MAX_CLIPS = 16
 
 def write_audio_files(request: Request) -> None:
     options = request.options
-    params = request.model.params
+    sampler = request.sampler
+    params = sampler.output_params
     seed = None
     if options.wav_seed:
         seed = AudioFile.measure(Path(options.wav_seed), params.sample_rate)
@@ -52,7 +52,7 @@ def write_audio_files(request: Request) -> None:
             parent = Path(options.logdir or "logdir").absolute() / "generate"
             summary_folder = cleanup.enter_context(dated_folder(parent, "Choose another --logdir."))
         target = options.wav_out_path or f"{summary_folder}{os.sep}"
-        outputs = plan_outputs(request, target, primed, _DEFAULT_SAMPLES, ".wav")
+        outputs = plan_outputs(request, target, primed, sampler.default_samples, ".wav")
         outputs.sort(key=lambda each: -each.samples)  # A batch lasts as its longest does.
         encoding = Encoding.for_name(
             outputs[0].path.name, options.sample_format, params.sample_rate
@@ -66,6 +66,7 @@ def write_audio_files(request: Request) -> None:
         admit_outputs(request, [] if request.stdout else outputs, ".wav")
 
         at_once = streams_at_once() if options.condition else MAX_OUTPUTS
+        at_once = 1 if _is_open_ended(request) else at_once  # Then each file ends with its blocks.
         prime, skipped_frames = _end_of_the_seed(seed, params)
         clips = _SummaryClips(
             prime, [each.samples for each in outputs[:at_once]], params.sample_rate
@@ -78,6 +79,11 @@ def write_audio_files(request: Request) -> None:
                 break
         if summary_folder and can_summarise:
             clips.write(summary_folder)
+
+
+def _is_open_ended(request: Request) -> bool:
+    has_length = request.options.samples is not None or request.options.seconds is not None
+    return request.sampler.ends_by_itself and not has_length
 
 
 def _say_how_mels_are_read(outputs: list[Output], params: ModelParams, named: str | None) -> None:
@@ -110,8 +116,8 @@ def _generate(
     tracks = [each.track and each.track.part(skipped_frames, each.track.length) for each in batch]
     # Short enough for the audio to start, and for Ctrl-C to be answered, at once.
     block_size = max(1024 // len(batch), 256) if options.fast_generation else 16
-    return request.sampler.stream_batch(
-        None if options.condition else batch[0].samples,
+    blocks = request.sampler.stream_batch(
+        None if options.condition or _is_open_ended(request) else batch[0].samples,
         speakers=[output.speaker for output in batch],
         seeds=[output.seed for output in batch],
         conditions=tracks,
@@ -122,6 +128,8 @@ def _generate(
         mel_format=options.mel_format,
         block_size=min(options.save_every or block_size, block_size),
     )
+    names = [printable(output.path.name) for output in batch]
+    return blocks if options.condition else watched(blocks, names, request.sampler.sample_rate)
 
 
 def _write(
@@ -156,7 +164,7 @@ def _write(
                     return
                 for write in writers:
                     write(block)
-            for block in _with_progress(blocks, [each.samples for each in outputs], interrupts):
+            for block in _with_progress(blocks, [each.samples for each in outputs], request):
                 for write, row, output in zip(writers, block, outputs):
                     write(row[: max(output.samples - made, 0)])
                 made += block.shape[1]
@@ -169,13 +177,14 @@ def _write(
 
 
 def _with_progress(
-    blocks: Iterable[np.ndarray], lengths: Sequence[int], interrupts: Interrupts
+    blocks: Iterable[np.ndarray], lengths: Sequence[int], request: Request
 ) -> Iterator[np.ndarray]:
     """Pass blocks on, with a progress bar, until each stream has its length or a signal comes."""
     total = sum(lengths)
     started = last_line = time.monotonic()
     position = done = 0
-    with progress_bar(total=total, unit=" samples", unit_scale=True) as bar:
+    shown_total = None if _is_open_ended(request) else total
+    with progress_bar(total=shown_total, unit=" samples", unit_scale=True) as bar:
         for block in blocks:
             yield block
             position += block.shape[1]
@@ -186,7 +195,7 @@ def _with_progress(
             if bar.disable and now - last_line >= _SECONDS_BETWEEN_LINES:
                 log.info(f"Sample {done:,}/{total:,} ({done / (now - started):,.0f} samples/s)")
                 last_line = now
-            if interrupts.has_received() or done == total:
+            if request.interrupts.has_received() or (done == total and request.options.condition):
                 break
     seconds = max(time.monotonic() - started, 1e-9)
     log.info(f"Generated {done:,} samples in {seconds:.2f} s ({done / seconds:,.0f} samples/s)")

@@ -78,6 +78,11 @@ class FrameStreams(CompiledStreams):
         np.divide(frames - self._mean, self._deviation, out=scores, where=self._varies)
 
 
+def compile_for_frames(model: PackedModel) -> None:
+    with explained_if_slow("compiling the sampler, which happens once after an install"):
+        advance_from_first_layer(model.network, model.new_state([None]))
+
+
 class FrameSampler(Sampler):
     """A `Sampler` whose samples are frames: each of its arrays has a last axis of channels."""
 
@@ -97,6 +102,5 @@ class FrameSampler(Sampler):
         return FrameStreams(self._model, conditions, self._statistics)
 
     def _start(self, conditions: Sequence[Conditioning]) -> CompiledStreams:
-        with explained_if_slow("compiling the sampler, which happens once after an install"):
-            advance_from_first_layer(self._model.network, self._model.new_state([None]))
+        compile_for_frames(self._model)
         return self._reference_streams(conditions)

@@ -6,6 +6,7 @@ import logging
 import mmap
 import os
 import posixpath
+import re
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 DEFAULT_NAME = "generated.wav"
+_FIELD = re.compile(r"\{(speaker|index)\}")
+_MAX_LABEL_BYTES = 100
 
 
 class Request(NamedTuple):
@@ -87,22 +90,24 @@ def plan_outputs(
     condition = Path(options.condition) if options.condition else None
     is_folder = condition is not None and condition.is_dir()
     is_named_by_us = is_folder or target.endswith(os.sep) or len(request.speakers) > 1
-    sources: list[tuple[Path, Path | None, Track | None]]
+    is_named_by_us |= bool(_FIELD.search(target))
+    sources: list[tuple[str, Path | None, Track | None]]  # Each with its name in the `target`.
     if condition is not None and is_folder:
         is_file = is_audio_name(target) or target.lower().endswith(suffix) or os.path.isfile(target)
         if is_file or not target:
             raise InputError(f"--condition is a folder, so --wav_out_path must be one: {target}.")
         found = _read_folder(request, condition)
-        sources = [(Path(target, name + suffix), path, track) for name, path, track in found]
+        sources = [(name + suffix, path, track) for name, path, track in found]
     else:
-        path = Path(target, DEFAULT_NAME) if target.endswith(os.sep) else Path(target)
         track = request.sampler.track(condition, options.mel_format) if condition else None
-        sources = [(path, condition, track)]
+        sources = [(DEFAULT_NAME if target.endswith(os.sep) else "", condition, track)]
 
+    targets = _filled_in(target, request)
     outputs: list[Output] = []
-    for path, condition, track in sources:
+    for name, condition, track in sources:
         samples = _length(request, condition, track, primed, default_length)
-        for own_path, speaker in zip(_numbered(path, len(request.speakers)), request.speakers):
+        paths = _told_apart([Path(each, name) for each in targets])
+        for own_path, speaker in zip(paths, request.speakers):
             seed = None if options.seed is None else options.seed + len(outputs)
             output = Output(own_path, is_named_by_us, samples, speaker, seed, condition, track)
             outputs.append(output)
@@ -130,7 +135,7 @@ def _length(
     request: Request, condition: Path | None, track: Track | None, primed: int, default: int
 ) -> int:
     """Return the number of new samples. With a condition, the flags can only shorten it."""
-    params = request.model.params
+    params = request.sampler.output_params
     asked = request.options.samples
     if request.options.seconds is not None:
         asked = params.steps_in(request.options.seconds)
@@ -148,12 +153,29 @@ def _length(
     return covered - primed if asked is None else min(asked, covered - primed)
 
 
-def _numbered(path: Path, outputs: int) -> list[Path]:
-    """Return out.wav, or out-0.wav, out-1.wav and so on."""
-    if outputs == 1:
-        return [path]
-    digits = len(str(outputs - 1))
-    return [path.parent / f"{path.stem}-{index:0{digits}}{path.suffix}" for index in range(outputs)]
+def _filled_in(target: str, request: Request) -> list[str]:
+    """Return `target` for each speaker, with `{speaker}` and `{index}` replaced."""
+    if "{speaker}" in target and request.model.speakers is None:
+        raise InputError("--wav_out_path has {speaker}, but this model has none. Use {index}.")
+    targets = []
+    for speaker, index in zip(request.speakers, _indices(len(request.speakers))):
+        # A label is anyone's text, so it must not lead to another folder.
+        label = re.sub(r"[^\w+-]", "_", str(speaker)).encode()[:_MAX_LABEL_BYTES]
+        named = target.replace("{speaker}", label.decode(errors="ignore") or "_")
+        targets.append(named.replace("{index}", index))
+    return targets
+
+
+def _told_apart(paths: list[Path]) -> list[Path]:
+    """Return different paths as they are, and others as out-0.wav, out-1.wav and so on."""
+    if len({str(path).casefold() for path in paths}) == len(paths):
+        return paths
+    numbered = zip(paths, _indices(len(paths)))
+    return [path.parent / f"{path.stem}-{index}{path.suffix}" for path, index in numbered]
+
+
+def _indices(outputs: int) -> list[str]:
+    return [str(index).zfill(len(str(outputs - 1))) for index in range(outputs)]
 
 
 def _read_folder(request: Request, folder: Path) -> list[tuple[str, Path, Track]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from pathlib import Path
 from typing import Any, Iterator, Mapping, Sequence, Union
@@ -26,18 +25,15 @@ from wavenet.generation import arguments
 from wavenet.generation.finishing import Finishing
 from wavenet.generation.kernel.packing import PackedModel, network_inputs
 from wavenet.generation.kernel.streams import CompiledStreams, Conditioning, Streams, start_streams
+from wavenet.generation.watching import MonotonyWatch
 from wavenet.runs.output_gate import OutputGate, drafted
 from wavenet.system.arrays import pad_time
-
-log = logging.getLogger(__name__)
-
 
 Speaker = Union[str, int, Mapping[Any, float], Sequence[float], np.ndarray, None]
 Prime = Union[np.ndarray, PathLike, None]
 
 BLOCK_SIZE = 1024
 _LARGEST_BLOCK = 2**24
-_MIN_SAMPLES_TO_JUDGE_BY = 200
 
 
 class Sampler:
@@ -46,12 +42,15 @@ class Sampler:
     The length is `samples` or `seconds`. A `prime` is audio to follow on from, or its path.
     A `speaker` is a label, an id, or a mapping of those to their weights in a blend. For a model
     without a speaker table, it is a dense vector.
-    A `temperature` of 0 is greedy. `top_p` draws from the likeliest codes that make up that share.
+    The `temperature` is by default the model's own, and 0 is greedy. `top_p` draws from the
+    likeliest codes that make up that share.
     A `condition` is [frames, channels], audio for a mel model, or the path of either. Its frames
     cover the `prime` and then the new samples, which by default run to their end. It may also be
     an iterator of blocks of frames, each of which is asked for only when it is needed.
     `mel_format` names the convention of given mels, and `refine` replaces the model's own number.
     """
+
+    ends_by_itself = False  # If it does, `default_samples` is only the most that it makes.
 
     def __init__(
         self,
@@ -63,7 +62,9 @@ class Sampler:
         precision = checks.one_of(*PRECISIONS)(precision, "precision")
         weights = arguments.model_weights(architecture, weights)
         self.params = architecture.params
+        self.output_params = self.params  # Of the stage whose steps in time come out.
         self.sample_rate = self.params.sample_rate
+        self.default_samples = 16_000  # For the command, without a length or a condition.
         self.source: Path | None = None  # The checkpoint or export that it was loaded from.
         self._precision = precision
         self.architecture = architecture
@@ -98,7 +99,7 @@ class Sampler:
         *,
         seconds: float | None = None,
         speaker: Speaker = None,
-        temperature: float = 1.0,
+        temperature: float | None = None,
         seed: int | None = None,
         prime: Prime = None,
         condition: Condition | None = None,
@@ -126,7 +127,7 @@ class Sampler:
         *,
         seconds: float | None = None,
         speaker: Speaker = None,
-        temperature: float = 1.0,
+        temperature: float | None = None,
         seed: int | None = None,
         prime: Prime = None,
         condition: Condition | None = None,
@@ -159,7 +160,7 @@ class Sampler:
         speakers: Sequence[Speaker] | None = None,
         seeds: Sequence[int | None] | None = None,
         conditions: Sequence[Condition | None] | None = None,
-        temperature: float = 1.0,
+        temperature: float | None = None,
         prime: Prime = None,
         top_p: float = 1.0,
         block_size: int = BLOCK_SIZE,
@@ -168,7 +169,7 @@ class Sampler:
     ) -> np.ndarray:
         """[streams, samples]: the blocks of `stream_batch`, joined."""
         streams = len(arguments.for_each_stream(speakers, seeds, conditions))
-        samples = arguments.length(samples, seconds, self.params)
+        samples = arguments.length(samples, seconds, self.output_params)
         arguments.require_room_in_an_array(samples, streams)
         blocks = self.stream_batch(
             samples,
@@ -192,7 +193,7 @@ class Sampler:
         speakers: Sequence[Speaker] | None = None,
         seeds: Sequence[int | None] | None = None,
         conditions: Sequence[Condition | None] | None = None,
-        temperature: float = 1.0,
+        temperature: float | None = None,
         prime: Prime = None,
         top_p: float = 1.0,
         block_size: int = BLOCK_SIZE,
@@ -205,42 +206,59 @@ class Sampler:
         before the others'. Arguments are checked at once.
         """
         each_stream = arguments.for_each_stream(speakers, seeds, conditions)
-        samples = arguments.length(samples, seconds, self.params)
-        block_size = min(arguments.block_size(block_size, "block_size"), _LARGEST_BLOCK)
+        samples = arguments.length(samples, seconds, self.output_params)
         temperature = arguments.temperature(temperature, "temperature")
-        top_p = checks.share(top_p, "top_p")
-        passes = arguments.refinements(refine, self.params)
+        drawing = arguments.Drawing(
+            temperature=self.params.temperature if temperature is None else temperature,
+            top_p=checks.share(top_p, "top_p"),
+            refinements=arguments.refinements(refine, self.output_params),
+            block_size=min(arguments.block_size(block_size, "block_size"), _LARGEST_BLOCK),
+        )
         given = [
             self._conditioning(each.speaker, each.condition, mel_format) for each in each_stream
         ]
-        past = np.zeros((0, *self.params.step_shape))
+        past = np.zeros((0, *self.output_params.step_shape))
         if isinstance(prime, (str, os.PathLike)):
             past = self._read_signal(Path(checks.path(prime, "prime")))
         elif prime is not None:
             past = self._signal(prime, "prime")
-        if samples is not None or not self.params.has_frames:
+        if samples is not None or not self.output_params.has_frames:
             samples = arguments.sample_count(samples, "samples")
-        outputs = [Finishing(self.params, each.track, past, samples, passes) for each in given]
+        return self._blocks(given, [each.seed for each in each_stream], past, samples, drawing)
+
+    def _blocks(
+        self,
+        given: Sequence[Conditioning],
+        seeds: Sequence[int | None],
+        prime: np.ndarray,
+        samples: int | None,
+        drawing: arguments.Drawing,
+    ) -> Iterator[np.ndarray]:
+        """Return the blocks of `stream_batch`, for checked arguments."""
+        outputs = [
+            Finishing(self.params, each.track, prime, samples, drawing.refinements)
+            for each in given
+        ]
         for output, each in zip(outputs, given):
             if not isinstance(each.track, ArrivingTrack):
                 output.length_up_to(samples or 0)  # Refuses frames that are too few.
         streams = self._start(given)
-        randoms = [np.random.default_rng(each.seed) for each in each_stream]
+        randoms = [np.random.default_rng(seed) for seed in seeds]
 
         def length_up_to(stop: int) -> int:
             return max(output.length_up_to(stop) for output in outputs)
 
         def blocks() -> Iterator[np.ndarray]:
-            streams.feed(np.stack([self._priming_inputs(past, each.track) for each in given]))
-            monotony = _MonotonyWatch(len(given))
+            streams.feed(np.stack([self._priming_inputs(prime, each.track) for each in given]))
+            monotony = MonotonyWatch(len(given))
             draws = start = 0
             is_last = False
             while not is_last:
-                stop = length_up_to(start + block_size)
+                stop = length_up_to(start + drawing.block_size)
                 missing = max(output.draws_needed_for(stop) for output in outputs) - draws
                 shape = (missing, *self.params.step_shape)
                 uniforms = np.stack([random.random(shape) for random in randoms])
-                drawn = streams.draw(uniforms, temperature, top_p)
+                drawn = streams.draw(uniforms, drawing.temperature, drawing.top_p)
                 draws += missing
                 for output, row in zip(outputs, drawn):
                     output.add(row)
@@ -340,24 +358,3 @@ class Sampler:
                 raise InputError("this model was trained without speakers. Choose none.")
             return None
         return arguments.speaker_vector(speaker, channels)
-
-
-class _MonotonyWatch:
-    """Warns if a stream is one value from start to end, as a collapsed model's is."""
-
-    def __init__(self, streams: int) -> None:
-        self._lowest = np.full(streams, np.inf)
-        self._highest = np.full(streams, -np.inf)
-        self._samples = 0
-
-    def observe(self, block: np.ndarray, is_last: bool) -> None:
-        axes = tuple(range(1, block.ndim))
-        self._lowest = np.minimum(self._lowest, block.min(axis=axes, initial=np.inf))
-        self._highest = np.maximum(self._highest, block.max(axis=axes, initial=-np.inf))
-        self._samples += block.shape[1]
-        is_constant = (self._lowest == self._highest).any()
-        if is_last and is_constant and self._samples >= _MIN_SAMPLES_TO_JUDGE_BY:
-            log.warning(
-                "the model's output is one repeated value. If the temperature is not very low, "
-                "its training has collapsed: use an earlier checkpoint, or a lower learning rate."
-            )

@@ -39,6 +39,10 @@ class Weights(NamedTuple):
     target_mean: Tensor | None = None  # Of each channel, in a model that predicts frames.
     target_log_deviation: Tensor | None = None
 
+    flow_input: Tensor | None = None  # [bands + clock, F], in a model that predicts mels.
+    flow_layers: Tensor | None = None  # [layers, F, F]
+    flow_output: Tensor | None = None  # [F, bands]
+
     def present(self) -> dict[str, Tensor]:
         return {name: tensor for name, tensor in self._asdict().items() if tensor is not None}
 
@@ -98,4 +102,5 @@ def stack_weights(variables: Mapping[str, Any]) -> Weights:
             target_mean=tf.identity(variables["target"]["mean"]),
             target_log_deviation=tf.identity(variables["target"]["log_deviation"]),
         )
-    return weights
+    flow = {f"flow_{key}": tf.identity(value) for key, value in variables.get("flow", {}).items()}
+    return weights._replace(**flow)

@@ -29,7 +29,9 @@ READING_OPTIONS = ("silence_threshold", "normalize_peak", "remove_offset")
 
 EXPORT_SUFFIX = ".npz"
 METADATA_TENSOR = "training/metadata"  # In our checkpoints.
-_METADATA = "metadata"  # Every other array is a weight.
+_METADATA = "metadata"  # Every other array is a weight, or one of these:
+VOCODER_METADATA = "vocoder/metadata"
+VOCODER_WEIGHTS = "vocoder/weights"  # End to end, in their `layout`.
 # With what our own reading of the file and its metadata raises.
 _SIGNS_OF_DAMAGE = (*SIGNS_OF_DAMAGE, AttributeError, KeyError, OSError)
 
@@ -129,7 +131,7 @@ def read_exported(path: Path) -> tuple[Metadata, dict[str, np.ndarray]]:
         if _METADATA not in weights:
             raise ValueError("it has no metadata")
         metadata = Metadata.from_array(weights.pop(_METADATA), path)
-        if any(array.dtype != np.float32 for array in weights.values()):
+        if any(weights[name].dtype != np.float32 for name in weights.keys() - {VOCODER_METADATA}):
             raise ValueError("its weights are not float32")
         return metadata, weights
 

@@ -13,7 +13,7 @@ from typing import Any, Mapping, TypeVar
 import numpy as np
 
 from wavenet.config.architecture import AVERAGE, SCOPE, Architecture, fit_architecture
-from wavenet.config.options import DataOptions, ModelOptions
+from wavenet.config.options import DataOptions
 from wavenet.config.params import ModelParams
 from wavenet.config.params_file import ChosenParams, GivenParams, choose_params, read_params
 from wavenet.config.settings import check_options, declared_in
@@ -30,9 +30,7 @@ from wavenet.runs.exported import (
     Metadata,
     read_exported,
     read_history,
-    write_exported,
 )
-from wavenet.runs.output_gate import OutputGate
 from wavenet.runs.upgrade import audio_heard, label_columns
 
 log = logging.getLogger(__name__)
@@ -54,7 +52,7 @@ _CLASSIC_NAME_OF = {
 _SCOPE_WITH_BIASES = re.compile(rf"{SCOPE}/(dilated_stack/layer\d+|postprocessing)")
 # Our own training state, and that of TensorFlow's optimisers in a fork's checkpoint.
 _NOT_A_WEIGHT = re.compile(
-    rf"(optimizer|training)/.*|{AVERAGE}|(.*/)?(global_step|beta[12]_power)(_\d+)?"
+    rf"(optimizer|training|vocoder)/.*|{AVERAGE}|(.*/)?(global_step|beta[12]_power)(_\d+)?"
     r"|.*/(Adam\w*|Adagrad|Adadelta|Ftrl|Momentum|RMSProp|ExponentialMovingAverage)(_\d+)?"
 )
 
@@ -150,9 +148,13 @@ def _is_export(path: Path) -> bool:
     return path.suffix.lower() == EXPORT_SUFFIX and not path.is_dir()
 
 
+def packaged_path(name: str | os.PathLike) -> Path:
+    return _PACKAGED / f"{os.fspath(name)}{EXPORT_SUFFIX}"
+
+
 def packaged_model(name: str | os.PathLike) -> Path | None:
     """Return the packaged model of this name, unless a run here has that name."""
-    path = _PACKAGED / f"{os.fspath(name)}{EXPORT_SUFFIX}"
+    path = packaged_path(name)
     is_packaged = path in _PACKAGED.glob("*") and os.fspath(name) == path.stem
     return path if is_packaged and not RunDirectory(Path(name)).steps(partial=True) else None
 
@@ -206,24 +208,6 @@ def read_model(
         chosen = choose_params(params, run.stored_params(record), run.path)
     stored = _fitted(prefix, tensors, chosen, speakers, averaged)
     return replace(stored, record=record, metadata=own)
-
-
-def export_model(checkpoint: str, output: Path, options: ModelOptions) -> None:
-    if output.suffix.lower() != EXPORT_SUFFIX or output.is_dir():
-        raise InputError(
-            f"{output} must name a file that ends in {EXPORT_SUFFIX}, such as model{EXPORT_SUFFIX}."
-        )
-    model = read_model(checkpoint, options.wavenet_params, options.averaged)
-    log.info(model.describe())
-    gate = OutputGate()
-    gate.protect("part of the model", model.files)
-    gate.admit(output, "MODEL.npz")
-    params = model.params
-    if options.refine is not None:
-        params = replace(params, refine=options.refine)
-    metadata = Metadata(params, model.speakers or Speakers(), model.history(), model.trained_on())
-    write_exported(output, metadata, model.weights)
-    log.info(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")
 
 
 def _prefers_the_best(run: RunDirectory, record: RunRecord | None) -> bool:

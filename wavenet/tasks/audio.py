@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING, Any, Iterator, Sequence, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Iterator, Sequence, cast
 
 import numpy as np
 
 from wavenet.audio.encode import wav_bytes
+from wavenet.audio.sound_check import SoundCheck, measure_sound
 from wavenet.config.mel_formats import OWN
+from wavenet.config.options import EvaluateOptions
 from wavenet.config.params import ModelParams
 from wavenet.data.audio_corpus import AudioCorpus
+from wavenet.data.corpus import Chunk, Corpus, Recording
 from wavenet.data.dataset import Dataset
 from wavenet.data.example import Example
+from wavenet.data.schedule import Schedule
 from wavenet.generation.audio_files import write_audio_files
 from wavenet.generation.outputs import Request
 from wavenet.runs.plots import spectrogram_figure
 from wavenet.system.arrays import ceil_div
 from wavenet.system.console import explained_if_slow, progress_bar
 from wavenet.system.machine import streams_at_once
-from wavenet.tasks.task import Clip, LossMeasure, Measured, Task, Trial
+from wavenet.tasks.task import Clip, Findings, LossMeasure, Preview, Task, Trial
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,19 +36,24 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_SPEAKERS_PER_PREVIEW = 3
-_PREVIEW_MULTIPLICATIONS = 3e10  # A few seconds' work: a large model gets shorter clips.
+_SPEAKERS_AT_ONCE = 3
+_AFFORDABLE_MULTIPLICATIONS = 3e10
+_CHECKED_CLIPS = 4
+_CHECKED_CLIP_SECONDS = 2
+_EXCERPTS = 32
 _COPIES_SHOWN = 8
 _COPY_SECONDS_SHOWN = 10
-_FREE_CLIPS = 3
-_FREE_CLIP_SECONDS = 2
 
 
 class AudioTask(Task):
-    corpus_type = AudioCorpus
+    corpus_type: ClassVar[type[Corpus]] = AudioCorpus
     loss_per = "sample"
     clips_title = "Audio"
     how_to_generate = "Listen with: {command}"
+    how_to_sound_better = (
+        "A model of the waveform needs hours or days. For a voice in minutes, train anew with "
+        "--wavenet_params voice, or piano for music."
+    )
 
     def summed_loss(
         self, model: WaveNetModel, piece: Example, weights: Weights, shortcuts: Shortcuts
@@ -71,30 +80,87 @@ class AudioTask(Task):
     def write_outputs(self, request: Request) -> None:
         write_audio_files(request)
 
-    def preview(self, sampler: Sampler, dataset: Dataset, seconds: float, turn: int) -> Any:
+    def preview(self, sampler: Sampler, dataset: Dataset, seconds: float, turn: int) -> Preview:
         """Generate a clip for each of the next few speakers, always from the same conditions."""
         from wavenet.runs.events import audio_summary
 
-        labels: list[Any] = list(sampler.speakers) or [None]
-        at_once = min(len(labels), _SPEAKERS_PER_PREVIEW)
-        affordable = _PREVIEW_MULTIPLICATIONS / sampler.architecture.parameter_count / at_once
-        samples = int(min(seconds * sampler.sample_rate, affordable))
-        corpus = dataset.validation or dataset.training
-        first = corpus.recordings[0].start // self.params.hop_length
-        track = corpus.track(corpus.recordings[0])
-        condition = track and track.part(first, first + samples // self.params.hop_length + 1)
-        clips = {}
-        for index in range(turn * at_once, (turn + 1) * at_once):
-            label = labels[index % len(labels)]
-            tag = "generated" if label is None else f"generated/{label}"
-            clips[tag] = sampler.generate(samples, speaker=label, seed=0, condition=condition)
-        return audio_summary(clips, sampler.sample_rate)
+        known: list[Any] = list(sampler.speakers) or [None]
+        at_once = min(len(known), _SPEAKERS_AT_ONCE)
+        labels = [
+            known[index % len(known)] for index in range(turn * at_once, (turn + 1) * at_once)
+        ]
+        samples = max(int(seconds * sampler.sample_rate), 1)
+        sound = None
+        if self.params.has_frames:
+            samples = min(samples, self.affordable_samples(sampler) // at_once)
+            corpus = dataset.validation or dataset.training
+            first = corpus.recordings[0].start // self.params.hop_length
+            track = corpus.track(corpus.recordings[0])
+            frames = track and track.part(first, first + samples // self.params.hop_length + 1)
+            clips = [sampler.generate(samples, speaker=s, seed=0, condition=frames) for s in labels]
+        else:
+            clips, sound = self.check_sound(sampler, dataset.training, labels, samples)
+        tags = ["generated" if label is None else f"generated/{label}" for label in labels]
+        shown = {tag: clip[:samples] for tag, clip in zip(tags, clips)}
+        return Preview(audio_summary(shown, sampler.sample_rate), sound)
 
-    def score(self, trial: Trial) -> tuple[list[Measured], list[Clip]]:
+    def affordable_samples(self, sampler: Sampler) -> int:
+        """Return how many a few seconds' work makes: a large model gets shorter clips."""
+        return int(_AFFORDABLE_MULTIPLICATIONS / sampler.architecture.parameter_count)
+
+    def check_sound(
+        self,
+        sampler: Sampler,
+        corpus: Corpus,
+        labels: Sequence[Any],
+        min_samples: int,
+        options: EvaluateOptions = EvaluateOptions(),  # noqa: B008
+    ) -> tuple[list[np.ndarray], SoundCheck]:
+        """Generate clips, first one for each label, and set them beside those speakers' audio."""
+        rate = sampler.sample_rate
+        affordable = self.affordable_samples(sampler)
+        samples = max(min_samples, _CHECKED_CLIP_SECONDS * rate)
+        rounds = max(
+            min(ceil_div(_CHECKED_CLIPS, len(labels)), affordable // (samples * len(labels))), 1
+        )
+        speakers = list(labels) * rounds
+        clips = sampler.generate_batch(
+            min(samples, affordable // len(speakers)),
+            speakers=speakers,
+            seeds=range(options.seed, options.seed + len(speakers)),
+            temperature=options.temperature,
+            refine=options.refine if sampler.output_params.has_frames else None,
+        )
+        rows = [sampler.speakers.get(label, label) for label in labels]
+        theirs = corpus.only_speakers(rows)
+        recorded = _excerpts(theirs if theirs.recordings else corpus)
+        return list(clips), SoundCheck(measure_sound(clips, rate), measure_sound(recorded, rate))
+
+    def score(self, trial: Trial) -> Findings:
         """Compare a vocoder's copy with each file. Any other model generates freely."""
+        if self.params.has_frames:
+            return self._score_copies(trial)
+        corpus = cast(AudioCorpus, trial.corpus)
+        ids = trial.sampler.speakers
+        real: dict[Any, Recording] = {None: corpus.recordings[0]}
+        if trial.model.speakers:
+            label_of = {row: label for label, row in ids.items()}
+            by_speaker = {label_of.get(r.speaker, r.speaker): r for r in corpus.recordings}
+            real = dict(list(by_speaker.items())[:_SPEAKERS_AT_ONCE])
+        generated, sound = self.check_sound(trial.sampler, corpus, list(real), 0, trial.options)
+        shown = self.params.steps_in(_CHECKED_CLIP_SECONDS)
+        clips = [
+            Clip(
+                "Free generation" if label is None else str(label),
+                own,
+                corpus.audio(Chunk(r, 0, min(shown, r.length))),
+            )
+            for (label, r), own in zip(real.items(), generated)
+        ]
+        return Findings([{} for _ in corpus.recordings], clips, sound)
+
+    def _score_copies(self, trial: Trial) -> Findings:
         recordings = trial.corpus.recordings
-        if not self.params.has_frames:
-            return [{} for _ in recordings], _free_clips(trial) if trial.options.report else []
         rate = self.params.sample_rate
         shown = _COPY_SECONDS_SHOWN * rate
         scores = []
@@ -109,7 +175,7 @@ class AudioTask(Task):
                 scores.append(Original(original, rate).compare(copy, rate))
                 if len(clips) < _COPIES_SHOWN:
                     clips.append(Clip(recording.name, copy[:shown], original[:shown]))
-        return scores, clips
+        return Findings(scores, clips)
 
     def show(
         self, signal: np.ndarray, real: np.ndarray, highest_hertz: float
@@ -118,18 +184,21 @@ class AudioTask(Task):
         return spectrogram_figure(signal, rate, highest_hertz), wav_bytes(signal, rate)
 
 
+def describe_mels(params: ModelParams) -> str:
+    if params.mel_format != OWN:
+        return params.mel_format
+    bands = (
+        f"{params.mel_settings.bands} bands from {params.mel_fmin:g} to {params.highest_mel:g} Hz"
+    )
+    return f"{bands}, hop {params.hop_length}, window {params.window_length}, FFT {params.fft_size}"
+
+
 def _describe_signal(params: ModelParams, given_frames: str) -> str:
     if params.pre_emphasis:
         return f"the waveform with its treble raised by a pre-emphasis of {params.pre_emphasis:g}"
     if not params.lpc_order:
         return "the waveform"
-    mels = params.mel_format
-    if mels == OWN:
-        mels = (
-            f"{params.lc_channels} bands from {params.mel_fmin:g} to {params.highest_mel:g} Hz, "
-            f"hop {params.hop_length}, window {params.window_length}, FFT {params.fft_size}"
-        )
-    details = [mels, f"order {params.lpc_order}"]
+    details = [describe_mels(params), f"order {params.lpc_order}"]
     if params.fill_high_band:
         details.append("high band filled")
     if given_frames:
@@ -137,23 +206,11 @@ def _describe_signal(params: ModelParams, given_frames: str) -> str:
     return f"the detail that its mels leave open ({', '.join(details)})"
 
 
-def _free_clips(trial: Trial) -> list[Clip]:
-    """Generate a few clips, each beside the start of a real recording of its speaker."""
-    corpus = trial.corpus
-    real = {"Free generation": corpus.recordings[0]}
-    if trial.model.speakers:
-        real = dict(list(dict(zip(trial.labels, corpus.recordings)).items())[:_FREE_CLIPS])
-    samples = _FREE_CLIP_SECONDS * corpus.params.sample_rate
-    audio = trial.sampler.generate_batch(
-        samples,
-        speakers=[trial.speaker(recording) for recording in real.values()],
-        seeds=[trial.options.seed] * len(real),
-        temperature=trial.options.temperature,
-    )
-    return [
-        Clip(title, generated, corpus.read(recording, 0, min(samples, recording.length)))
-        for (title, recording), generated in zip(real.items(), audio)
-    ]
+def _excerpts(corpus: Corpus) -> Iterator[np.ndarray]:
+    """Yield clips from all over the corpus, always the same."""
+    schedule = Schedule(corpus, max(corpus.params.steps_in(2 * _CHECKED_CLIP_SECONDS), 1), seed=0)
+    for position in range(min(schedule.epoch_length, _EXCERPTS)):
+        yield cast(AudioCorpus, corpus).audio(schedule.chunk(position))
 
 
 def _copies(trial: Trial) -> Iterator[tuple[np.ndarray, np.ndarray]]:

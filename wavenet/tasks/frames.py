@@ -20,7 +20,7 @@ from wavenet.generation.outputs import Request, admit_outputs, plan_outputs
 from wavenet.runs.output_gate import drafted
 from wavenet.runs.plots import as_png, frames_figure
 from wavenet.system.console import progress_bar
-from wavenet.tasks.task import Clip, LossMeasure, Measured, Task, Trial
+from wavenet.tasks.task import Clip, Findings, LossMeasure, Preview, Task, Trial
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -97,7 +97,7 @@ class FrameTask(Task):
                 file.write(GENERATED_COMMENT.encode())  # NumPy ignores it; a corpus does not.
             log.info(f"Wrote {printable(str(output.path))}: {count(len(frames), 'frame')}")
 
-    def preview(self, sampler: Sampler, dataset: Dataset, seconds: float, turn: int) -> Any:
+    def preview(self, sampler: Sampler, dataset: Dataset, seconds: float, turn: int) -> Preview:
         """Draw the start of one file, and free generation for its conditions."""
         from wavenet.runs.events import image_summary
 
@@ -108,9 +108,9 @@ class FrameTask(Task):
         clip = _regenerate(sampler, corpus, recording, frames, speaker=speaker, seed=0)
         shown = {"frames/real": clip.original, "frames/generated": clip.generated}
         pngs = {tag: as_png(frames_figure(shown[tag], clip.original, (8, 3))) for tag in shown}
-        return image_summary(pngs, width=800, height=300)
+        return Preview(image_summary(pngs, width=800, height=300))
 
-    def score(self, trial: Trial) -> tuple[list[Measured], list[Clip]]:
+    def score(self, trial: Trial) -> Findings:
         """Measure how far free generation is from the real frames, in deviations of a channel."""
         weights = trial.model.weights
         options = trial.options
@@ -138,7 +138,7 @@ class FrameTask(Task):
             scores.append({key: mean_square(guess - real) for key, guess in errors.items()})
             if index < _FILES_SHOWN:
                 clips.append(Clip(name, generated[:_MAX_FRAMES_SHOWN], real[:_MAX_FRAMES_SHOWN]))
-        return scores, clips
+        return Findings(scores, clips)
 
     def show(
         self, signal: np.ndarray, real: np.ndarray, highest_hertz: float

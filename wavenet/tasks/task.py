@@ -10,14 +10,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, Dict, NamedTuple, Sequence, Tup
 
 import numpy as np
 
+from wavenet.audio.sound_check import SoundCheck
 from wavenet.config.options import EvaluateOptions
 from wavenet.config.params import ModelParams
+from wavenet.config.settings import PathLike
 from wavenet.data.corpus import Corpus, Recording
 from wavenet.data.dataset import Dataset
 from wavenet.data.example import Example
 from wavenet.data.identity import CorpusSummary
 from wavenet.generation.outputs import Request
 from wavenet.runs.stored_model import StoredModel
+from wavenet.runs.vocoder import choose_vocoder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,6 +41,19 @@ class Clip(NamedTuple):
     title: str
     generated: np.ndarray
     original: np.ndarray  # What was copied, or else a real recording of the same speaker.
+
+
+class Findings(NamedTuple):
+    """What `evaluate` learns from a model's generation."""
+
+    measured: list[Measured]  # For each recording.
+    clips: list[Clip]
+    sound: SoundCheck | None = None
+
+
+class Preview(NamedTuple):
+    summary: Any  # For TensorBoard.
+    sound: SoundCheck | None = None
 
 
 class Trial(NamedTuple):
@@ -89,6 +105,7 @@ class Task(ABC):
     loss_per: ClassVar[str]  # The loss is in nats per one of these.
     clips_title: ClassVar[str]  # Of their section in the report.
     how_to_generate: ClassVar[str]  # A run's last line, around its `{command}`.
+    how_to_sound_better: ClassVar[str] = ""  # For a model that fails the sound check.
 
     def __init__(self, params: ModelParams) -> None:
         self.params = params
@@ -116,12 +133,12 @@ class Task(ABC):
         """Make the files of `wavenet generate`."""
 
     @abstractmethod
-    def preview(self, sampler: Sampler, dataset: Dataset, seconds: float, turn: int) -> Any:
-        """Return a TensorBoard summary of what a run generates, for the `turn`-th time."""
+    def preview(self, sampler: Sampler, dataset: Dataset, seconds: float, turn: int) -> Preview:
+        """Show what a run generates, for the `turn`-th time."""
 
     @abstractmethod
-    def score(self, trial: Trial) -> tuple[list[Measured], list[Clip]]:
-        """Return the scores beside the loss for each recording, and a few clips for the report."""
+    def score(self, trial: Trial) -> Findings:
+        """Measure what the model generates, and keep a few clips for the report."""
 
     @abstractmethod
     def show(
@@ -129,9 +146,12 @@ class Task(ABC):
     ) -> tuple[Figure, bytes | None]:
         """Return a picture of a clip's signal and, if it can be heard, a WAV file of it."""
 
-    def load_sampler(self, model: StoredModel, precision: str, is_compiled: bool = True) -> Sampler:
+    def load_sampler(
+        self, model: StoredModel, precision: str, vocoder: PathLike | None, is_compiled: bool = True
+    ) -> Sampler:
+        tensors = {**model.weights, **choose_vocoder(model.params, vocoder, model)}
         sampler_type = self.sampler_type(is_compiled)
-        sampler = sampler_type(model.architecture, model.weights, model.speakers, precision)
+        sampler = sampler_type(model.architecture, tensors, model.speakers, precision)
         sampler.source = model.path
         return sampler
 

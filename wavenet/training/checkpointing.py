@@ -75,7 +75,8 @@ class Checkpointer:
         heard = merged([run.heard, corpus_spans(run.dataset.training)])
         speakers = run.dataset.speakers or Speakers()
         reading = History(options={name: run.record.options[name] for name in READING_OPTIONS})
-        self._metadata = Metadata(run.record.params, speakers, reading, heard).as_array()
+        metadata = Metadata(run.record.params, speakers, reading, heard)
+        self._constants = {METADATA_TENSOR: metadata.as_array(), **run.vocoder}
         self._counters: dict[str, Tensor] = {}
         self._writer: CheckpointWriter | None = None
 
@@ -192,7 +193,7 @@ class Checkpointer:
         trainer = self._trainer
         epoch_length = trainer.reader.schedule.epoch_length
         values = progress_as_tensors(trainer.progress, epoch_length, self._fingerprint)
-        values[METADATA_TENSOR] = self._metadata
+        values.update(self._constants)
         if self._writer is None:  # Built late, as it takes a second or two.
             with tf.device("/cpu:0"):
                 for name, value in values.items():

@@ -13,6 +13,7 @@ from typing import Any
 
 from wavenet.config import checks
 from wavenet.config.options import LaunchOptions, TrainKeywords, TrainOptions, check_flags
+from wavenet.config.params import NO_VOCODER
 from wavenet.config.settings import declared_in, takes_keywords_of
 from wavenet.errors import InputError, listing
 from wavenet.runs.checkpoint_files import finish_interrupted_save
@@ -43,8 +44,9 @@ def train(**options: Any) -> TrainResult:
     """
     started = time.monotonic()
     given = check_flags(TrainKeywords, options)
-    if "restore_from" in given and not packaged_model(given["restore_from"]):
-        given["restore_from"] = checks.absolute_path(given["restore_from"], "--restore_from")
+    for name in given.keys() & {"restore_from", "vocoder"}:
+        if not (packaged_model(given[name]) or (name, given[name]) == ("vocoder", NO_VOCODER)):
+            given[name] = checks.absolute_path(given[name], f"--{name}")
     require_tensorflow()
     launch_names = given.keys() & declared_in(LaunchOptions).keys()
     launch = LaunchOptions(**{name: given[name] for name in launch_names})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Iterator
 
@@ -73,7 +74,8 @@ def train_loop(run: PreparedRun, trainer: Trainer, started: float) -> TrainResul
             recorder.record_stop(newest_loss)
     announce_use(trainer)
     checkpointer.announce_overfitting()
-    return TrainResult.of(run.directory, outcome, trainer.progress.steps, loss, held_out_loss)
+    ended = TrainResult.of(run.directory, outcome, trainer.progress.steps, loss, held_out_loss)
+    return replace(ended, sound=None if outcome is Outcome.STOPPED else recorder.sound)
 
 
 @contextmanager

@@ -154,6 +154,10 @@ def _rounded_count(number: float) -> str:
 def announce_end(run: PreparedRun, result: TrainResult) -> None:
     steps = result.steps
     folder = shlex.quote(str(run.directory.path))
+    task = task_for(run.architecture.params)
+    if result.sound is not None:
+        advice = "" if result.sound.passes else f" {task.how_to_sound_better}"
+        log.info(f"The model makes {result.sound.describe()}{advice}")
     if result.outcome not in (Outcome.FINISHED, Outcome.OVERFITTED):
         how = "the same command" if run.record.workers > 1 else f"wavenet train --logdir {folder}"
         log.info(f"Stopped after {steps:,} steps. Resume with: {how}")
@@ -168,5 +172,4 @@ def announce_end(run: PreparedRun, result: TrainResult) -> None:
     end = f"Finished {steps:,} steps."
     if result.outcome is Outcome.OVERFITTED:
         end = f"Ended early, after {steps:,} steps (see --stop_overfitting)."
-    how = task_for(run.architecture.params).how_to_generate
-    log.info(f"{end} {how.format(command=command)}")
+    log.info(f"{end} {task.how_to_generate.format(command=command)}")

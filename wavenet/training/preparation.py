@@ -38,6 +38,7 @@ from wavenet.errors import InputError, count
 from wavenet.features.frame_arrays import warn_if_unusual
 from wavenet.runs.directory import RECORD_FILE, RunDirectory, RunRecord, checkpoint_step
 from wavenet.runs.stored_model import StoredModel, read_model
+from wavenet.runs.vocoder import choose_vocoder
 from wavenet.system.arrays import ceil_div
 from wavenet.tasks import task_for
 
@@ -55,6 +56,7 @@ class PreparedRun:
     dataset: Dataset
     heard: Spans  # By the weights that it starts from.
     statistics: Mapping[str, np.ndarray]  # Of a new model's targets.
+    vocoder: Mapping[str, np.ndarray]  # The tensors that each checkpoint holds of it, if any.
     start_from: StoredModel | None  # Resumed past step 0; at step 0, only its weights count.
     first_step: int
     is_dry: bool = False
@@ -130,6 +132,8 @@ def prepare_run(
     if model is not None:
         options = _fit_to_model(options, model, wanted)
     _refuse_misfits(options, chosen.params, model)
+    given_vocoder = flags.get("vocoder") if is_resume else options.vocoder
+    vocoder = {} if from_chief else choose_vocoder(chosen.params, given_vocoder, model)
 
     # The audio.
     heard = model.trained_on() if model else heard
@@ -183,6 +187,7 @@ def prepare_run(
         dataset=dataset,
         heard=heard or {},
         statistics=statistics,
+        vocoder=vocoder,
         start_from=model,
         first_step=first_step,
     )
@@ -254,7 +259,7 @@ def _refuse_misfits(options: TrainOptions, params: ModelParams, model: StoredMod
             "Leave it out."
         )
     if options.input_noise and not task_for(params).corpus_type.takes_input_noise:
-        raise InputError('--input_noise needs a model with "target": "npy". Leave it out.')
+        raise InputError('--input_noise needs a model with "target": "npy" or "mel". Leave it out.')
     Architecture(params, options.gc_channels).require_sane_size()
 
 

@@ -13,6 +13,7 @@ from typing import Any, Iterator, Mapping
 
 import numpy as np
 
+from wavenet.audio.sound_check import SoundCheck
 from wavenet.config.architecture import EMBEDDING, SCOPE, readable_name
 from wavenet.config.speakers import Speakers
 from wavenet.errors import printable
@@ -26,6 +27,7 @@ from wavenet.runs.directory import (
 from wavenet.runs.events import write_hparams
 from wavenet.runs.metrics import METRICS_FILE, MetricsLog
 from wavenet.runs.plots import as_png, loss_figure
+from wavenet.runs.stored_model import read_model
 from wavenet.system import machine
 from wavenet.system.console import explained_if_slow
 from wavenet.system.files import replacing, write_text
@@ -70,6 +72,7 @@ class Recorder:
     ) -> None:
         folder = run.directory.path
         self.extras_seconds = 0.0  # How long the last plot and clips took.
+        self.sound: SoundCheck | None = None  # Of the last clips.
         self._run = run
         self._trainer = trainer
         self._task = task_for(run.architecture.params)
@@ -166,7 +169,7 @@ class Recorder:
             with explained_if_slow("drawing the loss and generating clips"):
                 self._plot()
                 if self._makes_clips:
-                    self._preview(step)
+                    self._preview(step, is_last=force)
         except Exception as error:  # No picture is worth a run.
             log.warning(f"no plot or clip for step {step}: {type(error).__name__}: {error}")
         self.extras_seconds = time.monotonic() - started
@@ -184,14 +187,21 @@ class Recorder:
         with replacing(folder / PLOT_FILE) as file:
             file.write(as_png(loss_figure(folder / METRICS_FILE, self._task.loss_unit)))
 
-    def _preview(self, step: int) -> None:
+    def _preview(self, step: int, is_last: bool) -> None:
         run = self._run
+        self.sound = None
         weights = self._trainer.weights_for_generation()
-        sampler = self._task.sampler_type()(run.architecture, weights, run.dataset.speakers)
-        shown = self._task.preview(
+        if is_last and run.directory.overfitted_loss(run.directory.read_record()) is not None:
+            best = read_model(run.directory.path / "best")  # The run now stands for these.
+            weights = best.weights if best.architecture == run.architecture else weights
+        tensors = {**weights, **run.vocoder}
+        sampler = self._task.sampler_type()(run.architecture, tensors, run.dataset.speakers)
+        shown, self.sound = self._task.preview(
             sampler, run.dataset, run.options.clip_seconds, next(self._previews)
         )
         self._summaries.add(shown.SerializeToString(), step)
+        if self.sound is not None:
+            self._summaries.add_scalars(_sound_scalars(self.sound), step)
 
     def _record_speakers(self) -> None:
         speakers = self._run.dataset.speakers
@@ -210,6 +220,14 @@ class Recorder:
                 "Without CUPTI, this trace timed only the launches of GPU kernels, not their "
                 "work. Install NVIDIA's CUPTI library to time that."
             )
+
+
+def _sound_scalars(check: SoundCheck) -> dict[str, float]:
+    scalars = {"sound/spectrum_distance": check.spectrum_distance, "sound/passes": check.passes}
+    for prefix, sound in (("sound", check.generated), ("sound_of_recordings", check.recorded)):
+        figures = sound.figures().items()
+        scalars.update({f"{prefix}/{name}": x for name, x in figures if x is not None})
+    return scalars
 
 
 class Summaries:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
+from wavenet.audio.sound_check import SoundCheck
 from wavenet.runs.directory import RunDirectory
 
 
@@ -39,6 +40,7 @@ class TrainResult:
     loss: float | None  # Of the last step that this call made.
     validation_loss: float | None  # The last that this call measured.
     estimate: Estimate | None = None  # Of a dry run.
+    sound: SoundCheck | None = None  # Of its last clips, if it generates freely.
 
     @classmethod
     def of(

@@ -119,7 +119,7 @@ class TrainingTower(Tower):
         # The scale is of the mean loss, so that one scale suits pieces of any size.
         factor = None if loss_scale is None else loss_scale / loss.weight
         gradients = tf.gradients(
-            loss.nats, list(wanted.values()), factor, unconnected_gradients="zero"
+            loss.nats + loss.auxiliary, list(wanted.values()), factor, unconnected_gradients="zero"
         )
         parts = [tf.reshape(gradient, [-1]) for gradient in gradients]
         if factor is not None:
@@ -236,7 +236,7 @@ class Lanes:
             for piece in pieces:
                 if self.is_called_off(interrupts):
                     return Score(is_whole=False)
-                nats, weight = self._sess.run(tower.loss, dict(zip(tower.piece, piece)))
+                nats, weight = self._sess.run(tower.loss[:2], dict(zip(tower.piece, piece)))
                 total = total.plus(Score(float(nats), float(weight)))
         return total
 

@@ -9,7 +9,7 @@ from typing import Mapping, NamedTuple, Sequence
 import numpy as np
 
 from wavenet.audio import mu_law
-from wavenet.config.architecture import EMBEDDING, SCOPE, Architecture, Shape, xavier_limit
+from wavenet.config.architecture import EMBEDDING, FLOW, SCOPE, Architecture, Shape, xavier_limit
 from wavenet.config.options import TrainOptions
 from wavenet.ops import optimizer_factory
 from wavenet.system.arrays import FlatLayout, num_elements
@@ -142,6 +142,9 @@ def hidden_matrices(architecture: Architecture) -> list[MatrixBatch]:
     if architecture.params.has_frames:
         batches.append(MatrixBatch(per_layer("lc_filter", "lc_gate"), layers, side_by_side=2))
         batches.append(alone(f"{SCOPE}/local_condition/filter"))
+    if architecture.params.predicts_mels:
+        flow = {f"{FLOW}/layers": shapes[f"{FLOW}/layers"]}
+        batches.append(MatrixBatch(flow, matrices=architecture.params.flow_layers))
     return batches
 
 

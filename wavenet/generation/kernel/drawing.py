@@ -168,3 +168,10 @@ def draw_gaussian_mixtures(
         noise = _normal_quantile(_share_within_a_component(uniforms[channel], top_p))
         score = mean + temperature * (own[components + chosen] + scale * noise - mean)
         scores[channel] = min(score, _LARGEST_SCORE) if score > -_LARGEST_SCORE else -_LARGEST_SCORE
+
+
+@entry_point
+def draw_normals(uniforms: np.ndarray, top_p: float, normals: np.ndarray) -> None:
+    """Draw from the central `top_p` of the standard normal distribution."""
+    for index in range(len(normals)):
+        normals[index] = _normal_quantile(_share_within_a_component(uniforms[index], top_p))

@@ -1,0 +1,160 @@
+"""A corpus of audio, of which a model predicts the mel frames. Each file is levelled first."""
+
+from __future__ import annotations
+
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Iterator, Mapping, Sequence, cast
+
+import numpy as np
+
+from wavenet.audio.decode import DecodeReport
+from wavenet.audio.mel import log_mels_between, strided
+from wavenet.audio.silence import SPEAKING_LEVEL
+from wavenet.config.options import CorpusOptions
+from wavenet.config.params import ModelParams
+from wavenet.data.audio_corpus import AudioCorpus
+from wavenet.data.cache import DecodedCache
+from wavenet.data.corpus import AddNoise, Chunk, Corpus, Recording
+from wavenet.data.example import Example
+from wavenet.data.frame_corpus import FrameCorpus
+from wavenet.data.schedule import Schedule
+from wavenet.system.arrays import ceil_div
+from wavenet.system.console import explained_if_slow, progress_bar
+from wavenet.system.machine import usable_cores
+
+LONGEST_UTTERANCE = 30  # Seconds. The end of a longer recording teaches nothing.
+_FRAMES_AT_ONCE = 256
+_SECONDS_FOR_MOMENTS = 500
+
+
+class MelCache(DecodedCache):
+    """The frames of one whole recording, end to end, in an entry beside its decoded audio."""
+
+    def __init__(self, corpus: AudioCorpus, recording: Recording) -> None:
+        self.folder = corpus.cache.folder
+        self.sample_rate = corpus.cache.sample_rate
+        self._corpus = corpus
+        self._recording = recording
+
+    def fill(self) -> None:
+        if self.lookup(self._recording.path) is None:
+            self.build(self._recording.path)
+
+    def frames(self, start: int, stop: int) -> np.ndarray:
+        """Return [frames, bands] of the untrimmed file."""
+        bands = self._corpus.params.target_channels
+        values = self.read(
+            self._recording.path, self._recording.digest, start * bands, stop * bands
+        )
+        return values.reshape(-1, bands)
+
+    def _decode(self, source: str, report: DecodeReport) -> Iterator[np.ndarray]:
+        params = self._corpus.params
+        read = partial(self._corpus.read_untrimmed, self._recording)
+        samples = self._recording.file_length
+        count = ceil_div(samples, params.hop_length)
+        at_once = _FRAMES_AT_ONCE * params.mel_stride
+        for first in range(0, count, at_once):
+            frames = range(first, min(first + at_once, count))
+            mels = log_mels_between(read, samples, frames, params.mel_settings)
+            yield strided(mels, params.mel_stride).ravel()
+
+    def _entry_path(self, source: str) -> str:
+        params, recording = self._corpus.params, self._recording
+        made_with = (params.mel_settings, params.mel_stride, recording.gain, recording.offset)
+        key = hashlib.sha256(repr(made_with).encode()).hexdigest()[:16]
+        return f"{super()._entry_path(source)}-{key}"
+
+
+@dataclass(frozen=True)
+class MelCorpus(FrameCorpus):
+    """Its "samples" are frames. A target is the fields of `FlowTargets`, side by side."""
+
+    source: AudioCorpus
+    originals: Mapping[str, Recording]  # By name: whole, levelled, and in samples.
+
+    @classmethod
+    def load(cls, root: Path, flag: str, options: CorpusOptions, params: ModelParams) -> Corpus:
+        source = cast(AudioCorpus, AudioCorpus.load(root, flag, options, params))
+        levelled = [r._replace(gain=SPEAKING_LEVEL / r.loudest) for r in source.recordings]
+        bar = progress_bar(total=len(levelled), desc="Computing mels", unit="file", leave=False)
+        with explained_if_slow("computing mels"), ThreadPoolExecutor(usable_cores()) as pool, bar:
+            for _ in pool.map(lambda each: MelCache(source, each).fill(), levelled):
+                bar.update()
+        recordings = [_in_frames(each, params.hop_length * params.mel_stride) for each in levelled]
+        originals = {each.name: each for each in levelled}
+        return cls(
+            root, params, recordings, source.skipped, source.passed_over, [], source, originals
+        )
+
+    def read(self, recording: Recording, start: int, stop: int) -> np.ndarray:
+        cache = MelCache(self.source, self.originals[recording.name])
+        return cache.frames(recording.start + start, recording.start + stop)
+
+    def audio(self, chunk: Chunk) -> np.ndarray:
+        """Return [time] of the levelled audio that a chunk's frames stand for."""
+        recording, start, stop = chunk
+        hop = self.params.hop_length * self.params.mel_stride
+        span = ((recording.start + frame) * hop for frame in (start, stop))
+        return self.source.read_untrimmed(self.originals[recording.name], *span)
+
+    def inputs_and_targets(self, chunk: Chunk, context: int) -> tuple[np.ndarray, np.ndarray]:
+        inputs, frames = super().inputs_and_targets(chunk, context)
+        recording = chunk.recording
+        bands = self.params.target_channels
+        is_utterance = recording.length <= self.params.steps_in(LONGEST_UTTERANCE)
+        targets = np.pad(frames, [(0, 0), (0, bands + 2)])
+        targets[-1, bands] = (
+            chunk.stop == recording.length and is_utterance and not recording.withheld
+        )
+        return inputs, targets
+
+    @property
+    def example_shapes(self) -> Example:
+        return super().example_shapes._replace(targets=[None, 2 * self.params.target_channels + 2])
+
+    def training_noise(self, input_noise: float) -> AddNoise:
+        """Return what roughens the input frames, and draws a point on each target's flow."""
+        bands = self.params.target_channels
+        scales = np.append(input_noise * self.target_moments()[1], 0).astype(np.float32)
+        import os
+
+        def with_noise(example: Example, seed: Sequence[int]) -> Example:
+            random = np.random.default_rng(seed)
+            inputs, targets = example.inputs, example.targets
+            noise = random.standard_normal(inputs.shape, np.float32) * scales
+            if os.environ.get("RN"):
+                noise *= 2 * random.random()
+            targets[:, bands + 1 : -1] = random.standard_normal((len(targets), bands), np.float32)
+            targets[:, -1] = random.random(len(targets))
+            return example._replace(inputs=inputs + inputs[:, -1:] * noise)
+
+        return with_noise
+
+    def target_moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """All bands share one deviation, so that an empty band's rounding counts for nothing."""
+        schedule = Schedule(self, max(self.params.steps_in(1), 1), seed=0)
+        drawn = range(min(schedule.epoch_length, _SECONDS_FOR_MOMENTS))
+        frames = np.concatenate([self.read(*schedule.chunk(position)) for position in drawn])
+        deviation = max(float(np.sqrt(frames.var(axis=0, dtype=np.float64).mean())), 1.0)
+        return frames.mean(axis=0, dtype=np.float64), np.full(frames.shape[1], deviation)
+
+    def describe(self) -> str:
+        bands = self.params.target_channels
+        return f"{Corpus.describe(self)} as {bands} mels; {len(self.skipped)} skipped"
+
+    def describe_length(self, samples: int) -> str:
+        return self.source.describe_length(
+            samples * self.params.hop_length * self.params.mel_stride
+        )
+
+
+def _in_frames(recording: Recording, hop: int) -> Recording:
+    start = recording.start // hop
+    length = ceil_div(recording.start + recording.length, hop) - start
+    trimmed = ceil_div(recording.file_length, hop) - length
+    return recording._replace(start=start, length=length, trimmed=trimmed)

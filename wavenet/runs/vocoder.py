@@ -1,0 +1,103 @@
+"""The vocoder inside a model that predicts mels. Each checkpoint and export holds a whole copy."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Mapping, NamedTuple
+
+import numpy as np
+
+from wavenet.config.architecture import Architecture
+from wavenet.config.params import NO_VOCODER, ModelParams
+from wavenet.config.settings import PathLike
+from wavenet.config.speakers import Speakers
+from wavenet.errors import InputError
+from wavenet.runs.exported import VOCODER_METADATA, VOCODER_WEIGHTS, Metadata
+from wavenet.runs.stored_model import StoredModel, packaged_path, read_model
+
+_MEL_KEYS = ("sample_rate", "hop_length", "window_length", "fft_size", "mel_fmin", "mel_fmax")
+_NOISE_REFINEMENTS = 96
+
+
+class Vocoder(NamedTuple):
+    params: ModelParams
+    weights: Mapping[str, np.ndarray]
+
+    @classmethod
+    def from_tensors(cls, tensors: Mapping[str, np.ndarray], path: Path) -> Vocoder:
+        """Take it from the tensors of the model at `path`."""
+        if VOCODER_METADATA in tensors:
+            params = Metadata.from_array(tensors[VOCODER_METADATA], path).params
+            layout = Architecture(params).layout
+            if np.shape(tensors.get(VOCODER_WEIGHTS)) == (layout.size,):
+                return cls(params, layout.unflatten(tensors[VOCODER_WEIGHTS]))
+        raise InputError(f"{path} has lost its vocoder. Give one, such as --vocoder anyvoice.")
+
+    def as_tensors(self) -> dict[str, np.ndarray]:
+        return {
+            VOCODER_METADATA: Metadata(self.params, Speakers()).as_array(),
+            VOCODER_WEIGHTS: Architecture(self.params).layout.flatten(self.weights),
+        }
+
+
+def choose_vocoder(
+    params: ModelParams, given: PathLike | None, model: StoredModel | None
+) -> dict[str, np.ndarray]:
+    """Return the tensors of the first of: the `given` vocoder, the model's, the parameters'."""
+    if not params.predicts_mels:
+        if given is not None:
+            raise InputError('--vocoder needs a model with "target": "mel". Leave it out.')
+        return {}
+    if given is None and model is not None:
+        return Vocoder.from_tensors(model.tensors, model.path).as_tensors()
+    if (given or params.vocoder) == NO_VOCODER:
+        return _filtered_noise(params).as_tensors()
+    vocoder = read_model(given or packaged_path(params.vocoder))
+    _require_match(vocoder, params)
+    return Vocoder(vocoder.params, vocoder.weights).as_tensors()
+
+
+def _require_match(vocoder: StoredModel, params: ModelParams) -> None:
+    if vocoder.params.local_condition != "mel" or vocoder.architecture.gc_channels:
+        raise InputError(
+            f"{vocoder.path} cannot be the --vocoder: that takes mels, and has no speakers. Train "
+            "one with --wavenet_params anyvoice, or leave the flag out."
+        )
+    theirs, ours = vocoder.params.mel_settings, params.mel_settings
+    differences = [
+        f"{name} is {their:g}, not {our:g}"
+        for name, their, our in zip(ours._fields, theirs, ours)
+        if their != our
+    ]
+    if differences:
+        raise InputError(
+            f"the vocoder {vocoder.path} takes other mels than this model predicts: its "
+            f"{'; '.join(differences)}. Give a --vocoder that was trained on these, or --vocoder "
+            f"{NO_VOCODER}, which plays any."
+        )
+
+
+def _filtered_noise(params: ModelParams) -> Vocoder:
+    """Return a vocoder whose weights are all 0. It draws white noise, and refines that."""
+    from wavenet.features.excitation import HEADROOM  # Imports numba.
+
+    own = ModelParams(
+        dilations=(1,),
+        residual_channels=1,
+        dilation_channels=1,
+        skip_channels=1,
+        scalar_input=True,
+        initial_filter_width=1,
+        output="gaussian",
+        signal_gain=HEADROOM,
+        local_condition="mel",
+        lc_channels=params.target_channels,
+        lc_hidden_channels=1,
+        lc_filter_width=1,
+        lpc_order=min(40, params.fft_size // 4),
+        refine=_NOISE_REFINEMENTS,
+        mel_format=params.mel_format,
+        **{key: getattr(params, key) for key in _MEL_KEYS},
+    )
+    shapes = Architecture(own).shapes
+    return Vocoder(own, {name: np.zeros(shape, np.float32) for name, shape in shapes.items()})
