@@ -1,11 +1,13 @@
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.helpers import TINY, train, wavenet_command, write_corpus, write_json
+from tests.helpers import ROOT, TINY, execute, train, wavenet_command, write_corpus, write_json
 
 settings.register_profile(
     "seeded",
@@ -123,3 +125,18 @@ def with_ffmpeg():
 @pytest.fixture
 def without_ffmpeg(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
+
+
+@pytest.fixture
+def mpiexec():
+    """Runs one command for each worker."""
+    program = shutil.which("mpiexec", path=str(Path(sys.executable).parent))
+    if not program:
+        pytest.skip("cluster tests need the packages mpi4py and mpich")
+
+    def run(*commands, code=0):
+        words = [word for command in commands for word in (":", "-n", 1, *command)]
+        environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+        return execute([program, *words[1:]], code, env=environment, stdin=subprocess.DEVNULL)
+
+    return run

@@ -162,7 +162,7 @@ def test_noise_is_in_deviations_and_spares_targets_and_padding(songs):
     params = ModelParams(target="npy", target_channels=4)
     corpus = dataset_for(DataOptions(songs / "held"), params, None).training
     clean = corpus.example(Chunk(corpus.recordings[0], 0, 3000), 5)
-    add_noise = corpus.input_noise(0.5)
+    add_noise = corpus.training_noise(0.5)
     noisy = add_noise(clean, [1])
     noise = noisy.inputs - clean.inputs
     assert not noise[:5].any() and not noise[:, 3:].any() and noisy.targets is clean.targets

@@ -4,10 +4,8 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 from dataclasses import asdict
-from pathlib import Path
 from unittest.mock import Mock
 
 import psutil
@@ -17,7 +15,6 @@ from tests.helpers import (
     ROOT,
     assert_same_tensors,
     command_line,
-    execute,
     metrics,
     read_until,
     record,
@@ -71,21 +68,6 @@ with joined_cluster(0) as cluster:
     cluster.any(False)
     assert time.process_time() - before < 0.5, "waiting burns a core"
 """
-
-
-@pytest.fixture
-def mpiexec():
-    """Runs one command for each worker."""
-    program = shutil.which("mpiexec", path=str(Path(sys.executable).parent))
-    if not program:
-        pytest.skip("cluster tests need the packages mpi4py and mpich")
-
-    def run(*commands, code=0):
-        words = [word for command in commands for word in (":", "-n", 1, *command)]
-        environment = {**os.environ, "PYTHONPATH": str(ROOT)}
-        return execute([program, *words[1:]], code, env=environment, stdin=subprocess.DEVNULL)
-
-    return run
 
 
 def apart(*flags, start=None):

@@ -13,7 +13,7 @@ from typing import Callable, Iterable
 import numpy as np
 
 from wavenet.config.mel_formats import MelSettings
-from wavenet.system.arrays import SlidingBuffer, product
+from wavenet.system.arrays import SlidingBuffer
 
 # Slaney's scale is linear up to a knee, and logarithmic above it.
 _KNEE_HERTZ = 1000.0
@@ -44,6 +44,16 @@ def filterbank(settings: MelSettings) -> np.ndarray:
     return filters_at(settings.bin_frequencies, settings)
 
 
+@lru_cache(maxsize=8)
+def _sparse_filterbank(settings: MelSettings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the bins of one band after another, their weights, and where each band starts."""
+    filters = filterbank(settings).T
+    is_kept = filters > 0
+    is_kept[:, 0] = True  # No band may be empty.
+    bands, bins = np.nonzero(is_kept)
+    return bins, filters[is_kept], np.searchsorted(bands, np.arange(settings.bands))
+
+
 def filters_at(hertz: np.ndarray, settings: MelSettings) -> np.ndarray:
     """Return the filters' values at these frequencies, as [frequencies, bands]."""
     edges = band_edges(settings)
@@ -71,7 +81,9 @@ def log_mels_of_span(samples: np.ndarray, settings: MelSettings) -> np.ndarray:
     magnitudes = np.abs(np.fft.rfft(windows, settings.fft))
     if settings.added_power:
         magnitudes = np.sqrt(magnitudes**2 + settings.added_power)
-    return settings.frames_of_magnitudes(product(magnitudes, filterbank(settings)))
+    bins, weights, starts = _sparse_filterbank(settings)
+    mels = np.add.reduceat(magnitudes[:, bins] * weights, starts, axis=1)
+    return settings.frames_of_magnitudes(mels)
 
 
 def log_mels_between(
@@ -85,12 +97,6 @@ def log_mels_between(
     before = max(-start, 0)
     samples = padded(read(first, last), before, max(stop - length, 0), settings)
     return log_mels_of_span(samples[start - first + before :][: stop - start], settings)
-
-
-def strided(frames: np.ndarray, stride: int) -> np.ndarray:
-    """Average each `stride` of [frames, bands] into one. The last frame fills the last stride."""
-    whole = np.pad(frames, [(0, -len(frames) % stride), (0, 0)], "edge")
-    return whole.reshape(-1, stride, frames.shape[1]).mean(axis=1)
 
 
 def log_mels(blocks: Iterable[np.ndarray], settings: MelSettings) -> np.ndarray:

@@ -106,7 +106,8 @@ class SoundCheck(NamedTuple):
     def describe(self) -> str:
         """Complete the sentence "The model makes ...", with the evidence."""
         return (
-            f"{self.made}: {self.generated.describe()}. The recordings: {self.recorded.describe()}. "
+            f"{self.made}: {self.generated.describe()}. "
+            f"The recordings: {self.recorded.describe()}. "
             f"Their spectra are {self.spectrum_distance:.1f} dB apart."
         )
 

@@ -440,7 +440,8 @@ class GenerateOptions(SamplerOptions):
         None,
         replace(path, plain=_output_path),
         "a .wav, .flac, .ogg or .mp3 file (.npy for frames), a folder for a folder of conditions, "
-        "or - for stdout; it may hold {speaker} and {index} (default: generated.wav in the summary's folder)",
+        "or - for stdout; it may hold {speaker} and {index} "
+        "(default: generated.wav in the summary's folder)",
         classic=True,
         section="output",
     )

@@ -113,7 +113,7 @@ class ModelParams:
     target_channels: int = setting(1, whole(1, 4_096))
     temperature: float = setting(1.0, real(0, 2))  # A default for generation.
 
-    mel_stride: int = setting(1, whole(1, 16))  # Mel frames that are averaged into one.
+    contrast: float = setting(0.0, real(0, 2))  # Added to generated mels.
     flow_channels: int = setting(256, whole(1, _MAX_CHANNELS))
     flow_layers: int = setting(2, whole(1, 64))
     vocoder: str = setting("anyvoice", one_of("anyvoice", NO_VOCODER))
@@ -149,7 +149,7 @@ class ModelParams:
 
     @property
     def steps_per_second(self) -> float:
-        return self.sample_rate * self.condition_hop / (self.hop_length * self.mel_stride)
+        return self.sample_rate * self.condition_hop / self.hop_length
 
     def steps_in(self, seconds: float) -> int:
         return round(min(seconds * self.steps_per_second, 2**62))
@@ -254,8 +254,8 @@ def _signal_problem(params: ModelParams) -> str | None:
 
 
 def _target_problem(params: ModelParams) -> str | None:
-    if params.mel_stride > 1 and not params.predicts_mels:
-        return '"mel_stride" needs "target": "mel"'
+    if params.contrast and not params.predicts_mels:
+        return '"contrast" needs "target": "mel"'
     if params.predicts_mels and params.has_frames:
         return '"target": "mel" takes no "local_condition". Leave that out'
     if not params.step_shape:

@@ -12,7 +12,7 @@ from typing import Iterator, Mapping, Sequence, cast
 import numpy as np
 
 from wavenet.audio.decode import DecodeReport
-from wavenet.audio.mel import log_mels_between, strided
+from wavenet.audio.mel import log_mels_between
 from wavenet.audio.silence import SPEAKING_LEVEL
 from wavenet.config.options import CorpusOptions
 from wavenet.config.params import ModelParams
@@ -21,14 +21,14 @@ from wavenet.data.cache import DecodedCache
 from wavenet.data.corpus import AddNoise, Chunk, Corpus, Recording
 from wavenet.data.example import Example
 from wavenet.data.frame_corpus import FrameCorpus
-from wavenet.data.schedule import Schedule
+from wavenet.data.schedule import draw_chunks
 from wavenet.system.arrays import ceil_div
 from wavenet.system.console import explained_if_slow, progress_bar
 from wavenet.system.machine import usable_cores
 
 LONGEST_UTTERANCE = 30  # Seconds. The end of a longer recording teaches nothing.
 _FRAMES_AT_ONCE = 256
-_SECONDS_FOR_MOMENTS = 500
+_MOMENT_SECONDS = 500
 
 
 class MelCache(DecodedCache):
@@ -57,15 +57,13 @@ class MelCache(DecodedCache):
         read = partial(self._corpus.read_untrimmed, self._recording)
         samples = self._recording.file_length
         count = ceil_div(samples, params.hop_length)
-        at_once = _FRAMES_AT_ONCE * params.mel_stride
-        for first in range(0, count, at_once):
-            frames = range(first, min(first + at_once, count))
-            mels = log_mels_between(read, samples, frames, params.mel_settings)
-            yield strided(mels, params.mel_stride).ravel()
+        for first in range(0, count, _FRAMES_AT_ONCE):
+            frames = range(first, min(first + _FRAMES_AT_ONCE, count))
+            yield log_mels_between(read, samples, frames, params.mel_settings).ravel()
 
     def _entry_path(self, source: str) -> str:
         params, recording = self._corpus.params, self._recording
-        made_with = (params.mel_settings, params.mel_stride, recording.gain, recording.offset)
+        made_with = (params.mel_settings, recording.gain, recording.offset)
         key = hashlib.sha256(repr(made_with).encode()).hexdigest()[:16]
         return f"{super()._entry_path(source)}-{key}"
 
@@ -85,7 +83,7 @@ class MelCorpus(FrameCorpus):
         with explained_if_slow("computing mels"), ThreadPoolExecutor(usable_cores()) as pool, bar:
             for _ in pool.map(lambda each: MelCache(source, each).fill(), levelled):
                 bar.update()
-        recordings = [_in_frames(each, params.hop_length * params.mel_stride) for each in levelled]
+        recordings = [_in_frames(each, params.hop_length) for each in levelled]
         originals = {each.name: each for each in levelled}
         return cls(
             root, params, recordings, source.skipped, source.passed_over, [], source, originals
@@ -98,8 +96,7 @@ class MelCorpus(FrameCorpus):
     def audio(self, chunk: Chunk) -> np.ndarray:
         """Return [time] of the levelled audio that a chunk's frames stand for."""
         recording, start, stop = chunk
-        hop = self.params.hop_length * self.params.mel_stride
-        span = ((recording.start + frame) * hop for frame in (start, stop))
+        span = ((recording.start + frame) * self.params.hop_length for frame in (start, stop))
         return self.source.read_untrimmed(self.originals[recording.name], *span)
 
     def inputs_and_targets(self, chunk: Chunk, context: int) -> tuple[np.ndarray, np.ndarray]:
@@ -121,14 +118,11 @@ class MelCorpus(FrameCorpus):
         """Return what roughens the input frames, and draws a point on each target's flow."""
         bands = self.params.target_channels
         scales = np.append(input_noise * self.target_moments()[1], 0).astype(np.float32)
-        import os
 
         def with_noise(example: Example, seed: Sequence[int]) -> Example:
             random = np.random.default_rng(seed)
             inputs, targets = example.inputs, example.targets
             noise = random.standard_normal(inputs.shape, np.float32) * scales
-            if os.environ.get("RN"):
-                noise *= 2 * random.random()
             targets[:, bands + 1 : -1] = random.standard_normal((len(targets), bands), np.float32)
             targets[:, -1] = random.random(len(targets))
             return example._replace(inputs=inputs + inputs[:, -1:] * noise)
@@ -137,9 +131,9 @@ class MelCorpus(FrameCorpus):
 
     def target_moments(self) -> tuple[np.ndarray, np.ndarray]:
         """All bands share one deviation, so that an empty band's rounding counts for nothing."""
-        schedule = Schedule(self, max(self.params.steps_in(1), 1), seed=0)
-        drawn = range(min(schedule.epoch_length, _SECONDS_FOR_MOMENTS))
-        frames = np.concatenate([self.read(*schedule.chunk(position)) for position in drawn])
+        frames = np.concatenate(
+            [self.read(*chunk) for chunk in draw_chunks(self, 1, _MOMENT_SECONDS)]
+        )
         deviation = max(float(np.sqrt(frames.var(axis=0, dtype=np.float64).mean())), 1.0)
         return frames.mean(axis=0, dtype=np.float64), np.full(frames.shape[1], deviation)
 
@@ -148,9 +142,7 @@ class MelCorpus(FrameCorpus):
         return f"{Corpus.describe(self)} as {bands} mels; {len(self.skipped)} skipped"
 
     def describe_length(self, samples: int) -> str:
-        return self.source.describe_length(
-            samples * self.params.hop_length * self.params.mel_stride
-        )
+        return self.source.describe_length(samples * self.params.hop_length)
 
 
 def _in_frames(recording: Recording, hop: int) -> Recording:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from functools import lru_cache
+from typing import Iterator
 
 import numpy as np
 
@@ -69,6 +70,12 @@ class ScoredDraw:
         self.chunks = [schedule.chunk(position) for position in range(count)]
         self.samples = sum(chunk.stop - chunk.start for chunk in self.chunks)
         self.fingerprint = schedule.fingerprint() + count
+
+
+def draw_chunks(corpus: Corpus, seconds: float, most: int) -> Iterator[Chunk]:
+    """Yield up to `most` chunks of about that length from all over the corpus, always the same."""
+    schedule = Schedule(corpus, max(corpus.params.steps_in(seconds), 1), seed=0)
+    return map(schedule.chunk, range(min(schedule.epoch_length, most)))
 
 
 @lru_cache(maxsize=4)

@@ -131,6 +131,8 @@ def shape_facts(architecture: Architecture) -> dict[str, str]:
             f"{params.lc_channels} mels (format: {params.mel_format}), with a hop of "
             f"{params.hop_length}; {params.refine} passes of refinement"
         )
+    elif params.predicts_mels:
+        facts["Generates"] = f"audio at {params.sample_rate} Hz, through a vocoder that it holds"
     elif params.has_frames:
         facts["Condition"] = f"frames of {count(params.lc_channels, 'value')}"
     return facts

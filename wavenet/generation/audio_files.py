@@ -193,7 +193,8 @@ def _with_progress(
             bar.update(done - before)
             now = time.monotonic()
             if bar.disable and now - last_line >= _SECONDS_BETWEEN_LINES:
-                log.info(f"Sample {done:,}/{total:,} ({done / (now - started):,.0f} samples/s)")
+                out_of = f"/{total:,}" if shown_total else ""
+                log.info(f"Sample {done:,}{out_of} ({done / (now - started):,.0f} samples/s)")
                 last_line = now
             if request.interrupts.has_received() or (done == total and request.options.condition):
                 break

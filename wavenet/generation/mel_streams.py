@@ -17,9 +17,9 @@ from wavenet.system.arrays import product
 
 _FLOW_STEPS = 8
 _LARGEST_SCORE = 4  # Keeps a model that runs away within what audio can be.
-_LEAST_HAZARD = 0.005  # Smaller chances of an end would add up, and cut a word short.
-_CONTRAST = 0.3
-_CONTRAST_BANDS = 9
+_LEAST_HAZARD = 0.02  # Smaller chances of an end would add up, and cut a word short.
+_NEIGHBOURS = 0.2  # The share that a frame takes from each.
+_CONTRAST_BANDS = 25  # Wider than a formant.
 
 
 class MelStream(FrameStreams):
@@ -46,7 +46,7 @@ class MelStream(FrameStreams):
         frame = self._mean + self._deviation * scores
         self._push(frame[None])
         hazard = (1 + math.tanh(end_logit[0] / 2)) / 2
-        return frame, max(random.random(), _LEAST_HAZARD) < hazard and hazard > _LEAST_HAZARD
+        return frame, random.random() < hazard - _LEAST_HAZARD
 
     def _carried(self, noise: np.ndarray, context: np.ndarray) -> np.ndarray:
         """Follow the flow from [bands] of noise to standard scores, by Euler's method."""
@@ -62,21 +62,20 @@ class MelStream(FrameStreams):
         return position[0]
 
 
-def sharpened(frame: np.ndarray) -> np.ndarray:
-    """Raise the contrast between [bands], of which a model's doubt has blurred some away."""
-    padded = np.pad(frame, _CONTRAST_BANDS // 2, "edge")
-    smooth = np.convolve(padded, np.full(_CONTRAST_BANDS, 1 / _CONTRAST_BANDS), "valid")
-    return frame + _CONTRAST * (frame - smooth)
-
-
-def interpolated(frames: Iterable[np.ndarray], stride: int) -> Iterator[np.ndarray]:
-    """Undo `strided`: yield [stride, bands] for each frame, on the lines to its neighbours."""
-    places = (np.arange(stride)[:, None] + 0.5) / stride - 0.5
-    to_before, to_after = np.maximum(-places, 0), np.maximum(places, 0)
+def polished(frames: Iterable[np.ndarray], contrast: float) -> Iterator[np.ndarray]:
+    """Yield each of the [bands] frames without its jitter, and with sharper peaks."""
     before = own = None
     for after in frames:
         if own is not None:
-            yield own + to_before * (before - own) + to_after * (after - own)
+            yield _sharpened(own + _NEIGHBOURS * (before + after - 2 * own), contrast)
         before, own = after if own is None else own, after
     if own is not None:
-        yield own + to_before * (before - own)
+        yield _sharpened(own + _NEIGHBOURS * (before - own), contrast)
+
+
+def _sharpened(frame: np.ndarray, contrast: float) -> np.ndarray:
+    """Restore the contrast between bands that a model's doubt blurs away, and keep the power."""
+    padded = np.pad(frame, _CONTRAST_BANDS // 2, "edge")
+    smooth = np.convolve(padded, np.full(_CONTRAST_BANDS, 1 / _CONTRAST_BANDS), "valid")
+    sharp = frame + contrast * (frame - smooth)
+    return sharp + (np.logaddexp.reduce(2 * frame) - np.logaddexp.reduce(2 * sharp)) / 2

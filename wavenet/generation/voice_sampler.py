@@ -9,7 +9,7 @@ from typing import Iterator, Mapping, Sequence
 import numpy as np
 
 from wavenet.audio import silence
-from wavenet.audio.mel import log_mels, strided
+from wavenet.audio.mel import log_mels
 from wavenet.config.architecture import TARGET_LOG_DEVIATION, TARGET_MEAN, Architecture
 from wavenet.config.speakers import Speakers
 from wavenet.data.mel_corpus import LONGEST_UTTERANCE
@@ -19,7 +19,7 @@ from wavenet.features.given_frames import GivenFrames
 from wavenet.generation.arguments import Drawing
 from wavenet.generation.frame_sampler import FrameStreams, compile_for_frames
 from wavenet.generation.kernel.streams import CompiledStreams, Conditioning
-from wavenet.generation.mel_streams import MelStream, interpolated, sharpened
+from wavenet.generation.mel_streams import MelStream, polished
 from wavenet.generation.sampler import Sampler
 from wavenet.runs.vocoder import Vocoder
 
@@ -53,7 +53,7 @@ class VoiceSampler(Sampler):
         self.default_samples = LONGEST_UTTERANCE * self.sample_rate
         self._weights = {name: np.array(weights[name], np.float32) for name in architecture.shapes}
         self._peak_rms = GivenFrames(vocoder.params, None).peak_rms
-        self._hop = self.params.hop_length * self.params.mel_stride
+        self._hop = self.params.hop_length
 
     def _blocks(
         self,
@@ -69,8 +69,7 @@ class VoiceSampler(Sampler):
         prime = prime[len(prime) - frames * self._hop :]
         past = self._inputs(gain * prime, None)
         shared = min(frames, _PRIMING_FRAMES)  # The vocoder needs only the prime's very end.
-        heard = log_mels([prime], self.params.mel_settings)[: frames * self.params.mel_stride]
-        heard = heard[len(heard) - shared * self.params.mel_stride :]
+        heard = self._inputs(prime, None)[frames - shared : frames]
         shift = -np.log(gain) / np.log(self.params.mel_settings.log_base)
 
         def track(condition: Conditioning, seed: int | None) -> Track:
@@ -78,7 +77,7 @@ class VoiceSampler(Sampler):
             drawn = self._utterances(condition, past, random, drawing, goes_on=samples is not None)
             if samples is None:
                 drawn = itertools.islice(drawn, self.default_samples // self._hop)
-            mels = interpolated((sharpened(each) + shift for each in drawn), self.params.mel_stride)
+            mels = (frame[None] + shift for frame in polished(drawn, self.params.contrast))
             blocks = (block.astype(np.float32) for block in itertools.chain([heard], mels))
             return ArrivingTrack(self.output_params, blocks)
 
@@ -118,7 +117,7 @@ class VoiceSampler(Sampler):
 
     def _inputs(self, audio: np.ndarray, track: Track | None) -> np.ndarray:
         """Return the [frames, bands] that the first stage would have drawn for this audio."""
-        return strided(log_mels([audio], self.params.mel_settings), self.params.mel_stride)
+        return log_mels([audio], self.params.mel_settings)
 
     def _reference_streams(self, conditions: Sequence[Conditioning]) -> CompiledStreams:
         return FrameStreams(self._model, conditions, self._statistics)

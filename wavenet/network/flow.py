@@ -39,9 +39,7 @@ def flow_losses(outputs: Tensor, targets: FlowTargets, weights: Weights) -> tupl
     velocity = tf.cos(angle) * scores - tf.sin(angle) * targets.noise
     errors = tf.square(_velocity(position, angle, context, weights) - velocity)
     end = tf.nn.sigmoid_cross_entropy_with_logits(labels=targets.is_last, logits=end_logit)
-    import os
-
-    return nats, float(os.environ.get("FW", 1)) * tf.reduce_mean(errors, axis=1) + end[:, 0]
+    return nats, tf.reduce_mean(errors, axis=1) + end[:, 0]
 
 
 def _velocity(position: Tensor, angle: Tensor, context: Tensor, weights: Weights) -> Tensor:

@@ -164,6 +164,8 @@ class RunDirectory:
         latest = latest_held_out_loss(self.path / METRICS_FILE)
         if record is None or record.best is None or latest is None:
             return None
+        if record.params.predicts_mels and not record.options.get("stop_overfitting"):
+            return None  # Its sound goes on improving while that loss rises.
         step, loss = latest
         is_later = step > record.best.step and step >= record.same_data_since
         return loss if is_later and loss > record.best.loss + _CLEARLY_WORSE else None

@@ -29,7 +29,7 @@ class Vocoder(NamedTuple):
         if VOCODER_METADATA in tensors:
             params = Metadata.from_array(tensors[VOCODER_METADATA], path).params
             layout = Architecture(params).layout
-            if np.shape(tensors.get(VOCODER_WEIGHTS)) == (layout.size,):
+            if np.shape(tensors.get(VOCODER_WEIGHTS, 0)) == (layout.size,):
                 return cls(params, layout.unflatten(tensors[VOCODER_WEIGHTS]))
         raise InputError(f"{path} has lost its vocoder. Give one, such as --vocoder anyvoice.")
 

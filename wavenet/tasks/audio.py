@@ -16,7 +16,7 @@ from wavenet.data.audio_corpus import AudioCorpus
 from wavenet.data.corpus import Chunk, Corpus, Recording
 from wavenet.data.dataset import Dataset
 from wavenet.data.example import Example
-from wavenet.data.schedule import Schedule
+from wavenet.data.schedule import draw_chunks
 from wavenet.generation.audio_files import write_audio_files
 from wavenet.generation.outputs import Request
 from wavenet.runs.plots import spectrogram_figure
@@ -41,6 +41,7 @@ _AFFORDABLE_MULTIPLICATIONS = 3e10
 _CHECKED_CLIPS = 4
 _CHECKED_CLIP_SECONDS = 2
 _EXCERPTS = 32
+_EXCERPT_SECONDS = 4
 _COPIES_SHOWN = 8
 _COPY_SECONDS_SHOWN = 10
 
@@ -118,8 +119,18 @@ class AudioTask(Task):
     ) -> tuple[list[np.ndarray], SoundCheck]:
         """Generate clips, first one for each label, and set them beside those speakers' audio."""
         rate = sampler.sample_rate
+        clips = self.free_clips(sampler, labels, min_samples, options)
+        theirs = corpus.only_speakers([sampler.speakers.get(label, label) for label in labels])
+        chunks = draw_chunks(theirs if theirs.recordings else corpus, _EXCERPT_SECONDS, _EXCERPTS)
+        recorded = map(cast(AudioCorpus, corpus).audio, chunks)
+        return clips, SoundCheck(measure_sound(clips, rate), measure_sound(recorded, rate))
+
+    def free_clips(
+        self, sampler: Sampler, labels: Sequence[Any], min_samples: int, options: EvaluateOptions
+    ) -> list[np.ndarray]:
+        """Return a few seconds' work in clips of [time], for the labels in turn."""
         affordable = self.affordable_samples(sampler)
-        samples = max(min_samples, _CHECKED_CLIP_SECONDS * rate)
+        samples = max(min_samples, _CHECKED_CLIP_SECONDS * sampler.sample_rate)
         rounds = max(
             min(ceil_div(_CHECKED_CLIPS, len(labels)), affordable // (samples * len(labels))), 1
         )
@@ -129,12 +140,8 @@ class AudioTask(Task):
             speakers=speakers,
             seeds=range(options.seed, options.seed + len(speakers)),
             temperature=options.temperature,
-            refine=options.refine if sampler.output_params.has_frames else None,
         )
-        rows = [sampler.speakers.get(label, label) for label in labels]
-        theirs = corpus.only_speakers(rows)
-        recorded = _excerpts(theirs if theirs.recordings else corpus)
-        return list(clips), SoundCheck(measure_sound(clips, rate), measure_sound(recorded, rate))
+        return list(clips)
 
     def score(self, trial: Trial) -> Findings:
         """Compare a vocoder's copy with each file. Any other model generates freely."""
@@ -148,7 +155,7 @@ class AudioTask(Task):
             by_speaker = {label_of.get(r.speaker, r.speaker): r for r in corpus.recordings}
             real = dict(list(by_speaker.items())[:_SPEAKERS_AT_ONCE])
         generated, sound = self.check_sound(trial.sampler, corpus, list(real), 0, trial.options)
-        shown = self.params.steps_in(_CHECKED_CLIP_SECONDS)
+        shown = self.params.steps_in(max(map(len, generated)) / trial.sampler.sample_rate)
         clips = [
             Clip(
                 "Free generation" if label is None else str(label),
@@ -204,13 +211,6 @@ def _describe_signal(params: ModelParams, given_frames: str) -> str:
     if given_frames:
         details.append(f"given as {given_frames}")
     return f"the detail that its mels leave open ({', '.join(details)})"
-
-
-def _excerpts(corpus: Corpus) -> Iterator[np.ndarray]:
-    """Yield clips from all over the corpus, always the same."""
-    schedule = Schedule(corpus, max(corpus.params.steps_in(2 * _CHECKED_CLIP_SECONDS), 1), seed=0)
-    for position in range(min(schedule.epoch_length, _EXCERPTS)):
-        yield cast(AudioCorpus, corpus).audio(schedule.chunk(position))
 
 
 def _copies(trial: Trial) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Sequence
+from typing import TYPE_CHECKING, Any, Sequence
 
+import numpy as np
+
+from wavenet.config.options import EvaluateOptions
 from wavenet.data.example import Example
 from wavenet.data.mel_corpus import MelCorpus
 from wavenet.errors import InputError
@@ -17,7 +20,8 @@ if TYPE_CHECKING:
     from wavenet.network.weights import Weights
 
 
-_AFFORDABLE_SECONDS = 16
+_CHECKED_SECONDS = 12
+_CLIP_SECONDS = 4
 
 
 class VoiceTask(AudioTask):
@@ -57,5 +61,20 @@ class VoiceTask(AudioTask):
 
         return VoiceSampler
 
-    def affordable_samples(self, sampler: Sampler) -> int:
-        return _AFFORDABLE_SECONDS * sampler.sample_rate
+    def free_clips(
+        self, sampler: Sampler, labels: Sequence[Any], min_samples: int, options: EvaluateOptions
+    ) -> list[np.ndarray]:
+        """Return utterances as they end by themselves: pauses between them would count as quiet."""
+        rate = sampler.sample_rate
+        longest = max(min_samples, _CLIP_SECONDS * rate)
+        clips: list[np.ndarray] = []
+        while len(clips) < len(labels) or sum(map(len, clips)) < _CHECKED_SECONDS * rate:
+            blocks = sampler.stream(
+                speaker=labels[len(clips) % len(labels)],
+                seed=options.seed + len(clips),
+                temperature=options.temperature,
+                refine=options.refine,
+                block_size=longest,
+            )
+            clips.append(next(blocks))
+        return clips
