@@ -62,20 +62,26 @@ class MelStream(FrameStreams):
         return position[0]
 
 
-def polished(frames: Iterable[np.ndarray], contrast: float) -> Iterator[np.ndarray]:
+def polished(
+    frames: Iterable[np.ndarray], mean: np.ndarray, contrast: float
+) -> Iterator[np.ndarray]:
     """Yield each of the [bands] frames without its jitter, and with sharper peaks."""
     before = own = None
     for after in frames:
         if own is not None:
-            yield _sharpened(own + _NEIGHBOURS * (before + after - 2 * own), contrast)
+            yield _sharpened(own + _NEIGHBOURS * (before + after - 2 * own), mean, contrast)
         before, own = after if own is None else own, after
     if own is not None:
-        yield _sharpened(own + _NEIGHBOURS * (before - own), contrast)
+        yield _sharpened(own + _NEIGHBOURS * (before - own), mean, contrast)
 
 
-def _sharpened(frame: np.ndarray, contrast: float) -> np.ndarray:
-    """Restore the contrast between bands that a model's doubt blurs away, and keep the power."""
-    padded = np.pad(frame, _CONTRAST_BANDS // 2, "edge")
+def _sharpened(frame: np.ndarray, mean: np.ndarray, contrast: float) -> np.ndarray:
+    """Restore the contrast between bands that a model's doubt blurs away, and keep the power.
+
+    What the `mean` frame has too, such as the edge of a telephone's band, stays as it is.
+    """
+    own = frame - mean
+    padded = np.pad(own, _CONTRAST_BANDS // 2, "edge")
     smooth = np.convolve(padded, np.full(_CONTRAST_BANDS, 1 / _CONTRAST_BANDS), "valid")
-    sharp = frame + contrast * (frame - smooth)
+    sharp = frame + contrast * (own - smooth)
     return sharp + (np.logaddexp.reduce(2 * frame) - np.logaddexp.reduce(2 * sharp)) / 2

@@ -77,9 +77,9 @@ class VoiceSampler(Sampler):
             drawn = self._utterances(condition, past, random, drawing, goes_on=samples is not None)
             if samples is None:
                 drawn = itertools.islice(drawn, self.default_samples // self._hop)
-            mels = (frame[None] + shift for frame in polished(drawn, self.params.contrast))
-            blocks = (block.astype(np.float32) for block in itertools.chain([heard], mels))
-            return ArrivingTrack(self.output_params, blocks)
+            mels = polished(drawn, self._weights[TARGET_MEAN], self.params.contrast)
+            blocks = ((frame[None] + shift).astype(np.float32) for frame in mels)
+            return ArrivingTrack(self.output_params, itertools.chain([heard], blocks))
 
         return self._vocoder._blocks(
             [Conditioning(None, track(*each)) for each in zip(given, seeds)],
