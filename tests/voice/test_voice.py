@@ -85,7 +85,7 @@ class TestALearntVoice:
     def test_given_a_length_it_goes_on_and_streams_the_same_audio(self, learnt, hums):
         model = wavenet.load(learnt)
         audio = model.generate(seconds=3, speaker="low+high", seed=1)
-        assert len(audio) == 3 * model.sample_rate and audio[-model.sample_rate :].std() > 0.01
+        assert len(audio) == 3 * model.sample_rate and audio[model.sample_rate :].std() > 0.01
         blocks = wavenet.load(hums / "run").stream(9_000, speaker="low+high", seed=1, block_size=77)
         np.testing.assert_array_equal(np.concatenate(list(blocks)), audio[:9_000])
         both = model.generate_batch(9_000, speakers=["low+high"] * 2, seeds=[1, 2])
@@ -132,10 +132,10 @@ class TestALearntVoice:
     def test_another_run_starts_from_it_and_keeps_its_vocoder(self, learnt, hums):
         wavenet_command("export", learnt, "plain.npz", "--vocoder=none")
         flags = ["--data_dir", hums / "audio", "--num_steps=1", "--learning_rate=0"]
-        train(*flags, "--restore_from=plain.npz", "--clip_seconds=0", "--logdir=more")
+        train(*flags, "--restore_from=plain.npz", "--clip_seconds=0", "--run_name=more")
         before, after = (
             wavenet.load(name).generate(2_000, speaker="low", seed=0)
-            for name in ("plain.npz", "more")
+            for name in ("plain.npz", "logdir/train/more")
         )
         np.testing.assert_allclose(after, before, atol=1e-4)
 

@@ -24,7 +24,7 @@ from wavenet.generation.sampler import Sampler
 from wavenet.runs.vocoder import Vocoder
 
 _PAUSE_SECONDS = 0.4  # Between two utterances.
-_LONGEST_SILENCE = 2.0  # Seconds. An utterance that has been quiet for this long is over.
+_LONGEST_SILENCE = 1.0  # Seconds. An utterance that has been quiet for this long is over.
 _FADING_FRAMES = 3
 _PRIMING_FRAMES = 4  # For the vocoder.
 _LEVELLED_SECONDS = 10
