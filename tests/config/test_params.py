@@ -10,6 +10,7 @@ from tests.internals import (
     ChosenParams,
     ModelParams,
     choose_params,
+    duration,
     parse_params,
     preset_names,
     read_params,
@@ -32,7 +33,8 @@ def test_presets_differ_and_have_no_unknown_keys(caplog):
         options = option_layers(name).resolve()
         wanted = {**params.training, **params.training.get("fast", {})}
         for key in set(wanted) - {"fast"}:
-            assert getattr(options, key) == wanted[key]
+            value = duration(wanted[key], key) if key == "time_budget" else wanted[key]
+            assert getattr(options, key) == value
         assert options.recipe == "fast"
     assert not caplog.text
 

@@ -137,7 +137,7 @@ def test_unlikely_labels_need_a_named_column_or_a_stored_run(found, message):
 def test_a_stored_run_keeps_the_labels_that_an_earlier_release_read(text, caplog):
     Path("l.csv").write_text(text)
     known = Speakers({"Hello": 0, "Smith": 1}, 2)
-    columns = label_columns(DataOptions(labels="l.csv"), known, version=1)
+    columns = label_columns(DataOptions(labels="l.csv"), known, run_version=1)
     table = LabelFile(Path("l.csv"), columns, known)
     assert table.require(RECORDINGS) == ["Hello", "Smith", "Hello"] and caplog.text
 

@@ -50,7 +50,7 @@ def test_the_report_opens_offline_fits_its_screen_and_names_stay_text(scored, pa
     page.set_viewport_size({"width": width, "height": 800})
     page.goto((scored / "report.html").as_uri())
     assert page.evaluate("document.documentElement.scrollWidth") == width
-    assert page.locator("h1").inner_text() == "<i>$run$ is best"
+    assert page.locator("h1").inner_text() == "<i>$run$ has the best loss, but makes hiss"
     assert page.locator("h2").first.inner_text() == "What differs"
     text = page.locator("body").inner_text()
     assert "ann/<b>.wav" in text and "ljspeech is not comparable" in text

@@ -46,7 +46,7 @@ run("train")
 """
 TERMINATE_MPIEXEC = (
     "psutil.Process().parents()[1].terminate()\n"
-    "            while not self._should_stop(): time.sleep(0.01)"
+    "            while not self.interrupts.has_received(): time.sleep(0.01)"
 )
 JOINED = """
 import os, time, psutil

@@ -22,7 +22,12 @@ RUNS = [
     for path in RELEASES
     for name in runs_of(path.name)
 ]
-NEVER_DOCUMENTED = {"AudioReader.chunks_of", "AudioReader.dequeue_batch", "Sampler.of"}
+NEVER_DOCUMENTED = {
+    "AudioReader.chunks_of",
+    "AudioReader.dequeue_batch",
+    "Sampler.of",
+    "WaveNetModel.summed_loss",
+}
 NEVER_DOCUMENTED_KEYWORDS = {"examples"}  # Of `AudioReader`.
 
 

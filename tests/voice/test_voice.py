@@ -25,6 +25,7 @@ from tests.helpers import (
 from tests.internals import Chunk, DataOptions, MelCache, measure_sound, polished, read_params
 
 PITCH = {"low": 120, "high": 240}
+BLEND = "low:9+high:1"
 PARAMS = {
     "extends": "voice",
     "dilations": [1, 2, 4],
@@ -84,11 +85,11 @@ class TestALearntVoice:
 
     def test_given_a_length_it_goes_on_and_streams_the_same_audio(self, learnt, hums):
         model = wavenet.load(learnt)
-        audio = model.generate(seconds=3, speaker="low+high", seed=1)
+        audio = model.generate(seconds=3, speaker=BLEND, seed=1)
         assert len(audio) == 3 * model.sample_rate and audio[model.sample_rate :].std() > 0.01
-        blocks = wavenet.load(hums / "run").stream(9_000, speaker="low+high", seed=1, block_size=77)
+        blocks = wavenet.load(hums / "run").stream(9_000, speaker=BLEND, seed=1, block_size=77)
         np.testing.assert_array_equal(np.concatenate(list(blocks)), audio[:9_000])
-        both = model.generate_batch(9_000, speakers=["low+high"] * 2, seeds=[1, 2])
+        both = model.generate_batch(9_000, speakers=[BLEND] * 2, seeds=[1, 2])
         np.testing.assert_array_equal(both[0], audio[:9_000])
         assert np.abs(both[1] - both[0]).max() > 0.01
 

@@ -20,8 +20,7 @@ from wavenet.data.cache import DecodedCache, Entry
 from wavenet.data.corpus import Chunk, Corpus, Recording, Skipped
 from wavenet.data.label_file import chosen_files
 from wavenet.data.scan import SourceFile, find_audio
-from wavenet.data.schedule import draw_chunks
-from wavenet.data.statistics import ENOUGH_SECONDS
+from wavenet.data.statistics import draw_seconds
 from wavenet.errors import InputError, count, printable
 from wavenet.features.frames import Track
 from wavenet.system.console import explained_if_slow, progress_bar
@@ -113,7 +112,7 @@ class AudioCorpus(Corpus):
         """Return the loss, in nats, of a model that knows only how common each mu-law code is."""
         levels = self.params.quantization_channels
         counts = np.zeros(levels)
-        for chunk in draw_chunks(self, 1, ENOUGH_SECONDS):
+        for chunk in draw_seconds(self):
             _, targets = self.inputs_and_targets(chunk, context=0)
             counts += np.bincount(mu_law.encode(targets, levels), minlength=levels)
         shares = counts[counts > 0] / counts.sum()

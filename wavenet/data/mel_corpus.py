@@ -131,9 +131,8 @@ class MelCorpus(FrameCorpus):
 
     def target_moments(self) -> tuple[np.ndarray, np.ndarray]:
         """All bands share one deviation, so that an empty band's rounding counts for nothing."""
-        frames = np.concatenate(
-            [self.read(*chunk) for chunk in draw_chunks(self, 1, _MOMENT_SECONDS)]
-        )
+        chunks = draw_chunks(self, self.params.steps_in(1), _MOMENT_SECONDS)
+        frames = np.concatenate([self.read(*chunk) for chunk in chunks])
         deviation = max(float(np.sqrt(frames.var(axis=0, dtype=np.float64).mean())), 1.0)
         return frames.mean(axis=0, dtype=np.float64), np.full(frames.shape[1], deviation)
 

@@ -72,9 +72,9 @@ class ScoredDraw:
         self.fingerprint = schedule.fingerprint() + count
 
 
-def draw_chunks(corpus: Corpus, seconds: float, most: int) -> Iterator[Chunk]:
+def draw_chunks(corpus: Corpus, length: int, most: int) -> Iterator[Chunk]:
     """Yield up to `most` chunks of about that length from all over the corpus, always the same."""
-    schedule = Schedule(corpus, max(corpus.params.steps_in(seconds), 1), seed=0)
+    schedule = Schedule(corpus, max(length, 1), seed=0)
     return map(schedule.chunk, range(min(schedule.epoch_length, most)))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import sys
-from typing import Mapping
+from typing import Iterator, Mapping
 
 import numpy as np
 
@@ -16,22 +16,27 @@ from wavenet.config.architecture import (
     TARGET_LOG_DEVIATION,
     TARGET_MEAN,
 )
-from wavenet.data.corpus import Corpus
+from wavenet.data.corpus import Chunk, Corpus
 from wavenet.data.schedule import draw_chunks
 from wavenet.errors import InputError, count, listing
 
 log = logging.getLogger(__name__)
 
 
-ENOUGH_SECONDS = 2_000
+_ENOUGH_SECONDS = 2_000
 _OTHER_UNITS = 20  # Training soon makes up for a smaller factor, or a shift of fewer deviations.
 _MIN_RELATIVE_DEVIATION = 1e-6  # Less is float32's rounding.
 _MIN_DEVIATION = 1e-20  # Its logarithm must stay above `CONSTANT`.
 
 
+def draw_seconds(corpus: Corpus, max_seconds: int = _ENOUGH_SECONDS) -> Iterator[Chunk]:
+    """Yield chunks of about a second from all over the corpus, always the same."""
+    return draw_chunks(corpus, corpus.params.sample_rate, max_seconds)
+
+
 def some_frames(corpus: Corpus) -> np.ndarray:
     """Return conditions of [frames, channels] from all over the corpus."""
-    return np.concatenate([corpus.frames(chunk, 0).values for chunk in draw_chunks(corpus, 1, 50)])
+    return np.concatenate([corpus.frames(chunk, 0).values for chunk in draw_seconds(corpus, 50)])
 
 
 def standard_deviation(variance: np.ndarray, mean: np.ndarray) -> np.ndarray:
@@ -72,14 +77,14 @@ def _moments_of_conditions(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
     """Return each channel's mean and deviation, which is exactly 0 for a constant one."""
     has_mels = corpus.params.local_condition == "mel"
     # Sums about one of the frames lose no small deviation beside a large mean.
-    origin = corpus.frames(next(draw_chunks(corpus, 1, 1)), 0).values[0].astype(np.float64)
+    origin = corpus.frames(next(draw_seconds(corpus)), 0).values[0].astype(np.float64)
     rows = 0
     sums = np.zeros((2, len(origin)))
-    for seconds, chunk in enumerate(draw_chunks(corpus, 1, sys.maxsize), 1):
+    for seconds, chunk in enumerate(draw_seconds(corpus, sys.maxsize), 1):
         frames = corpus.frames(chunk, 0).values - origin
         rows += len(frames)
         sums += frames.sum(axis=0), (frames**2).sum(axis=0)
-        if seconds >= ENOUGH_SECONDS and (has_mels or sums[1].all()):  # Some channels are rare.
+        if seconds >= _ENOUGH_SECONDS and (has_mels or sums[1].all()):  # Some channels are rare.
             break
     shift, squares = sums / rows
     mean = origin + shift

@@ -99,21 +99,23 @@ class VoiceSampler(Sampler):
     ) -> Iterator[np.ndarray]:
         """Yield the frames of one utterance that sounds, or if it `goes_on` of endless ones."""
         quiet = self._weights[TARGET_MEAN] - 2 * np.exp(self._weights[TARGET_LOG_DEVIATION])
-        has_sounded = False
-        while goes_on or not has_sounded:
+        while True:
             stream = MelStream(self._model, condition, self._weights)
             stream.feed(past[None])
             past = past[:0]
             quiet_frames = 0
-            has_ended = False
+            has_sounded = has_ended = False
             while not has_ended and quiet_frames <= self.params.steps_in(_LONGEST_SILENCE):
-                frame, has_ended = stream.next_frame(random, drawing.temperature, drawing.top_p)
+                frame, is_last = stream.next_frame(random, drawing.temperature, drawing.top_p)
                 quiet_frames = quiet_frames + 1 if self._peak_rms(frame[None]) < _QUIET else 0
                 has_sounded |= not quiet_frames
+                has_ended = is_last and has_sounded
                 yield frame
             pause = np.minimum(frame, quiet)
             yield from np.linspace(frame, pause, _FADING_FRAMES + 1)[1:]
-            yield from [pause] * (self.params.steps_in(_PAUSE_SECONDS) if goes_on else 0)
+            if has_sounded and not goes_on:
+                return
+            yield from [pause] * self.params.steps_in(_PAUSE_SECONDS)
 
     def _inputs(self, audio: np.ndarray, track: Track | None) -> np.ndarray:
         """Return the [frames, bands] that the first stage would have drawn for this audio."""

@@ -121,7 +121,8 @@ class AudioTask(Task):
         rate = sampler.sample_rate
         clips = self.free_clips(sampler, labels, min_samples, options)
         theirs = corpus.only_speakers([sampler.speakers.get(label, label) for label in labels])
-        chunks = draw_chunks(theirs if theirs.recordings else corpus, _EXCERPT_SECONDS, _EXCERPTS)
+        length = self.params.steps_in(_EXCERPT_SECONDS)
+        chunks = draw_chunks(theirs if theirs.recordings else corpus, length, _EXCERPTS)
         recorded = map(cast(AudioCorpus, corpus).audio, chunks)
         return clips, SoundCheck(measure_sound(clips, rate), measure_sound(recorded, rate))
 
