@@ -23,6 +23,7 @@ from benchmarks.harness import LAST_RELEASE, ROOT, checkout, scratch, spread, wa
 from benchmarks.voice_measures import RATE, Clips
 from wavenet.audio.decode import read_audio
 from wavenet.audio.sound_check import SoundCheck, measure_sound
+from wavenet.config.params_file import read_params
 from wavenet.runs.plots import as_png, new_figure
 
 CORPORA = ("ljspeech", "kathleen", "digits", "vctk", "piano")
@@ -54,8 +55,8 @@ class Trial:
             return
         flags: list[object] = ["--wavenet_params", self.preset]
         if which == SMALL:
-            minutes = 10 if self.preset == "piano" else 5
-            flags = ["--wavenet_params", "small", "--time_budget", f"{minutes}m"]
+            budget = read_params(self.preset).params.training["time_budget"]
+            flags = ["--wavenet_params", "small", "--time_budget", budget]
         flags += ["--data_dir", self.folders.training, *LABELS.get(self.name, ())]
         watched = watch("train", *flags, "--logdir", run, source=source)
         print(f"{self.name}, {which}: {len(watched.step_times)} steps, {watched.seconds:.0f} s")

@@ -32,6 +32,7 @@ def test_it_measures_level_quiet_and_pitch_at_any_rate(hertz, rate):
     "audio, verdict",
     [
         (speech(210) / 3, "voice"),
+        (speech() * 12, "noise"),
         (speech() / 100, "silence"),
         (np.zeros(RATE), "silence"),
         (np.full(RATE, 0.3), "silence"),
@@ -69,6 +70,8 @@ def test_recordings_pass_and_noise_with_their_spectrum_is_hiss(real_data, corpus
 def test_generation_is_watched_for_silence_and_for_being_stuck(caplog):
     rows = np.stack([speech(), speech() / 1000, np.tile(vowel(640), 80)]).astype(np.float32)
     blocks = np.array_split(rows, 7, axis=1)
-    np.testing.assert_array_equal(np.hstack(list(watched(blocks, list("abc"), RATE))), rows)
+    passed_on = watched(blocks, list("abc"), RATE, prime=np.zeros(0))
+    np.testing.assert_array_equal(np.hstack(list(passed_on)), rows)
+    list(watched([rows[1:2]], ["continued"], RATE, prime=rows[1]))
     silent, stuck = caplog.messages
     assert "of b are nearly silent" in silent and "of c are stuck" in stuck

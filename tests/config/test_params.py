@@ -33,7 +33,7 @@ def test_presets_differ_and_have_no_unknown_keys(caplog):
         options = option_layers(name).resolve()
         wanted = {**params.training, **params.training.get("fast", {})}
         for key in set(wanted) - {"fast"}:
-            value = duration(wanted[key], key) if key == "time_budget" else wanted[key]
+            value = duration.read(wanted[key], key) if key == "time_budget" else wanted[key]
             assert getattr(options, key) == value
         assert options.recipe == "fast"
     assert not caplog.text

@@ -103,6 +103,10 @@ class TestALearntVoice:
         np.testing.assert_allclose(audio[:-1500], seed, atol=1e-6)
         assert 0.4 < audio[-1500:].std() / seed[-1500:].std() < 2
 
+    def test_another_utterance_follows_a_seed_that_is_finished(self, learnt):
+        audio = wavenet.load(learnt).generate(prime=hum(240, 0.5, 22_050), speaker="high", seed=0)
+        assert len(audio) > 10_000 and audio.std() > 0.01
+
     def test_an_export_holds_the_vocoder_that_it_is_given_and_needs_no_tensorflow(self, learnt):
         wavenet_command("export", learnt, "plain.npz", "--vocoder=none")
         words = ["generate", "plain.npz", "--speaker=low", "--wav_out_path=a.wav"]
@@ -176,8 +180,8 @@ def test_a_vocoder_that_does_not_fit_is_refused_before_a_run_is_made(hums, flags
     assert not Path("run").exists()
 
 
-def mel_corpus(folder):
-    return dataset_for(DataOptions(folder), read_params("voice").params).training
+def mel_corpus(folder, **options):
+    return dataset_for(DataOptions(folder, **options), read_params("voice").params).training
 
 
 def test_mels_are_the_same_at_any_level_and_are_computed_once(tmp_path, monkeypatch):
@@ -188,6 +192,15 @@ def test_mels_are_the_same_at_any_level_and_are_computed_once(tmp_path, monkeypa
     corpus = mel_corpus(tmp_path)
     loud, soft = (corpus.read(each, 0, each.length) for each in corpus.recordings)
     np.testing.assert_allclose(loud, soft, atol=1e-3)
+
+
+def test_levelling_ignores_an_offset_and_skips_an_empty_take(tmp_path):
+    for name, offset in (("a", 0), ("b", 0.1)):
+        write_audio(tmp_path / f"{name}.wav", hum(200, 1, 8_000) + offset, subtype="FLOAT")
+    write_audio(tmp_path / "room.wav", np.random.RandomState(0).normal(0, 3e-4, 8_000))
+    corpus = mel_corpus(tmp_path, silence_threshold=0)
+    assert [each.name for each in corpus.skipped] == ["room.wav"]
+    assert corpus.recordings[0].gain == pytest.approx(corpus.recordings[1].gain, rel=0.02)
 
 
 @pytest.mark.parametrize("seconds, ends", [(2, 1), (31, 0)])

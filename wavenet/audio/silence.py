@@ -103,13 +103,13 @@ def without_offset(levels: Levels, length: int, threshold: float | None) -> tupl
     if not (part.has_offset or sounding_part(levels, length, None).has_offset):
         return part, 0.0
     # Digital silence at the ends would dilute the mean of the whole file.
-    start, stop, *_ = _part_above_offset(levels, length, None)
+    start, stop, loudest, _ = _part_above_offset(levels, length, None)
     if start == stop:
         return part, 0.0
     offset = float(levels.sums[start // HOP : ceil_div(stop, HOP)].sum()) / (stop - start)
     if threshold is None or threshold > TRIMMING_OFF:
         part = _part_above_offset(levels, length, threshold)
-    return part._replace(has_offset=False), offset
+    return part._replace(loudest=loudest, has_offset=False), offset
 
 
 def _part_above_offset(levels: Levels, length: int, threshold: float | None) -> Sounding:

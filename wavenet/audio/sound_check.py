@@ -25,7 +25,7 @@ _HIGHEST_BAND = 8_000
 _SPECTRUM_DECIBELS = 50  # Bands that are further under the strongest count as empty.
 _MOVEMENT_FRAMES = 5
 
-_MAX_LEVEL_DROP = 20
+_MAX_LEVEL_CHANGE = 20
 _MAX_SPECTRUM_DISTANCE = 8
 _MIN_VOICED_TO_COMPARE = 0.1  # Recordings with less are not pitched: drums, or rain.
 _MIN_VOICED_RATIO = 0.5
@@ -72,14 +72,15 @@ class SoundCheck(NamedTuple):
     def verdict(self) -> str:
         """One of "silence", "hiss", "drone", "noise" and "voice", which alone passes."""
         generated, recorded = self
-        if generated.level < recorded.level - _MAX_LEVEL_DROP:
+        if generated.level < recorded.level - _MAX_LEVEL_CHANGE:
             return "silence"
         is_pitched = recorded.voiced_share >= _MIN_VOICED_TO_COMPARE
         if is_pitched and generated.voiced_share < _MIN_VOICED_RATIO * recorded.voiced_share:
             return "hiss"
         if generated.movement < _MIN_MOVEMENT_RATIO * recorded.movement:
             return "drone"
-        return "noise" if self.spectrum_distance > _MAX_SPECTRUM_DISTANCE else "voice"
+        blares = generated.level > recorded.level + _MAX_LEVEL_CHANGE
+        return "noise" if blares or self.spectrum_distance > _MAX_SPECTRUM_DISTANCE else "voice"
 
     @property
     def passes(self) -> bool:

@@ -121,7 +121,7 @@ def with_sample_rate(chosen: ChosenParams, sample_rate: int | None) -> ChosenPar
         raise InputError(
             f"--sample_rate {sample_rate} does not fit the {chosen.params.mel_format} mels of "
             f"{chosen.source}, which are at {chosen.params.sample_rate} Hz. Leave it out, or "
-            "choose another --mel_format."
+            "give a --mel_format of that rate."
         )
     values = {**asdict(chosen.params), "sample_rate": sample_rate}
     return replace(chosen, params=parse_params(values, source), source=source)
@@ -148,7 +148,6 @@ def _agreeing_with(chosen: ChosenParams, stored: ChosenParams) -> ChosenParams:
     # A stored model sounds as it did, whatever its preset says today.
     if chosen.params.local_condition == stored.params.local_condition:
         chosen = replace(chosen, params=replace(chosen.params, refine=stored.params.refine))
-    chosen = replace(chosen, params=replace(chosen.params, temperature=stored.params.temperature))
     differences = [
         f"{key} is {shown(value)}, not {shown(getattr(stored.params, key))}"
         for key, value in asdict(chosen.params).items()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Iterator, Mapping, Sequence, cast
@@ -13,12 +13,12 @@ import numpy as np
 
 from wavenet.audio.decode import DecodeReport
 from wavenet.audio.mel import log_mels_between
-from wavenet.audio.silence import SPEAKING_LEVEL
+from wavenet.audio.silence import RELATIVE_THRESHOLD, SPEAKING_LEVEL
 from wavenet.config.options import CorpusOptions
 from wavenet.config.params import ModelParams
 from wavenet.data.audio_corpus import AudioCorpus
 from wavenet.data.cache import DecodedCache
-from wavenet.data.corpus import AddNoise, Chunk, Corpus, Recording
+from wavenet.data.corpus import AddNoise, Chunk, Corpus, Recording, Skipped
 from wavenet.data.example import Example
 from wavenet.data.frame_corpus import FrameCorpus
 from wavenet.data.schedule import draw_chunks
@@ -77,7 +77,7 @@ class MelCorpus(FrameCorpus):
 
     @classmethod
     def load(cls, root: Path, flag: str, options: CorpusOptions, params: ModelParams) -> Corpus:
-        source = cast(AudioCorpus, AudioCorpus.load(root, flag, options, params))
+        source = _without_room_tone(AudioCorpus.load(root, flag, options, params))
         levelled = [r._replace(gain=SPEAKING_LEVEL / r.loudest) for r in source.recordings]
         bar = progress_bar(total=len(levelled), desc="Computing mels", unit="file", leave=False)
         with explained_if_slow("computing mels"), ThreadPoolExecutor(usable_cores()) as pool, bar:
@@ -142,6 +142,18 @@ class MelCorpus(FrameCorpus):
 
     def describe_length(self, samples: int) -> str:
         return self.source.describe_length(samples * self.params.hop_length)
+
+
+def _without_room_tone(corpus: Corpus) -> AudioCorpus:
+    """Skip the empty takes, which levelling would turn into loud hiss."""
+    limit = np.median([each.loudest for each in corpus.recordings]) * RELATIVE_THRESHOLD
+    empty = {r.name: r for r in corpus.recordings if r.loudest < limit and not r.trimmed}
+    reason = "it is far quieter than the others, and never pauses, like an empty take"
+    return replace(
+        cast(AudioCorpus, corpus),
+        recordings=[each for each in corpus.recordings if each.name not in empty],
+        skipped=corpus.skipped + [Skipped(r.name, r.path, reason) for r in empty.values()],
+    )
 
 
 def _in_frames(recording: Recording, hop: int) -> Recording:

@@ -96,6 +96,8 @@ def _candidates(
     """Read every model and its audio, so that all are checked before any is scored."""
     names = [checks.path(model, "each model") for model in models]
     stored = [read_model(name, options.wavenet_params, options.averaged) for name in names]
+    if options.vocoder and not any(model.params.predicts_mels for model in stored):
+        raise InputError('--vocoder needs a model with "target": "mel". Leave it out.')
     kinds = [model.params.local_condition for model in stored]
     # Frames that one model cannot do without are not another's mels.
     reads_frames = "npy" if "npy" in kinds else "mel"

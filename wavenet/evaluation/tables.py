@@ -153,7 +153,7 @@ def verdict_on(evaluation: Evaluation) -> Verdict:
     if not (failing and passing):
         return _verdict_by_scores(models, failing)
     faults = [f"{name} makes {made}, so it is not ranked." for name, made in failing.items()]
-    if len(passing) == 1:
+    if len(others) == 1:
         headline = f"Only {_name(passing[0])} passes the sound check"
         return Verdict(headline, faults + _cautions(passing))
     headline, reasons = _verdict_by_scores(others, {})

@@ -129,7 +129,8 @@ def _generate(
         block_size=min(options.save_every or block_size, block_size),
     )
     names = [printable(output.path.name) for output in batch]
-    return blocks if options.condition else watched(blocks, names, request.sampler.sample_rate)
+    rate = request.sampler.sample_rate
+    return blocks if options.condition else watched(blocks, names, rate, prime)
 
 
 def _write(
@@ -200,6 +201,8 @@ def _with_progress(
                 break
     seconds = max(time.monotonic() - started, 1e-9)
     log.info(f"Generated {done:,} samples in {seconds:.2f} s ({done / seconds:,.0f} samples/s)")
+    if shown_total is None and total - done < request.sampler.sample_rate:
+        log.info("The model had not ended by then. Give --seconds for another length.")
 
 
 class _SummaryClips:

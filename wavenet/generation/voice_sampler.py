@@ -25,6 +25,7 @@ from wavenet.runs.vocoder import Vocoder
 
 _PAUSE_SECONDS = 0.4  # Between two utterances.
 _LONGEST_SILENCE = 1.0  # Seconds. An utterance that has been quiet for this long is over.
+_SHORTEST_CONTINUATION = 0.5  # Seconds of sound.
 _FADING_FRAMES = 3
 _PRIMING_FRAMES = 4  # For the vocoder.
 _LEVELLED_SECONDS = 10
@@ -102,6 +103,8 @@ class VoiceSampler(Sampler):
         while True:
             stream = MelStream(self._model, condition, self._weights)
             stream.feed(past[None])
+            # A prime may be a whole utterance, to which there is nothing to add but another.
+            still_wanted = self.params.steps_in(_SHORTEST_CONTINUATION) if len(past) else 0
             past = past[:0]
             quiet_frames = 0
             has_sounded = has_ended = False
@@ -110,10 +113,11 @@ class VoiceSampler(Sampler):
                 quiet_frames = quiet_frames + 1 if self._peak_rms(frame[None]) < _QUIET else 0
                 has_sounded |= not quiet_frames
                 has_ended = is_last and has_sounded
+                still_wanted -= not quiet_frames
                 yield frame
             pause = np.minimum(frame, quiet)
             yield from np.linspace(frame, pause, _FADING_FRAMES + 1)[1:]
-            if has_sounded and not goes_on:
+            if has_sounded and still_wanted <= 0 and not goes_on:
                 return
             yield from [pause] * self.params.steps_in(_PAUSE_SECONDS)
 

@@ -17,11 +17,12 @@ _MIN_SECONDS_TO_JUDGE_BY = 0.5
 _TAIL_SECONDS = 3
 _MAX_WATCHED = 16
 _SILENT_DECIBELS = -60
+_UNDER_THE_PRIME = 25
 _STUCK_MOVEMENT = 0.1  # In dB. The steadiest real sounds move ten times as much.
 
 
 def watched(
-    blocks: Iterable[np.ndarray], names: Sequence[str], sample_rate: int
+    blocks: Iterable[np.ndarray], names: Sequence[str], sample_rate: int, prime: np.ndarray
 ) -> Iterator[np.ndarray]:
     """Pass on blocks of [streams, time] of free generation, and then judge how each ended."""
     tails = np.zeros((len(names), 0), np.float32)[:_MAX_WATCHED]
@@ -33,12 +34,15 @@ def watched(
         return
     # `MonotonyWatch` tells of one that is constant.
     sounds = {name: measure_sound([t], sample_rate) for name, t in zip(names, tails) if np.ptp(t)}
-    silent = [name for name, sound in sounds.items() if sound.level < _SILENT_DECIBELS]
+    limit: float = _SILENT_DECIBELS
+    if prime.any():  # What continues a quiet seed is meant to be quiet.
+        limit = min(limit, measure_sound([prime], sample_rate).level - _UNDER_THE_PRIME)
+    silent = [name for name, sound in sounds.items() if sound.level < limit]
     stuck = [
         n for n, sound in sounds.items() if sound.movement < _STUCK_MOVEMENT and n not in silent
     ]
     for which, fault in (
-        (silent, f"nearly silent (under {_SILENT_DECIBELS} dBFS)"),
+        (silent, f"nearly silent (under {limit:.0f} dBFS)"),
         (stuck, "stuck on one sound"),
     ):
         if which:

@@ -72,8 +72,8 @@ def _require_match(vocoder: StoredModel, params: ModelParams) -> None:
     if differences:
         raise InputError(
             f"the vocoder {vocoder.path} takes other mels than this model predicts: its "
-            f"{'; '.join(differences)}. Give a --vocoder that was trained on these, or --vocoder "
-            f"{NO_VOCODER}, which plays any."
+            f"{'; '.join(differences[:3])}. Give a --vocoder that was trained on these, or "
+            f"--vocoder {NO_VOCODER}, which plays any."
         )
 
 
