@@ -31,8 +31,9 @@ LABELS = {
     "digits": ("--gc_channels", 16, "--speaker_pattern", r"^(\d)_"),
     "vctk": ("--gc_channels", 16),
 }
-CLIPS = 40
+CLIPS = 24
 DIGITS = 200
+JUDGED_SECONDS = 7  # Of each clip. Distill-MOS hears a little more than that at once.
 FIRST_SEED = 1_000  # The presets were tuned on lower ones.
 LONGEST_SECONDS = 30  # An utterance of this length has not ended by itself.
 BASELINE_SECONDS = {"digits": 0.6, "piano": 10}  # Or else 4.
@@ -67,6 +68,7 @@ class Trial:
     def rows(self, count: int) -> dict[str, tuple[list[Any], Clips]]:
         """By each row's title, the label and the audio of its clips."""
         paths = [path for folder in self.folders for path in sorted(folder.iterdir())]
+        # The held-out audio, and as much training audio as that is too little.
         paths = paths[-max(CLIPS, len(list(self.folders.held_out.iterdir()))) :]
         paths = [paths[i] for i in np.random.default_rng(0).permutation(len(paths))[:CLIPS]]
         real = [read_audio(path, RATE) for path in paths]
@@ -78,8 +80,8 @@ class Trial:
         rows: dict[str, tuple[list[Any], Clips]] = {"recordings": (labels, real)}
         rows[OURS] = generated(ours, count, seconds if self.preset == "piano" else None)
         if self.runs[SMALL].exists():
-            rows[SMALL] = generated(wavenet.load(self.runs[SMALL]), CLIPS // 2, seconds)
-        rows[SHUFFLED] = (labels[: CLIPS // 2], shuffled(real, seconds))
+            rows[SMALL] = generated(wavenet.load(self.runs[SMALL]), CLIPS, seconds)
+        rows[SHUFFLED] = (labels, shuffled(real, seconds))
         return rows
 
     def recordings(self, held_out: bool = False) -> list[np.ndarray]:
@@ -100,16 +102,17 @@ def shuffled(real: Clips, seconds: float) -> Clips:
     vocoder = wavenet.load("anyvoice")
     frames = np.concatenate([measures.levelled_mels(audio) for audio in real])
     length = round(seconds * RATE / vocoder.params.hop_length)
-    drawn = np.random.default_rng(0).choice(frames, (CLIPS // 2, length))
+    drawn = np.random.default_rng(0).choice(frames, (CLIPS, length))
     return [vocoder.generate(condition=mels, mel_format="hifigan", seed=0) for mels in drawn]
 
 
 def report(trial: Trial) -> None:
-    rows = trial.rows({"digits": DIGITS, "piano": CLIPS // 2}.get(trial.name, CLIPS))
+    rows = trial.rows(DIGITS if trial.name == "digits" else CLIPS)
     training = trial.recordings()
     recorded = measure_sound(training[:: len(training) // 100 + 1], RATE)
     has_sentences = trial.name in ("ljspeech", "kathleen", "vctk")
-    opinions = distill_mos({k: v for k, (_, v) in rows.items()}, RATE) if has_sentences else {}
+    judged = {k: [audio[: JUDGED_SECONDS * RATE] for audio in v] for k, (_, v) in rows.items()}
+    opinions = distill_mos(judged, RATE) if has_sentences else {}
     for title, (labels, clips) in rows.items():
         check = SoundCheck(measure_sound(clips, RATE), recorded)
         facts = [check.verdict, check.generated.describe(), f"median {_median_pitch(clips)} Hz"]

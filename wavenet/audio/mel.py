@@ -67,6 +67,20 @@ def hann_window(settings: MelSettings) -> np.ndarray:
     return np.hanning(settings.window + 1)[:-1]
 
 
+def rms_of_frames(frames: np.ndarray, settings: MelSettings) -> np.ndarray:
+    """Return about the level of the audio of each of [frames, bands], by Parseval's theorem."""
+    squares = np.exp(2 * settings.natural_logarithms(frames))
+    return np.sqrt((squares * _power_in_each_band(settings)).sum(axis=-1))
+
+
+@lru_cache(maxsize=8)
+def _power_in_each_band(settings: MelSettings) -> np.ndarray:
+    filters = filterbank(settings)
+    # A band is its mean magnitude times its area, and stands for area / height bins.
+    weights = 1 / np.maximum(filters.sum(axis=0) * filters.max(axis=0), 1e-9)
+    return 2 * weights / (settings.fft * np.sum(hann_window(settings) ** 2))
+
+
 def padded(audio: np.ndarray, before: int, after: int, settings: MelSettings) -> np.ndarray:
     """Pad audio with what the format puts beyond a recording's ends."""
     if not before and not after:

@@ -7,13 +7,12 @@ from typing import Iterable, Iterator
 
 import numpy as np
 
-from wavenet.audio.mel import filterbank, hann_window
+from wavenet.audio.mel import rms_of_frames
 from wavenet.config import checks
 from wavenet.config.mel_formats import MEL_FORMAT_NAMES, MEL_FORMATS, OWN, format_parameters
 from wavenet.config.params import ModelParams
 from wavenet.errors import InputError, printable
 from wavenet.features.frame_arrays import checked_shape, fits_audio, require_finite
-from wavenet.system.arrays import product
 
 _FRAMES_TO_JUDGE_BY = 4096
 # Speech has a median near -5.5 in natural logarithms, and its loudest twentieth starts about 3.5
@@ -160,15 +159,10 @@ class GivenFrames:
         return None
 
     def peak_rms(self, frames: np.ndarray) -> float:
-        """Return about the level of the loudest frame's audio, by Parseval's theorem."""
+        """Return about the level of the loudest frame's audio."""
         settings = self._settings
-        filters = filterbank(settings)
-        # A band is its mean magnitude times its area, and stands for area / height bins.
-        weights = 1 / np.maximum(filters.sum(axis=0) * filters.max(axis=0), 1e-9)
         blocks = np.array_split(frames, len(frames) // _FRAMES_TO_JUDGE_BY + 1)
-        squares = (np.exp(2 * settings.natural_logarithms(block)) for block in blocks)
-        energy = max(product(each, weights[:, None]).max() for each in squares)
-        return math.sqrt(2 * energy / (settings.fft * np.sum(hann_window(settings) ** 2)))
+        return max(float(rms_of_frames(block, settings).max()) for block in blocks)
 
     def _doubt_of_units(self, frames: np.ndarray) -> str | None:
         values = frames[np.ptp(frames, axis=1) > 0]  # Digital silence tells nothing of units.

@@ -7,6 +7,8 @@ from typing import Iterable, Iterator, Mapping
 
 import numpy as np
 
+from wavenet.audio.mel import rms_of_frames
+from wavenet.audio.silence import SPEAKING_LEVEL
 from wavenet.config.architecture import FLOW
 from wavenet.config.heads import LOWEST_MEL_SCALE
 from wavenet.generation.frame_sampler import FrameStreams
@@ -15,9 +17,12 @@ from wavenet.generation.kernel.packing import PackedModel
 from wavenet.generation.kernel.streams import Conditioning
 from wavenet.system.arrays import product
 
-_FLOW_STEPS = 8
+_FLOW_STEPS = 4
+_ANGLES = np.arange(_FLOW_STEPS) * math.pi / 2 / _FLOW_STEPS
+_CLOCKS = np.column_stack([wave(turns * _ANGLES) for turns in (2, 4) for wave in (np.sin, np.cos)])
 _LARGEST_SCORE = 4  # Keeps a model that runs away within what audio can be.
 _LEAST_HAZARD = 0.02  # Smaller chances of an end would add up, and cut a word short.
+_LOUDEST = 0.8 * SPEAKING_LEVEL  # Few frames of a levelled recording are louder.
 _NEIGHBOURS = 0.2  # The share that a frame takes from each.
 _CONTRAST_BANDS = 25  # Wider than a formant.
 
@@ -36,29 +41,31 @@ class MelStream(FrameStreams):
     ) -> tuple[np.ndarray, bool]:
         """Draw a frame, feed it back, and return it with whether the utterance has ended."""
         bands = len(self._mean)
-        outputs = np.split(self._predict_next()[0], np.cumsum([bands, bands, 1]))
-        means, log_scales, end_logit, context = outputs
+        outputs = self._predict_next()[0]
+        means, log_scales = outputs[: 2 * bands].reshape(2, bands)
+        end_logit, context = outputs[2 * bands], outputs[2 * bands + 1 :]
         noise = np.empty(bands, np.float32)
         draw_normals(random.random(bands), top_p, noise)
         scores = self._carried(min(temperature, _LARGEST_SCORE) * noise, context)
         scores = means + (LOWEST_MEL_SCALE + np.logaddexp(0, log_scales)) * scores
-        scores = np.clip(np.nan_to_num(scores), -_LARGEST_SCORE, _LARGEST_SCORE)
+        scores = np.fmin(np.fmax(scores, -_LARGEST_SCORE), _LARGEST_SCORE)  # Also for NaN.
         frame = self._mean + self._deviation * scores
+        settings = self._params.mel_settings
+        excess = float(rms_of_frames(frame, settings)) / _LOUDEST
+        frame -= math.log(max(excess, 1), settings.log_base)
         self._push(frame[None])
-        hazard = (1 + math.tanh(end_logit[0] / 2)) / 2
+        hazard = (1 + math.tanh(end_logit / 2)) / 2
         return frame, random.random() < hazard - _LEAST_HAZARD
 
     def _carried(self, noise: np.ndarray, context: np.ndarray) -> np.ndarray:
         """Follow the flow from [bands] of noise to standard scores, by Euler's method."""
         first, layers, last = self._flow
         position = noise[None]
-        step = math.pi / 2 / _FLOW_STEPS
-        for angle in step * np.arange(_FLOW_STEPS):
-            clock = [[wave(turns * angle) for turns in (2, 4) for wave in (math.sin, math.cos)]]
-            hidden = context + product(np.hstack([position, clock]).astype(np.float32), first)
+        for clock in _CLOCKS:
+            hidden = context + product(np.append(position, clock)[None].astype(np.float32), first)
             for layer in layers:
                 hidden += product(np.maximum(hidden, 0), layer)
-            position = position + step * product(hidden, last)
+            position = position + _ANGLES[1] * product(hidden, last)
         return position[0]
 
 
@@ -81,7 +88,7 @@ def _sharpened(frame: np.ndarray, mean: np.ndarray, contrast: float) -> np.ndarr
     What the `mean` frame has too, such as the edge of a telephone's band, stays as it is.
     """
     own = frame - mean
-    padded = np.pad(own, _CONTRAST_BANDS // 2, "edge")
+    padded = own.take(range(-(_CONTRAST_BANDS // 2), len(own) + _CONTRAST_BANDS // 2), mode="clip")
     smooth = np.convolve(padded, np.full(_CONTRAST_BANDS, 1 / _CONTRAST_BANDS), "valid")
     sharp = frame + contrast * (own - smooth)
     return sharp + (np.logaddexp.reduce(2 * frame) - np.logaddexp.reduce(2 * sharp)) / 2

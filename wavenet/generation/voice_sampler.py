@@ -9,13 +9,12 @@ from typing import Iterator, Mapping, Sequence
 import numpy as np
 
 from wavenet.audio import silence
-from wavenet.audio.mel import log_mels
+from wavenet.audio.mel import log_mels, rms_of_frames
 from wavenet.config.architecture import TARGET_LOG_DEVIATION, TARGET_MEAN, Architecture
 from wavenet.config.speakers import Speakers
 from wavenet.data.mel_corpus import LONGEST_UTTERANCE
 from wavenet.features.conditions import ArrivingTrack
 from wavenet.features.frames import Track
-from wavenet.features.given_frames import GivenFrames
 from wavenet.generation.arguments import Drawing
 from wavenet.generation.frame_sampler import FrameStreams, compile_for_frames
 from wavenet.generation.kernel.streams import CompiledStreams, Conditioning
@@ -26,6 +25,7 @@ from wavenet.runs.vocoder import Vocoder
 _PAUSE_SECONDS = 0.4  # Between two utterances.
 _LONGEST_SILENCE = 1.0  # Seconds. An utterance that has been quiet for this long is over.
 _SHORTEST_CONTINUATION = 0.5  # Seconds of sound.
+_FRAMES_AT_ONCE = 16  # Drawn ahead of the vocoder, which takes them faster together.
 _FADING_FRAMES = 3
 _PRIMING_FRAMES = 4  # For the vocoder.
 _LEVELLED_SECONDS = 10
@@ -53,7 +53,6 @@ class VoiceSampler(Sampler):
         self.output_params = vocoder.params
         self.default_samples = LONGEST_UTTERANCE * self.sample_rate
         self._weights = {name: np.array(weights[name], np.float32) for name in architecture.shapes}
-        self._peak_rms = GivenFrames(vocoder.params, None).peak_rms
         self._hop = self.params.hop_length
 
     def _blocks(
@@ -80,7 +79,9 @@ class VoiceSampler(Sampler):
                 drawn = itertools.islice(drawn, self.default_samples // self._hop)
             mels = polished(drawn, self._weights[TARGET_MEAN], self.params.contrast)
             blocks = ((frame[None] + shift).astype(np.float32) for frame in mels)
-            return ArrivingTrack(self.output_params, itertools.chain([heard], blocks))
+            arriving = ArrivingTrack(self.output_params, itertools.chain([heard], blocks))
+            arriving.frames_at_once = _FRAMES_AT_ONCE
+            return arriving
 
         return self._vocoder._blocks(
             [Conditioning(None, track(*each)) for each in zip(given, seeds)],
@@ -110,7 +111,8 @@ class VoiceSampler(Sampler):
             has_sounded = has_ended = False
             while not has_ended and quiet_frames <= self.params.steps_in(_LONGEST_SILENCE):
                 frame, is_last = stream.next_frame(random, drawing.temperature, drawing.top_p)
-                quiet_frames = quiet_frames + 1 if self._peak_rms(frame[None]) < _QUIET else 0
+                is_quiet = rms_of_frames(frame, self.params.mel_settings) < _QUIET
+                quiet_frames = quiet_frames + 1 if is_quiet else 0
                 has_sounded |= not quiet_frames
                 has_ended = is_last and has_sounded
                 still_wanted -= not quiet_frames
