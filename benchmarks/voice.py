@@ -23,6 +23,7 @@ from benchmarks.harness import LAST_RELEASE, ROOT, checkout, scratch, spread, wa
 from benchmarks.voice_measures import RATE, Clips
 from wavenet.audio.decode import read_audio
 from wavenet.audio.sound_check import SoundCheck, measure_sound
+from wavenet.config.checks import duration
 from wavenet.config.params_file import read_params
 from wavenet.runs.plots import as_png, new_figure
 
@@ -37,6 +38,7 @@ JUDGED_SECONDS = 7  # Of each clip. Distill-MOS hears a little more than that at
 FIRST_SEED = 1_000  # The presets were tuned on lower ones.
 LONGEST_SECONDS = 30  # An utterance of this length has not ended by itself.
 BASELINE_SECONDS = {"digits": 0.6, "piano": 10}  # Or else 4.
+SECOND_CORE_GAIN = 1.5  # Rounded up. A run on one core gets that much more time.
 OURS, SMALL, SHUFFLED = "ours", f"{LAST_RELEASE}'s small", "random frames"
 
 
@@ -54,10 +56,11 @@ class Trial:
         run = self.runs[which]
         if run.exists():
             return
-        flags: list[object] = ["--wavenet_params", self.preset]
-        if which == SMALL:
-            budget = read_params(self.preset).params.training["time_budget"]
-            flags = ["--wavenet_params", "small", "--time_budget", budget]
+        budget = duration.read(read_params(self.preset).params.training["time_budget"], "budget")
+        if len(os.sched_getaffinity(0)) == 1:
+            budget *= SECOND_CORE_GAIN
+        preset = "small" if which == SMALL else self.preset
+        flags: list[object] = ["--wavenet_params", preset, "--time_budget", f"{budget:.0f}s"]
         flags += ["--data_dir", self.folders.training, *LABELS.get(self.name, ())]
         watched = watch("train", *flags, "--logdir", run, source=source)
         print(f"{self.name}, {which}: {len(watched.step_times)} steps, {watched.seconds:.0f} s")
@@ -162,12 +165,13 @@ def _median_pitch(clips: Clips) -> int:
 
 def draw(rows: dict[str, Clips], path: Path) -> None:
     """The first four seconds of each row, with no choice among the clips."""
-    titles = {"recordings": "Recorded", OURS: "voice, 5 minutes", SMALL: "small, 5 minutes"}
+    titles = {"recordings": "Recorded", OURS: "voice, which predicts mels", SMALL: "small, of the waveform"}
     shown = [key for key in titles if key in rows]
     figure = new_figure((10, 2.4))
     for axes, key in zip(figure.subplots(1, len(shown), sharey=True), shown):
         audio = np.concatenate(list(rows[key]))[: 4 * RATE]
-        axes.specgram(0.05 * audio / audio.std(), 1024, RATE, noverlap=896, cmap="magma", vmin=-110)
+        audio *= 0.05 / audio.std()
+        axes.specgram(audio, NFFT=1024, Fs=RATE, noverlap=896, cmap="magma", vmin=-110)
         axes.set(title=titles[key], xlabel="seconds", ylim=(0, 6_000))
     figure.axes[0].set_ylabel("Hz")
     path.write_bytes(as_png(figure))
