@@ -69,7 +69,7 @@ def test_short_pieces_run_side_by_side_and_every_tower_gets_some():
 @pytest.mark.parametrize("batch", [1, 4])
 def test_eight_towers_get_equal_work_from_vctk(real_data, preset, batch):
     params = read_params(preset).params
-    most = {"small": 16_000, "speech": 8_000, "music": 48_000}.get(preset, 100_000)
+    most = 16_000 if preset == "small" else 100_000
     clips = [soundfile.info(str(path)).frames for path in real_data.glob("audio/vctk/*/*.wav")]
     chunks = [clip // parts for clip in clips for parts in [clip // most + 1] for _ in range(parts)]
     random, plan = np.random.RandomState(0), PiecePlan(262_144, 8, batched=True)
