@@ -165,7 +165,11 @@ def _median_pitch(clips: Clips) -> int:
 
 def draw(rows: dict[str, Clips], path: Path) -> None:
     """The first four seconds of each row, with no choice among the clips."""
-    titles = {"recordings": "Recorded", OURS: "voice, which predicts mels", SMALL: "small, of the waveform"}
+    titles = {
+        "recordings": "Recorded",
+        OURS: "voice, which predicts mels",
+        SMALL: "small, of the waveform",
+    }
     shown = [key for key in titles if key in rows]
     figure = new_figure((10, 2.4))
     for axes, key in zip(figure.subplots(1, len(shown), sharey=True), shown):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import argparse
 import json
 from pathlib import Path
-from typing import Any, Iterable
+from typing import Any
 
 import soxr
 
@@ -54,7 +54,7 @@ def recordings(data: Path, rate: int) -> Clips:
     return [read_audio(path, rate) for path in sorted(data.iterdir())[::20]]
 
 
-def check(path: Path, data: Path, seeds: Iterable[int], temperature: float = 1) -> Clips:
+def check(path: Path, data: Path, seeds: range, temperature: float = 1) -> Clips:
     """Print a model's sound check, and return its clips at the judge's rate."""
     model = wavenet.load(path)
     rate = model.sample_rate
@@ -82,7 +82,8 @@ def curve(run: Path, data: Path) -> None:
     saved = {path.with_suffix(""): path.stat().st_mtime / 60 for path in run.glob("*.index")}
     started = max(saved.values()) - MINUTES[-1]
     rate = wavenet.load(run).sample_rate
-    rows = {"recordings": [soxr.resample(audio, rate, RATE) for audio in recordings(data, rate)]}
+    real: Clips = [soxr.resample(audio, rate, RATE) for audio in recordings(data, rate)]
+    rows = {"recordings": real}
     for minutes in MINUTES:
         path = min(saved, key=lambda path: abs(saved[path] - started - minutes))
         rows[f"{saved[path] - started:.0f} minutes"] = check(path, data, REPORTED_SEEDS)
