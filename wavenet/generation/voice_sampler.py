@@ -25,6 +25,9 @@ from wavenet.runs.vocoder import Vocoder
 _PAUSE_SECONDS = 0.4  # Between two utterances.
 _LONGEST_SILENCE = 1.0  # Seconds. An utterance that has been quiet for this long is over.
 _SHORTEST_CONTINUATION = 0.5  # Seconds of sound.
+# Noise in an utterance's first frames garbles a word, and too little of it later makes a drone.
+_FIRST_WARMTH = 0.4  # The share of the temperature at the start.
+_WARMING_SECONDS = 1.5
 _FRAMES_AT_ONCE = 16  # Drawn ahead of the vocoder, which takes them faster together.
 _FADING_FRAMES = 3
 _PRIMING_FRAMES = 4  # For the vocoder.
@@ -101,16 +104,20 @@ class VoiceSampler(Sampler):
     ) -> Iterator[np.ndarray]:
         """Yield the frames of one utterance that sounds, or if it `goes_on` of endless ones."""
         quiet = self._weights[TARGET_MEAN] - 2 * np.exp(self._weights[TARGET_LOG_DEVIATION])
+        warming = (1 - _FIRST_WARMTH) / (_WARMING_SECONDS * self.params.steps_per_second)
         while True:
             stream = MelStream(self._model, condition, self._weights)
             stream.feed(past[None])
             # A prime may be a whole utterance, to which there is nothing to add but another.
             still_wanted = self.params.steps_in(_SHORTEST_CONTINUATION) if len(past) else 0
+            warmth = 1.0 if len(past) else _FIRST_WARMTH
             past = past[:0]
             quiet_frames = 0
             has_sounded = has_ended = False
             while not has_ended and quiet_frames <= self.params.steps_in(_LONGEST_SILENCE):
-                frame, is_last = stream.next_frame(random, drawing.temperature, drawing.top_p)
+                temperature = warmth * drawing.temperature
+                frame, is_last = stream.next_frame(random, temperature, drawing.top_p)
+                warmth = min(warmth + warming, 1)
                 is_quiet = rms_of_frames(frame, self.params.mel_settings) < _QUIET
                 quiet_frames = quiet_frames + 1 if is_quiet else 0
                 has_sounded |= not quiet_frames
