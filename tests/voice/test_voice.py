@@ -27,8 +27,7 @@ from tests.internals import Chunk, DataOptions, MelCache, measure_sound, polishe
 PITCH = {"low": 120, "high": 240}
 BLEND = "low:9+high:1"
 PARAMS = {
-    "extends": "voice",
-    "dilations": [1, 2, 4],
+    "extends": "voice",  # With its context: a shorter one cannot tell how long a note has lasted.
     "residual_channels": 32,
     "dilation_channels": 16,
     "skip_channels": 32,
