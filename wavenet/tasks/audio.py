@@ -52,8 +52,8 @@ class AudioTask(Task):
     clips_title = "Audio"
     how_to_generate = "Listen with: {command}"
     how_to_sound_better = (
-        "A model of the waveform needs hours or days. For a voice in minutes, train anew with "
-        "--wavenet_params voice, or piano for music."
+        "A model of the waveform needs hours, and the speech preset the fewest. For a voice in "
+        "minutes, train anew with --wavenet_params voice, or piano for music."
     )
 
     def summed_loss(
