@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import json
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ import wavenet
 from benchmarks.copies import distill_mos
 from benchmarks.corpora import split
 from benchmarks.harness import scratch, watch
+from benchmarks.voice import CLIPS, FIRST_SEED
 from benchmarks.voice_measures import RATE, Clips
 from wavenet.audio.decode import read_audio
 from wavenet.audio.sound_check import SoundCheck, measure_sound
@@ -39,7 +41,7 @@ CANDIDATES: dict[str, dict[str, Any]] = {
     "8k-scalar-short": {**NARROW, **SCALAR, **SHORT},
 }
 SECONDS = 3
-REPORTED_SEEDS = range(1_000, 1_024)  # The search uses lower ones.
+REPORTED_SEEDS = range(FIRST_SEED, FIRST_SEED + CLIPS)  # The search uses lower ones.
 MINUTES = (5, 15, 30, 60, 120)
 
 
@@ -50,6 +52,7 @@ def train(run: Path, data: Path, params: object, minutes: int, *flags: object) -
         print(f"{run.name}: {len(watched.step_times)} steps")
 
 
+@lru_cache(maxsize=None)
 def recordings(data: Path, rate: int) -> Clips:
     return [read_audio(path, rate) for path in sorted(data.iterdir())[::20]]
 
