@@ -30,6 +30,7 @@ from wavenet.evaluation.ranking import rank_runs, ranking_json, ranking_text
 from wavenet.generation.outputs import Request, choose_speakers
 from wavenet.runs.export import export_model
 from wavenet.runs.stored_model import read_model
+from wavenet.system.files import read_text
 from wavenet.system.signals import Interrupts
 from wavenet.tasks import task_for
 from wavenet.training.launch import train
@@ -37,7 +38,9 @@ from wavenet.training.result import Outcome
 
 log = logging.getLogger(__name__)
 
-_ANY_MODEL = "a run directory, RUN/best, a checkpoint, an exported .npz, anyvoice or ljspeech"
+_ANY_MODEL = (
+    "a run directory, RUN/best, a checkpoint, an exported .npz, kathleen, anyvoice or ljspeech"
+)
 
 
 def _train(flags: dict[str, Any], interrupts: Interrupts) -> None:
@@ -62,6 +65,7 @@ def _generate(flags: dict[str, Any], interrupts: Interrupts) -> None:
             # Unbuffered, so that nothing is left to fail at exit if the reader has gone.
             stdout = cleanup.enter_context(open(sys.stdout.fileno(), "wb", 0, closefd=False))
             cleanup.enter_context(redirect_stdout(sys.stderr))
+        text = read_text(Path(options.text_file)) if options.text_file else options.text
         model = read_model(checkpoint, options.wavenet_params, options.averaged)
         for name in ("gc_channels", "gc_cardinality"):
             given, actual = getattr(options, name), getattr(model.architecture, name)
@@ -75,7 +79,7 @@ def _generate(flags: dict[str, Any], interrupts: Interrupts) -> None:
             model, options.precision, options.vocoder, options.fast_generation
         )
         speakers = choose_speakers(model, options)
-        task.write_outputs(Request(model, sampler, speakers, options, interrupts, stdout))
+        task.write_outputs(Request(model, sampler, speakers, options, interrupts, stdout, text))
 
 
 def _runs(flags: dict[str, Any], _interrupts: Interrupts) -> None:

@@ -27,6 +27,7 @@ from wavenet.config.params_file import (
 from wavenet.config.speakers import Speakers
 from wavenet.data.dataset import (
     Dataset,
+    Learning,
     caveat_lines,
     load_dataset,
     skipped_lines,
@@ -99,9 +100,10 @@ def _inspect_corpus(name: str, given: dict[str, Any], as_json: bool) -> None:
     options = InspectOptions(**given)
     chosen = apply_flags(choose_params(options.wavenet_params), given)
     wants_speakers = bool(options.speaker_pattern or (options.labels and not options.listed_only))
-    corpus_type = task_for(chosen.params).corpus_type
+    task = task_for(chosen.params)
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
-        dataset = load_dataset(corpus_type, options, chosen.params, Speakers(), wants_speakers)
+        dataset = load_dataset(task.corpus_type, options, chosen.params, Speakers(), wants_speakers)
+        dataset, _ = task.prepare(dataset, {}, Learning.ALL)
     if options.validation_split and dataset.validation is None:
         raise InputError(why_nothing_is_held_out(options, has_heard_audio=False))
     for line in caveat_lines(dataset.training, dataset.validation):
@@ -125,7 +127,7 @@ def _corpus_lines(dataset: Dataset) -> list[str]:
     lines.append(training.describe_baseline("training"))
     if dataset.validation is not None:
         lines.append(dataset.validation.describe_baseline("held-out"))
-    return lines + skipped_lines(training, dataset.validation)
+    return lines + training.describe_details() + skipped_lines(training, dataset.validation)
 
 
 def _corpus_json(dataset: Dataset) -> dict[str, Any]:
@@ -139,6 +141,7 @@ def _corpus_json(dataset: Dataset) -> dict[str, Any]:
         "training_data": asdict(CorpusSummary.of(training)),
         "held_out_data": asdict(CorpusSummary.of(validation)) if validation else None,
         "skipped": {file.path: file.reason for file in skipped},
+        **training.details(),
     }
 
 

@@ -25,6 +25,7 @@ CONSTANT = -50.0  # The `TARGET_LOG_DEVIATION` of a channel that never changes.
 FLOW = f"{SCOPE}/flow"
 STATISTICS = (FRAME_MEAN, FRAME_LOG_DEVIATION, TARGET_MEAN, TARGET_LOG_DEVIATION)  # Not learnt.
 AVERAGE = "average/weights"  # The moving average of all weights, end to end in `layout`.
+FRONT_END = "text/front_end"  # The bytes of JSON, in a model that says text.
 
 _MAX_PARAMETERS = 500_000_000  # A tensor of all gradients must stay under 2 GiB.
 # Where a weight's key in `WaveNetModel.variables` is not its name in a checkpoint.

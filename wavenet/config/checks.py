@@ -152,6 +152,11 @@ positive = real(1e-37, _MAX_FLOAT32, "a finite number above 0")
 fraction = real(0, _UNDER_ONE, "a number from 0 up to, but not including, 1")
 share = real(sys.float_info.min, 1, "a number above 0 and at most 1")
 text = text_that(bool, "some text")
+language_code = text_that(
+    re.compile(r"[a-zA-Z]{2,8}(-[a-zA-Z0-9]+)*").fullmatch,
+    "a language, such as en-us or de",
+    "CODE",
+)
 path = Check("a path", _path, metavar="PATH")
 absolute_path = replace(path, plain=_absolute_path)
 duration = Check(

@@ -67,9 +67,10 @@ FRAME_HEAD = Head(
     is_continuous=True,
 )
 
-# Each band's mean, then each one's log scale, the logit of the end, and the flow's context.
+# Each band's mean, then each one's log scale, the logit of the end, and the flow's context. A model
+# that says text adds the depth of its pitch's harmonics in each band.
 FLOW_HEAD = Head(
-    width=lambda params: 2 * params.target_channels + 1 + params.flow_channels,
+    width=lambda params: (2 + params.says_text) * params.target_channels + 1 + params.flow_channels,
     loss="",
     draw=Draw.FRAME,
     choices=lambda params: 1,

@@ -73,14 +73,15 @@ MEL_FORMATS = {
     "parallelwavegan24k": _BASE_10._replace(sample_rate=24_000, hop=300, window=1200, fft=2048),
 }
 MEL_FORMAT_NAMES = (OWN, *MEL_FORMATS)
+MEL_TARGETS = ("mel", "tts")  # The kinds of model that predict mels.
 
 
 def format_parameters(name: str, target: str | None = None) -> dict[str, Any]:
-    """Return the parameters that a format fixes: a vocoder's, unless the `target` is "mel"."""
+    """Return the parameters that a format fixes: a vocoder's, unless the `target` is mels."""
     settings = MEL_FORMATS[name]
     as_condition = {"local_condition": "mel", "lc_channels": settings.bands}
     return {
-        **({"target_channels": settings.bands} if target == "mel" else as_condition),
+        **({"target_channels": settings.bands} if target in MEL_TARGETS else as_condition),
         "sample_rate": settings.sample_rate,
         "hop_length": settings.hop,
         "window_length": settings.window,

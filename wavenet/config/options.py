@@ -48,6 +48,7 @@ _EXCLUSIONS = (
     ("demo", "data_dir labels speaker_pattern", "the demo brings its own corpus."),
     ("time_budget", "num_steps", "the budget chooses the steps. Leave one out."),
     ("samples", "seconds", "give one length."),
+    ("text", "text_file", "give one text."),
     ("speaker", "gc_id", "give one speaker."),
 )
 
@@ -87,6 +88,8 @@ def _output_path(value: Any) -> str | None:
 
 
 path = checks.absolute_path
+speed_factor = checks.real(0.5, 2)
+_text = text  # In `GenerateOptions`, an option has that name.
 _towers = whole(1, 256)
 _params = replace(text, plain=lambda v: dict(v) if isinstance(v, Mapping) else text.plain(v))
 _columns = text_that(_two_columns, "two columns, such as path,client_id or 1,3", "FILE,SPEAKER")
@@ -104,7 +107,7 @@ _mel_format = one_of(*MEL_FORMAT_NAMES)
 _MEL_FORMAT = f"the convention of given mels: {', '.join(MEL_FORMAT_NAMES)} (default: the model's)"
 _SAMPLE_RATE = "in place of the parameters' own"
 _model = replace(checks.path, metavar="MODEL")
-_VOCODER = 'what plays the mels of "target": "mel": any vocoder, or none (default: the model\'s)'
+_VOCODER = "what plays the mels of a voice: any vocoder, or none (default: the model's)"
 DEBUG_HELP = "show TensorFlow's own log, and an error's traceback"
 
 
@@ -141,6 +144,12 @@ class CorpusOptions:
     speaker_pattern: str | None = setting(
         None, _pattern, r"its first group finds the speaker in each file's path, such as '^(\d+)-'"
     )
+    transcripts: PathLike | None = setting(
+        None,
+        path,
+        "a table of files and texts, for tts (default: found among the clips)",
+        per_machine=True,
+    )
     features_dir: PathLike | None = setting(
         None,
         path,
@@ -157,6 +166,9 @@ class CorpusOptions:
 class DataOptions(CorpusOptions):
     """A corpus, and what is held out of it."""
 
+    language: str | None = setting(
+        None, checks.language_code, "of the transcripts, as espeak-ng names it (default: en-us)"
+    )
     validation_dir: PathLike | None = setting(None, path, "held-out recordings", per_machine=True)
     validation_split: float = setting(
         0.0,
@@ -416,13 +428,16 @@ class GenerateOptions(SamplerOptions):
         section="what to generate",
     )
     seconds: float | None = setting(None, non_negative, "the length in seconds instead")
+    text: str | None = setting(None, replace(_text, metavar="TEXT"), "what a tts model says")
+    text_file: str | None = setting(None, path, "a file of text to say instead")
+    speed: float | None = setting(None, speed_factor, "of the speech, from 0.5 to 2 (default: 1)")
     condition: str | None = setting(
         None, path, "for a vocoder: audio, .npy or .npz frames, or a folder of them"
     )
     mel_format: str | None = setting(None, _mel_format, _MEL_FORMAT)
     speaker: Sequence[str] = setting(
         (),
-        text,
+        _text,
         "a label, an id, or a blend such as ann:0.7+bob:0.3; repeat it for several",
         repeats=True,
     )

@@ -8,11 +8,12 @@ import logging
 from dataclasses import dataclass, field, fields
 from typing import Any, Iterable, Mapping, Sequence
 
-from wavenet.config.checks import Check, boolean, one_of, real, whole
+from wavenet.config.checks import Check, boolean, language_code, one_of, real, whole
 from wavenet.config.heads import FLOW_HEAD, FRAME_HEAD, HEADS, Head
 from wavenet.config.mel_formats import (
     MEL_FORMAT_NAMES,
     MEL_FORMATS,
+    MEL_TARGETS,
     OWN,
     MelSettings,
     format_parameters,
@@ -32,7 +33,8 @@ _LONGEST_RECEPTIVE_FIELD = 2_000_000
 MAX_REFINEMENTS = 256
 
 # The name of each task in `tasks/`, and what one step in its time is.
-TARGETS = {"audio": "sample", "npy": "frame", "mel": "frame"}
+TARGETS = {"audio": "sample", "npy": "frame", "mel": "frame", "tts": "frame"}
+TEXT_CHANNELS = 235  # Of `Delivery.conditions` in `text/utterance.py`.
 NO_VOCODER = "none"
 
 
@@ -87,7 +89,7 @@ class ModelParams:
     signal_gain: float = setting(1.0, real(0.01, 1_000))
     pre_emphasis: float = setting(0.0, real(0, 0.999))
 
-    local_condition: str = setting("none", one_of("none", "mel", "npy"))
+    local_condition: str = setting("none", one_of("none", "mel", "npy", "text"))
     lc_channels: int = setting(80, whole(1, 4_096))
     lc_hidden_channels: int = setting(128, whole(1, 4_096))
     lc_filter_width: int = setting(5, whole(1, 63))
@@ -117,12 +119,16 @@ class ModelParams:
     flow_channels: int = setting(256, whole(1, _MAX_CHANNELS))
     flow_layers: int = setting(2, whole(1, 64))
     vocoder: str = setting("anyvoice", one_of("anyvoice", NO_VOCODER))
+    language: str = setting("en-us", language_code)
 
     def __post_init__(self) -> None:
         for name, own in declared_in(self).items():
             object.__setattr__(self, name, own.check(getattr(self, name), f'"{name}"'))
         if self.step_shape:  # Frames have no codes.
             object.__setattr__(self, "scalar_input", True)
+        if self.says_text and self.local_condition in ("none", "text"):
+            object.__setattr__(self, "local_condition", "text")
+            object.__setattr__(self, "lc_channels", TEXT_CHANNELS)
         for find_problem in _PROBLEM_FINDERS:
             problem = find_problem(self)
             if problem:
@@ -140,7 +146,11 @@ class ModelParams:
 
     @property
     def predicts_mels(self) -> bool:
-        return self.target == "mel"
+        return self.target in MEL_TARGETS
+
+    @property
+    def says_text(self) -> bool:
+        return self.target == "tts"
 
     @property
     def condition_hop(self) -> int:
@@ -192,6 +202,11 @@ class ModelParams:
     @property
     def has_frames(self) -> bool:
         return self.local_condition != "none"
+
+    @property
+    def takes_frames(self) -> bool:
+        """Whether its frames can come from the user. Those of text cannot."""
+        return self.local_condition in ("mel", "npy")
 
     @property
     def highest_mel(self) -> float:
@@ -256,8 +271,10 @@ def _signal_problem(params: ModelParams) -> str | None:
 def _target_problem(params: ModelParams) -> str | None:
     if params.contrast and not params.predicts_mels:
         return '"contrast" needs "target": "mel"'
-    if params.predicts_mels and params.has_frames:
-        return '"target": "mel" takes no "local_condition". Leave that out'
+    if params.predicts_mels and params.takes_frames:
+        return f'"target": "{params.target}" takes no "local_condition". Leave that out'
+    if params.local_condition == "text" and not params.says_text:
+        return '"local_condition": "text" needs "target": "tts"'
     if not params.step_shape:
         return '"target_channels" needs "target": "npy"' if params.target_channels > 1 else None
     if params.local_condition == "mel" or params.pre_emphasis or params.signal_gain != 1:

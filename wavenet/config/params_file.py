@@ -94,11 +94,23 @@ def _extended(values: Mapping[str, Any], source: str, files: tuple[Path, ...]) -
 
 
 def apply_flags(chosen: ChosenParams, options: Mapping[str, Any]) -> ChosenParams:
-    """Apply the two flags that change parameters: --mel_format and --sample_rate."""
+    """Apply the flags that change parameters: --mel_format, --language and --sample_rate."""
     # With no mels to read, the format says which a new vocoder computes.
     if options.get("mel_format") in MEL_FORMATS and not options.get("features_dir"):
         chosen = with_mel_format(chosen, options["mel_format"])
+    chosen = with_language(chosen, options.get("language"))
     return with_sample_rate(chosen, options.get("sample_rate"))
+
+
+def with_language(chosen: ChosenParams, language: str | None) -> ChosenParams:
+    if language is None:
+        return chosen
+    if not chosen.params.says_text:
+        raise InputError(
+            f"--language needs a model that says text, which {chosen.source} is not. "
+            "Try --wavenet_params tts."
+        )
+    return replace(chosen, params=replace(chosen.params, language=language))
 
 
 def with_mel_format(chosen: ChosenParams, name: str) -> ChosenParams:
@@ -148,6 +160,8 @@ def _agreeing_with(chosen: ChosenParams, stored: ChosenParams) -> ChosenParams:
     # A stored model sounds as it did, whatever its preset says today.
     if chosen.params.local_condition == stored.params.local_condition:
         chosen = replace(chosen, params=replace(chosen.params, refine=stored.params.refine))
+    if "language" not in chosen.keys:
+        chosen = replace(chosen, params=replace(chosen.params, language=stored.params.language))
     differences = [
         f"{key} is {shown(value)}, not {shown(getattr(stored.params, key))}"
         for key, value in asdict(chosen.params).items()

@@ -7,7 +7,7 @@ from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Callable, ClassVar, Container, Iterator, NamedTuple, Sequence
+from typing import Any, Callable, ClassVar, Container, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
@@ -140,6 +140,18 @@ class Corpus(ABC):
 
     def describe(self) -> str:
         return f"{count(len(self.recordings), 'file')}, {self.describe_length(self.samples)}"
+
+    def caveats(self) -> list[str]:
+        """Return warnings about the corpus as a whole."""
+        return []
+
+    def details(self) -> dict[str, Any]:
+        """Return what the JSON of `inspect` gains for this kind of corpus."""
+        return {}
+
+    def describe_details(self) -> list[str]:
+        """Return the `details` as lines."""
+        return []
 
     def target_moments(self) -> tuple[np.ndarray, np.ndarray] | None:
         """Return each channel's mean and deviation, if the model standardises what it predicts."""

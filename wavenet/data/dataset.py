@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections import Counter
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from pathlib import Path
 from typing import Sequence
 
@@ -25,6 +26,14 @@ log = logging.getLogger(__name__)
 
 
 _MAX_NAMED = 20
+
+
+class Learning(Enum):
+    """What a stored model may take from a dataset that is new to it."""
+
+    ALL = auto()
+    NEW_SPEAKERS = auto()
+    NOTHING = auto()
 
 
 @dataclass(frozen=True)
@@ -56,7 +65,7 @@ def load_dataset(
     held out. With `split_by_default`, the corpus chooses the share, which includes the
     `earlier_share` that was held out of the heard audio.
     """
-    if options.features_dir and not params.has_frames:
+    if options.features_dir and not params.takes_frames:
         raise InputError(
             '--features_dir needs a vocoder, such as anyvoice, or "local_condition": "npy" in the '
             "parameter file."
@@ -128,9 +137,11 @@ def load_corpus(
             f"--mel_format {options.mel_format} is not this model's format. Give the folder of "
             "such mels as --features_dir, or leave the flag out to compute the model's own."
         )
+    if options.transcripts and not params.says_text:
+        raise InputError("--transcripts needs a model that says text. Try --wavenet_params tts.")
     flag = "--validation_dir" if validation_dir else "--data_dir"
     corpus = corpus_type.load(Path(validation_dir or options.data_dir), flag, options, params)
-    if params.local_condition == "npy" or (params.has_frames and options.features_dir):
+    if params.local_condition == "npy" or (params.takes_frames and options.features_dir):
         return with_frame_files(corpus, options, held_out=bool(validation_dir))
     return corpus
 
@@ -196,7 +207,8 @@ def skipped_lines(*corpora: Corpus | None) -> list[str]:
 def caveat_lines(*corpora: Corpus | None) -> list[str]:
     """Return lines about files that are used, but may not be what the user expects."""
     recordings = [recording for corpus in corpora if corpus for recording in corpus.recordings]
-    lines = [f"{printable(each.name)}: {each.warning}." for each in recordings if each.warning]
+    lines = [line for corpus in corpora if corpus for line in corpus.caveats()]
+    lines += [f"{printable(each.name)}: {each.warning}." for each in recordings if each.warning]
     lines += filter(None, (describe_doubtful_frames(corpus) for corpus in corpora if corpus))
     offset = [printable(each.name) for each in recordings if each.has_offset]
     if offset:

@@ -59,7 +59,7 @@ class LabelFile:
         self._rows: dict[str, list[TableRow]] = {}
         for row in table.rows:
             if len(row.cells) > max(chosen) and row.cells[chosen.speaker]:
-                self._rows.setdefault(_file_key(row.cells[chosen.file]), []).append(row)
+                self._rows.setdefault(file_key(row.cells[chosen.file]), []).append(row)
         self._key_by_path: dict[str, str] = {}  # By path, in the held-out folder too.
         self._speaker_column = chosen.speaker
         self._width = table.width
@@ -70,7 +70,7 @@ class LabelFile:
     def require(self, recordings: Sequence[Recording]) -> list[str]:
         """Return each recording's label."""
         paths = [recording.path for recording in recordings]
-        keys = _match_keys(paths, self._rows)
+        keys = match_keys(paths, self._rows)
         missing = [printable(each.name) for each, key in zip(recordings, keys) if not key]
         if missing:
             first = printable(next(iter(self._rows), "nothing"))
@@ -88,7 +88,7 @@ class LabelFile:
         self._key_by_path.update(zip(paths, keys))
         if not self._are_stored(labels):
             _refuse_namesakes(self._key_by_path.items(), self._path)
-        if not _exact_key(_file_key(paths[0]), self._rows):
+        if not _exact_key(file_key(paths[0]), self._rows):
             log.info(f"{self._path} has other paths, such as {printable(keys[0])}: going by name.")
         rows = (row for key in dict.fromkeys(keys) for row in self._rows[key])
         wide = [str(row.line) for row in rows if self._is_wide(row)]
@@ -161,15 +161,13 @@ def chosen_files(found: Found, root: Path, flag: str, options: CorpusOptions) ->
     found = found._replace(passed_over=found.passed_over - count_below(root, [path]))
     if not options.listed_only:
         return found
-    columns = ({*map(_file_key, each)} for each in _file_columns(path, options.label_columns))
+    columns = ({*map(file_key, each)} for each in _file_columns(path, options.label_columns))
     paths = [file.path for file in found.files]
-    keys = max(
-        (_match_keys(paths, each) for each in columns), key=lambda keys: sum(map(bool, keys))
-    )
+    keys = max((match_keys(paths, each) for each in columns), key=lambda keys: sum(map(bool, keys)))
     # Of several files of one name, a row means the one beside the table, as Hugging Face has it.
     folder = os.path.realpath(path.parent)
     beside = [
-        _without_suffix(_file_key(file.path)) == _without_suffix(_file_key(f"{folder}/{key}"))
+        _without_suffix(file_key(file.path)) == _without_suffix(file_key(f"{folder}/{key}"))
         for file, key in zip(found.files, keys)
     ]
     settled = {key for key, is_beside in zip(keys, beside) if is_beside}
@@ -216,9 +214,9 @@ def _exact_key(path: str, keys: Collection[str]) -> str:
     return next((name for name in names if name in keys), "")
 
 
-def _match_keys(paths: Sequence[str], keys: Collection[str]) -> list[str]:
+def match_keys(paths: Sequence[str], keys: Collection[str]) -> list[str]:
     """Return the key that names each path, or an empty string."""
-    paths = [_file_key(path) for path in paths]
+    paths = [file_key(path) for path in paths]
     exact = [_exact_key(path, keys) for path in paths]
     if any(exact):
         return exact
@@ -243,7 +241,7 @@ def _refuse_namesakes(paths_and_keys: Iterable[tuple[str, str]], table: Path) ->
         )
 
 
-def _file_key(name: str) -> str:
+def file_key(name: str) -> str:
     return normal_form(posixpath.normpath(name.replace("\\", "/")))
 
 

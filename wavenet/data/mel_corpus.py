@@ -123,8 +123,9 @@ class MelCorpus(FrameCorpus):
             random = np.random.default_rng(seed)
             inputs, targets = example.inputs, example.targets
             noise = random.standard_normal(inputs.shape, np.float32) * scales
-            targets[:, bands + 1 : -1] = random.standard_normal((len(targets), bands), np.float32)
-            targets[:, -1] = random.random(len(targets))
+            drawn = targets[:, bands + 1 : 2 * bands + 2]
+            drawn[:, :-1] = random.standard_normal((len(targets), bands), np.float32)
+            drawn[:, -1] = random.random(len(targets))
             return example._replace(inputs=inputs + inputs[:, -1:] * noise)
 
         return with_noise

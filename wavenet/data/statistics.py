@@ -48,7 +48,7 @@ def standard_deviation(variance: np.ndarray, mean: np.ndarray) -> np.ndarray:
 
 def frame_statistics(corpus: Corpus) -> dict[str, np.ndarray]:
     """Return the values of a new model's variables that standardise its conditions, if any."""
-    if not corpus.params.has_frames:
+    if not corpus.params.takes_frames:
         return {}
     mean, deviation = _moments_of_conditions(corpus)
     deviation[deviation == 0] = 1  # A constant channel is only shifted.

@@ -36,7 +36,9 @@ SPEAKER_HEADERS = (
     "speaker speakerid speakername spk spkid clientid reader readerid talker singer voice label"
 )
 
-_TEXT_HEADERS = "text sentence transcript transcription normalizedtext duration"
+TEXT_HEADERS = (
+    "normalizedtext textnormalized normalizedtranscription text sentence transcript transcription"
+)
 _NAME_THE_COLUMNS = "Name the two with --label_columns FILE,SPEAKER, by header or by number from 1"
 
 
@@ -51,19 +53,23 @@ class Table(NamedTuple):
     header: list[str]  # Empty if none was recognised.
     width: int
     lone_values: list[str]  # Titles and notes, or files that have no speaker.
+    delimiter: str = ""  # Empty for JSON Lines.
 
 
 def header_key(cell: str) -> str:
     return re.sub(r"[\W_]+", "", normal_form(cell).casefold())
 
 
-def read_table(path: Path, wanted: Sequence[str] | None) -> Table:
-    """Read JSON Lines, or delimited text. A header must hold the `wanted` names, if any."""
+def read_table(path: Path, wanted: Sequence[str] | None, usual: str = SPEAKER_HEADERS) -> Table:
+    """Read JSON Lines, or delimited text.
+
+    A header must hold the `wanted` names, if any, or else a name for files and a `usual` one.
+    """
     if path.suffix.lower() in SPREADSHEETS:
         raise InputError(f"{path} is a spreadsheet. Export it as CSV, in UTF-8.")
     text = read_text(path, MAX_MEBIBYTES)
     if path.suffix.lower() == ".jsonl" or re.match(r'[\s\[]*\{\s*"', text):
-        return _as_table(_json_rows(text, path), wanted)
+        return _as_table(_json_rows(text, path), wanted, usual)
 
     delimiter, usual_count = _sniff_delimiter(text)
     may_be_bare = delimiter in "\t|"  # LJSpeech and Common Voice leave quotes as they were typed.
@@ -82,7 +88,8 @@ def read_table(path: Path, wanted: Sequence[str] | None) -> Table:
         if not is_closed or (may_be_bare and _spans_whole_rows(field, delimiter, usual_count)):
             has_bare_quotes = True
             break
-    return _as_table(_csv_rows(text, delimiter, has_bare_quotes, path), wanted)
+    table = _as_table(_csv_rows(text, delimiter, has_bare_quotes, path), wanted, usual)
+    return table._replace(delimiter=delimiter)
 
 
 def _sniff_delimiter(text: str) -> tuple[str, int]:
@@ -156,7 +163,7 @@ def _row(line: int, written: Sequence[str]) -> TableRow:
     return TableRow(line, cells, len(written))
 
 
-def _as_table(lines: Iterable[TableRow], wanted: Sequence[str] | None) -> Table:
+def _as_table(lines: Iterable[TableRow], wanted: Sequence[str] | None, usual: str) -> Table:
     rows: list[TableRow] = []
     lone_values: list[str] = []
     for row in lines:
@@ -171,7 +178,7 @@ def _as_table(lines: Iterable[TableRow], wanted: Sequence[str] | None) -> Table:
             is_header = names <= set(keys)
         else:
             has_files = find_header(FILE_HEADERS, keys) is not None
-            is_header = has_files and find_header(SPEAKER_HEADERS, keys) is not None
+            is_header = has_files and find_header(usual, keys) is not None
         if is_header:
             return Table(rows[index + 1 :], keys, len(keys), lone_values)
     widths = Counter(len(row.cells) for row in rows)
@@ -225,7 +232,7 @@ def _usual_columns(table: Table, path: Path) -> Columns:
     rows = [row for row in table.rows if len(row.cells) == table.width]
     filled = [i for i in range(table.width) if any(row.cells[i] for row in rows)]
     keys = [header_key(cell) for cell in rows[0].cells]
-    if len(filled) > 2 or find_header(_TEXT_HEADERS, keys):
+    if len(filled) > 2 or find_header(f"{TEXT_HEADERS} duration", keys):
         raise InputError(
             f"{path} has {len(filled)} columns, and no header that says which holds the speaker. "
             f"It starts with {_shown(rows[0])}. {_NAME_THE_COLUMNS}."

@@ -132,7 +132,8 @@ def shape_facts(architecture: Architecture) -> dict[str, str]:
             f"{params.hop_length}; {params.refine} passes of refinement"
         )
     elif params.predicts_mels:
-        facts["Generates"] = f"audio at {params.sample_rate} Hz, through a vocoder that it holds"
+        what = f"speech from text in {params.language}," if params.says_text else "audio"
+        facts["Generates"] = f"{what} at {params.sample_rate} Hz, through a vocoder that it holds"
     elif params.has_frames:
         facts["Condition"] = f"frames of {count(params.lc_channels, 'value')}"
     return facts

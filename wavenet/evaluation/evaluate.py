@@ -16,6 +16,8 @@ from wavenet.config.options import STDOUT, CorpusOptions, DataOptions, EvaluateO
 from wavenet.config.settings import PathLike, declared_in, lists_keywords_of
 from wavenet.data.corpus import Corpus
 from wavenet.data.dataset import (
+    Dataset,
+    Learning,
     label_held_out,
     load_corpus,
     load_dataset,
@@ -108,7 +110,8 @@ def _candidates(
     candidates = []
     for name, model, kind in zip(names, stored, kinds):
         log.info(model.describe())
-        unused = () if kind == reads_frames else ("features_dir", "mel_format")
+        unused: tuple[str, ...] = () if kind == reads_frames else ("features_dir", "mel_format")
+        unused += () if model.params.says_text or "text" not in kinds else ("transcripts",)
         own = {key: value for key, value in given.items() if key not in unused}
         if model.architecture.gc_channels and model.speakers is None:
             raise InputError(
@@ -118,6 +121,10 @@ def _candidates(
             corpus = _given_audio(model, own)
         else:
             corpus = _held_out_audio(model, model if model.holds_audio_out else lender, own)
+        unsplit = Dataset(corpus, None, model.speakers)
+        corpus = (
+            task_for(model.params).prepare(unsplit, model.front_end, Learning.NOTHING)[0].training
+        )
         refuse_doubtful_frames(corpus)
         warn_of_files(corpus)
         heard = _warn_if_trained_on(name, model, corpus)

@@ -35,7 +35,9 @@ _MAX_SQUARE_BLOCKS = 100  # Those at the start wait for a block that shows which
 
 
 def require_frame_model(params: ModelParams) -> None:
-    if params.local_condition == "none":
+    if params.says_text:
+        raise InputError("this model says text, so it takes no --condition. Give --text.")
+    if not params.takes_frames:
         raise InputError(
             "this model was trained without local conditioning, so it takes no --condition. "
             "To continue a recording, use --wav_seed."

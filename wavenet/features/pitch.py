@@ -7,7 +7,7 @@ harmonic series whose ripple matches best.
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from wavenet.config.mel_formats import MelSettings
 from wavenet.system.arrays import product
 
 LOWEST, HIGHEST = 70.0, 500.0
-_CANDIDATES = np.geomspace(LOWEST, HIGHEST, 400)
+CANDIDATES = np.geomspace(LOWEST, HIGHEST, 400)
 _ENVELOPE_HERTZ = 150  # Ripple is what remains after smoothing over about this much.
 _RESOLVED_UP_TO = 1500
 _OVERSAMPLING = 16
@@ -36,10 +36,9 @@ def _unit(rows: np.ndarray) -> np.ndarray:
 def _templates(settings: MelSettings) -> tuple[np.ndarray, np.ndarray]:
     """Return two matrices: from log-mels to their ripple, and from that to each pitch's score."""
     centres = band_edges(settings)[1:-1]
-    smoothing = np.exp(-0.5 * ((centres[:, None] - centres) / _ENVELOPE_HERTZ) ** 2)
     # The wider a band, the less it can tell two harmonics apart.
     weights = np.cos(np.pi / 2 * np.minimum(centres / _RESOLVED_UP_TO, 1)) ** 0.5
-    ripple = (np.eye(len(centres)) - smoothing / smoothing.sum(axis=0)) * weights
+    ripple = (np.eye(len(centres)) - _smoothing(settings)) * weights
     return ripple, _unit(product(_mels_of_the_candidates(settings), ripple)).T.copy()
 
 
@@ -49,13 +48,39 @@ def _mels_of_the_candidates(settings: MelSettings) -> np.ndarray:
     lobe = np.abs(np.fft.rfft(hann_window(settings), fine_size))
     lobe_hertz = np.fft.rfftfreq(fine_size, 1 / settings.sample_rate)
     hertz = settings.bin_frequencies
-    pitches = _CANDIDATES[:, None]
+    pitches = CANDIDATES[:, None]
     nearest_harmonic = pitches * np.maximum(np.rint(hertz / pitches), 1)
     spectra = np.interp(np.abs(hertz - nearest_harmonic), lobe_hertz, lobe)
     return np.log(product(spectra + _NOISE_FLOOR * lobe[0], filterbank(settings)) + 1e-9)
 
 
-def pitch_from_mels(mels: np.ndarray, settings: MelSettings) -> Pitch:
+def pitch_similarities(
+    mels: np.ndarray, settings: MelSettings, multiply: Callable[..., np.ndarray] = product
+) -> np.ndarray:
+    """Return [frames, candidates]: how like each pitch's harmonics a frame's ripple is."""
     ripple, templates = _templates(settings)
-    similarity = product(_unit(product(settings.natural_logarithms(mels), ripple)), templates)
-    return Pitch(_CANDIDATES[similarity.argmax(axis=1)], similarity.max(axis=1))
+    return multiply(_unit(multiply(settings.natural_logarithms(mels), ripple)), templates)
+
+
+def pitch_from_mels(mels: np.ndarray, settings: MelSettings) -> Pitch:
+    similarity = pitch_similarities(mels, settings)
+    return Pitch(CANDIDATES[similarity.argmax(axis=1)], similarity.max(axis=1))
+
+
+def harmonic_ripple(log_pitch: np.ndarray, settings: MelSettings) -> np.ndarray:
+    """Return [frames, bands]: what the harmonics of each pitch add to a smooth log-mel frame."""
+    nearest = np.rint(np.interp(log_pitch, np.log(CANDIDATES), np.arange(len(CANDIDATES))))
+    return _ripples(settings)[nearest.astype(int)]
+
+
+@lru_cache(maxsize=8)
+def _ripples(settings: MelSettings) -> np.ndarray:
+    mels = _mels_of_the_candidates(settings)
+    return (mels - product(mels, _smoothing(settings))).astype(np.float32)
+
+
+def _smoothing(settings: MelSettings) -> np.ndarray:
+    """Return the matrix from log-mels to their envelope."""
+    centres = band_edges(settings)[1:-1]
+    weights = np.exp(-0.5 * ((centres[:, None] - centres) / _ENVELOPE_HERTZ) ** 2)
+    return weights / weights.sum(axis=0)

@@ -26,6 +26,7 @@ class StreamArguments(NamedTuple):
     speaker: Any
     seed: int | None
     condition: Any
+    text: Any
 
 
 class Drawing(NamedTuple):
@@ -37,12 +38,18 @@ class Drawing(NamedTuple):
     block_size: int
 
 
-def for_each_stream(speakers: Any, seeds: Any, conditions: Any) -> list[StreamArguments]:
+def for_each_stream(
+    speakers: Any, seeds: Any, conditions: Any, texts: Any
+) -> list[StreamArguments]:
     lengths = {
-        _list_length(values) for values in (speakers, seeds, conditions) if values is not None
+        _list_length(values)
+        for values in (speakers, seeds, conditions, texts)
+        if values is not None
     }
     if len(lengths) != 1 or 0 in lengths:
-        raise InputError("give lists of speakers, seeds or conditions, with one for each stream.")
+        raise InputError(
+            "give lists of speakers, seeds, conditions or texts, with one for each stream."
+        )
     streams = checks.whole(1, 2**20)(lengths.pop(), "the number of streams")
 
     def listed(values: Sequence[Any] | None) -> Sequence[Any]:
@@ -55,8 +62,8 @@ def for_each_stream(speakers: Any, seeds: Any, conditions: Any) -> list[StreamAr
             "of its frames. Give each its own, as itertools.tee makes them."
         )
     return [
-        StreamArguments(speaker, seed(own_seed, "seed"), condition)
-        for speaker, own_seed, condition in zip(listed(speakers), listed(seeds), listed(conditions))
+        StreamArguments(speaker, seed(own_seed, "seed"), *others)
+        for speaker, own_seed, *others in zip(*map(listed, (speakers, seeds, conditions, texts)))
     ]
 
 

@@ -126,6 +126,8 @@ def _generate(
         prime=prime,
         refine=options.refine,
         mel_format=options.mel_format,
+        texts=None if request.text is None else [request.text] * len(batch),
+        speed=options.speed,
         block_size=min(options.save_every or block_size, block_size),
     )
     names = [printable(output.path.name) for output in batch]

@@ -44,7 +44,7 @@ class _GraphStreams(Streams):
         inputs = np.empty_like(drawn)
         masses = np.empty(head.choices)
         for t in range(uniforms.shape[1]):
-            for stream, (vector, track) in enumerate(self._conditions):
+            for stream, (vector, track, *_) in enumerate(self._conditions):
                 span = (self._time - params.receptive_field, self._time + 1)
                 frames = track.frames(*span) if track else None
                 factor = temperature_factors(frames, params)[-1] if frames else 1.0

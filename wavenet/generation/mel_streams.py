@@ -37,13 +37,23 @@ class MelStream(FrameStreams):
         self._flow = [weights[f"{FLOW}/{name}"] for name in ("input", "layers", "output")]
 
     def next_frame(
-        self, random: np.random.Generator, temperature: float, top_p: float
+        self,
+        random: np.random.Generator,
+        temperature: float,
+        top_p: float,
+        ripple: np.ndarray | None = None,
     ) -> tuple[np.ndarray, bool]:
-        """Draw a frame, feed it back, and return it with whether the utterance has ended."""
+        """Draw a frame, feed it back, and return it with whether the utterance has ended.
+
+        A model that says text needs the [bands] of `ripple` of the frame's pitch.
+        """
         bands = len(self._mean)
         outputs = self._predict_next()[0]
         means, log_scales = outputs[: 2 * bands].reshape(2, bands)
-        end_logit, context = outputs[2 * bands], outputs[2 * bands + 1 :]
+        end_logit = outputs[2 * bands]
+        context = outputs[2 * bands + 1 :][: self._params.flow_channels]
+        if ripple is not None:
+            means = means + outputs[-bands:] * ripple
         noise = np.empty(bands, np.float32)
         draw_normals(random.random(bands), top_p, noise)
         scores = self._carried(min(temperature, _LARGEST_SCORE) * noise, context)

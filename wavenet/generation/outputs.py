@@ -49,6 +49,7 @@ class Request(NamedTuple):
     options: GenerateOptions
     interrupts: Interrupts
     stdout: BinaryIO | None  # If the output goes there.
+    text: str | None = None  # Of --text, or in the --text_file.
 
 
 class Output(NamedTuple):
@@ -121,6 +122,7 @@ def admit_outputs(request: Request, outputs: list[Output], suffix: str) -> None:
     gate = OutputGate()
     gate.protect("part of the model", request.model.files)
     gate.protect("the --wav_seed", [request.options.wav_seed])
+    gate.protect("the --text_file", [request.options.text_file])
     gate.protect("a --condition", (output.condition for output in outputs))
     for path, is_named_by_us, *_ in outputs:
         may_replace = None

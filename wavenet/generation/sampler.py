@@ -48,6 +48,7 @@ class Sampler:
     cover the `prime` and then the new samples, which by default run to their end. It may also be
     an iterator of blocks of frames, each of which is asked for only when it is needed.
     `mel_format` names the convention of given mels, and `refine` replaces the model's own number.
+    A model that says text needs a `text`, and takes a `speed`, where 2 is twice as fast.
     """
 
     ends_by_itself = False  # If it does, `default_samples` is only the most that it makes.
@@ -81,7 +82,7 @@ class Sampler:
             params.describe_rate(),
             self._precision,
         ]
-        if params.has_frames:
+        if params.takes_frames:
             facts.append(f"conditioned on {params.local_condition} frames of {params.lc_channels}")
         if self._table is not None:
             facts.append(f"speakers {self._speakers.describe(most=5)}")
@@ -106,6 +107,8 @@ class Sampler:
         top_p: float = 1.0,
         refine: int | None = None,
         mel_format: str | None = None,
+        text: str | None = None,
+        speed: float | None = None,
     ) -> np.ndarray:
         """`samples` new samples, as float32, that follow on from the audio in `prime`."""
         return self.generate_batch(
@@ -119,6 +122,8 @@ class Sampler:
             top_p=top_p,
             refine=refine,
             mel_format=mel_format,
+            texts=None if text is None else [text],
+            speed=speed,
         )[0]
 
     def stream(
@@ -135,6 +140,8 @@ class Sampler:
         block_size: int = BLOCK_SIZE,
         refine: int | None = None,
         mel_format: str | None = None,
+        text: str | None = None,
+        speed: float | None = None,
     ) -> Iterator[np.ndarray]:
         """The audio of `generate`, in blocks as it is made."""
         blocks = self.stream_batch(
@@ -148,6 +155,8 @@ class Sampler:
             top_p=top_p,
             refine=refine,
             mel_format=mel_format,
+            texts=None if text is None else [text],
+            speed=speed,
             block_size=block_size,
         )
         return (block[0] for block in blocks)
@@ -166,9 +175,11 @@ class Sampler:
         block_size: int = BLOCK_SIZE,
         refine: int | None = None,
         mel_format: str | None = None,
+        texts: Sequence[str] | None = None,
+        speed: float | None = None,
     ) -> np.ndarray:
         """[streams, samples]: the blocks of `stream_batch`, joined."""
-        streams = len(arguments.for_each_stream(speakers, seeds, conditions))
+        streams = len(arguments.for_each_stream(speakers, seeds, conditions, texts))
         samples = arguments.length(samples, seconds, self.output_params)
         arguments.require_room_in_an_array(samples, streams)
         blocks = self.stream_batch(
@@ -181,6 +192,8 @@ class Sampler:
             top_p=top_p,
             refine=refine,
             mel_format=mel_format,
+            texts=texts,
+            speed=speed,
             block_size=block_size,
         )
         return np.hstack(list(blocks))
@@ -199,13 +212,15 @@ class Sampler:
         block_size: int = BLOCK_SIZE,
         refine: int | None = None,
         mel_format: str | None = None,
+        texts: Sequence[str] | None = None,
+        speed: float | None = None,
     ) -> Iterator[np.ndarray]:
-        """Blocks of [streams, time], with a stream for each of `speakers`, `seeds`, `conditions`.
+        """Blocks of [streams, time], with a stream for each speaker, seed, condition or text.
 
         Each stream is exactly what `generate` gives alone, followed by zeros if its frames end
         before the others'. Arguments are checked at once.
         """
-        each_stream = arguments.for_each_stream(speakers, seeds, conditions)
+        each_stream = arguments.for_each_stream(speakers, seeds, conditions, texts)
         samples = arguments.length(samples, seconds, self.output_params)
         temperature = arguments.temperature(temperature, "temperature")
         drawing = arguments.Drawing(
@@ -214,9 +229,7 @@ class Sampler:
             refinements=arguments.refinements(refine, self.output_params),
             block_size=min(arguments.block_size(block_size, "block_size"), _LARGEST_BLOCK),
         )
-        given = [
-            self._conditioning(each.speaker, each.condition, mel_format) for each in each_stream
-        ]
+        given = [self._stream_conditioning(each, mel_format, speed) for each in each_stream]
         past = np.zeros((0, *self.output_params.step_shape))
         if isinstance(prime, (str, os.PathLike)):
             past = self._read_signal(Path(checks.path(prime, "prime")))
@@ -331,6 +344,16 @@ class Sampler:
             return self._inputs(audio, track)
         remembered = self.params.receptive_field
         return self._inputs(audio[-remembered - self.params.filter_order :], None)[-remembered:]
+
+    def _stream_conditioning(
+        self, stream: arguments.StreamArguments, mel_format: str | None, speed: float | None
+    ) -> Conditioning:
+        if stream.text is not None or speed is not None:
+            raise InputError(
+                "--text and --speed need a model that says text, such as kathleen, or one trained "
+                "with --wavenet_params tts."
+            )
+        return self._conditioning(stream.speaker, stream.condition, mel_format)
 
     def _conditioning(
         self, speaker: Speaker, condition: Condition | None, mel_format: str | None

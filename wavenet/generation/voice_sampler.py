@@ -103,7 +103,6 @@ class VoiceSampler(Sampler):
         goes_on: bool,
     ) -> Iterator[np.ndarray]:
         """Yield the frames of one utterance that sounds, or if it `goes_on` of endless ones."""
-        quiet = self._weights[TARGET_MEAN] - 2 * np.exp(self._weights[TARGET_LOG_DEVIATION])
         warming = (1 - _FIRST_WARMTH) / (_WARMING_SECONDS * self.params.steps_per_second)
         while True:
             stream = MelStream(self._model, condition, self._weights)
@@ -124,11 +123,16 @@ class VoiceSampler(Sampler):
                 has_ended = is_last and has_sounded
                 still_wanted -= not quiet_frames
                 yield frame
-            pause = np.minimum(frame, quiet)
-            yield from np.linspace(frame, pause, _FADING_FRAMES + 1)[1:]
+            fade = self._fade_out(frame)
+            yield from fade
             if has_sounded and still_wanted <= 0 and not goes_on:
                 return
-            yield from [pause] * self.params.steps_in(_PAUSE_SECONDS)
+            yield from [fade[-1]] * self.params.steps_in(_PAUSE_SECONDS)
+
+    def _fade_out(self, frame: np.ndarray) -> np.ndarray:
+        """Return the [frames, bands] that lead from this frame to one of a pause."""
+        quiet = self._weights[TARGET_MEAN] - 2 * np.exp(self._weights[TARGET_LOG_DEVIATION])
+        return np.linspace(frame, np.minimum(frame, quiet), _FADING_FRAMES + 1)[1:]
 
     def _inputs(self, audio: np.ndarray, track: Track | None) -> np.ndarray:
         """Return the [frames, bands] that the first stage would have drawn for this audio."""

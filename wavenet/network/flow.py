@@ -17,18 +17,22 @@ from wavenet.system.tf_compat import Tensor, tf
 
 
 class FlowTargets(NamedTuple):
-    """Each is [rows, ...]. Only training draws the last two: they are 0 for a score."""
+    """Each is [rows, ...]. Only training draws the noise and time: they are 0 for a score."""
 
     frames: Tensor  # [bands], standardised.
     is_last: Tensor  # [1]: 1 if the utterance ends with this frame.
     noise: Tensor  # [bands]
     time: Tensor  # [1], from 0 at the noise to 1 at the frame.
+    ripple: Tensor | None = None  # [bands]: the harmonics of a pitch that the model is given.
 
 
 def flow_losses(outputs: Tensor, targets: FlowTargets, weights: Weights) -> tuple[Tensor, Tensor]:
     """Return [rows, bands] of nats under the Gaussians, and [rows] of the flow's and end's loss."""
     bands = int(targets.frames.shape[-1])
-    means, log_scales, end_logit, context = tf.split(outputs, [bands, bands, 1, -1], axis=1)
+    sizes = [bands, bands, 1, int(weights.flow_output.shape[0]), -1]  # type: ignore[union-attr]
+    means, log_scales, end_logit, context, depths = tf.split(outputs, sizes, axis=1)
+    if targets.ripple is not None:
+        means += depths * targets.ripple
     scales = LOWEST_MEL_SCALE + tf.nn.softplus(log_scales)
     scores = (targets.frames - means) / scales
     nats = tf.square(scores) / 2 + tf.math.log(scales) + math.log(2 * math.pi) / 2

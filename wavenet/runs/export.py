@@ -36,5 +36,5 @@ def export_model(checkpoint: str, output: Path, options: ModelOptions) -> None:
     elif options.refine is not None:
         params = replace(params, refine=options.refine)
     metadata = Metadata(params, model.speakers or Speakers(), model.history(), model.trained_on())
-    write_exported(output, metadata, {**model.weights, **vocoder})
+    write_exported(output, metadata, {**model.weights, **vocoder, **model.front_end})
     log.info(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")

@@ -12,6 +12,7 @@ from typing import Any, Iterator, Mapping, NamedTuple
 
 import numpy as np
 
+from wavenet.config.architecture import FRONT_END
 from wavenet.config.options import PATH_OPTIONS
 from wavenet.config.params import ModelParams, parse_params
 from wavenet.config.settings import from_json
@@ -131,7 +132,8 @@ def read_exported(path: Path) -> tuple[Metadata, dict[str, np.ndarray]]:
         if _METADATA not in weights:
             raise ValueError("it has no metadata")
         metadata = Metadata.from_array(weights.pop(_METADATA), path)
-        if any(weights[name].dtype != np.float32 for name in weights.keys() - {VOCODER_METADATA}):
+        numbers = weights.keys() - {VOCODER_METADATA, FRONT_END}
+        if any(weights[name].dtype != np.float32 for name in numbers):
             raise ValueError("its weights are not float32")
         return metadata, weights
 

@@ -58,6 +58,20 @@ def frames_figure(frames: np.ndarray, real: np.ndarray, inches: tuple[float, flo
     return figure
 
 
+def alignment_figure(mels: np.ndarray, phones: np.ndarray, durations: np.ndarray) -> Figure:
+    """Draw mels of [frames, bands], divided among phones that each last some frames."""
+    figure = new_figure((12, 3))
+    axes = figure.add_subplot(ylabel="band")
+    axes.imshow(
+        mels.T, "magma", aspect="auto", origin="lower", extent=(0, len(mels), 0, len(mels.T))
+    )
+    ends = np.cumsum(durations)
+    axes.vlines(ends[:-1], 0, len(mels.T), "white", linewidth=0.5)
+    axes.set_xticks(ends - durations / 2)
+    axes.set_xticklabels(phones)
+    return figure
+
+
 def loss_figure(path: Path, unit: str) -> Figure:
     figure = new_figure((8, 4.5))
     axes = figure.add_subplot(xlabel="step", ylabel=unit)

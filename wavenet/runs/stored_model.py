@@ -12,7 +12,7 @@ from typing import Any, Mapping, TypeVar
 
 import numpy as np
 
-from wavenet.config.architecture import AVERAGE, SCOPE, Architecture, fit_architecture
+from wavenet.config.architecture import AVERAGE, FRONT_END, SCOPE, Architecture, fit_architecture
 from wavenet.config.options import DataOptions
 from wavenet.config.params import ModelParams
 from wavenet.config.params_file import ChosenParams, GivenParams, choose_params, read_params
@@ -52,7 +52,7 @@ _CLASSIC_NAME_OF = {
 _SCOPE_WITH_BIASES = re.compile(rf"{SCOPE}/(dilated_stack/layer\d+|postprocessing)")
 # Our own training state, and that of TensorFlow's optimisers in a fork's checkpoint.
 _NOT_A_WEIGHT = re.compile(
-    rf"(optimizer|training|vocoder)/.*|{AVERAGE}|(.*/)?(global_step|beta[12]_power)(_\d+)?"
+    rf"(optimizer|training|vocoder|text)/.*|{AVERAGE}|(.*/)?(global_step|beta[12]_power)(_\d+)?"
     r"|.*/(Adam\w*|Adagrad|Adadelta|Ftrl|Momentum|RMSProp|ExponentialMovingAverage)(_\d+)?"
 )
 
@@ -77,6 +77,11 @@ class StoredModel:
         if self.averaged:
             return self.architecture.layout.unflatten(self.tensors[AVERAGE])
         return {name: self.tensors[name] for name in self.architecture.shapes}
+
+    @property
+    def front_end(self) -> dict[str, np.ndarray]:
+        """The tensors of what a model that says text knows of it. Any other model has none."""
+        return {name: value for name, value in self.tensors.items() if name == FRONT_END}
 
     @property
     def run(self) -> RunDirectory | None:

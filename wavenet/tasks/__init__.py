@@ -16,13 +16,19 @@ from wavenet.runs.stored_model import read_model
 from wavenet.tasks.audio import AudioTask
 from wavenet.tasks.frames import FrameTask
 from wavenet.tasks.task import Task
+from wavenet.tasks.tts import TextTask
 from wavenet.tasks.voice import VoiceTask
 
 if TYPE_CHECKING:
     from wavenet.generation.sampler import Sampler
 
 
-TASKS: dict[str, type[Task]] = {"audio": AudioTask, "npy": FrameTask, "mel": VoiceTask}
+TASKS: dict[str, type[Task]] = {
+    "audio": AudioTask,
+    "npy": FrameTask,
+    "mel": VoiceTask,
+    "tts": TextTask,
+}
 
 
 def task_for(params: ModelParams) -> Task:

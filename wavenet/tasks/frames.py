@@ -90,6 +90,8 @@ class FrameTask(Task):
                 condition=output.track,
                 refine=options.refine,
                 mel_format=options.mel_format,
+                text=request.text,
+                speed=options.speed,
             )
             frames = frames if prime is None else np.vstack([prime, frames])
             with drafted(output.path) as draft, open(draft, "wb") as file:

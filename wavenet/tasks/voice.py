@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Sequence
 
 import numpy as np
 
@@ -25,7 +25,7 @@ _CLIP_SECONDS = 4
 
 
 class VoiceTask(AudioTask):
-    corpus_type = MelCorpus
+    corpus_type: ClassVar[type[MelCorpus]] = MelCorpus
     loss_per = "value"
     how_to_sound_better = (
         "Train for longer, as with --time_budget 15m, on more audio, or on one kind of sound."
@@ -41,7 +41,8 @@ class VoiceTask(AudioTask):
         from wavenet.system.tf_compat import tf
 
         bands = self.params.target_channels
-        frames, *others = tf.split(piece.targets, [bands, 1, bands, 1], axis=2)
+        sizes = [bands, 1, bands, 1] + [bands] * self.params.says_text
+        frames, *others = tf.split(piece.targets, sizes, axis=2)
         standardisation = Standardisation(weights)
         piece = standardisation.standardise(piece._replace(targets=frames))
         targets = FlowTargets(*map(interleave, [piece.targets, *others]))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict, replace
 from typing import Any, Callable
 
+import numpy as np
+
 from wavenet.config.options import TrainOptions
 from wavenet.config.settings import declared_in
 from wavenet.data.corpus import Corpus
@@ -13,7 +15,7 @@ from wavenet.data.schedule import Schedule
 from wavenet.errors import InputError
 from wavenet.runs.directory import PiecePlan, RunDirectory
 from wavenet.training.cluster import Cluster
-from wavenet.training.preparation import FinishedRun, PreparedRun
+from wavenet.training.preparation import FinishedRun, FromChief, PreparedRun
 
 _SHARED_OPTIONS = [name for name, own in declared_in(TrainOptions).items() if not own.per_machine]
 
@@ -26,13 +28,17 @@ def prepare_together(
     if all(sees_a_run) or not sees_a_run[0]:
         return prepare(None)
     if not cluster.is_chief:
-        options, heard = cluster.gather(None)[0]
-        return prepare(None if sees_a_run[cluster.rank] else (options, spans_from_json(heard)))
+        options, heard, texts = cluster.gather(None)[0]
+        front_end = {name: np.frombuffer(text.encode(), np.uint8) for name, text in texts.items()}
+        from_chief = FromChief(options, spans_from_json(heard), front_end)
+        return prepare(None if sees_a_run[cluster.rank] else from_chief)
     run = prepare(None)
-    stored, heard = asdict(run.options), {}
+    stored, heard, texts = asdict(run.options), {}, {}
     if isinstance(run, PreparedRun):
         stored, heard = run.layers.stored, run.heard
-    cluster.gather([{name: stored[name] for name in _SHARED_OPTIONS if name in stored}, heard])
+        texts = {name: array.tobytes().decode() for name, array in run.front_end.items()}
+    shared = {name: stored[name] for name in _SHARED_OPTIONS if name in stored}
+    cluster.gather([shared, heard, texts])
     return run
 
 

@@ -76,7 +76,7 @@ class Checkpointer:
         speakers = run.dataset.speakers or Speakers()
         reading = History(options={name: run.record.options[name] for name in READING_OPTIONS})
         metadata = Metadata(run.record.params, speakers, reading, heard)
-        self._constants = {METADATA_TENSOR: metadata.as_array(), **run.vocoder}
+        self._constants = {METADATA_TENSOR: metadata.as_array(), **run.vocoder, **run.front_end}
         self._counters: dict[str, Tensor] = {}
         self._writer: CheckpointWriter | None = None
 

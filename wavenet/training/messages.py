@@ -167,7 +167,7 @@ def announce_end(run: PreparedRun, result: TrainResult) -> None:
         ids = run.dataset.speakers.ids
         new = [label for label, row in ids.items() if row in run.record.new_rows]
         command += f" --speaker {shlex.quote((new or list(ids))[0])}"
-    if run.architecture.params.local_condition != "none":
+    if run.architecture.params.takes_frames:
         command += " --condition FILE"
     end = f"Finished {steps:,} steps."
     if result.outcome is Outcome.OVERFITTED:

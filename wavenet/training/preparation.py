@@ -22,12 +22,13 @@ from wavenet.config.params_file import (
     apply_flags,
     choose_params,
     read_params,
+    with_language,
     with_sample_rate,
 )
 from wavenet.config.recipes import FAST, MAX_GPU_EPOCHS, FastRecipe
 from wavenet.config.settings import check_options
 from wavenet.config.speakers import Speakers
-from wavenet.data.dataset import Dataset, load_dataset, why_nothing_is_held_out
+from wavenet.data.dataset import Dataset, Learning, load_dataset, why_nothing_is_held_out
 from wavenet.data.demo import demo_corpus
 from wavenet.data.frame_files import refuse_doubtful_frames
 from wavenet.data.identity import CorpusSummary, Spans
@@ -57,6 +58,7 @@ class PreparedRun:
     heard: Spans  # By the weights that it starts from.
     statistics: Mapping[str, np.ndarray]  # Of a new model's targets.
     vocoder: Mapping[str, np.ndarray]  # The tensors that each checkpoint holds of it, if any.
+    front_end: Mapping[str, np.ndarray]  # Likewise, in a model that says text.
     start_from: StoredModel | None  # Resumed past step 0; at step 0, only its weights count.
     first_step: int
     is_dry: bool = False
@@ -92,22 +94,28 @@ class FinishedRun(NamedTuple):
     is_overfitted: bool = False
 
 
+class FromChief(NamedTuple):
+    stored_options: Mapping[str, Any]
+    heard: Spans
+    front_end: Mapping[str, np.ndarray]
+
+
 def prepare_run(
     directory: RunDirectory,
     flags: Mapping[str, Any],
     params: GivenParams | None,
     sample_rate: int | None = None,
-    from_chief: tuple[Mapping[str, Any], Spans] | None = None,
+    from_chief: FromChief | None = None,
 ) -> PreparedRun | FinishedRun:
     """Settle a run from the `flags` that were typed. This writes nothing to `directory`.
 
-    A worker that cannot see the run gets the stored options and the heard audio `from_chief`.
+    A worker that cannot see the run gets what it needs of that `from_chief`.
     """
     earlier = directory.read_record()
     source = str(directory.path / RECORD_FILE)
     own = check_options(TrainOptions, earlier.options, source) if earlier else {}
     heard: Spans | None
-    stored, heard = from_chief or (own, {})
+    stored, heard, front_end = from_chief or (own, {}, {})
     wanted = {**stored, **flags, "sample_rate": sample_rate}
     is_resume = bool(directory.steps(partial=True))
 
@@ -119,6 +127,12 @@ def prepare_run(
             refuse_near_misses(given)
         model = _read_trainable(directory if is_resume else None, given, wanted)
     chosen = model.chosen if model else _new_params(directory, earlier, given, wanted)
+    chosen = with_language(chosen, wanted.get("language"))
+    if is_resume and model and chosen.params.language != model.params.language:
+        raise InputError(
+            f"--language {chosen.params.language} contradicts this run's, {model.params.language}. "
+            "Leave it out, or start a new run from this one with --restore_from."
+        )
     first_step = checkpoint_step(model.path) + 1 if model and is_resume else 0
 
     # The options.
@@ -140,6 +154,9 @@ def prepare_run(
     by_default = options.recipe == FAST and not (stored or is_resume) and heard is not None
     by_default = by_default and not (layers.is_chosen("validation_split") or options.validation_dir)
     dataset, options = _load_audio(options, chosen.params, model, heard, by_default)
+    learning = Learning.NEW_SPEAKERS if options.new_speakers_only else Learning.ALL
+    front_end = model.front_end if model else front_end
+    dataset, front_end = task_for(chosen.params).prepare(dataset, front_end, learning)
     if dataset.validation is None:
         _explain_no_held_out_audio(options, flags, stored, heard, by_default)
     if model is not None and heard is None:
@@ -155,7 +172,7 @@ def prepare_run(
     if model is not None and not is_resume:
         weights = restandardised(model.weights, dataset.training, not options.new_speakers_only)
         model = replace(model, tensors=weights, averaged=False)
-    if model is not None and chosen.params.has_frames:
+    if model is not None and chosen.params.takes_frames:
         frames = some_frames(dataset.training)
         warn_if_unusual(frames, chosen.params, model.weights, os.fspath(options.data_dir))
     trained_rows: tuple[int, ...] = ()
@@ -188,6 +205,7 @@ def prepare_run(
         heard=heard or {},
         statistics=statistics,
         vocoder=vocoder,
+        front_end=front_end,
         start_from=model,
         first_step=first_step,
     )

@@ -194,7 +194,7 @@ class Recorder:
         if is_last and run.directory.overfitted_loss(run.directory.read_record()) is not None:
             best = read_model(run.directory.path / "best")  # The run now stands for these.
             weights = best.weights if best.architecture == run.architecture else weights
-        tensors = {**weights, **run.vocoder}
+        tensors = {**weights, **run.vocoder, **run.front_end}
         sampler = self._task.sampler_type()(run.architecture, tensors, run.dataset.speakers)
         shown, self.sound = self._task.preview(
             sampler, run.dataset, run.options.clip_seconds, next(self._previews)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from abc import ABC, abstractmethod
 from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import Any, Callable, Iterator, NamedTuple, Sequence
+from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
@@ -22,6 +22,8 @@ class Conditioning(NamedTuple):
 
     speaker_vector: np.ndarray | None
     track: Track | None
+    sentences: Iterable[Any] = ()  # For a model that says text, the `Delivery` of each.
+    speed: float = 1.0
 
 
 class Streams(ABC):

@@ -1,0 +1,99 @@
+"""The task of saying text: predicting mel frames from phones, for a vocoder to play."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Mapping, Sequence, cast
+
+import numpy as np
+
+from wavenet.audio.sound_check import SoundCheck, measure_sound
+from wavenet.data.corpus import Chunk
+from wavenet.data.dataset import Dataset, Learning
+from wavenet.data.text_corpus import TextCorpus
+from wavenet.errors import InputError
+from wavenet.runs.plots import alignment_figure, as_png
+from wavenet.tasks.audio import describe_mels
+from wavenet.tasks.task import Clip, Findings, LossMeasure, Preview, Trial
+from wavenet.tasks.voice import VoiceTask
+
+if TYPE_CHECKING:
+    from wavenet.generation.sampler import Sampler
+
+
+_SENTENCES_LOGGED = 3
+_SENTENCES_SHOWN = 8
+
+
+class TextTask(VoiceTask):
+    corpus_type = TextCorpus
+    clips_title = "Sentences"
+    how_to_generate = 'Listen with: {command} --text "Nobody recorded this sentence."'
+    how_to_sound_better = "Train for longer, or on more sentences, or --restore_from kathleen."
+
+    def prepare(
+        self, dataset: Dataset, front_end: Mapping[str, np.ndarray], learning: Learning
+    ) -> tuple[Dataset, dict[str, np.ndarray]]:
+        from wavenet.data.alignment import aligned_dataset
+
+        return aligned_dataset(dataset, front_end, learning)
+
+    def describe_loss(self, given_frames: str = "", constant: Sequence[int] = ()) -> LossMeasure:
+        signal = f"levelled mel frames ({describe_mels(self.params)}) from their phones and pitch"
+        return super().describe_loss()._replace(signal=signal)
+
+    def sampler_type(self, is_compiled: bool = True) -> type[Sampler]:
+        super().sampler_type(is_compiled)
+        from wavenet.generation.text_sampler import TextSampler
+
+        return TextSampler
+
+    def preview(self, sampler: Sampler, dataset: Dataset, seconds: float, turn: int) -> Preview:
+        """Say the same few held-out sentences, and show how the first one's recording aligns."""
+        from wavenet.runs.events import audio_summary, image_summary
+
+        corpus = cast(TextCorpus, dataset.validation or dataset.training)
+        clips = _said(sampler, corpus, _SENTENCES_LOGGED, seed=0)
+        said = {f"generated/{clip.title}": clip.generated for clip in clips}
+        summary = audio_summary(said, sampler.sample_rate)
+        name = corpus.recordings[0].name
+        utterance, durations, _ = corpus.deliveries[name]
+        figure = alignment_figure(corpus.whole_mels(name), utterance.phones, durations.sum(axis=1))
+        summary.MergeFrom(image_summary({"alignment": as_png(figure)}, width=1200, height=300))
+        return Preview(summary, _sound_check(clips, sampler.sample_rate))
+
+    def score(self, trial: Trial) -> Findings:
+        """Say the first few transcripts, to be played beside their recordings."""
+        options = trial.options
+        clips = _said(
+            trial.sampler,
+            cast(TextCorpus, trial.corpus),
+            _SENTENCES_SHOWN,
+            seed=options.seed,
+            temperature=options.temperature,
+            refine=options.refine,
+        )
+        sound = _sound_check(clips, trial.sampler.sample_rate)
+        return Findings([{} for _ in trial.corpus.recordings], clips, sound)
+
+
+def _said(sampler: Sampler, corpus: TextCorpus, most: int, **settings: Any) -> list[Clip]:
+    """Say the first transcripts that the voice can read, each as its own speaker."""
+    clips: list[Clip] = []
+    for recording in corpus.recordings:
+        text, _, whole = corpus.transcripts[recording.name]
+        speaker = recording.speaker if sampler.architecture.gc_channels else None
+        try:
+            generated = sampler.generate(text=text, speaker=speaker, **settings)
+        except InputError:  # A stray foreign letter must not cost the others.
+            if recording is corpus.recordings[-1] and not clips:
+                raise
+            continue
+        clips.append(Clip(text, generated, corpus.audio(Chunk(whole, 0, whole.length))))
+        if len(clips) == most:
+            break
+    return clips
+
+
+def _sound_check(clips: Sequence[Clip], rate: int) -> SoundCheck:
+    _, generated, recorded = zip(*clips)
+    return SoundCheck(measure_sound(generated, rate), measure_sound(recorded, rate))

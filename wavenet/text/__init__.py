@@ -1,0 +1,1 @@
+"""From text to the conditions of a frame model: phones, their alignment, and their prosody."""

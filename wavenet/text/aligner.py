@@ -1,0 +1,191 @@
+"""Forced alignment: a hidden Markov model of phones, with one Gaussian over cepstra in each state.
+
+It starts flat, with all phones equally long, and then aligns and re-estimates in turn.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Sequence
+
+import numpy as np
+
+from wavenet.system.compiling import entry_point
+from wavenet.text.phones import PAUSE, nearest_phone
+from wavenet.text.utterance import STATES, Utterance
+
+_CEPSTRA = 13
+_PASSES = 16
+_PASSES_WITH_ONE_VARIANCE = 6  # Until then, a broad state would swallow its neighbours.
+_PRIOR_FRAMES = 20  # The weight of the common variance in each state's own.
+_PAUSE_COST = 30.0  # Nats, for one without punctuation. A plosive's closure is silent too.
+_QUIETEST = 0.05  # The share of frames that stand for a pause at first.
+
+
+class Alignment(NamedTuple):
+    durations: np.ndarray  # [phones, STATES], in frames. A pause that is not made has none.
+    fit: float  # About 0 for any other text, and 1 if each frame were in its likeliest state.
+
+
+class Aligner(NamedTuple):
+    phones: list[str]
+    means: np.ndarray  # [phones, STATES, channels]
+    variances: np.ndarray
+
+    def align(self, utterance: Utterance, cepstra: np.ndarray) -> Alignment:
+        """Align [frames, channels], which must be at least the utterance's `fewest_frames`."""
+        likelihoods = self._log_likelihoods(cepstra)
+        rows = self._rows(utterance)
+        durations, own = _best_path(utterance, rows, likelihoods)
+        drawn = np.random.RandomState(0).randint(len(self.phones), size=len(rows))
+        _, chance = _best_path(
+            utterance, np.where(utterance.phones == PAUSE, rows, drawn), likelihoods
+        )
+        best = likelihoods.max(axis=1).sum(dtype=np.float64)
+        return Alignment(durations, (own - chance) / max(best - chance, 1))
+
+    def durations(self, utterance: Utterance, cepstra: np.ndarray) -> np.ndarray:
+        return _best_path(utterance, self._rows(utterance), self._log_likelihoods(cepstra))[0]
+
+    def _rows(self, utterance: Utterance) -> np.ndarray:
+        row_of = {phone: row for row, phone in enumerate(self.phones)}
+        return np.array([row_of[nearest_phone(each, row_of)] for each in utterance.phones.tolist()])
+
+    def _log_likelihoods(self, cepstra: np.ndarray) -> np.ndarray:
+        """Return [frames, phones x STATES], but for a constant."""
+        means = self.means.reshape(-1, cepstra.shape[1])
+        precisions = 1 / self.variances.reshape(means.shape)
+        factors = np.hstack([-precisions / 2, means * precisions]).astype(np.float32)
+        offsets = (np.log(precisions) - means**2 * precisions).sum(axis=1) / 2
+        return np.hstack([cepstra**2, cepstra]) @ factors.T + offsets.astype(np.float32)
+
+
+def cepstra_of(mels: np.ndarray) -> np.ndarray:
+    """Return [frames, channels] for natural log-mels: cepstra, and their two derivatives."""
+    bands = mels.shape[1]
+    cosines = np.cos(np.pi / bands * np.outer(np.arange(bands) + 0.5, np.arange(_CEPSTRA)))
+    # The floor makes digital silence and room tone alike.
+    own = np.logaddexp(mels, mels.max() - 11) @ cosines * (2 / bands) ** 0.5
+    loud = own[:, 0] >= np.median(own[:, 0])
+    parts = [own - own[loud].mean(axis=0)]  # Without the microphone, and some of the speaker.
+    for _ in range(2):
+        padded = np.pad(parts[-1], [(2, 2), (0, 0)], "edge")
+        parts.append((padded[3:-1] - padded[1:-3] + (padded[4:] - padded[:-4]) / 2) / 2)
+    return np.hstack(parts).astype(np.float32)
+
+
+def train_aligner(
+    utterances: Sequence[Utterance], cepstra: Sequence[np.ndarray], start: Aligner | None
+) -> Aligner:
+    """Learn from these utterances. The phones that only the `start` has are kept as they are."""
+    phones = sorted({phone for each in utterances for phone in each.phones.tolist()})
+    frames = np.concatenate(cepstra)
+    rows = [np.searchsorted(phones, each.phones) for each in utterances]
+    aligner = start
+    for index in range(_PASSES):
+        find = _even_durations if aligner is None else aligner.durations
+        states = np.concatenate(
+            [
+                np.repeat(_states(own), find(utterance, each).ravel())
+                for own, utterance, each in zip(rows, utterances, cepstra)
+            ]
+        )
+        if aligner is None:
+            is_quiet = frames[:, 0] <= np.quantile(frames[:, 0], _QUIETEST)
+            states[is_quiet] = STATES * phones.index(PAUSE)
+        aligner = _estimate(phones, states, frames, index >= _PASSES_WITH_ONE_VARIANCE)
+    assert aligner is not None
+    if start is None:
+        return aligner
+    kept = [row for row, phone in enumerate(start.phones) if phone not in phones]
+    return Aligner(
+        phones + [start.phones[row] for row in kept],
+        np.concatenate([aligner.means, start.means[kept]]),
+        np.concatenate([aligner.variances, start.variances[kept]]),
+    )
+
+
+def _states(rows: np.ndarray) -> np.ndarray:
+    return (STATES * rows[:, None] + np.arange(STATES)).ravel()
+
+
+def _even_durations(utterance: Utterance, cepstra: np.ndarray) -> np.ndarray:
+    """Share the frames out evenly, with the quiet ones at each end for the pause there."""
+    level = cepstra[:, 0]
+    sounding = np.flatnonzero(level >= 0.75 * level.min() + 0.25 * level.max())
+    first, stop = sounding[0], sounding[-1] + 1
+    shares = np.repeat(utterance.phones != PAUSE, STATES)
+    durations = np.diff(np.cumsum([0, *shares]) * (stop - first) // shares.sum())
+    durations[[0, -1]] = first, len(cepstra) - stop
+    return durations.reshape(-1, STATES)
+
+
+def _estimate(
+    phones: list[str], states: np.ndarray, frames: np.ndarray, has_own_variances: bool
+) -> Aligner:
+    """Fit each state's Gaussian to its frames. A pause's states share one."""
+    shape = (len(phones), STATES, -1)
+
+    def totals(values: np.ndarray) -> np.ndarray:
+        sums = [np.bincount(states, column, len(phones) * STATES) for column in values.T]
+        by_state = np.column_stack(sums).reshape(shape)
+        by_state[phones.index(PAUSE)] = by_state[phones.index(PAUSE)].sum(axis=0)
+        return by_state
+
+    counts = totals(np.ones((len(frames), 1)))
+    means = (totals(frames) + frames.mean(axis=0)) / (counts + 1)
+    squares = (frames - means.reshape(-1, frames.shape[1])[states]) ** 2
+    common = np.broadcast_to(squares.mean(axis=0) + 1e-2, means.shape)
+    if not has_own_variances:
+        return Aligner(phones, means, common)
+    own = (totals(squares) + _PRIOR_FRAMES * common) / (counts + _PRIOR_FRAMES)
+    return Aligner(phones, means, np.maximum(own, common / 10))
+
+
+def _best_path(
+    utterance: Utterance, rows: np.ndarray, likelihoods: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Return the durations of [phones, STATES] on the likeliest path, and its log-likelihood."""
+    states = _states(rows)
+    costs = np.zeros((len(rows), STATES))
+    costs[utterance.is_optional, 0] = _PAUSE_COST
+    may_skip = np.zeros((len(rows), STATES), np.bool_)
+    may_skip[1:, 0] = utterance.phones[:-1] == PAUSE
+    scores = np.full(len(states), -np.inf)
+    steps = np.zeros((len(likelihoods), len(states)), np.int8)
+    durations = np.zeros(len(states), np.int64)
+    total = _viterbi(likelihoods, states, costs.ravel(), may_skip.ravel(), scores, steps, durations)
+    return durations.reshape(-1, STATES), total
+
+
+@entry_point
+def _viterbi(
+    likelihoods: np.ndarray,
+    states: np.ndarray,
+    costs: np.ndarray,
+    may_skip: np.ndarray,
+    scores: np.ndarray,
+    steps: np.ndarray,
+    durations: np.ndarray,
+) -> float:
+    """Each frame stays in its state, goes on to the next at its cost, or skips a pause."""
+    skip = STATES + 1
+    for first in (0, STATES):
+        scores[first] = likelihoods[0, states[first]]
+    for frame in range(1, len(likelihoods)):
+        for at in range(len(states) - 1, -1, -1):
+            best = scores[at]
+            if at and scores[at - 1] - costs[at] > best:
+                best = scores[at - 1] - costs[at]
+                steps[frame, at] = 1
+            if may_skip[at] and at >= skip and scores[at - skip] > best:
+                best = scores[at - skip]
+                steps[frame, at] = skip
+            scores[at] = best + likelihoods[frame, states[at]]
+    at = len(states) - 1
+    if scores[at - STATES] > scores[at]:
+        at -= STATES
+    total = scores[at]
+    for frame in range(len(likelihoods) - 1, -1, -1):
+        durations[at] += 1
+        at -= steps[frame, at]
+    return total

@@ -1,0 +1,119 @@
+"""An utterance as phones in context, and as the conditions that a frame model takes."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import Iterator, NamedTuple, Sequence
+
+import numpy as np
+
+from wavenet.text.espeak import Phone, pronounce
+from wavenet.text.phones import PAUSE, phone_features
+from wavenet.text.sentences import COMMA, QUESTION, STOP, Clause
+
+STATES = 3  # A phone's beginning, middle and end.
+
+_NEIGHBOURS = 2  # On each side of a phone.
+_TONES = range(1, 8)
+_MIDDLE_PITCH = math.log(160)
+
+
+class Utterance(NamedTuple):
+    """Its phones, with a `PAUSE` wherever one could be: at both ends, and between words."""
+
+    phones: np.ndarray  # [phones] of strings.
+    places: np.ndarray  # [phones, channels]: stress, tone, and the place in word and clause.
+    is_optional: np.ndarray  # [phones]: a pause that no punctuation asks for.
+
+    def only(self, kept: np.ndarray) -> Utterance:
+        return Utterance(*(field[kept] for field in self))
+
+    def contexts(self) -> np.ndarray:
+        """Return [phones, channels]: each phone with its neighbours, their stress and its place."""
+        count = len(self.phones)
+        padding = [PAUSE] * _NEIGHBOURS
+        features = np.stack([phone_features(each) for each in [*padding, *self.phones, *padding]])
+        stress = np.pad(self.places[:, :1], [(_NEIGHBOURS, _NEIGHBOURS), (0, 0)])
+        both = np.hstack([features, stress])
+        window = [both[shift : shift + count] for shift in range(2 * _NEIGHBOURS + 1)]
+        return np.hstack([*window, self.places[:, 1:]])
+
+
+class Delivery(NamedTuple):
+    """How an utterance was said, or is to be."""
+
+    utterance: Utterance  # With only the pauses that are made.
+    durations: np.ndarray  # [phones, STATES], in frames.
+    log_pitch: np.ndarray  # [frames]. It goes on through the sounds that have none.
+
+    def conditions(self) -> np.ndarray:
+        """Return [frames, TEXT_CHANNELS]: the phone's context, the place in it, and the pitch."""
+        lengths = self.durations.sum(axis=1)
+        phone, into_phone = _runs(lengths)
+        state, into_state = _runs(self.durations.ravel())
+        length = lengths[phone]
+        timing = [
+            *(state % STATES == each for each in range(STATES)),
+            into_state / self.durations.ravel()[state] * 2 - 1,
+            into_phone / length * 2 - 1,
+            2 * np.exp(-into_phone / 2),
+            2 * np.exp((into_phone - length) / 2),
+            np.log(length / 7),
+            3 * (self.log_pitch - _MIDDLE_PITCH),
+        ]
+        return np.column_stack([self.utterance.contexts()[phone], *timing]).astype(np.float32)
+
+
+def fewest_frames(utterance: Utterance) -> int:
+    """Return the length of the shortest audio that it can be aligned with."""
+    return STATES * int(np.sum(utterance.phones != PAUSE))
+
+
+def _runs(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the run that each frame is in, and how far into it the frame's middle is."""
+    run = np.repeat(np.arange(len(lengths)), lengths)
+    return run, np.arange(len(run)) + 0.5 - (np.cumsum(lengths) - lengths)[run]
+
+
+def utterances(texts: Sequence[Sequence[Clause]], language: str) -> list[Utterance | None]:
+    """Return the utterance of each list of clauses, or None if it has nothing to say."""
+    spoken = iter(pronounce([clause.text for text in texts for clause in text], language))
+    made: list[Utterance | None] = []
+    for text in texts:
+        clauses = [(words, clause.mark) for clause, words in zip(text, spoken) if words]
+        rows = [row for clause in clauses for row in _rows(*clause)]
+        if not rows:
+            made.append(None)
+            continue
+        phones, places, is_optional = zip((PAUSE, [0] * len(rows[0][1]), False), *rows)
+        fresh = np.exp(-np.arange(len(phones)) / 12)
+        in_context = np.column_stack([places, fresh]).astype(np.float32)
+        made.append(Utterance(np.array(phones), in_context, np.array(is_optional)))
+    return made
+
+
+def _rows(words: Sequence[Sequence[Phone]], mark: str) -> Iterator[tuple[str, list[float], bool]]:
+    """Yield the fields of an `Utterance` for a clause, with a pause after each word."""
+    total = sum(map(len, words))
+    befores = itertools.accumulate([0, *map(len, words)])
+    for word, before in zip(words, befores):
+        is_stressed = any(phone.stress == 1 for phone in word)
+        for index, phone in enumerate([*word, Phone(PAUSE, 0, 0)]):
+            left = total - before - index
+            place = [
+                (0, 1.5, 0.7)[phone.stress],
+                *(phone.tone == tone for tone in _TONES),
+                index == 0,
+                index == len(word) - 1,
+                index / len(word),
+                2 / len(word),
+                is_stressed,
+                any(each.stress == 1 for each in word[:index]),
+                before == 0,
+                before + len(word) == total,
+                1 - left / total,
+                math.exp(-left / 2),
+                *((mark == each) * 2 * math.exp(-left / 8) for each in (STOP, QUESTION, COMMA)),
+            ]
+            yield phone.symbol, place, phone.symbol == PAUSE and left > 0
