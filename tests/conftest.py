@@ -116,6 +116,12 @@ def page(browser):
     page.close()
 
 
+@pytest.fixture(scope="session")
+def espeak():
+    if not shutil.which("espeak-ng"):
+        pytest.skip("no espeak-ng on the path, so no text was read")
+
+
 @pytest.fixture
 def with_ffmpeg():
     if not shutil.which("ffmpeg"):

@@ -214,7 +214,9 @@ def test_only_an_utterance_teaches_where_to_end(tmp_path, seconds, ends):
 
 def test_polishing_keeps_the_frames_and_their_power_and_raises_their_peaks():
     frame = np.sin(np.arange(80))
-    for each in polished([frame] * 3, 0 * frame, contrast=0.5):
+    for each in polished([frame] * 3, 0 * frame, contrast=0.5, smoothing=0.2):
         assert np.exp(2 * each).sum() == pytest.approx(np.exp(2 * frame).sum())
         assert np.ptp(each[20:60]) == pytest.approx(1.5 * np.ptp(frame), rel=0.02)
-    np.testing.assert_allclose(list(polished([frame], mean=frame, contrast=0.5)), [frame])
+    np.testing.assert_allclose(
+        list(polished([frame], mean=frame, contrast=0.5, smoothing=0.2)), [frame]
+    )

@@ -80,7 +80,9 @@ class Parser(argparse.ArgumentParser):
                 declaration.suffixes
             )
             return f"{flag}={following.pop(0) if is_its_value else declaration.alone}"
-        if _NEGATIVE_NUMBER.match(next_word):  # argparse takes -1e-3 for a flag.
+        # argparse takes -1e-3 for a flag, and so it does a text that begins with a dash.
+        is_text = flag == "--text" and following and following[0].split("=")[0] not in self.flags
+        if is_text or _NEGATIVE_NUMBER.match(next_word):
             return f"{flag}={following.pop(0)}"
         return flag
 

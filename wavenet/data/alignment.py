@@ -28,7 +28,7 @@ from wavenet.text.utterance import Delivery
 
 log = logging.getLogger(__name__)
 
-_CACHE_VERSION = 1
+_CACHE_VERSION = 3
 _ALIGNER_SECONDS = 1_800  # It learns no more from more audio than this.
 _LEAST_SHARE_OF_USUAL_FIT = 0.6
 _LEAST_USUAL_FIT = 0.3

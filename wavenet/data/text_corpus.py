@@ -12,7 +12,7 @@ import numpy as np
 
 from wavenet.config.options import CorpusOptions
 from wavenet.config.params import ModelParams
-from wavenet.data.corpus import Chunk, Corpus, Recording, Skipped
+from wavenet.data.corpus import AddNoise, Chunk, Corpus, Recording, Skipped
 from wavenet.data.example import Example
 from wavenet.data.mel_corpus import MelCorpus
 from wavenet.data.scan import count_below
@@ -24,7 +24,7 @@ from wavenet.system.console import explained_if_slow
 from wavenet.system.machine import usable_cores
 from wavenet.text.phones import PAUSE
 from wavenet.text.sentences import sentences
-from wavenet.text.utterance import Delivery, Utterance, fewest_frames, utterances
+from wavenet.text.utterance import Delivery, Utterance, blurred_context, fewest_frames, utterances
 
 _LONGEST_CLIP = 60  # Seconds. Aligning takes memory in its square.
 _MARGIN_SECONDS = (
@@ -116,6 +116,17 @@ class TextCorpus(MelCorpus):
         first = chunk.recording.start + chunk.start - self.transcripts[name].whole.start
         log_pitch = self.deliveries[name].log_pitch[first : first + len(targets)]
         return inputs, np.hstack([targets, harmonic_ripple(log_pitch, self.params.mel_settings)])
+
+    def training_noise(self, input_noise: float) -> AddNoise:
+        """Also blur each phone's context, which a model would otherwise learn by heart."""
+        with_noise = super().training_noise(input_noise)
+
+        def with_blurred_context(example: Example, seed: Sequence[int]) -> Example:
+            random = np.random.default_rng([*seed, 1])
+            frames = blurred_context(example.frames, random)
+            return with_noise(example, seed)._replace(frames=frames)
+
+        return with_blurred_context
 
     @property
     def example_shapes(self) -> Example:

@@ -23,7 +23,6 @@ _CLOCKS = np.column_stack([wave(turns * _ANGLES) for turns in (2, 4) for wave in
 _LARGEST_SCORE = 4  # Keeps a model that runs away within what audio can be.
 _LEAST_HAZARD = 0.02  # Smaller chances of an end would add up, and cut a word short.
 _LOUDEST = 0.8 * SPEAKING_LEVEL  # Few frames of a levelled recording are louder.
-_NEIGHBOURS = 0.2  # The share that a frame takes from each.
 _CONTRAST_BANDS = 25  # Wider than a formant.
 
 
@@ -80,16 +79,16 @@ class MelStream(FrameStreams):
 
 
 def polished(
-    frames: Iterable[np.ndarray], mean: np.ndarray, contrast: float
+    frames: Iterable[np.ndarray], mean: np.ndarray, contrast: float, smoothing: float
 ) -> Iterator[np.ndarray]:
-    """Yield each of the [bands] frames without its jitter, and with sharper peaks."""
+    """Yield each of the [bands] frames with sharper peaks, and that share of each neighbour."""
     before = own = None
     for after in frames:
         if own is not None:
-            yield _sharpened(own + _NEIGHBOURS * (before + after - 2 * own), mean, contrast)
+            yield _sharpened(own + smoothing * (before + after - 2 * own), mean, contrast)
         before, own = after if own is None else own, after
     if own is not None:
-        yield _sharpened(own + _NEIGHBOURS * (before - own), mean, contrast)
+        yield _sharpened(own + smoothing * (before - own), mean, contrast)
 
 
 def _sharpened(frame: np.ndarray, mean: np.ndarray, contrast: float) -> np.ndarray:

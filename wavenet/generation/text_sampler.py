@@ -28,6 +28,8 @@ _MOST_SAMPLES = 10**9  # Of the longest text. A WAV file holds that many in any 
 class TextSampler(VoiceSampler):
     """A `Sampler` that needs a `text`, and makes as much audio as saying it takes."""
 
+    _smoothing = 0.0  # Its frames are smooth already, and a plosive must stay sharp.
+
     def __init__(
         self,
         architecture: Architecture,

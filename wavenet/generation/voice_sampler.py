@@ -42,6 +42,7 @@ class VoiceSampler(Sampler):
     """
 
     ends_by_itself = True
+    _smoothing = 0.2  # It takes the jitter out of freely drawn frames.
 
     def __init__(
         self,
@@ -80,7 +81,9 @@ class VoiceSampler(Sampler):
             drawn = self._utterances(condition, past, random, drawing, goes_on=samples is not None)
             if samples is None:
                 drawn = itertools.islice(drawn, self.default_samples // self._hop)
-            mels = polished(drawn, self._weights[TARGET_MEAN], self.params.contrast)
+            mels = polished(
+                drawn, self._weights[TARGET_MEAN], self.params.contrast, self._smoothing
+            )
             blocks = ((frame[None] + shift).astype(np.float32) for frame in mels)
             arriving = ArrivingTrack(self.output_params, itertools.chain([heard], blocks))
             arriving.frames_at_once = _FRAMES_AT_ONCE

@@ -10,12 +10,13 @@ from typing import NamedTuple, Sequence
 import numpy as np
 
 from wavenet.system.compiling import entry_point
-from wavenet.text.phones import PAUSE, nearest_phone
+from wavenet.text.phones import PAUSE, articulation, nearest_phone
 from wavenet.text.utterance import STATES, Utterance
 
 _CEPSTRA = 13
-_PASSES = 16
-_PASSES_WITH_ONE_VARIANCE = 6  # Until then, a broad state would swallow its neighbours.
+_PASSES = 20
+_SHRINKAGE = 0.3
+_PASSES_WITH_ONE_VARIANCE = 10  # Until then, a broad state would swallow its neighbours.
 _PRIOR_FRAMES = 20  # The weight of the common variance in each state's own.
 _PAUSE_COST = 30.0  # Nats, for one without punctuation. A plosive's closure is silent too.
 _QUIETEST = 0.05  # The share of frames that stand for a pause at first.
@@ -92,7 +93,7 @@ def train_aligner(
         if aligner is None:
             is_quiet = frames[:, 0] <= np.quantile(frames[:, 0], _QUIETEST)
             states[is_quiet] = STATES * phones.index(PAUSE)
-        aligner = _estimate(phones, states, frames, index >= _PASSES_WITH_ONE_VARIANCE)
+        aligner = _estimate(phones, states, frames, index)
     assert aligner is not None
     if start is None:
         return aligner
@@ -119,10 +120,8 @@ def _even_durations(utterance: Utterance, cepstra: np.ndarray) -> np.ndarray:
     return durations.reshape(-1, STATES)
 
 
-def _estimate(
-    phones: list[str], states: np.ndarray, frames: np.ndarray, has_own_variances: bool
-) -> Aligner:
-    """Fit each state's Gaussian to its frames. A pause's states share one."""
+def _estimate(phones: list[str], states: np.ndarray, frames: np.ndarray, passes: int) -> Aligner:
+    """Fit each state's Gaussian to its frames, after that many passes. A pause's share one."""
     shape = (len(phones), STATES, -1)
 
     def totals(values: np.ndarray) -> np.ndarray:
@@ -132,10 +131,18 @@ def _estimate(
         return by_state
 
     counts = totals(np.ones((len(frames), 1)))
-    means = (totals(frames) + frames.mean(axis=0)) / (counts + 1)
+    sums = totals(frames)
+    # Phones that are made alike sound alike. That helps rare ones, and all of them at first.
+    made = np.array([[1, *articulation(phone)] for phone in phones])
+    gram = made.T @ (counts.sum(axis=1) * made) + len(frames) * _SHRINKAGE / 2**passes * np.eye(
+        len(made.T)
+    )
+    expected = made @ np.linalg.solve(gram + np.eye(len(gram)), made.T @ sums.sum(axis=1))
+    weight = _PRIOR_FRAMES / 4 + len(frames) / 2**passes
+    means = (sums + weight * expected[:, None]) / (counts + weight)
     squares = (frames - means.reshape(-1, frames.shape[1])[states]) ** 2
     common = np.broadcast_to(squares.mean(axis=0) + 1e-2, means.shape)
-    if not has_own_variances:
+    if passes < _PASSES_WITH_ONE_VARIANCE:
         return Aligner(phones, means, common)
     own = (totals(squares) + _PRIOR_FRAMES * common) / (counts + _PRIOR_FRAMES)
     return Aligner(phones, means, np.maximum(own, common / 10))

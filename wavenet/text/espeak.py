@@ -14,6 +14,7 @@ _SEPARATOR = "[[kpkpkpkpkpk]]"
 # What it would obey: phones in double brackets, and commands after a control character.
 _OBEYED = re.compile(r"[\[\]\x00-\x1f\x7f]")
 _LANGUAGE_SWITCH = re.compile(r"\([\w-]+\)")
+_THIRD_TONE = re.compile(r"(?<=[^_ˈˌ])ɜ(?=_|$)")  # It spells that digit as a vowel.
 _NO_SOUND = re.compile(r"[ˈˌ\d-]")
 
 
@@ -36,7 +37,7 @@ def pronounce(clauses: Sequence[str], language: str) -> list[list[list[Phone]]]:
 
 def _phones(word: str) -> list[Phone]:
     phones = []
-    for spelt in word.split("_"):
+    for spelt in _THIRD_TONE.sub("3", word).split("_"):
         symbol = _NO_SOUND.sub("", spelt)
         stress = 1 if "ˈ" in spelt else 2 if "ˌ" in spelt else 0
         tone = re.search(r"[0-9]", spelt)

@@ -15,7 +15,7 @@ from wavenet.system.arrays import product
 from wavenet.text.utterance import STATES, Delivery, Utterance
 
 _MIXES = 768
-_SHRINKAGE = 100.0
+_SHRINKAGE = 60.0
 _LONGEST_STATE = 6  # Times the speaker's mean. A longer one is a hesitation, or an error.
 _SHORTEST_STATE = 0.5  # Frames. No phone can then be skipped.
 _PITCH_RANGE = 1.2  # A regression's guesses lie nearer the mean than what it imitates.

@@ -9,12 +9,14 @@ from typing import Iterator, NamedTuple, Sequence
 import numpy as np
 
 from wavenet.text.espeak import Phone, pronounce
-from wavenet.text.phones import PAUSE, phone_features
+from wavenet.text.phones import PAUSE, PHONE_CHANNELS, phone_features
 from wavenet.text.sentences import COMMA, QUESTION, STOP, Clause
 
 STATES = 3  # A phone's beginning, middle and end.
 
 _NEIGHBOURS = 2  # On each side of a phone.
+_TIMING_CHANNELS = STATES + 6
+_CONTEXT_NOISE = 0.3
 _TONES = range(1, 8)
 _MIDDLE_PITCH = math.log(160)
 
@@ -63,6 +65,16 @@ class Delivery(NamedTuple):
             3 * (self.log_pitch - _MIDDLE_PITCH),
         ]
         return np.column_stack([self.utterance.contexts()[phone], *timing]).astype(np.float32)
+
+
+def blurred_context(conditions: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Add noise to [frames, TEXT_CHANNELS]: one draw for each phone, and most to far neighbours."""
+    contexts = conditions[:, :-_TIMING_CHANNELS]
+    phone = np.cumsum([0, *np.diff(contexts, axis=0).any(axis=1)])
+    by_distance = np.repeat(np.abs(np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1)), PHONE_CHANNELS + 1)
+    scales = np.pad(by_distance, (0, contexts.shape[1] - len(by_distance)), constant_values=1)
+    noise = _CONTEXT_NOISE * scales * random.standard_normal((phone[-1] + 1, len(scales)))
+    return conditions + np.pad(noise.astype(np.float32), [(0, 0), (0, _TIMING_CHANNELS)])[phone]
 
 
 def fewest_frames(utterance: Utterance) -> int:

@@ -1,0 +1,235 @@
+"""Text to speech through the commands, on a corpus that espeak-ng's own voice has read."""
+
+import itertools
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+import wavenet
+from tests.helpers import (
+    assert_same_tensors,
+    generate,
+    refusal,
+    summaries,
+    train,
+    wavenet_command,
+    write_audio,
+    write_json,
+)
+from tests.internals import log_mels, measure_sound, pitch_contour, read_params
+from wavenet.errors import InputError
+
+pytestmark = pytest.mark.usefixtures("espeak")
+
+RATE = 22_050
+WORDS = ["see", "moon", "far", "shoe", "lie", "snow", "rain", "fish"]
+VOICES = {"low": "en-us", "high": "en-us+f3"}
+PARAMS = {
+    "extends": "tts",
+    "dilations": [1, 2],
+    "residual_channels": 32,
+    "dilation_channels": 32,
+    "skip_channels": 64,
+    "lc_hidden_channels": 64,
+    "flow_channels": 16,
+}
+SWAPPED = "low/3.wav"
+
+
+def recording(text, path, voice="en-us"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["espeak-ng", "-v", voice, "-w", path], input=text.encode(), check=True)
+    audio = np.pad(soundfile.read(path)[0], 3_000)
+    write_audio(path, audio + np.random.default_rng(0).normal(0, 3e-4, len(audio)), RATE)
+    return audio
+
+
+@pytest.fixture(scope="module")
+def read_aloud(tmp_path_factory, espeak):
+    folder = tmp_path_factory.mktemp("read")
+    random = np.random.default_rng(0)
+    rows = ["gone|No such clip."]
+    for (name, voice), take in itertools.product(VOICES.items(), range(20)):
+        text = "{} {}, {} {} {}.".format(*random.choice(WORDS, 5))
+        recording(text, folder / "audio" / name / f"{take}.wav", voice)
+        is_swapped = f"{name}/{take}.wav" == SWAPPED
+        rows.append(f"{name}/{take}|{'fish fish shoe moon far.' if is_swapped else text}")
+    recording("rain", folder / "audio" / "low" / "untold.wav")
+    (folder / "audio" / "metadata.csv").write_text("\n".join(rows))
+    write_json(folder / "p.json", PARAMS)
+    return folder
+
+
+def flags_of(folder):
+    return [
+        "--data_dir",
+        folder / "audio",
+        "--wavenet_params",
+        folder / "p.json",
+        "--gc_channels=4",
+    ]
+
+
+@pytest.fixture(scope="module")
+def learnt(read_aloud):
+    run = read_aloud / "run"
+    result = train(*flags_of(read_aloud), "--num_steps=300", "--batch_size=6", "--logdir", run)
+    (read_aloud / "output").write_text(result.stdout + result.stderr)
+    wavenet_command("export", run, read_aloud / "voice.npz")
+    return read_aloud / "voice.npz"
+
+
+def sound_of(audio):
+    """The mean spectrum of each half of what is loud."""
+    mels = log_mels([audio / np.abs(audio).max()], read_params("tts").params.mel_settings)
+    loud = np.flatnonzero(mels.max(axis=1) > mels.max() - 4)
+    halves = np.array_split(np.maximum(mels[loud[0] : loud[-1] + 1], -7), 2)
+    spectra = np.concatenate([half.mean(axis=0) for half in halves])
+    return spectra - spectra.mean()
+
+
+@pytest.mark.slow
+class TestALearntVoice:
+    def test_training_names_what_it_leaves_out_and_logs_sentences(self, learnt, read_aloud):
+        output = (read_aloud / "output").read_text()
+        assert f"skipped {SWAPPED}: its text does not fit" in output
+        assert "skipped low/untold.wav: it has no text" in output and output.count("skipped ") == 2
+        assert "no recording for 1 text: gone" in output and "The model makes a voice" in output
+        tags = {value.tag for _, value in summaries(read_aloud / "run")}
+        assert "alignment" in tags and any(tag.startswith("generated/") for tag in tags)
+
+    def test_each_word_is_nearest_to_its_own_recording(self, learnt):
+        voice = wavenet.load(learnt)
+        real = np.stack([sound_of(recording(word, Path("a.wav"))) for word in WORDS])
+        said = [sound_of(voice.generate(text=word, speaker="low", seed=0)) for word in WORDS]
+        heard = [WORDS[np.square(real - each).sum(axis=1).argmin()] for each in said]
+        assert sum(map(str.__eq__, heard, WORDS)) >= 6, heard
+
+    def test_each_speaker_has_their_pitch_and_a_blend_is_between(self, learnt, read_aloud):
+        speakers = "--speaker=low,high,low:1+high:1"
+        generate(learnt, speakers, "--text=moon rain far", "--wav_out_path={index}.wav")
+        paths = ["0.wav", "1.wav", "2.wav", *(read_aloud / f"audio/{v}/0.wav" for v in VOICES)]
+        pitches = [measure_sound([soundfile.read(p)[0]], RATE).pitch_median for p in paths]
+        assert pitches[:2] == pytest.approx(pitches[3:], rel=0.1)
+        assert 1.15 * pitches[0] < pitches[2] < pitches[1] / 1.15
+
+    def test_inspect_shows_phones_and_fits(self, read_aloud):
+        words = ["inspect", read_aloud / "audio", "--wavenet_params=tts"]
+        assert "fit their audio worst" in wavenet_command(*words).stdout
+        found = json.loads(wavenet_command(*words, "--json").stdout)
+        assert found["phones"]["ʃ"] > 20 and "k" not in found["phones"]
+        assert len(found["fits"]) == 39 and found["texts_without_recording"] == ["gone"]
+
+    def test_the_report_plays_sentences_beside_recordings(self, learnt, tmp_path, page):
+        text = "see <b>far</b>"
+        recording("see b far slash b", Path("new/low/a.wav"))
+        Path("new/low/a.txt").write_text(text)
+        wavenet_command("evaluate", learnt, "--data_dir=new", "--report")
+        page.goto((tmp_path / "report.html").as_uri())
+        assert text in page.inner_text("body") and page.locator("audio").count() == 2
+
+    def test_a_resume_is_exact_on_other_towers_and_with_a_cold_cache(self, read_aloud):
+        flags = [*flags_of(read_aloud), "--clip_seconds=0", "--lr_schedule=constant"]
+        flags += ["--num_towers=2", "--device=cpu", "--batch_size=2"]
+        train(*flags, "--num_steps=4", "--logdir=whole")
+        train(*flags, "--num_steps=2", "--logdir=parts")
+        train("--num_steps=4", "--logdir=parts", "--cache_dir=cold")
+        assert_same_tensors("whole/model.ckpt-3", "parts/model.ckpt-3")
+        assert "contradicts" in refusal("train", "--logdir=parts", "--num_steps=5", "--language=de")
+
+    def test_a_new_speaker_leaves_the_others_as_they_are(self, learnt, read_aloud):
+        shutil.copytree(read_aloud / "audio", "more")
+        for take, word in enumerate(WORDS):
+            recording(f"{word} far moon", Path(f"more/new/{take}.wav"), "en-us+m3")
+            Path(f"more/new/{take}.txt").write_text(f"{word} far moon")
+        flags = ["--data_dir=more", "--new_speakers_only", "--num_steps=2", "--clip_seconds=0"]
+        train(*flags, "--restore_from", learnt, "--run_name=added")
+        before, after = (wavenet.load(each) for each in (learnt, "logdir/train/added"))
+        said = [each.generate(text="rain", speaker="high", seed=0) for each in (before, after)]
+        np.testing.assert_array_equal(*said)
+        assert after.generate(text="rain", speaker="new").any()
+
+    def test_kathleen_adapts_to_another_language_and_pitch(self):
+        for take, words in enumerate(itertools.permutations(["ich", "müde", "Haus"])):
+            real = recording(" ".join(words), Path(f"de/{take}.wav"), "de")
+            Path(f"de/{take}.txt").write_text(" ".join(words), encoding="utf-8")
+        flags = ["--data_dir=de", "--language=de", "--num_steps=20", "--clip_seconds=0"]
+        train(*flags, "--batch_size=4", "--restore_from=kathleen", "--run_name=de")
+        assert "text in de" in wavenet_command("inspect", "logdir/train/de").stdout
+        said = wavenet.load("logdir/train/de").generate(text="müde Haus ich", seed=0)
+        ours, theirs = (measure_sound([each], RATE).pitch_median for each in (said, real))
+        assert ours == pytest.approx(theirs, rel=0.1)
+
+
+class TestKathleen:
+    @pytest.fixture(scope="class")
+    def voice(self):
+        return wavenet.load("kathleen")
+
+    def test_a_file_is_said_as_python_says_it_without_tensorflow(self, voice):
+        text = "-Hello there.\r\n\r\nIt costs $5, Dr. Lee!"
+        Path("t.txt").write_bytes(text.encode("utf-16"))
+        words = ["generate", "kathleen", "--text_file=t.txt", "--seed=1", "--wav_out_path=a.flac"]
+        stderr = wavenet_command(*words, python_flags=["-X", "importtime"]).stderr
+        assert not any(f"| {name}\n" in stderr for name in ("tensorflow", "scipy", "matplotlib"))
+        blocks = voice.stream(text=text, seed=1, block_size=5_000)
+        audio = soundfile.read("a.flac")[0]
+        np.testing.assert_allclose(np.concatenate(list(blocks)), audio, atol=1e-4)
+        assert 3 < len(audio) / RATE < 6 and measure_sound([audio], RATE).voiced_share > 0.3
+
+    def test_a_text_may_begin_with_a_dash(self):
+        generate("kathleen", "--text", "-v", "--wav_out_path=a.wav")
+        assert 0.3 < soundfile.info("a.wav").duration < 1.5
+
+    def test_every_sentence_is_said_once(self, voice):
+        one, two, five = (len(voice.generate(text="No. " * n, refine=0)) for n in (1, 2, 5))
+        assert five == one + 4 * (two - one) and two > 2 * one
+
+    def test_speed_changes_the_length_and_not_the_pitch(self, voice):
+        slow, fast = (voice.generate(text="We were away a year.", speed=s) for s in (0.75, 1.5))
+        assert len(slow) / len(fast) == pytest.approx(2, rel=0.05)
+        pitches = [measure_sound([each], RATE).pitch_median for each in (slow, fast)]
+        assert pitches[0] == pytest.approx(pitches[1], rel=0.05)
+
+    @pytest.mark.parametrize(
+        ("keywords", "cause"),
+        [
+            ({}, "this model says text"),
+            ({"text": "... !"}, "no words"),
+            ({"text": "Fine.\nSay привет now."}, 'line 2 of the text has "привет", in Cyrillic'),
+            ({"text": "a " * 200_000}, "over the limit"),
+            ({"text": "a", "seconds": 1}, "the text alone decides"),
+            ({"text": "a", "speed": 0}, "speed must be"),
+            ({"text": "a", "condition": np.zeros((9, 80))}, "takes no frames"),
+        ],
+    )
+    def test_bad_input_is_refused_before_any_audio(self, voice, keywords, cause):
+        with pytest.raises(InputError, match=cause):
+            voice.stream(**keywords)
+
+    def test_the_text_file_is_not_written_over(self):
+        Path("t.wav").write_text("Hello.")
+        assert "text_file" in refusal(
+            "generate", "kathleen", "--text_file=t.wav", "--wav_out_path=t.wav"
+        )
+
+
+def test_flags_of_text_need_a_model_of_text(exported, corpus):
+    assert "such as kathleen" in refusal("generate", exported, "--text=a")
+    for flag in ("--language=de", "--transcripts=a.csv"):
+        assert "--wavenet_params tts" in refusal("train", "--data_dir", corpus, flag)
+    assert "has no transcript" in refusal("train", "--data_dir", corpus, "--wavenet_params=tts")
+
+
+def test_the_contour_follows_a_glide_and_bridges_noise():
+    hertz = np.geomspace(110, 260, RATE)
+    audio = sum(np.sin(2 * np.pi * k * np.cumsum(hertz) / RATE) / k for k in range(1, 15))
+    audio[9_000:12_000] = np.random.default_rng(0).normal(0, 0.2, 3_000)
+    settings = read_params("tts").params.mel_settings
+    contour = np.exp(pitch_contour(log_mels([audio / 5], settings), settings))
+    np.testing.assert_allclose(contour[2:85], hertz[128::256][2:85], rtol=0.04)
