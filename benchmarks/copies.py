@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
+from pathlib import Path
 from typing import Mapping, Sequence
 
 import librosa
 import numpy as np
 import soxr
+from rapidfuzz.distance import Levenshtein
 
 import wavenet
 from benchmarks.harness import RATE, run_in_peer_environment
@@ -67,3 +70,13 @@ def distill_mos(rows: Mapping[str, Sequence[np.ndarray]], rate: int) -> dict[str
         title: float(np.mean([scores[f"{title} {index}"] for index in range(len(row))]))
         for title, row in rows.items()
     }
+
+
+def word_errors(texts: Sequence[str], clips: Sequence[np.ndarray], rate: int) -> tuple[int, int]:
+    """Whisper's errors in the clips of these texts, and the number of words."""
+    numbered = {str(index): at_16_khz(audio, rate) for index, audio in enumerate(clips)}
+    np.savez("clips.npz", **numbered)  # type: ignore[arg-type]
+    Path("truths.json").write_text(json.dumps(dict(zip(numbered, texts))))
+    truths, recognised = run_in_peer_environment("whisper.py", "clips.npz", "truths.json")
+    errors = sum(Levenshtein.distance(truths[name], words) for name, words in recognised.items())
+    return errors, sum(map(len, truths.values()))

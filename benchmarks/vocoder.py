@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import time
 from pathlib import Path
 from typing import Sequence
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
 import wavenet
 from benchmarks import copies
 from benchmarks.corpora import scored_sets
-from benchmarks.harness import run_in_peer_environment, scratch, spread
+from benchmarks.harness import scratch, spread
 from tests.reference_mels import CONVENTIONS, reference_mels
 from wavenet.audio.decode import read_audio
 from wavenet.audio.similarity import Original
@@ -66,12 +64,7 @@ def high_band_decibels(audio: np.ndarray, rate: int) -> float:
 def word_errors(paths: Sequence[Path], row: Sequence[np.ndarray], rate: int) -> str:
     table = (paths[0].parents[1] / "metadata.csv").read_text().splitlines()
     transcripts = {line.split("|")[0]: line.split("|")[-1] for line in table}
-    clips = {path.stem: copies.at_16_khz(audio, rate) for path, audio in zip(paths, row)}
-    np.savez("clips.npz", **clips)  # type: ignore[arg-type]
-    Path("truths.json").write_text(json.dumps(transcripts))
-    truths, recognised = run_in_peer_environment("whisper.py", "clips.npz", "truths.json")
-    errors = sum(Levenshtein.distance(truths[name], words) for name, words in recognised.items())
-    total = sum(len(truths[name]) for name in recognised)
+    errors, total = copies.word_errors([transcripts[path.stem] for path in paths], row, rate)
     return f"{errors / total:.1%} ({errors} of {total})"
 
 

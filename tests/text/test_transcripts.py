@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.internals import find_transcripts
+from wavenet.errors import InputError
 
 ONE, TWO = '"Well, he said.', 'It is "5", they say'
 LAYOUTS = {
@@ -69,3 +70,23 @@ def test_what_has_no_partner_or_two_is_told():
 def test_a_given_table_is_the_only_source():
     files = {**LAYOUTS["LJSpeech"], "mine.txt": "a,Yes, and no\nb,Maybe\n"}
     assert found_in(files, table="corpus/mine.txt")[0] == [["Yes, and no"], ["Maybe"]]
+
+
+def test_a_clip_never_gets_the_text_of_its_namesake():
+    clips = ["al/1.wav", "bo/1.wav"]
+    assert found_in({"al/1.txt": "Al's."}, clips=clips)[0] == [["Al's."], None]
+    with pytest.raises(InputError, match="several folders"):
+        found_in({"metadata.csv": "1|Whose?"}, clips=clips)
+    assert found_in({}, "corpus/al", clips[:1])[0] == [["Al's."]]
+
+
+def test_a_backup_does_not_replace_the_corrected_table():
+    files = {"metadata - Copy.csv": "a|Old.", "metadata.csv": "a|New."}
+    assert found_in(files)[0] == [["New."], None]
+
+
+def test_commas_without_quotes_lose_no_words():
+    assert found_in({"metadata.csv": "a,Well, 1,000\nb,No"})[0] == [["Well, 1,000"], ["No"]]
+    for table in ("a,Well, yes\nb,No, never", "file,text,speaker\na,Well, yes,al"):
+        with pytest.raises(InputError, match="columns"):
+            found_in({"metadata.csv": table})

@@ -303,7 +303,7 @@ def _frame_problem(params: ModelParams) -> str | None:
     has_mels = params.local_condition == "mel"
     if not has_mels and (params.lpc_order or params.mel_pitch):
         return '"lpc_order" and "mel_pitch" are derived from our mels. Set "local_condition": "mel"'
-    if not has_mels and params.refine:
+    if params.refine and not (has_mels or params.predicts_mels):
         return '"refine" matches the audio to its mels. Set "local_condition": "mel"'
     has_high_band = params.lpc_order and params.highest_mel < params.sample_rate / 2
     if params.fill_high_band and not has_high_band:

@@ -19,7 +19,7 @@ from wavenet.data.text_corpus import TextCorpus
 from wavenet.errors import InputError
 from wavenet.system.console import explained_if_slow, progress_bar
 from wavenet.system.files import SIGNS_OF_DAMAGE, read_arrays, replacing
-from wavenet.text.aligner import Aligner, cepstra_of, train_aligner
+from wavenet.text.aligner import Aligner, cepstra_of, is_misfit, train_aligner, usual
 from wavenet.text.front_end import FrontEnd
 from wavenet.text.intonation import pitch_contour
 from wavenet.text.prosody import train_prosody
@@ -28,9 +28,8 @@ from wavenet.text.utterance import Delivery
 
 log = logging.getLogger(__name__)
 
-_CACHE_VERSION = 3
+_CACHE_VERSION = 1
 _ALIGNER_SECONDS = 1_800  # It learns no more from more audio than this.
-_LEAST_SHARE_OF_USUAL_FIT = 0.6
 _LEAST_USUAL_FIT = 0.3
 _LEAST_SHARE_OF_LETTERS = 0.01  # Of a script that the voice is taken to read.
 
@@ -64,8 +63,8 @@ def aligned_dataset(
         validation = _without_misfits(held_out, usual_fit)
         if not validation.recordings:
             raise InputError(
-                f"no held-out text fits its audio ({validation.skipped[-1]}). Mend it, or give "
-                "--validation_split 0."
+                f"no held-out text fits its audio ({validation.skipped[-1]}). Correct the text, "
+                "or remove the clip."
             )
     aligned = replace(
         dataset, training=_without_misfits(training, usual_fit), validation=validation
@@ -123,7 +122,10 @@ def _new_aligner(corpus: TextCorpus, start: Aligner | None) -> Aligner:
             heard.update(phones)
     utterances = [corpus.transcripts[name].utterance for name in names]
     cepstra = [_cepstra(corpus, corpus.whole_mels(name)) for name in names]
-    return train_aligner(utterances, cepstra, start)
+    aligner, usual_fit = train_aligner(utterances, cepstra, start)
+    if usual_fit is not None:
+        _require_fit(usual_fit, corpus)
+    return aligner
 
 
 def _cepstra(corpus: TextCorpus, mels: np.ndarray) -> np.ndarray:
@@ -161,13 +163,17 @@ def _align(corpus: TextCorpus, names: Sequence[str], aligner: Aligner) -> _Align
 
 
 def _usual_fit(corpus: TextCorpus) -> float:
-    usual = float(np.median(list(corpus.fits.values())))
-    if usual < _LEAST_USUAL_FIT:
+    usual_fit = usual(list(corpus.fits.values()))
+    _require_fit(usual_fit, corpus)
+    return usual_fit
+
+
+def _require_fit(usual_fit: float, corpus: TextCorpus) -> None:
+    if usual_fit < _LEAST_USUAL_FIT:
         raise InputError(
             f"most texts in {corpus.root} do not fit their audio. Check that each is that of its "
             f"own clip, and that --language {corpus.params.language} is theirs."
         )
-    return usual
 
 
 def _without_misfits(corpus: TextCorpus, usual_fit: float) -> TextCorpus:
@@ -175,7 +181,7 @@ def _without_misfits(corpus: TextCorpus, usual_fit: float) -> TextCorpus:
         {
             name: f"its text does not fit its audio ({fit:.2f}, where {usual_fit:.2f} is usual)"
             for name, fit in corpus.fits.items()
-            if fit < _LEAST_SHARE_OF_USUAL_FIT * usual_fit
+            if is_misfit(fit, usual_fit)
         }
     )
 

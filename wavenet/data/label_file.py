@@ -87,7 +87,7 @@ class LabelFile:
         labels = [self._label_in(self._rows[key], key) for key in keys]
         self._key_by_path.update(zip(paths, keys))
         if not self._are_stored(labels):
-            _refuse_namesakes(self._key_by_path.items(), self._path)
+            refuse_namesakes(self._key_by_path.items(), self._path)
         if not _exact_key(file_key(paths[0]), self._rows):
             log.info(f"{self._path} has other paths, such as {printable(keys[0])}: going by name.")
         rows = (row for key in dict.fromkeys(keys) for row in self._rows[key])
@@ -172,7 +172,7 @@ def chosen_files(found: Found, root: Path, flag: str, options: CorpusOptions) ->
     ]
     settled = {key for key, is_beside in zip(keys, beside) if is_beside}
     keys = ["" if key in settled and not is_beside else key for key, is_beside in zip(keys, beside)]
-    _refuse_namesakes(zip(paths, keys), path)
+    refuse_namesakes(zip(paths, keys), path)
     files = [file for file, key in zip(found.files, keys) if key]
     if not files and flag == "--validation_dir":  # The table is the training set's alone.
         return found
@@ -229,7 +229,7 @@ def match_keys(paths: Sequence[str], keys: Collection[str]) -> list[str]:
     return exact
 
 
-def _refuse_namesakes(paths_and_keys: Iterable[tuple[str, str]], table: Path) -> None:
+def refuse_namesakes(paths_and_keys: Iterable[tuple[str, str]], table: Path) -> None:
     folders = defaultdict(set)
     for path, key in paths_and_keys:
         folders[key].add(os.path.dirname(path))

@@ -172,7 +172,7 @@ class TextCorpus(MelCorpus):
             f"{count(len(phones), 'phone')} of {self.params.language}, with their counts:",
             "  " + ", ".join(f"{phone} {times:,}" for phone, times in phones.items()),
             f"Heard under {_RARE} times: {' '.join(rare) or 'none'}",
-            f"The texts that fit their audio worst (usually {np.median([*fits.values()]):.2f}):",
+            f"The texts that fit their audio worst (median {np.median([*fits.values()]):.2f}):",
             *(
                 f"  {fit:.2f} {printable(name)}: {printable(self.transcripts[name].text)}"
                 for name, fit in list(fits.items())[:_WORST_FITS_SHOWN]
@@ -206,7 +206,7 @@ def _why_unusable(
     recording: Recording, texts: Sequence[str], utterance: Utterance | None, params: ModelParams
 ) -> str | None:
     if len(texts) > 1:
-        return "its table gives it different texts. Keep one row"
+        return "the tables give it different texts. Keep one, or name a table with --transcripts"
     if utterance is None:
         return _NO_TEXT
     if recording.length > params.steps_in(_LONGEST_CLIP):

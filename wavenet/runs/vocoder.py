@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Mapping, NamedTuple
 
@@ -54,7 +55,8 @@ def choose_vocoder(
         return _filtered_noise(params).as_tensors()
     vocoder = read_model(given or packaged_path(params.vocoder))
     _require_match(vocoder, params)
-    return Vocoder(vocoder.params, vocoder.weights).as_tensors()
+    own = replace(vocoder.params, refine=params.refine or vocoder.params.refine)
+    return Vocoder(own, vocoder.weights).as_tensors()
 
 
 def _require_match(vocoder: StoredModel, params: ModelParams) -> None:

@@ -15,8 +15,11 @@ from wavenet.text.utterance import STATES, Utterance
 
 _CEPSTRA = 13
 _PASSES = 20
-_SHRINKAGE = 0.3
+_PASSES_WITH_ALL_TEXTS = 15
 _PASSES_WITH_ONE_VARIANCE = 10  # Until then, a broad state would swallow its neighbours.
+_FOLDS = 5
+_LEAST_SHARE_OF_USUAL_FIT = 0.58
+_SHRINKAGE = 0.3
 _PRIOR_FRAMES = 20  # The weight of the common variance in each state's own.
 _PAUSE_COST = 30.0  # Nats, for one without punctuation. A plosive's closure is silent too.
 _QUIETEST = 0.05  # The share of frames that stand for a pause at first.
@@ -76,27 +79,48 @@ def cepstra_of(mels: np.ndarray) -> np.ndarray:
 
 def train_aligner(
     utterances: Sequence[Utterance], cepstra: Sequence[np.ndarray], start: Aligner | None
-) -> Aligner:
-    """Learn from these utterances. The phones that only the `start` has are kept as they are."""
+) -> tuple[Aligner, float | None]:
+    """Return an aligner, and the usual fit of texts that it had not seen, if there are enough.
+
+    The last passes leave out the texts that do not fit, which the model would learn by heart.
+    The phones that only the `start` has are kept as they are.
+    """
     phones = sorted({phone for each in utterances for phone in each.phones.tolist()})
-    frames = np.concatenate(cepstra)
-    rows = [np.searchsorted(phones, each.phones) for each in utterances]
-    aligner = start
-    for index in range(_PASSES):
+    clips = list(zip(utterances, cepstra))
+    aligner, usual_fit = start, None
+    for passes in range(_PASSES):
         find = _even_durations if aligner is None else aligner.durations
-        states = np.concatenate(
-            [
-                np.repeat(_states(own), find(utterance, each).ravel())
-                for own, utterance, each in zip(rows, utterances, cepstra)
-            ]
-        )
-        if aligner is None:
-            is_quiet = frames[:, 0] <= np.quantile(frames[:, 0], _QUIETEST)
-            states[is_quiet] = STATES * phones.index(PAUSE)
-        aligner = _estimate(phones, states, frames, index)
+        states = [
+            np.repeat(_states(np.searchsorted(phones, clip[0].phones)), find(*clip).ravel())
+            for clip in clips
+        ]
+        frames = [each for _, each in clips]
+        aligner = _estimate(phones, states, frames, passes, is_flat=aligner is None)
+        if passes == _PASSES_WITH_ALL_TEXTS and len(clips) >= 2 * _FOLDS:
+            fits = np.zeros(len(clips))
+            for fold in range(_FOLDS):
+                others = [i for i in range(len(clips)) if i % _FOLDS != fold]
+                judge = _estimate(
+                    phones, [states[i] for i in others], [frames[i] for i in others], passes
+                )
+                fits[fold::_FOLDS] = [judge.align(*clip).fit for clip in clips[fold::_FOLDS]]
+            usual_fit = usual(fits)
+            clips = [clip for clip, fit in zip(clips, fits) if not is_misfit(fit, usual_fit)]
     assert aligner is not None
-    if start is None:
-        return aligner
+    return aligner if start is None else _with_others(aligner, start), usual_fit
+
+
+def usual(fits: Sequence[float] | np.ndarray) -> float:
+    """Return the fit of a right text. It is the upper quartile, in case many are wrong."""
+    return float(np.quantile(fits, 0.75))
+
+
+def is_misfit(fit: float, usual_fit: float) -> bool:
+    return fit < min(_LEAST_SHARE_OF_USUAL_FIT * usual_fit, usual_fit)
+
+
+def _with_others(aligner: Aligner, start: Aligner) -> Aligner:
+    phones = aligner.phones
     kept = [row for row, phone in enumerate(start.phones) if phone not in phones]
     return Aligner(
         phones + [start.phones[row] for row in kept],
@@ -120,9 +144,18 @@ def _even_durations(utterance: Utterance, cepstra: np.ndarray) -> np.ndarray:
     return durations.reshape(-1, STATES)
 
 
-def _estimate(phones: list[str], states: np.ndarray, frames: np.ndarray, passes: int) -> Aligner:
+def _estimate(
+    phones: list[str],
+    paths: Sequence[np.ndarray],
+    cepstra: Sequence[np.ndarray],
+    passes: int,
+    is_flat: bool = False,
+) -> Aligner:
     """Fit each state's Gaussian to its frames, after that many passes. A pause's share one."""
     shape = (len(phones), STATES, -1)
+    states, frames = np.concatenate(paths), np.concatenate(cepstra)
+    if is_flat:
+        states[frames[:, 0] <= np.quantile(frames[:, 0], _QUIETEST)] = STATES * phones.index(PAUSE)
 
     def totals(values: np.ndarray) -> np.ndarray:
         sums = [np.bincount(states, column, len(phones) * STATES) for column in values.T]

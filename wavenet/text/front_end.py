@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
-from typing import Iterator, Mapping, NamedTuple
+from typing import Iterator, Mapping, NamedTuple, cast
 
 import numpy as np
 
@@ -28,21 +28,27 @@ class FrontEnd(NamedTuple):
     corpus: str  # A digest of what it last learnt from.
 
     def as_tensors(self) -> dict[str, np.ndarray]:
-        text = json.dumps(self, default=lambda array: array.astype("f8").round(_DECIMALS).tolist())
+        parts = {"aligner": self.aligner._asdict(), "prosody": self.prosody._asdict()}
+        text = json.dumps(
+            {**self._asdict(), **parts},
+            default=lambda array: array.astype(np.float64).round(_DECIMALS).tolist(),
+        )
         return {FRONT_END: np.frombuffer(text.encode(), np.uint8)}
 
     @classmethod
     def from_tensors(cls, tensors: Mapping[str, np.ndarray]) -> FrontEnd:
         try:
-            language, scripts, aligner, prosody, corpus = json.loads(tensors[FRONT_END].tobytes())
-            phones, *gaussians = aligner
-            aligner = Aligner(phones, *(np.array(each, np.float64) for each in gaussians))
-            prosody = Prosody(*(np.array(each, np.float32) for each in prosody))
+            stored = cls(**json.loads(tensors[FRONT_END].tobytes()))
+            phones, *gaussians = Aligner(**cast(dict, stored.aligner))
+            prosody = Prosody(**cast(dict, stored.prosody))
+            return stored._replace(
+                aligner=Aligner(phones, *(np.array(each, np.float64) for each in gaussians)),
+                prosody=Prosody(*(np.array(each, np.float32) for each in prosody)),
+            )
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(
                 "the model has lost its phones and durations. Use another checkpoint or export."
             ) from error
-        return cls(language, scripts, aligner, prosody, corpus)
 
     def read(self, text: str) -> Iterator[Utterance]:
         """Check all of a text at once, and yield its sentences in phones that the voice has."""

@@ -16,7 +16,7 @@ STATES = 3  # A phone's beginning, middle and end.
 
 _NEIGHBOURS = 2  # On each side of a phone.
 _TIMING_CHANNELS = STATES + 6
-_CONTEXT_NOISE = 0.3
+_CONTEXT_NOISE = 0.2
 _TONES = range(1, 8)
 _MIDDLE_PITCH = math.log(160)
 
@@ -70,7 +70,7 @@ class Delivery(NamedTuple):
 def blurred_context(conditions: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Add noise to [frames, TEXT_CHANNELS]: one draw for each phone, and most to far neighbours."""
     contexts = conditions[:, :-_TIMING_CHANNELS]
-    phone = np.cumsum([0, *np.diff(contexts, axis=0).any(axis=1)])
+    phone = np.cumsum(np.diff(contexts, axis=0, prepend=contexts[:1]).any(axis=1))
     by_distance = np.repeat(np.abs(np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1)), PHONE_CHANNELS + 1)
     scales = np.pad(by_distance, (0, contexts.shape[1] - len(by_distance)), constant_values=1)
     noise = _CONTEXT_NOISE * scales * random.standard_normal((phone[-1] + 1, len(scales)))
