@@ -220,7 +220,7 @@ class TestKathleen:
 
 
 def test_flags_of_text_need_a_model_of_text(exported, corpus):
-    assert "such as kathleen" in refusal("generate", exported, "--text=a")
+    assert "such as kathleen" in refusal("generate", exported, "--speaker=ann", "--text=a")
     for flag in ("--language=de", "--transcripts=a.csv"):
         assert "--wavenet_params tts" in refusal("train", "--data_dir", corpus, flag)
     assert "has no transcript" in refusal("train", "--data_dir", corpus, "--wavenet_params=tts")

@@ -98,7 +98,10 @@ def _learnt(
         start and start.prosody,
     )
     if start is not None and is_fixed:
-        prosody = prosody._replace(weights=start.prosody.weights)
+        known = start.prosody.speakers
+        prosody = start.prosody._replace(
+            speakers=np.vstack([known, prosody.speakers[len(known) :]])
+        )
     letters = sum(
         (count_scripts(corpus.transcripts[each.name].text) for each in fitting), Counter()
     )
