@@ -37,7 +37,7 @@ def python(script, **options):
 
 @pytest.mark.slow
 @pytest.mark.tf1
-def test_the_examples_on_the_api_page_run(tmp_path):
+def test_the_examples_on_the_api_page_run(tmp_path, espeak):
     write_corpus(tmp_path / "recordings")
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     result = python("\n".join(examples))

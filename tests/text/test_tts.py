@@ -13,6 +13,7 @@ import soundfile
 import wavenet
 from tests.helpers import (
     assert_same_tensors,
+    command_line,
     generate,
     refusal,
     summaries,
@@ -142,6 +143,17 @@ class TestALearntVoice:
         assert_same_tensors("whole/model.ckpt-3", "parts/model.ckpt-3")
         assert "contradicts" in refusal("train", "--logdir=parts", "--num_steps=5", "--language=de")
 
+    @pytest.mark.drill
+    def test_a_worker_that_cannot_see_the_run_aligns_as_the_chief(
+        self, learnt, read_aloud, mpiexec
+    ):
+        shutil.copytree(read_aloud / "run", "run0")
+        shutil.copytree(read_aloud / "run", "shared")
+        flags = command_line("train", *flags_of(read_aloud), "--num_steps=302", "--clip_seconds=0")
+        mpiexec(*([*flags, f"--logdir=run{rank}"] for rank in (0, 1)))
+        mpiexec(*[[*flags, "--logdir=shared"]] * 2)
+        assert_same_tensors("run0/model.ckpt-301", "shared/model.ckpt-301")
+
     def test_a_new_speaker_leaves_the_others_as_they_are(self, learnt, read_aloud):
         shutil.copytree(read_aloud / "audio", "more")
         for take, word in enumerate(WORDS):
@@ -217,6 +229,14 @@ class TestKathleen:
         assert "text_file" in refusal(
             "generate", "kathleen", "--text_file=t.wav", "--wav_out_path=t.wav"
         )
+
+
+def test_a_corpus_whose_texts_are_all_one_row_off_is_refused(read_aloud):
+    rows = (read_aloud / "audio" / "metadata.csv").read_text().splitlines()[1:]
+    names, texts = zip(*(row.split("|") for row in rows))
+    Path("off.csv").write_text("\n".join(map("|".join, zip(names[1:], texts))))
+    flags = ["--wavenet_params=tts", "--transcripts=off.csv"]
+    assert "do not fit their audio" in refusal("inspect", read_aloud / "audio", *flags)
 
 
 def test_flags_of_text_need_a_model_of_text(exported, corpus):

@@ -95,7 +95,7 @@ def _inspect_corpus(name: str, given: dict[str, Any], as_json: bool) -> None:
     if folder and not os.path.exists(folder):
         raise InputError(
             f"there is no folder {printable(name)}, nor a model or a preset of that name."
-            f"{suggestion(name, [*preset_names(), 'ljspeech']) or ' Check the path.'}"
+            f"{suggestion(name, [*preset_names(), 'kathleen', 'ljspeech']) or ' Check the path.'}"
         )
     options = InspectOptions(**given)
     chosen = apply_flags(choose_params(options.wavenet_params), given)

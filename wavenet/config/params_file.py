@@ -9,7 +9,7 @@ from typing import Any, Mapping, Union
 
 from wavenet.config import checks
 from wavenet.config.checks import shown
-from wavenet.config.mel_formats import MEL_FORMATS, OWN, format_parameters
+from wavenet.config.mel_formats import MEL_FORMATS, MEL_TARGETS, OWN, format_parameters
 from wavenet.config.params import FORMER_NAMES, ModelParams, parse_params
 from wavenet.config.recipes import FAST, is_classic, without_recipe_options
 from wavenet.errors import InputError
@@ -82,8 +82,8 @@ def _read_keys(file: Path | None, source: str, extended_by: tuple[Path, ...]) ->
 def _extended(values: Mapping[str, Any], source: str, files: tuple[Path, ...]) -> dict[str, Any]:
     """Follow "extends". `files` are those read so far, of which the last holds `values`."""
     own = dict(values)
-    voice = _PRESETS / "voice.json"
-    if "extends" not in own and own.get("target") == "mel" and voice not in files:
+    voice = _PRESETS / ("tts.json" if own.get("target") == "tts" else "voice.json")
+    if "extends" not in own and own.get("target") in MEL_TARGETS and voice not in files:
         own["extends"] = voice  # The classic defaults are those of a waveform.
     if "extends" not in own:
         return own

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import logging
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +11,6 @@ from typing import Mapping, NamedTuple, Sequence, cast
 
 import numpy as np
 
-from wavenet.config.architecture import FRONT_END
 from wavenet.data.dataset import Dataset, Learning
 from wavenet.data.identity import digest_lines
 from wavenet.data.text_corpus import TextCorpus
@@ -22,11 +20,9 @@ from wavenet.system.files import SIGNS_OF_DAMAGE, read_arrays, replacing
 from wavenet.text.aligner import Aligner, cepstra_of, is_misfit, train_aligner, usual
 from wavenet.text.front_end import FrontEnd
 from wavenet.text.intonation import pitch_contour
-from wavenet.text.prosody import train_prosody
+from wavenet.text.prosody import Prosody, train_prosody
 from wavenet.text.sentences import count_scripts
 from wavenet.text.utterance import Delivery
-
-log = logging.getLogger(__name__)
 
 _CACHE_VERSION = 1
 _ALIGNER_SECONDS = 1_800  # It learns no more from more audio than this.
@@ -51,10 +47,16 @@ def aligned_dataset(
     """
     training = cast(TextCorpus, dataset.training)
     front_end = FrontEnd.from_tensors(stored) if stored else None
-    if front_end is None or (
-        learning != Learning.NOTHING and front_end.corpus != _digest(training)
-    ):
-        front_end = _learnt(training, dataset, front_end, learning)
+    may_learn = learning != Learning.NOTHING
+    if front_end is None or (may_learn and front_end.corpus != _digest(training)):
+        speakers = dataset.speakers.cardinality if dataset.speakers else 1
+        entry = _cache_entry(training, speakers, learning, *map(bytes, stored.values()))
+        try:
+            front_end = FrontEnd.from_tensors(read_arrays(entry))
+        except (OSError, *SIGNS_OF_DAMAGE):
+            tensors = _learnt(training, speakers, front_end, learning).as_tensors()
+            _store(entry, tensors)
+            front_end = FrontEnd.from_tensors(tensors)
     training = _aligned(training, front_end.aligner)
     usual_fit = _usual_fit(training)
     validation = None
@@ -66,28 +68,19 @@ def aligned_dataset(
                 f"no held-out text fits its audio ({validation.skipped[-1]}). Correct the text, "
                 "or remove the clip."
             )
-    aligned = replace(
-        dataset, training=_without_misfits(training, usual_fit), validation=validation
-    )
-    return aligned, front_end.as_tensors()
+    training = _without_misfits(training, usual_fit)
+    return replace(dataset, training=training, validation=validation), front_end.as_tensors()
 
 
 def _learnt(
-    corpus: TextCorpus, dataset: Dataset, start: FrontEnd | None, learning: Learning
+    corpus: TextCorpus, speakers: int, start: FrontEnd | None, learning: Learning
 ) -> FrontEnd:
-    speakers = dataset.speakers.cardinality if dataset.speakers else 1
-    entry = _cache_entry(
-        corpus, speakers, learning, start and start.as_tensors()[FRONT_END].tobytes()
-    )
-    with suppress(OSError, InputError, *SIGNS_OF_DAMAGE):
-        return FrontEnd.from_tensors(read_arrays(entry))
-
     language = corpus.params.language
     is_fixed = start is not None and learning == Learning.NEW_SPEAKERS
     same = start if start is not None and start.language == language else None
     with explained_if_slow("learning to align text and audio"):
         aligner = same.aligner if same and is_fixed else _new_aligner(corpus, same and same.aligner)
-    # As it will be stored, so that a resume aligns exactly alike.
+    # Storing must round nothing, or a resume would align otherwise.
     aligner = Aligner(aligner.phones, *(each.round(4) for each in aligner[1:]))
     aligned = _aligned(corpus, aligner)
     fitting = _without_misfits(aligned, _usual_fit(aligned)).recordings
@@ -99,18 +92,12 @@ def _learnt(
     )
     if start is not None and is_fixed:
         known = start.prosody.speakers
-        prosody = start.prosody._replace(
-            speakers=np.vstack([known, prosody.speakers[len(known) :]])
-        )
-    letters = sum(
-        (count_scripts(corpus.transcripts[each.name].text) for each in fitting), Counter()
-    )
+        prosody = Prosody(start.prosody.weights, np.vstack([known, prosody.speakers[len(known) :]]))
+    letters = count_scripts(" ".join(corpus.transcripts[each.name].text for each in fitting))
     least = _LEAST_SHARE_OF_LETTERS * sum(letters.values())
     scripts = {script for script, times in letters.items() if times >= least}
     scripts = scripts.union(same.scripts if same else ()) or {"Latin"}
-    tensors = FrontEnd(language, sorted(scripts), aligner, prosody, _digest(corpus)).as_tensors()
-    _store(entry, tensors)
-    return FrontEnd.from_tensors(tensors)
+    return FrontEnd(language, sorted(scripts), aligner, prosody, _digest(corpus))
 
 
 def _new_aligner(corpus: TextCorpus, start: Aligner | None) -> Aligner:

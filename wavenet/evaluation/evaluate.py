@@ -121,10 +121,6 @@ def _candidates(
             corpus = _given_audio(model, own)
         else:
             corpus = _held_out_audio(model, model if model.holds_audio_out else lender, own)
-        unsplit = Dataset(corpus, None, model.speakers)
-        corpus = (
-            task_for(model.params).prepare(unsplit, model.front_end, Learning.NOTHING)[0].training
-        )
         refuse_doubtful_frames(corpus)
         warn_of_files(corpus)
         heard = _warn_if_trained_on(name, model, corpus)
@@ -202,7 +198,7 @@ def _given_audio(model: StoredModel, given: Mapping[str, Any]) -> Corpus:
     trained = model.data_options(given)
     values = {key: getattr(trained, key) for key in (*READING_OPTIONS, "speaker_pattern")}
     values.update({key: given[key] for key in declared_in(CorpusOptions) if key in given})
-    return _load_for(model, model.with_label_columns(DataOptions(**values)))
+    return _prepared(model, _load_for(model, model.with_label_columns(DataOptions(**values))))
 
 
 def _held_out_audio(model: StoredModel, owner: StoredModel, given: Mapping[str, Any]) -> Corpus:
@@ -222,6 +218,7 @@ def _held_out_audio(model: StoredModel, owner: StoredModel, given: Mapping[str, 
             frames: dict[str, Any] = {key: given.get(key) for key in ("features_dir", "mel_format")}
             options = replace(options, **frames)
         corpus = _load_for(model, options, like=corpus)
+    corpus = _prepared(model, corpus)
     log.info(f"Held-out audio of {owner.path.parent}: {corpus.describe()}")
 
     stored = owner.record.held_out_data if owner.record and model is owner else None
@@ -245,6 +242,11 @@ def _load_for(model: StoredModel, options: DataOptions, like: Corpus | None = No
             "to score as --data_dir."
         )
     return label_held_out(corpus, options, model.speakers)
+
+
+def _prepared(model: StoredModel, corpus: Corpus) -> Corpus:
+    dataset = Dataset(corpus, None, model.speakers)
+    return task_for(model.params).prepare(dataset, model.front_end, Learning.NOTHING)[0].training
 
 
 def _own_held_out(owner: StoredModel, options: DataOptions) -> Corpus:

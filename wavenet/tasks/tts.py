@@ -88,7 +88,8 @@ def _said(sampler: Sampler, corpus: TextCorpus, most: int, **settings: Any) -> l
             if recording is corpus.recordings[-1] and not clips:
                 raise
             continue
-        clips.append(Clip(text, generated, corpus.audio(Chunk(whole, 0, whole.length))))
+        recorded = corpus.audio(Chunk(whole, 0, whole.length))
+        clips.append(Clip(f"{recording.name}: {text}", generated, recorded))
         if len(clips) == most:
             break
     return clips
