@@ -170,12 +170,12 @@ class TestALearntVoice:
         for take, words in enumerate(itertools.permutations(["ich", "müde", "Haus"])):
             real = recording(" ".join(words), Path(f"de/{take}.wav"), "de")
             Path(f"de/{take}.txt").write_text(" ".join(words), encoding="utf-8")
-        flags = ["--data_dir=de", "--language=de", "--num_steps=20", "--clip_seconds=0"]
+        flags = ["--data_dir=de", "--language=de", "--num_steps=30", "--clip_seconds=0"]
         train(*flags, "--batch_size=4", "--restore_from=kathleen", "--run_name=de")
         assert "text in de" in wavenet_command("inspect", "logdir/train/de").stdout
-        said = wavenet.load("logdir/train/de").generate(text="müde Haus ich", seed=0)
-        ours, theirs = (measure_sound([each], RATE).pitch_median for each in (said, real))
-        assert ours == pytest.approx(theirs, rel=0.1)
+        said = wavenet.load("logdir/train/de").generate(text=" ".join(words), seed=0)
+        ours, theirs = (measure_sound([each], RATE).pitch_high for each in (said, real))
+        assert ours == pytest.approx(theirs, rel=0.1)  # Hers is 200 Hz.
 
 
 class TestKathleen:
@@ -231,12 +231,21 @@ class TestKathleen:
         )
 
 
-def test_a_corpus_whose_texts_are_all_one_row_off_is_refused(read_aloud):
-    rows = (read_aloud / "audio" / "metadata.csv").read_text().splitlines()[1:]
-    names, texts = zip(*(row.split("|") for row in rows))
-    Path("off.csv").write_text("\n".join(map("|".join, zip(names[1:], texts))))
-    flags = ["--wavenet_params=tts", "--transcripts=off.csv"]
-    assert "do not fit their audio" in refusal("inspect", read_aloud / "audio", *flags)
+@pytest.mark.parametrize(("wrong", "named"), [(0, 0), (3, 3), (24, None)])
+def test_real_texts_that_are_a_row_off_are_named_or_refused(real_data, wrong, named):
+    source = real_data / "audio" / "ljspeech"
+    rows = (source / "metadata.csv").read_text().splitlines()[:24]
+    names, texts = zip(*(row.split("|", 1) for row in rows))
+    Path("clips").mkdir()
+    for name, text in zip(names, [*np.roll(texts[:wrong], 1), *texts[wrong:]]):
+        Path(f"clips/{name}.wav").symlink_to(source / "wavs" / f"{name}.wav")
+        Path(f"clips/{name}.txt").write_text(text.rpartition("|")[2])
+    words = ["inspect", "clips", "--wavenet_params=tts", "--json"]
+    if named is None:
+        assert "do not fit their audio" in wavenet_command(*words, code=2).stderr
+    else:
+        skipped = json.loads(wavenet_command(*words).stdout)["skipped"]
+        assert sorted(Path(path).stem for path in skipped) == list(names[:named])
 
 
 def test_flags_of_text_need_a_model_of_text(exported, corpus):

@@ -171,7 +171,7 @@ def _without_misfits(corpus: TextCorpus, usual_fit: float) -> TextCorpus:
         {
             name: f"its text does not fit its audio ({fit:.2f}, where {usual_fit:.2f} is usual)"
             for name, fit in corpus.fits.items()
-            if is_misfit(fit, usual_fit)
+            if is_misfit(corpus.transcripts[name].utterance, fit, usual_fit)
         }
     )
 

@@ -19,6 +19,7 @@ _PASSES_WITH_ALL_TEXTS = 15
 _PASSES_WITH_ONE_VARIANCE = 10  # Until then, a broad state would swallow its neighbours.
 _FOLDS = 5
 _LEAST_SHARE_OF_USUAL_FIT = 0.58
+_PHONES_TO_JUDGE_BY = 12
 _SHRINKAGE = 0.3
 _PRIOR_FRAMES = 20  # The weight of the common variance in each state's own.
 _PAUSE_COST = 30.0  # Nats, for one without punctuation. A plosive's closure is silent too.
@@ -105,7 +106,9 @@ def train_aligner(
                 )
                 fits[fold::_FOLDS] = [judge.align(*clip).fit for clip in clips[fold::_FOLDS]]
             usual_fit = usual(fits)
-            clips = [clip for clip, fit in zip(clips, fits) if not is_misfit(fit, usual_fit)]
+            clips = [
+                clip for clip, fit in zip(clips, fits) if not is_misfit(clip[0], fit, usual_fit)
+            ]
     assert aligner is not None
     return aligner if start is None else _with_others(aligner, start), usual_fit
 
@@ -115,8 +118,10 @@ def usual(fits: Sequence[float] | np.ndarray) -> float:
     return float(np.quantile(fits, 0.75))
 
 
-def is_misfit(fit: float, usual_fit: float) -> bool:
-    return fit < min(_LEAST_SHARE_OF_USUAL_FIT * usual_fit, usual_fit)
+def is_misfit(utterance: Utterance, fit: float, usual_fit: float) -> bool:
+    """A short text is judged more mildly, as chance can move its fit further."""
+    evidence = min(np.sum(utterance.phones != PAUSE) / _PHONES_TO_JUDGE_BY, 1)
+    return fit < min(evidence * _LEAST_SHARE_OF_USUAL_FIT * usual_fit, usual_fit)
 
 
 def _with_others(aligner: Aligner, start: Aligner) -> Aligner:

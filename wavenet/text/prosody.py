@@ -18,7 +18,7 @@ _MIXES = 768
 _SHRINKAGE = 60.0
 _LONGEST_STATE = 6  # Times the speaker's mean. A longer one is a hesitation, or an error.
 _SHORTEST_STATE = 0.5  # Frames. No phone can then be skipped.
-_PITCH_RANGE = 1.2  # A regression's guesses lie nearer the mean than what it imitates.
+_PITCH_RANGE = 1.5  # A regression's guesses lie nearer the mean than what it imitates.
 _UTTERANCES_AT_ONCE = 100
 
 
