@@ -155,10 +155,12 @@ class Benchmark:
             print(f"{title}: Distill-MOS {opinion:.2f}", flush=True)
 
     def speed(self) -> None:
-        """On one core. The first call also loads the compiled code."""
+        """On one core."""
         cores = os.sched_getaffinity(0)
         os.sched_setaffinity(0, [min(cores)])
+        started = time.perf_counter()
         voice = wavenet.load("kathleen")
+        print(f"Loading takes {time.perf_counter() - started:.2f} s")
         factors, delays = [], []
         for first in range(0, len(self.texts), 4):
             started = time.perf_counter()

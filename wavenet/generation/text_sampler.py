@@ -14,6 +14,7 @@ from wavenet.errors import InputError
 from wavenet.features.frames import Track
 from wavenet.features.pitch import harmonic_ripple
 from wavenet.generation.arguments import Drawing, StreamArguments
+from wavenet.generation.frame_sampler import compile_for_frames
 from wavenet.generation.kernel.streams import Conditioning
 from wavenet.generation.mel_streams import MelStream
 from wavenet.generation.sampler import Speaker
@@ -40,6 +41,7 @@ class TextSampler(VoiceSampler):
         super().__init__(architecture, weights, speakers, precision)
         self.default_samples = _MOST_SAMPLES
         self._front_end = FrontEnd.from_tensors(weights)
+        compile_for_frames(self._model)  # Now, so that the first text does not wait for numba.
 
     def logits(self, audio: np.ndarray, *, speaker: Speaker = None, condition: Any = None) -> Any:
         raise InputError("a model that says text has no logits for audio alone. Use evaluate.")
