@@ -52,7 +52,8 @@ def execute(words, code=0, timeout=300, **options):
 
 
 def _ended_with(code, result):
-    assert result.returncode == code, f"{result.stdout[-3000:]}\n{result.stderr[-3000:]}"
+    codes = code if isinstance(code, tuple) else (code,)
+    assert result.returncode in codes, f"{result.stdout[-3000:]}\n{result.stderr[-3000:]}"
     return result
 
 

@@ -133,7 +133,9 @@ _values = st.recursive(
 def test_any_values_are_refused_or_round_trip():
     keys = st.sampled_from(list(asdict(ModelParams())))
 
-    @accepts_some_and_refuses_some(st.dictionaries(keys, _values | st.integers(1, 9), max_size=2))
+    files = st.dictionaries(keys, _values | st.integers(1, 9), max_size=2)
+
+    @accepts_some_and_refuses_some(files, examples=400)
     def round_trip(values):
         params = parse_params(values, "p.json")
         assert parse_params(json.loads(json.dumps(asdict(params))), "p.json") == params

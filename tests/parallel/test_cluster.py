@@ -152,7 +152,8 @@ def test_bad_input_on_one_worker_ends_the_others_without_a_timeout(mpiexec, tiny
 
 def test_a_worker_that_never_starts(mpiexec, tiny, tmp_path):
     chief = command_line("train", *tiny, "--cluster_timeout=0.2")
-    assert "a worker has not started" in mpiexec(chief, ["sleep", 600], code=1).stderr
+    # The launcher reports the chief's status, or the signal with which it ended the other.
+    assert "a worker has not started" in mpiexec(chief, ["sleep", 600], code=(1, 9)).stderr
     assert not (tmp_path / "logdir").exists()
 
 

@@ -168,14 +168,14 @@ class TestALearntVoice:
 
     def test_kathleen_adapts_to_another_language_and_pitch(self):
         for take, words in enumerate(itertools.permutations(["ich", "müde", "Haus"])):
-            real = recording(" ".join(words), Path(f"de/{take}.wav"), "de")
+            real = recording(" ".join(words), Path(f"de/{take}.wav"), "de+f3")
             Path(f"de/{take}.txt").write_text(" ".join(words), encoding="utf-8")
         flags = ["--data_dir=de", "--language=de", "--num_steps=30", "--clip_seconds=0"]
         train(*flags, "--batch_size=4", "--restore_from=kathleen", "--run_name=de")
         assert "text in de" in wavenet_command("inspect", "logdir/train/de").stdout
         said = wavenet.load("logdir/train/de").generate(text=" ".join(words), seed=0)
-        ours, theirs = (measure_sound([each], RATE).pitch_high for each in (said, real))
-        assert ours == pytest.approx(theirs, rel=0.1)  # Hers is 200 Hz.
+        ours, theirs = (measure_sound([each], RATE).pitch_median for each in (said, real))
+        assert ours == pytest.approx(theirs, rel=0.1) and ours > 185  # Hers is 155 Hz.
 
 
 class TestKathleen:
