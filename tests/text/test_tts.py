@@ -167,14 +167,16 @@ class TestALearntVoice:
         assert after.generate(text="rain", speaker="new").any()
 
     def test_kathleen_adapts_to_another_language_and_pitch(self):
-        for take, words in enumerate(itertools.permutations(["ich", "müde", "Haus"])):
-            real = recording(" ".join(words), Path(f"de/{take}.wav"), "de+f3")
-            Path(f"de/{take}.txt").write_text(" ".join(words), encoding="utf-8")
+        orders = list(itertools.permutations(["ich", "müde", "Haus", "wieder", "lange"]))
+        texts = [" ".join(words) for words in orders[::7]]
+        real = [recording(text, Path(f"de/{i}.wav"), "de+f3") for i, text in enumerate(texts)]
+        rows = "\n".join(f"{index}|{text}" for index, text in enumerate(texts))
+        Path("de/metadata.csv").write_text(rows, encoding="utf-8")
         flags = ["--data_dir=de", "--language=de", "--num_steps=30", "--clip_seconds=0"]
         train(*flags, "--batch_size=4", "--restore_from=kathleen", "--run_name=de")
         assert "text in de" in wavenet_command("inspect", "logdir/train/de").stdout
-        said = wavenet.load("logdir/train/de").generate(text=" ".join(words), seed=0)
-        ours, theirs = (measure_sound([each], RATE).pitch_median for each in (said, real))
+        said = wavenet.load("logdir/train/de").generate(text=".\n\n".join(texts[::4]), seed=0)
+        ours, theirs = (measure_sound(each, RATE).pitch_median for each in ([said], real[::4]))
         assert ours == pytest.approx(theirs, rel=0.1) and ours > 185  # Hers is 155 Hz.
 
 
