@@ -20,6 +20,11 @@ def _recordings(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: path.name)
 
 
+def transcripts(corpus: Path) -> dict[str, str]:
+    rows = (corpus / "metadata.csv").read_text().splitlines()
+    return {row.split("|")[0]: row.split("|")[-1] for row in rows}
+
+
 def _last_two_of_each_speaker(recordings: list[Path]) -> list[Path]:
     speakers = sorted({path.name[:4] for path in recordings})
     by_speaker = [[path for path in recordings if path.name[:4] == name] for name in speakers]

@@ -18,7 +18,7 @@ import numpy as np
 
 import wavenet
 from benchmarks import copies
-from benchmarks.corpora import split
+from benchmarks.corpora import split, transcripts
 from benchmarks.harness import run_in_peer_environment, scratch, spread, watch
 from wavenet.audio.decode import read_audio
 from wavenet.audio.sound_check import measure_sound
@@ -44,12 +44,8 @@ class Benchmark:
         self.audio = audio
         self.work = work
         self.report = sorted(split(audio, "kathleen", work).held_out.iterdir())[:20]
-        texts = self.transcripts("kathleen")
+        texts = transcripts(self.audio / "kathleen")
         self.texts = [texts[path.stem] for path in self.report]
-
-    def transcripts(self, corpus: str) -> dict[str, str]:
-        rows = (self.audio / corpus / "metadata.csv").read_text().splitlines()
-        return {row.split("|")[0]: row.split("|")[-1] for row in rows}
 
     def corpus_flags(self, corpus: str, texts: Mapping[str, str]) -> list[object]:
         folder = split(self.audio, corpus, self.work).training
@@ -63,7 +59,7 @@ class Benchmark:
     def train(self, name: str) -> None:
         """With a cold cache. The time of each checkpoint is kept beside the run."""
         corpus, flags = RUNS[name]
-        data = self.corpus_flags(corpus, self.transcripts(corpus))
+        data = self.corpus_flags(corpus, transcripts(self.audio / corpus))
         place = ["--logdir_root", self.work, "--run_name", name, "--cache_dir", f"cache-{name}"]
         watched = watch("train", *flags.split(), *data, *place)
         lines = ((at, re.match(r"Saved (\S+);", line)) for at, line in watched.lines)
@@ -126,7 +122,7 @@ class Benchmark:
 
     def swaps(self) -> None:
         for corpus in ("kathleen", "ljspeech"):
-            texts = self.transcripts(corpus)
+            texts = transcripts(self.audio / corpus)
             names = sorted(p.stem for p in split(self.audio, corpus, self.work).training.iterdir())
             swapped = np.random.default_rng(FIRST_SEED).choice(names, len(names) // 20, False)
             texts.update({a: texts[b] for a, b in zip(swapped, np.roll(swapped, 1))})
@@ -176,7 +172,7 @@ class Benchmark:
         )
 
     def memory(self) -> None:
-        words = " ".join(self.transcripts("kathleen").values()).split()
+        words = " ".join(transcripts(self.audio / "kathleen").values()).split()
         for count in (1_000, 10_000):
             Path("text.txt").write_text(" ".join((2 * words)[:count]))
             watched = watch("generate", "kathleen", "--text_file=text.txt", "--wav_out_path=a.flac")

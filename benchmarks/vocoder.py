@@ -12,7 +12,7 @@ import numpy as np
 
 import wavenet
 from benchmarks import copies
-from benchmarks.corpora import scored_sets
+from benchmarks.corpora import scored_sets, transcripts
 from benchmarks.harness import scratch, spread
 from tests.reference_mels import CONVENTIONS, reference_mels
 from wavenet.audio.decode import read_audio
@@ -62,9 +62,8 @@ def high_band_decibels(audio: np.ndarray, rate: int) -> float:
 
 
 def word_errors(paths: Sequence[Path], row: Sequence[np.ndarray], rate: int) -> str:
-    table = (paths[0].parents[1] / "metadata.csv").read_text().splitlines()
-    transcripts = {line.split("|")[0]: line.split("|")[-1] for line in table}
-    errors, total = copies.word_errors([transcripts[path.stem] for path in paths], row, rate)
+    texts = transcripts(paths[0].parents[1])
+    errors, total = copies.word_errors([texts[path.stem] for path in paths], row, rate)
     return f"{errors / total:.1%} ({errors} of {total})"
 
 

@@ -7,7 +7,17 @@ from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Callable, ClassVar, Container, Iterator, NamedTuple, Sequence
+from typing import (
+    Any,
+    Callable,
+    ClassVar,
+    Container,
+    Iterator,
+    Mapping,
+    NamedTuple,
+    Sequence,
+    TypeVar,
+)
 
 import numpy as np
 
@@ -20,6 +30,7 @@ from wavenet.features.frames import Frames, Track
 from wavenet.features.given_frames import GivenFrames
 
 AddNoise = Callable[[Example, Sequence[int]], Example]  # Given a seed.
+AnyCorpus = TypeVar("AnyCorpus", bound="Corpus")
 
 
 class FrameFile(NamedTuple):
@@ -201,9 +212,16 @@ class Corpus(ABC):
     def only_speakers(self, rows: Container[int]) -> Corpus:
         return replace(self, recordings=[each for each in self.recordings if each.speaker in rows])
 
+    def without(self: AnyCorpus, reasons: Mapping[str, str]) -> AnyCorpus:
+        """Skip the recordings of these names, each for its reason."""
+        kept = [r for r in self.recordings if r.name not in reasons]
+        left = [
+            Skipped(r.name, r.path, reasons[r.name]) for r in self.recordings if r.name in reasons
+        ]
+        return replace(self, recordings=kept, skipped=self.skipped + left)
+
     def without_ours(self) -> Corpus:
         """Skip what we generated, unless that is all: such a folder was named on purpose."""
-        recorded = [each for each in self.recordings if not each.is_generated]
         reason = "we generated it. To use such files, name a folder that holds no others"
-        ours = [Skipped(r.name, r.path, reason) for r in self.recordings if r.is_generated]
-        return replace(self, recordings=recorded, skipped=self.skipped + ours) if recorded else self
+        ours = {each.name: reason for each in self.recordings if each.is_generated}
+        return self.without(ours) if len(ours) < len(self.recordings) else self

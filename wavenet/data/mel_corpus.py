@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Iterator, Mapping, Sequence, cast
@@ -18,7 +18,7 @@ from wavenet.config.options import CorpusOptions
 from wavenet.config.params import ModelParams
 from wavenet.data.audio_corpus import AudioCorpus
 from wavenet.data.cache import DecodedCache
-from wavenet.data.corpus import AddNoise, Chunk, Corpus, Recording, Skipped
+from wavenet.data.corpus import AddNoise, Chunk, Corpus, Recording
 from wavenet.data.example import Example
 from wavenet.data.frame_corpus import FrameCorpus
 from wavenet.data.schedule import draw_chunks
@@ -148,13 +148,9 @@ class MelCorpus(FrameCorpus):
 def _without_room_tone(corpus: Corpus) -> AudioCorpus:
     """Skip the empty takes, which levelling would turn into loud hiss."""
     limit = np.median([each.loudest for each in corpus.recordings]) * RELATIVE_THRESHOLD
-    empty = {r.name: r for r in corpus.recordings if r.loudest < limit and not r.trimmed}
     reason = "it is far quieter than the others, and never pauses, like an empty take"
-    return replace(
-        cast(AudioCorpus, corpus),
-        recordings=[each for each in corpus.recordings if each.name not in empty],
-        skipped=corpus.skipped + [Skipped(r.name, r.path, reason) for r in empty.values()],
-    )
+    empty = {r.name: reason for r in corpus.recordings if r.loudest < limit and not r.trimmed}
+    return cast(AudioCorpus, corpus).without(empty)
 
 
 def _in_frames(recording: Recording, hop: int) -> Recording:

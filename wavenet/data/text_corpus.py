@@ -12,7 +12,7 @@ import numpy as np
 
 from wavenet.config.options import CorpusOptions
 from wavenet.config.params import ModelParams
-from wavenet.data.corpus import AddNoise, Chunk, Corpus, Recording, Skipped
+from wavenet.data.corpus import AddNoise, Chunk, Corpus, Recording
 from wavenet.data.example import Example
 from wavenet.data.mel_corpus import MelCorpus
 from wavenet.data.scan import count_below
@@ -27,12 +27,12 @@ from wavenet.text.sentences import sentences
 from wavenet.text.utterance import Delivery, Utterance, blurred_context, fewest_frames, utterances
 
 _LONGEST_CLIP = 60  # Seconds. Aligning takes memory in its square.
-_MARGIN_SECONDS = (
-    0.1  # Trimming cuts into a soft first or last sound, and leaves no pause to learn.
-)
+# Trimming cuts into a soft first or last sound, and leaves no pause to learn.
+_MARGIN_SECONDS = 0.1
 _TEXTS_AT_ONCE = 200
 _WORST_FITS_SHOWN = 5
 _RARE = 5  # A phone that is heard less often than this is not learnt well.
+_NO_TEXT = "it has no text"
 
 
 class Transcript(NamedTuple):
@@ -88,27 +88,19 @@ class TextCorpus(MelCorpus):
             )
         return replace(corpus, recordings=[each.whole for each in transcripts.values()])
 
-    def without(self, reasons: Mapping[str, str]) -> TextCorpus:
-        """Skip the recordings of these names."""
-        left_out = [
-            Skipped(r.name, r.path, reasons[r.name]) for r in self.recordings if r.name in reasons
-        ]
-        recordings = [each for each in self.recordings if each.name not in reasons]
-        return replace(self, recordings=recordings, skipped=self.skipped + left_out)
-
     def whole_mels(self, name: str) -> np.ndarray:
         """Return the [frames, bands] that a transcript is aligned with."""
         whole = self.transcripts[name].whole
         return self.read(whole, 0, whole.length)
 
     def track(self, recording: Recording) -> Track:
-        conditions = self.deliveries[recording.name].conditions()
+        delivery = self.deliveries[recording.name]
         start = self.transcripts[recording.name].whole.start
 
         def read(first: int, stop: int) -> np.ndarray:
-            return conditions[np.maximum(np.arange(first, stop) - start, 0)]
+            return delivery.conditions(np.maximum(np.arange(first, stop) - start, 0))
 
-        return Track(self.params, start + len(conditions), read)
+        return Track(self.params, start + len(delivery.log_pitch), read)
 
     def inputs_and_targets(self, chunk: Chunk, context: int) -> tuple[np.ndarray, np.ndarray]:
         inputs, targets = super().inputs_and_targets(chunk, context)
@@ -179,9 +171,6 @@ class TextCorpus(MelCorpus):
             ),
             *(f"no recording for the text of {printable(name)}" for name in self.unrecorded),
         ]
-
-
-_NO_TEXT = "it has no text"
 
 
 def _pronounced(texts: Sequence[str], language: str) -> list[Utterance | None]:

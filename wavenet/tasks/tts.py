@@ -12,7 +12,6 @@ from wavenet.data.dataset import Dataset, Learning
 from wavenet.data.text_corpus import TextCorpus
 from wavenet.errors import InputError
 from wavenet.runs.plots import alignment_figure, as_png
-from wavenet.tasks.audio import describe_mels
 from wavenet.tasks.task import Clip, Findings, LossMeasure, Preview, Trial
 from wavenet.tasks.voice import VoiceTask
 
@@ -38,8 +37,8 @@ class TextTask(VoiceTask):
         return aligned_dataset(dataset, front_end, learning)
 
     def describe_loss(self, given_frames: str = "", constant: Sequence[int] = ()) -> LossMeasure:
-        signal = f"levelled mel frames ({describe_mels(self.params)}) from their phones and pitch"
-        return super().describe_loss()._replace(signal=signal)
+        measure = super().describe_loss()
+        return measure._replace(signal=f"{measure.signal} from their phones and pitch")
 
     def sampler_type(self, is_compiled: bool = True) -> type[Sampler]:
         super().sampler_type(is_compiled)

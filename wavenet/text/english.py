@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 _CURRENCIES = {"$": ("dollar", "cent"), "£": ("pound", "pence"), "€": ("euro", "cent")}
-_SIZES = {"k": "thousand", "m": "million", "b": "billion", "t": "trillion"}
+_SIZES = {"k": "thousand", "m": "million", "b": "billion"}
 _PRICE = re.compile(
     r"([$£€])(?=\.?\d)(\d*(?:,\d{3})*)(\.\d+)?(?: (thousand|[mb]illion|trillion)|(k|m|bn?))?\b",
     re.I,

@@ -49,7 +49,7 @@ class Delivery(NamedTuple):
     durations: np.ndarray  # [phones, STATES], in frames.
     log_pitch: np.ndarray  # [frames]. It goes on through the sounds that have none.
 
-    def conditions(self) -> np.ndarray:
+    def conditions(self, frames: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Return [frames, TEXT_CHANNELS]: the phone's context, the place in it, and the pitch."""
         lengths = self.durations.sum(axis=1)
         phone, into_phone = _runs(lengths)
@@ -64,7 +64,8 @@ class Delivery(NamedTuple):
             np.log(length / 7),
             3 * (self.log_pitch - _MIDDLE_PITCH),
         ]
-        return np.column_stack([self.utterance.contexts()[phone], *timing]).astype(np.float32)
+        contexts = self.utterance.contexts()[phone[frames]]
+        return np.hstack([contexts, np.column_stack(timing)[frames].astype(np.float32)])
 
 
 def blurred_context(conditions: np.ndarray, random: np.random.Generator) -> np.ndarray:
