@@ -113,7 +113,8 @@ class TestALearntVoice:
 
     def test_each_speaker_has_their_pitch_and_a_blend_is_between(self, learnt, read_aloud):
         speakers = "--speaker=low,high,low:1+high:1"
-        generate(learnt, speakers, "--text=moon rain far", "--wav_out_path={index}.wav")
+        text = "--text=moon rain, far lie moon. snow moon, rain far lie."
+        generate(learnt, speakers, text, "--seed=0", "--wav_out_path={index}.wav")
         paths = ["0.wav", "1.wav", "2.wav", *(read_aloud / f"audio/{v}/0.wav" for v in VOICES)]
         pitches = [measure_sound([soundfile.read(p)[0]], RATE).pitch_median for p in paths]
         assert pitches[:2] == pytest.approx(pitches[3:], rel=0.1)
