@@ -71,6 +71,7 @@ class AudioReader:
 
     A script calls `start_threads`, and dequeues whole chunks. The trainer gives the dataset that it
     has loaded as `audio_dir`, asks for a queue for each of its `slots`, and calls `start_steps`.
+    If it names a GPU for each as `cards`, the queues are in their memory.
     """
 
     def __init__(
@@ -86,6 +87,7 @@ class AudioReader:
         seed: int = 0,
         *,
         slots: int | None = None,
+        cards: Sequence[str] = (),
         input_noise: float = 0.0,
     ) -> None:
         self.audio_dir = audio_dir
@@ -114,7 +116,7 @@ class AudioReader:
             # With slots, `queue_size` counts whole steps: a tower must never wait for a piece
             # that is stuck behind another tower's full queue.
             capacity = _UNBOUNDED if slots else self._queue_size
-            self._queues = [
+            self._queues: list[Any] = [_QueueOnCard(card, shapes) for card in cards] or [
                 tf.PaddingFIFOQueue(capacity, list(DTYPES), list(shapes)) for _ in range(slots or 1)
             ]
             self.queue = self._queues[0]
@@ -227,7 +229,11 @@ class AudioReader:
             try:
                 for into_slot, pieces in zip(self._enqueue, step.pieces):
                     for piece in pieces:
-                        sess.run(into_slot, dict(zip(self._piece, piece)))
+                        feed = dict(zip(self._piece, piece))
+                        try:
+                            sess.run(into_slot, feed)
+                        except tf.errors.ResourceExhaustedError:
+                            sess.run(into_slot, feed)  # A tower that filled the card gives it back.
             except (RuntimeError, tf.errors.CancelledError):
                 self.coord.request_stop()  # The session or the queue was closed.
 
@@ -260,6 +266,36 @@ def piece_placeholders(shapes: Example, streams: int | None = None) -> Example:
         for name, dtype, shape in zip(Example._fields, DTYPES, shapes)
     ]
     return Example(*placeholders)
+
+
+class _QueueOnCard:
+    """A queue of whole pieces in a GPU's memory, so that each is there before its tower asks."""
+
+    def __init__(self, card: str, shapes: Example) -> None:
+        self._card = card
+        self._shapes = shapes
+        self._name = tf.get_default_graph().unique_name("queue")
+
+    def enqueue_many(self, piece: list[Tensor]) -> Tensor:
+        with tf.device(self._card):
+            return tf.raw_ops.Stage(values=piece, shared_name=self._name)
+
+    def dequeue(self) -> list[Tensor]:
+        with tf.device(self._card):
+            piece = tf.raw_ops.Unstage(dtypes=list(DTYPES), shared_name=self._name)
+        for field, shape in zip(piece, self._shapes):
+            field.set_shape([None, *shape])
+        return piece
+
+    def dequeue_many(self, _streams: Tensor) -> list[Tensor]:
+        return self.dequeue()
+
+    def size(self) -> Tensor:
+        with tf.device(self._card):
+            return tf.raw_ops.StageSize(dtypes=list(DTYPES), shared_name=self._name)
+
+    def close(self, cancel_pending_enqueues: bool) -> Tensor:
+        return tf.no_op()  # Nothing ever waits on it.
 
 
 class Prefetcher(Generic[Job, Item]):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import Any, NamedTuple, Sequence
+from typing import Any, NamedTuple, Sequence, TypeVar
 
 from wavenet.config import checks
 from wavenet.config.architecture import (
@@ -22,18 +22,14 @@ from wavenet.data.example import Example
 from wavenet.errors import InputError
 from wavenet.network import heads, incremental, layers
 from wavenet.network.heads import float_codes, mu_law_decode
-from wavenet.network.layers import (
-    FLOAT32,
-    Precision,
-    Shortcuts,
-    deinterleave,
-    interleave,
-    time_indices,
-)
+from wavenet.network.layers import FLOAT32, Precision, Shortcuts
+from wavenet.network.rows import deinterleave, interleave, time_indices
 from wavenet.network.weights import Weights, stack_weights
 from wavenet.system.tf_compat import Tensor, tf
 
 _optional_size = checks.whole(0, 2**31 - 1).optional
+
+Model = TypeVar("Model", bound="WaveNetModel")
 
 
 class FrameTensors(NamedTuple):
@@ -114,7 +110,7 @@ class WaveNetModel:
         # By their names in a checkpoint, whatever TensorFlow calls them in a shared graph.
         self.named_variables: dict[str, Tensor] = {}
         with tf.name_scope(SCOPE):
-            self.variables = self.architecture.nested(self._create_variable)
+            self._create_variables()
         if histograms:
             with tf.name_scope("histograms"):
                 for name, variable in self.named_variables.items():
@@ -123,11 +119,10 @@ class WaveNetModel:
 
     @classmethod
     def from_architecture(
-        cls, architecture: Architecture, batch_size: int = 1, histograms: bool = False
-    ) -> WaveNetModel:
+        cls: type[Model], architecture: Architecture, batch_size: int = 1
+    ) -> Model:
         return cls(
             batch_size,
-            histograms=histograms,
             global_condition_channels=architecture.gc_channels,
             global_condition_cardinality=architecture.gc_cardinality,
             **asdict(architecture.params),
@@ -206,7 +201,7 @@ class WaveNetModel:
         if self.params.step_shape:
             raise InputError("a model that predicts frames takes no audio. Use wavenet.train.")
         inputs = self._inputs_from_audio(audio[:, :-1])
-        logits = self._logits(stack_weights(self.variables), inputs, condition, streams, frames)
+        logits = self._logits(self.weights(), inputs, condition, streams, frames)
         losses = self._losses(logits, audio[:, self.receptive_field :], streams)
         return losses if lengths is None else losses * _real_targets(losses, lengths)
 
@@ -232,7 +227,7 @@ class WaveNetModel:
         """
         with tf.name_scope(name):
             streams = self.batch_size
-            weights = stack_weights(self.variables)
+            weights = self.weights()
             step = incremental.build_step(
                 self.params,
                 weights,
@@ -255,7 +250,7 @@ class WaveNetModel:
         inputs = tf.reshape(tf.cast(inputs, tf.float32), [self.batch_size, -1])
         silence = self._inputs_from_audio(tf.zeros([self.batch_size, self.receptive_field]))
         window = tf.concat([silence, inputs], axis=1)[:, -self.receptive_field :]
-        weights = stack_weights(self.variables)
+        weights = self.weights()
         return self._logits(weights, window, condition, self.batch_size, frames)[-1]
 
     def frame_placeholders(self) -> FrameTensors | None:
@@ -266,12 +261,14 @@ class WaveNetModel:
             offsets=tf.placeholder(tf.int32, [None], "offsets"),
         )
 
-    def _name_in_graph(self, name: str) -> str:
-        """Return the name that a checkpoint has, by which a script's own `Saver` finds it."""
-        return name[len(SCOPE) + 1 :]
+    def weights(self) -> Weights:
+        return stack_weights(self.variables)
+
+    def _create_variables(self) -> None:
+        self.variables = self.architecture.nested(self._create_variable)
 
     def _create_variable(self, name: str, shape: Shape) -> Tensor:
-        name_in_scope = self._name_in_graph(name)
+        name_in_scope = name[len(SCOPE) + 1 :]  # A script's own `Saver` finds it by this name.
         with tf.name_scope(f"initial/{name_in_scope}"):
             if is_bias(shape):
                 initial = tf.zeros(shape)

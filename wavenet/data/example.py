@@ -41,12 +41,9 @@ DTYPES = Example(
 def slice_example(example: Example, start: int, stop: int, params: ModelParams) -> Example:
     """Return targets `start` to `stop`, with their own context and frames."""
     context = context_length(example)
-    if start and context < params.receptive_field:
-        silence = params.receptive_field - context
-        example = example._replace(inputs=pad_time(example.inputs, silence, 0))
-        context = params.receptive_field
+    first = max(start + context - params.receptive_field, 0)
     part = example._replace(
-        inputs=example.inputs[start : stop + context - 1],
+        inputs=example.inputs[first : stop + context - 1],
         targets=example.targets[start:stop],
         length=stop - start,
     )

@@ -13,7 +13,7 @@ from wavenet.config.heads import LOWEST_FRAME_LOG_SCALE, LOWEST_LOG_SCALE, STEP_
 from wavenet.config.params import ModelParams
 from wavenet.data.example import Example
 from wavenet.network.weights import Weights
-from wavenet.system.tf_compat import Tensor, tf
+from wavenet.system.tf_compat import Tensor, tf, with_gradient
 
 
 def float_codes(audio: Tensor, quantization_channels: int) -> Tensor:
@@ -46,7 +46,19 @@ def losses(outputs: Tensor, targets: Tensor, params: ModelParams) -> Tensor:
 def softmax_loss(outputs: Tensor, targets: Tensor, params: ModelParams) -> Tensor:
     """Return [rows] of nats, from a logit for each mu-law code."""
     codes = tf.cast(float_codes(targets, params.quantization_channels), tf.int64)
-    return tf.nn.sparse_softmax_cross_entropy_with_logits(labels=codes, logits=outputs)
+    # On a CPU, `softmax` is nine times as fast as TensorFlow's own cross entropy.
+    probabilities = tf.nn.softmax(outputs)
+    # The likeliest code gives the normaliser, as its probability cannot underflow.
+    likeliest = tf.reduce_max(probabilities, axis=1)
+    log_sums = tf.reduce_max(outputs, axis=1) - tf.math.log(likeliest)
+    rows = tf.cast(tf.range(tf.size(codes)), tf.int64)
+    own = tf.gather(tf.reshape(outputs, [-1]), rows * params.quantization_channels + codes)
+
+    def backward(upstream: Tensor) -> list[Tensor]:
+        is_own = tf.one_hot(codes, params.quantization_channels)
+        return [(probabilities - is_own) * upstream[:, None]]
+
+    return with_gradient(log_sums - own, [outputs], backward)
 
 
 def logistic_mixture_loss(outputs: Tensor, targets: Tensor, params: ModelParams) -> Tensor:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Callable, List, NamedTuple
 
 from wavenet.config.params import ModelParams
 from wavenet.network import layers
+from wavenet.network.stack import gated_unit
 from wavenet.network.weights import Weights
 from wavenet.system.tf_compat import Tensor, tf
+
+# From (input, number of taps, dilation) to the input as each tap sees it, oldest first.
+Taps = Callable[[Tensor, int, int], List[Tensor]]
 
 
 class IncrementalStep(NamedTuple):
@@ -36,6 +40,20 @@ def build_step(
     compute the activations of silence. They only mark the state as fresh, and a fresh step reads
     these activations in its place.
     """
+    stack = layers.stack_weights_for(weights, speaker_vectors)
+    each_layer = list(
+        zip(params.dilations, tf.unstack(stack.gates), stack.biases, tf.unstack(stack.dense))
+    )
+
+    def layer_outputs(inputs: Tensor, get_taps: Taps) -> Tensor:
+        residual = layers.causal_layer(params, weights, get_taps(inputs, params.input_width, 1))
+        outputs = []
+        for dilation, gates, bias, dense in each_layer:
+            window = tf.concat(get_taps(residual, params.filter_width, dilation), axis=1)
+            outputs.append(tf.multiply(*gated_unit(window, gates, bias)))
+            residual += tf.matmul(outputs[-1], dense)
+        return tf.concat(outputs, axis=1)
+
     silent_inputs = []
 
     def constant_taps(value: Tensor, taps: int, _dilation: int) -> list[Tensor]:
@@ -43,7 +61,7 @@ def build_step(
         return [value] * taps
 
     with tf.name_scope("silence"):
-        layers.dilated_stack(params, weights, silence, speaker_vectors, constant_taps)
+        layer_outputs(silence, constant_taps)
 
     fresh = _state(True, "fresh")
     is_fresh = fresh.read_value()
@@ -60,8 +78,7 @@ def build_step(
         updates.append((history, tf.concat([past[1:], value[None]], axis=0)))
         return [past[tap * dilation] for tap in range(taps - 1)] + [value]
 
-    outputs = layers.dilated_stack(params, weights, newest, speaker_vectors, remembered_taps)
-    logits = layers.postprocess(params, weights, outputs)
+    logits = layers.postprocess(params, weights, layer_outputs(newest, remembered_taps))
     with tf.control_dependencies([logits]):
         push_ops = [state.assign(value, read_value=False) for state, value in updates]
     return IncrementalStep(logits, [state.initializer for state, _ in updates], push_ops)

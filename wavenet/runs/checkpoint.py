@@ -98,15 +98,26 @@ def assign(sess: Any, variables: Mapping[str, Tensor], values: Mapping[str, np.n
 
 
 class CheckpointWriter:
-    def __init__(self, run: RunDirectory, variables: Mapping[str, Tensor]) -> None:
-        self._run = run
-        self._saver = tf.train.Saver(dict(variables), max_to_keep=None)
+    """Writes arrays of these `dtypes` by name, with the op that a `Saver` runs on its variables."""
 
-    def save(self, sess: Any, step: int) -> Path:
+    def __init__(self, run: RunDirectory, dtypes: Mapping[str, Any]) -> None:
+        self._run = run
+        with tf.name_scope("save"), tf.device("/cpu:0"):
+            self._prefix = tf.placeholder(tf.string, [])
+            self._tensors = {name: tf.placeholder(dtype) for name, dtype in dtypes.items()}
+            self._save = tf.raw_ops.SaveV2(
+                prefix=self._prefix,
+                tensor_names=list(dtypes),
+                shape_and_slices=[""] * len(dtypes),
+                tensors=list(self._tensors.values()),
+            )
+
+    def save(self, sess: Any, step: int, values: Mapping[str, np.ndarray]) -> Path:
         """Write a checkpoint, and return its prefix once it is on the disk."""
+        feed = {self._tensors[name]: value for name, value in values.items()}
         try:
             with staged(self._run, step) as prefix:
-                self._saver.save(sess, str(prefix), write_meta_graph=False, write_state=False)
+                sess.run(self._save, {self._prefix: str(prefix), **feed})
         except (tf.errors.OpError, OSError, ValueError) as error:
             raise WaveNetError(
                 f"cannot write {self._run.prefix(step)}: {root_cause(error)}. Check the folder's "

@@ -65,7 +65,7 @@ class PiecePlan:
 
     size: int  # Most targets in a piece.
     slots: int = 1  # Each has its own queue and accumulator, and an equal share of a step.
-    batched: bool = False  # It is a GPU's: short pieces run side by side, and have any length.
+    batched: bool = False  # It is a GPU's: short pieces run side by side.
     grouped: bool = False  # It is a CPU's, but short pieces run side by side too.
     few_shapes: bool = False  # Pieces are padded for XLA, which compiles each shape.
 

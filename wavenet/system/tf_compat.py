@@ -6,7 +6,7 @@ import re
 import sys
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, Sequence
 
 from wavenet.errors import WaveNetError
 from wavenet.system.tf_startup import import_tensorflow
@@ -32,10 +32,47 @@ def gpu_count() -> int:
     return len(tf.config.experimental.list_physical_devices("GPU"))
 
 
-def compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def compiled(function: Callable[..., Tensor]) -> Any:
     """Compile a function with XLA, which does so again for each new shape of its arguments."""
     switch = "experimental_compile" if IS_TF1 else "jit_compile"
     return tf.function(function, autograph=False, **{switch: True})
+
+
+def zero_variable(shape: Sequence[int], name: str) -> Tensor:
+    with tf.control_dependencies(None):
+        return tf.Variable(tf.zeros(shape), name=name, use_resource=True)
+
+
+def add_in_order(tensors: Sequence[Tensor]) -> Tensor:
+    """Add in pairs. `add_n` starts with whichever input's memory it can reuse, so its sums vary."""
+    half = len(tensors) // 2
+    return add_in_order(tensors[:half]) + add_in_order(tensors[half:]) if half else tensors[0]
+
+
+def with_gradient(
+    output: Tensor,
+    inputs: Sequence[Tensor | None],
+    backward: Callable[[Tensor], Sequence[Tensor | None]],
+) -> Tensor:
+    """Return `output`, whose gradient `backward` turns into those of the `inputs`.
+
+    Unlike `tf.custom_gradient`, this does not keep the graph alive for as long as the process.
+    """
+    present = [index for index, value in enumerate(inputs) if value is not None]
+
+    def gradients(upstream: Tensor) -> list[Tensor | None]:
+        found = backward(tf.convert_to_tensor(upstream))
+        return [None, *(found[index] for index in present)]
+
+    with output.graph.gradient_override_map({"IdentityN": "WaveNetGivenGradient"}):
+        marked = tf.identity_n([output, *(inputs[index] for index in present)])[0]
+    marked.op.given_gradients = gradients
+    return marked
+
+
+@tf.RegisterGradient("WaveNetGivenGradient")
+def _given_gradients(op: Any, upstream: Tensor, *_unused: Tensor) -> list[Tensor | None]:
+    return op.given_gradients(upstream)
 
 
 def chrome_trace(step_stats: Any) -> str:

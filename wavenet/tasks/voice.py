@@ -37,7 +37,7 @@ class VoiceTask(AudioTask):
         from wavenet.model import count_streams
         from wavenet.network.flow import FlowTargets, flow_losses
         from wavenet.network.heads import Standardisation
-        from wavenet.network.layers import deinterleave, interleave
+        from wavenet.network.rows import deinterleave, interleave
         from wavenet.system.tf_compat import tf
 
         bands = self.params.target_channels

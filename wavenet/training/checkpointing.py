@@ -20,16 +20,16 @@ from wavenet.data.identity import corpus_spans, merged
 from wavenet.data.schedule import Schedule
 from wavenet.data.statistics import frame_statistics
 from wavenet.errors import WaveNetError, describe_error
-from wavenet.runs.checkpoint import CheckpointWriter, DamagedCheckpoint, assign, read_tensors
+from wavenet.runs.checkpoint import CheckpointWriter, DamagedCheckpoint, read_tensors
 from wavenet.runs.checkpoint_files import prune, set_damage_aside
 from wavenet.runs.directory import Best
 from wavenet.runs.exported import METADATA_TENSOR, READING_OPTIONS, History, Metadata
-from wavenet.system.arrays import FlatLayout
 from wavenet.system.console import explained_if_slow
 from wavenet.system.files import write_text
-from wavenet.system.tf_compat import Tensor, tf
+from wavenet.system.tf_compat import tf
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.progress import LossScale, LossTrend, Progress
+from wavenet.training.state import first_weights
 from wavenet.training.step import Trainer
 from wavenet.training.update_rules import smooth_first_values
 from wavenet.training.validation import Diverged, DivergenceWatch, Validation
@@ -77,7 +77,6 @@ class Checkpointer:
         reading = History(options={name: run.record.options[name] for name in READING_OPTIONS})
         metadata = Metadata(run.record.params, speakers, reading, heard)
         self._constants = {METADATA_TENSOR: metadata.as_array(), **run.vocoder, **run.front_end}
-        self._counters: dict[str, Tensor] = {}
         self._writer: CheckpointWriter | None = None
 
         self._writes = trainer.cluster.is_chief
@@ -193,15 +192,11 @@ class Checkpointer:
         trainer = self._trainer
         epoch_length = trainer.reader.schedule.epoch_length
         values = progress_as_tensors(trainer.progress, epoch_length, self._fingerprint)
-        values.update(self._constants)
-        if self._writer is None:  # Built late, as it takes a second or two.
-            with tf.device("/cpu:0"):
-                for name, value in values.items():
-                    self._counters[name] = tf.Variable(value, trainable=False, name=name)
-            variables = {**trainer.variables, **self._counters}
-            self._writer = CheckpointWriter(self._directory, variables)
-        assign(trainer.sess, self._counters, values)
-        self._writer.save(trainer.sess, step)
+        values.update({**self._constants, **trainer.state.read()})
+        if self._writer is None:  # Built late, for a quick start.
+            dtypes = {name: value.dtype for name, value in values.items()}
+            self._writer = CheckpointWriter(self._directory, dtypes)
+        self._writer.save(trainer.sess, step, values)
 
     def _note_held_out_loss(self, loss: float) -> str:
         """Take it as the newest checkpoint's, and return it in words."""
@@ -280,19 +275,15 @@ def progress_as_tensors(progress: Progress, epoch_length: int, fingerprint: int)
 
 def restore(trainer: Trainer, run: PreparedRun) -> Progress:
     """Set every variable. Only the chief reads the run, and no worker's random numbers matter."""
-    sess, cluster, variables = trainer.sess, trainer.cluster, trainer.variables
+    cluster, state = trainer.cluster, trainer.state
     stored = _starting_values(trainer, run) if cluster.is_chief else {}
-    _initialise(sess, variables, stored)
-    if AVERAGE in variables:
-        # Where none is stored, as for a new speaker, the average starts from the weight itself.
-        average = run.architecture.layout.flatten(sess.run(trainer.model.named_variables))
-        known = stored.get(AVERAGE, average)
-        average[: len(known)] = known
-        assign(sess, variables, {AVERAGE: average})
+    weights = first_weights(run.architecture, run.options.seed)
+    for name in weights.keys() & stored.keys():  # The rows of new speakers stay as they were drawn.
+        weights[name][: len(stored[name])] = stored[name]
+    # Where none is stored, as for a new speaker, the average starts from the weight itself.
+    state.write(weights, {AVERAGE: run.architecture.layout.flatten(weights)}, stored)
     if cluster.size > 1:
-        values = sess.run(variables)
-        layout = FlatLayout({name: np.shape(values[name]) for name in sorted(values)})
-        assign(sess, variables, layout.unflatten(cluster.from_chief(layout.flatten(values))))
+        state.put_back(cluster.from_chief(state.snapshot()))
     own = [np.array(stored.get(name, [])).tolist() for name in (_TREND, _LOSS_SCALE)]
     position, trend, scale = cluster.gather([_position(stored, trainer.reader.schedule), *own])[0]
     loss_scale = LossScale(*scale) if run.options.mixed_precision == "float16" else None
@@ -317,21 +308,6 @@ def _starting_values(trainer: Trainer, run: PreparedRun) -> Mapping[str, np.ndar
     if any(name.startswith(f"optimizer/{run.options.optimizer}/") for name in missing):
         log.info(f"It holds no {run.options.optimizer} state: the optimiser starts afresh.")
     return source.tensors
-
-
-def _initialise(
-    sess: Any, variables: Mapping[str, Tensor], stored: Mapping[str, np.ndarray]
-) -> None:
-    """Take what is stored, and start the rest afresh, such as the rows of new speakers."""
-    values = {name: stored[name] for name in variables if name in stored}
-    grown = [name for name in values if list(values[name].shape) != variables[name].shape.as_list()]
-    fresh = [name for name in variables if name in grown or name not in values]
-    sess.run([variables[name].initializer for name in fresh])
-    for name in grown:
-        value = np.array(sess.run(variables[name]))
-        value[: len(values[name])] = values[name]
-        values[name] = value
-    assign(sess, variables, values)
 
 
 def _position(stored: Mapping[str, np.ndarray], schedule: Schedule) -> int:

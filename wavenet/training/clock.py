@@ -13,7 +13,6 @@ from dataclasses import replace
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from wavenet.config.options import TrainOptions
-from wavenet.runs.checkpoint import assign
 from wavenet.system.console import explained_if_slow, format_duration
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.step import StepResult, Trainer, has_short_context, steps_with_short_context
@@ -143,13 +142,13 @@ def typical_seconds(steps: Iterable[StepResult], trainer: Trainer) -> float:
 @contextmanager
 def undone(trainer: Trainer, options: TrainOptions) -> Iterator[None]:
     """Make steps with these options, and then put the weights and the progress back."""
-    values = trainer.sess.run(trainer.variables)
+    values = trainer.state.snapshot()
     progress = trainer.progress
     own_options = trainer.options
     trainer.options = options
     trainer.start_reader()
     yield
-    assign(trainer.sess, trainer.variables, values)
+    trainer.state.put_back(values)
     trainer.progress = progress
     trainer.options = own_options
     trainer.start_reader()

@@ -44,6 +44,7 @@ class Devices:
     precision: Precision = FLOAT32
     xla: bool = False
     cards: tuple[int, ...] = ()  # Among the visible GPUs. By default, the first.
+    max_lanes: int = sys.maxsize  # For each tower. A small step has no work for more.
 
     @property
     def names(self) -> list[str]:
@@ -69,10 +70,9 @@ class Devices:
             config.gpu_options.visible_device_list = ",".join(map(str, cards))
         else:
             config.device_count.update({"CPU": self.towers, "GPU": 0})
-            # A piece runs on one thread from end to end, and the cores take different pieces.
-            # That is faster than sharing each op, and the same sums on any number of cores.
+            # The cores take different ops, and never share one, so its sums do not depend on them.
             config.intra_op_parallelism_threads = 1
-            config.inter_op_parallelism_threads = -1
+            config.session_inter_op_thread_pool.add(num_threads=machine.usable_cores())
         return config
 
     def plan_pieces(
@@ -111,7 +111,7 @@ class Devices:
         memory = int(machine.available_memory() * _SHARE_FOR_PIECES)
         by_memory = memory // piece_bytes(params, piece_size) // self.towers
         by_cores = ceil_div(machine.usable_cores(), self.towers)
-        return max(1, min(by_cores, by_memory))
+        return max(1, min(by_cores, by_memory, self.max_lanes))
 
     def require_room(self, params: ModelParams, longest_chunk: int, queued_chunks: int) -> None:
         """Refuse a run that would outgrow the machine, which the kernel would simply kill."""

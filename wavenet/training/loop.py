@@ -17,6 +17,7 @@ from wavenet.training.clock import Clock
 from wavenet.training.cluster import Cluster
 from wavenet.training.devices import Devices
 from wavenet.training.messages import announce_plan, announce_run, announce_use
+from wavenet.training.pieces import max_lanes
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.recorder import Recorder
 from wavenet.training.result import Outcome, TrainResult
@@ -86,6 +87,7 @@ def open_trainer(
     options = run.options
     params = run.architecture.params
     announce_run(run, devices)
+    devices = replace(devices, max_lanes=max_lanes(options.batch_size, options.sample_size))
     with tensorflow_errors_explained(), tf.Graph().as_default(), ExitStack() as cleanup:
         with explained_if_slow("building the graph"):
             sess = cleanup.enter_context(tf.Session(config=devices.session_config()))

@@ -1,168 +1,135 @@
-"""The `optimizer` scope: checking a step's gradient, clipping it, and updating the weights."""
+"""The `optimizer` scope: measuring a step's gradient, clipping it, and updating the weights."""
 
 from __future__ import annotations
 
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from wavenet.config.architecture import AVERAGE, EMBEDDING, is_bias
+from wavenet.config.architecture import AVERAGE
 from wavenet.config.options import TrainOptions
-from wavenet.model import WaveNetModel
-from wavenet.system.tf_compat import Tensor, tf
-from wavenet.training.towers import add_in_order
+from wavenet.system.tf_compat import Tensor, add_in_order, tf, zero_variable
+from wavenet.training.muon import HIDDEN_MATRICES, Muon
+from wavenet.training.state import StackedModel, Stored
 from wavenet.training.update_rules import (
     ElementwiseRule,
-    Muon,
     SmoothCodes,
     SpeakerRows,
     UpdateRule,
     code_tables,
-    flat_variable,
-    hidden_matrices,
 )
 
 
-class Update(NamedTuple):
-    """Scalars, as tensors or as their values. Fetching them does not make the update."""
+class Measures(NamedTuple):
+    """Scalars, as tensors or as their values."""
 
     loss: Any
     gradient_norm: Any  # Before clipping, and without the L2 term.
     l2_term: Any  # Of the weights as they were.
-    is_skipped: Any  # The loss or the gradient was not finite, so nothing changed.
-
-
-class _Group(NamedTuple):
-    """The weights that one rule updates, and their gradient, as flat vectors."""
-
-    rule: UpdateRule
-    weights: Tensor
-    gradient: Tensor
 
 
 class Optimizer:
+    """Fetching the `measures` keeps the gradient. If it is sound, `update` then applies it.
+
+    Each stacked weight has its own chain of ops, so that the cores can share them.
+    """
+
     def __init__(
         self,
-        model: WaveNetModel,
+        model: StackedModel,
         gradients: Mapping[str, Tensor],
         loss: Tensor,
         options: TrainOptions,
         only_rows: Sequence[int] = (),
+        in_blocks: bool = False,
     ) -> None:
-        """With `only_rows`, nothing changes but those rows of the speaker table."""
-        self._only_rows = only_rows
+        """With `only_rows`, nothing changes but those rows of the speaker table.
+
+        `in_blocks` cuts large products into several ops, for a CPU's cores to share.
+        """
+        self._model = model
         self._options = options
-        self._architecture = model.architecture
-        variables = model.named_variables
         with tf.name_scope("optimizer"):
             self._learning_rate = tf.placeholder(tf.float32, [], "learning_rate")
             self._muon_rate = tf.placeholder(tf.float32, [], "muon_learning_rate")
-            self._average_decay = tf.placeholder(tf.float32, [], "average_decay")
-            groups = [
-                _Group(rule, rule.layout.flatten(variables, tf), rule.layout.flatten(gradients, tf))
-                for rule in self._rules()
-            ]
+            self._forgotten = tf.placeholder(tf.float32, [], "forgotten_share")
+            self._clipping = tf.placeholder(tf.float32, [], "clipping")
+            rules = self._rules(only_rows, in_blocks)
+            trained = [name for rule in rules for name in rule.variables]
 
-            norm = tf.sqrt(
-                add_in_order([tf.reduce_sum(tf.square(group.gradient)) for group in groups])
-            )
-            is_skipped = tf.logical_not(tf.math.is_finite(loss + norm))
-            if options.clip_norm:
-                factor = options.clip_norm / tf.maximum(norm, options.clip_norm)
-                groups = [group._replace(gradient=group.gradient * factor) for group in groups]
-            l2_term, groups = self._with_l2(groups)
-            self.scalars = Update(loss, norm, l2_term, is_skipped)
-            with tf.name_scope("gradient_norms"):
-                halves = [
-                    tf.nn.l2_loss(gradients[name]) for name in model.architecture.layout.shapes
-                ]
-                self.gradient_norms = tf.sqrt(2 * tf.stack(halves))
+            with tf.name_scope("gradients"):
+                self.gradients = _zeros_like_the_weights(model)
+                kept = [self.gradients[n].assign(gradients[n], read_value=False) for n in gradients]
+            norm = tf.sqrt(2 * add_in_order([tf.nn.l2_loss(gradients[name]) for name in trained]))
+            with tf.control_dependencies(kept):
+                self.measures = Measures(tf.identity(loss), norm, self._l2_term(trained))
 
-            self.average: Tensor | None = None
+            updates = {}
+            for rule in rules:
+                updates.update(rule.apply({name: self._to_apply(name) for name in rule.variables}))
+            # What a checkpoint holds of the optimiser.
+            self.state = {name: each for rule in rules for name, each in rule.state.items()}
             if options.ema_decay:
-                self.average = flat_variable(model.architecture.parameter_count, "average")
-            with tf.control_dependencies([l2_term]):
-                updated = self._updated(groups, is_skipped)
-            self.update = tf.group(
-                [variables[name].assign(value, read_value=False) for name, value in updated.items()]
-            )
-        self.state = {name: value for group in groups for name, value in group.rule.state.items()}
+                updates = self._with_average(updates, rules[0])
+            self.update = tf.group(list(updates.values()))
 
-    @property
-    def variables(self) -> dict[str, Tensor]:
-        """What a checkpoint holds of the optimiser."""
-        return self.state if self.average is None else {**self.state, AVERAGE: self.average}
-
-    def feed(self, step: int, learning_rate: float, muon_rate: float = 0.0) -> dict[Tensor, Any]:
-        # Early on, the average spans a tenth of the run, so that it forgets the first weights.
-        decay = min(self._options.ema_decay, step / (step + 10))
-        return {
-            self._learning_rate: learning_rate,
-            self._muon_rate: muon_rate,
-            self._average_decay: decay,
-        }
-
-    def _rules(self) -> list[UpdateRule]:
-        """Choose the update rules. Each weight that is trained belongs to one."""
+    def feed(
+        self, step: int, gradient_norm: float, learning_rate: float, muon_rate: float = 0.0
+    ) -> dict[Tensor, Any]:
         options = self._options
-        # What is fed starts on the host. These bring it to the device before the branch needs it.
-        learning_rate = tf.identity(self._learning_rate)
-        muon_rate = tf.identity(self._muon_rate)
-        shapes = self._architecture.layout.shapes
-        if self._only_rows:
-            return [SpeakerRows(shapes[EMBEDDING], self._only_rows, learning_rate, options)]
+        # Early on, the average spans a tenth of the run, so that it forgets the first weights.
+        decay = min(options.ema_decay, step / (step + 10))
+        feed = {self._learning_rate: learning_rate, self._muon_rate: muon_rate}
+        if options.clip_norm:
+            feed[self._clipping] = options.clip_norm / max(gradient_norm, options.clip_norm)
+        return {**feed, self._forgotten: 1 - decay}
+
+    def _rules(self, only_rows: Sequence[int], in_blocks: bool) -> list[UpdateRule]:
+        """Choose the update rules. Each weight that is trained belongs to one."""
+        model, options = self._model, self._options
+        if only_rows:
+            return [SpeakerRows(model, only_rows, self._learning_rate, options)]
         rules: list[UpdateRule] = []
+        rest = dict(model.variables)
         if options.optimizer == "muon":
-            batches = hidden_matrices(self._architecture)
-            muon = Muon(batches, muon_rate, options.momentum, options.muon_weight_decay)
-            shapes = {
-                name: shape for name, shape in shapes.items() if name not in muon.layout.shapes
-            }
-            rules.append(muon)
-        rest: UpdateRule = ElementwiseRule(shapes, learning_rate, options)
-        tables = code_tables(self._architecture)
+            matrices = {name: rest.pop(name) for name in HIDDEN_MATRICES if name in rest}
+            rules.append(Muon(matrices, model.stacking, self._muon_rate, options, in_blocks))
+        rule: UpdateRule = ElementwiseRule(rest, self._learning_rate, options, model.stacking)
+        tables = code_tables(model.params)
         if options.smooth_codes and tables:
-            rest = SmoothCodes(rest, tables, learning_rate, options)
-        return [*rules, rest]
+            rule = SmoothCodes(rule, tables, self._learning_rate, options)
+        return [*rules, rule]
 
-    def _with_l2(self, groups: list[_Group]) -> tuple[Tensor, list[_Group]]:
-        """Return the L2 term, and the groups with that term's gradient added."""
-        strength = self._options.l2_regularization_strength
-        if not strength:
-            return tf.constant(0.0), groups
-        terms = []
-        penalised = []
-        for group in groups:
-            biases = sum(shape[0] for shape in group.rule.layout.shapes.values() if is_bias(shape))
-            decayed = group.weights[biases:]
-            terms.append(strength * tf.nn.l2_loss(decayed))
-            gradient = group.gradient + strength * tf.pad(decayed, [[biases, 0]])
-            penalised.append(group._replace(gradient=gradient))
-        return add_in_order(terms), penalised
+    def _is_penalised(self, name: str) -> bool:
+        is_bias = name in self._model.stacking.biases
+        return bool(self._options.l2_regularization_strength) and not is_bias
 
-    def _updated(self, groups: list[_Group], is_skipped: Tensor) -> dict[str, Tensor]:
-        """Return the weights after this step, and advance the rules' state and the average."""
-        forgotten_share = 1 - self._average_decay
+    def _l2_term(self, trained: Sequence[str]) -> Tensor:
+        halves = [tf.nn.l2_loss(self._model.variables[n]) for n in trained if self._is_penalised(n)]
+        return self._options.l2_regularization_strength * add_in_order(halves or [tf.zeros([])])
 
-        def by_name(vectors: list[Tensor]) -> dict[str, Tensor]:
-            return {
-                name: value
-                for group, vector in zip(groups, vectors)
-                for name, value in group.rule.layout.unflatten(vector, tf).items()
-            }
+    def _to_apply(self, name: str) -> Tensor:
+        """Return the gradient that was kept, clipped, and with that of the L2 term."""
+        gradient = self.gradients[name].read_value()
+        if self._options.clip_norm:
+            gradient *= self._clipping
+        if self._is_penalised(name):
+            gradient += self._options.l2_regularization_strength * self._model.variables[name]
+        return gradient
 
-        def apply() -> list[Tensor]:
-            after = [group.rule.updated(group.weights, group.gradient) for group in groups]
-            if self.average is None:
-                return after
-            rule = groups[0].rule
-            if isinstance(rule, SpeakerRows):
-                lead = rule.lead_over(self.average, after[0])
-            elif len(groups) > 1:
-                lead = self._architecture.layout.flatten(by_name(after), tf) - self.average
-            else:
-                lead = after[0] - self.average
-            change = forgotten_share * lead
-            with tf.control_dependencies([self.average.assign_add(change, read_value=False)]):
-                return [tf.identity(vector) for vector in after]
+    def _with_average(self, updates: Mapping[str, Tensor], rule: UpdateRule) -> dict[str, Tensor]:
+        """Have each update go on to move its weight's moving average."""
+        model = self._model
+        with tf.name_scope("average"):
+            averages = _zeros_like_the_weights(model)
+            self.state[AVERAGE] = Stored(list(averages.values()), model.stacking.order(averages))
+            followed = {}
+            for name, update in updates.items():
+                with tf.control_dependencies([update]):
+                    lead = model.variables[name].read_value() - averages[name]
+                if isinstance(rule, SpeakerRows):
+                    lead = rule.in_its_rows(lead, tf.zeros_like(lead))
+                followed[name] = averages[name].assign_add(self._forgotten * lead, read_value=False)
+        return followed
 
-        before = [group.weights for group in groups]
-        return by_name(tf.cond(is_skipped, lambda: before, apply, strict=True))
+
+def _zeros_like_the_weights(model: StackedModel) -> dict[str, Tensor]:
+    return {name: zero_variable(shape, name) for name, shape in model.layout.shapes.items()}

@@ -6,7 +6,9 @@ uncut batch's. The cut depends on the plan alone, never on the machine: that kee
 
 from __future__ import annotations
 
+import itertools
 import math
+import sys
 from typing import Callable, NamedTuple, Sequence
 
 from wavenet.config.params import ModelParams
@@ -16,7 +18,8 @@ from wavenet.system.arrays import ceil_div, round_up
 
 SMALLEST_PIECE = 64
 _FASTEST_CPU_PIECE = 7_680
-_MAX_GPU_PIECE = 262_144
+_MAX_GPU_PIECE = 393_216
+_MIN_SHARED_PART = 128  # Targets. For fewer, a lane would mostly repeat context.
 _MAX_PADDING = 0.05  # Of a tower's targets. More would keep the other towers waiting.
 
 
@@ -51,42 +54,56 @@ def choose_size(params: ModelParams, memory: int, on_gpu: bool, activation_bytes
     return max(size - size % _unit(size), SMALLEST_PIECE)
 
 
-def cut(examples: Sequence[Example], plan: PiecePlan, params: ModelParams) -> list[list[Example]]:
-    """Return the pieces of each slot. Their loads, with context, are as even as they can be."""
+def max_lanes(batch_size: int, sample_size: int) -> int:
+    """Return how many lanes a tower's chunks can keep busy."""
+    return batch_size * max((sample_size or sys.maxsize) // _MIN_SHARED_PART, 1)
+
+
+def cut(
+    examples: Sequence[Example], plan: PiecePlan, params: ModelParams, longest: int = sys.maxsize
+) -> list[list[Example]]:
+    """Return the pieces of each slot. Their loads, with context, are as even as they can be.
+
+    For few shapes, nothing is padded past the `longest` example that any step can have.
+    """
     context = params.receptive_field
-    size = plan.size if plan.batched else plan.size - plan.size % _unit(plan.size)
+    size = plan.size - plan.size % _unit(plan.size)
+    first_context = context_length(examples[0])
 
     def padded(length: int) -> int:
         if plan.few_shapes:  # Far under the context, a shorter piece saves too little.
-            return min(_rung_above(max(length, context // 8, SMALLEST_PIECE)), size)
-        return length if plan.batched else round_up(length, _unit(length))
+            return min(_rung_above(max(length, context // 8, SMALLEST_PIECE)), size, longest)
+        return round_up(length, _unit(length))
+
+    def own_context(span: _Span) -> int:
+        return min(first_context + span.start, context)
 
     def make_piece(streams: Sequence[_Span]) -> Example:
         parts = [slice_example(examples[s.example], s.start, s.stop, params) for s in streams]
         time = padded(streams[0].length)
         return stacked(parts, time, _max_frames(time, params) if plan.few_shapes else 0)
 
-    def side_by_side(spans: list[_Span], context: int) -> list[list[_Span]]:
-        if not plan.has_streams:
-            return [[span] for span in spans]
-        return _side_by_side(spans, size, context, padded, has_peers=plan.slots > 1)
-
-    lengths = [each.length for each in examples]
-    first_context = context_length(examples[0])
-    if first_context < context and max(lengths) <= context:
-        shares = _whole_shares(lengths, plan.slots)
+    # In order of length, the examples that share a slot need little padding.
+    whole = [_Span(index, 0, each.length) for index, each in enumerate(examples)]
+    whole.sort(key=lambda span: -span.length)
+    if first_context < context and whole[0].length <= context:
+        shares = _short_context_shares(whole, plan.slots)
+    elif (
+        plan.few_shapes
+        and padded(whole[len(whole) // 2].length) == longest
+        and not len(whole) % plan.slots
+    ):
+        shares = _dealt(whole, plan.slots)  # Most are padded to one length, so this is even too.
     else:
-        shares = _even_shares(lengths, plan.slots, size, context)
+        shares = _even_shares(whole, plan.slots, size, context)
     slots = []
     for share in shares:
-        spans = [part for span in share for part in _split(span, size)]
-        if first_context < context:  # Only an example's first part has its short context.
-            groups = side_by_side([span for span in spans if not span.start], first_context)
-            groups += side_by_side([span for span in spans if span.start], context)
-        else:
-            groups = side_by_side(spans, context)
-        if plan.few_shapes:
-            groups = [part for group in groups for part in _in_powers_of_two(group)]
+        spans = sorted((part for span in share for part in _split(span, size)), key=own_context)
+        groups = [
+            group
+            for heard, alike in itertools.groupby(spans, own_context)
+            for group in _side_by_side(list(alike), plan, size, heard, padded)
+        ]
         slots.append([make_piece(group) for group in groups])
     return slots
 
@@ -96,10 +113,14 @@ def _rung_above(length: int) -> int:
     return round_up(length, 1 << ((length - 1).bit_length() - 2))
 
 
+def _power_of_two_in(number: int) -> int:
+    return 1 << (number.bit_length() - 1)
+
+
 def _in_powers_of_two(streams: list[_Span]) -> list[list[_Span]]:
     if not streams:
         return []
-    first = 1 << (len(streams).bit_length() - 1)
+    first = _power_of_two_in(len(streams))
     return [streams[:first], *_in_powers_of_two(streams[first:])]
 
 
@@ -115,22 +136,26 @@ def _unit(length: int) -> int:
     return 1 << max(length.bit_length() - 4, 0)
 
 
-def _whole_shares(lengths: Sequence[int], slots: int) -> list[list[_Span]]:
-    """Deal whole examples in turn, as cutting one with short context costs more than it holds."""
-    spans = [_Span(index, 0, length) for index, length in enumerate(lengths)]
-    spans.sort(key=lambda span: -span.length)
+def _dealt(spans: list[_Span], slots: int) -> list[list[_Span]]:
     return [spans[slot::slots] for slot in range(slots)]
 
 
-def _even_shares(lengths: Sequence[int], slots: int, size: int, context: int) -> list[list[_Span]]:
-    """Lay the examples end to end, and finds the least load at which they fit in the slots."""
-    # In order of length, the examples that share a slot need little padding.
-    spans = [_Span(index, 0, length) for index, length in enumerate(lengths)]
-    spans.sort(key=lambda span: -span.length)
+def _short_context_shares(spans: list[_Span], slots: int) -> list[list[_Span]]:
+    """Deal whole examples, and cut them only for slots that would be idle.
+
+    A later part repeats the stack's work on all before it, and shares only the last layers'.
+    """
+    parts = max(min(slots // len(spans), ceil_div(spans[0].length, _MIN_SHARED_PART)), 1)
+    size = ceil_div(spans[0].length, parts)
+    return _dealt([part for span in spans for part in _split(span, size)], slots)
+
+
+def _even_shares(spans: list[_Span], slots: int, size: int, context: int) -> list[list[_Span]]:
+    """Lay the examples end to end, and find the least load at which they fit in the slots."""
     shortest = min(max(context // 8, SMALLEST_PIECE), size)  # Less would be nearly all context.
 
     too_little = context + shortest - 1
-    enough = max(sum(_load(length, size, context) for length in lengths), too_little + 1)
+    enough = max(sum(_load(span.length, size, context) for span in spans), too_little + 1)
     while enough - too_little > 1:
         capacity = (too_little + enough) // 2
         if _fill(spans, slots, capacity, size, context, shortest) is None:
@@ -182,18 +207,25 @@ def _split(span: _Span, size: int) -> list[_Span]:
 
 
 def _side_by_side(
-    spans: Sequence[_Span], size: int, context: int, padded: Callable[[int], int], has_peers: bool
+    spans: list[_Span], plan: PiecePlan, size: int, context: int, padded: Callable[[int], int]
 ) -> list[list[_Span]]:
     """Group spans as the streams of one piece, the longest first: each op has a fixed cost."""
-    spare_padding = _MAX_PADDING * sum(span.length for span in spans) if has_peers else math.inf
+    if not plan.has_streams:
+        return [[span] for span in spans]
+    # A new shape costs XLA far more than any padding.
+    is_limited = plan.slots > 1 and not plan.few_shapes
+    spare_padding = _MAX_PADDING * sum(span.length for span in spans) if is_limited else math.inf
     groups: list[list[_Span]] = []
     for span in sorted(spans, key=lambda span: -span.length):
         if groups:
             longest = groups[-1][0].length
-            fits = (len(groups[-1]) + 1) * (padded(longest) + context) <= size + context
+            room = (size + context) // (padded(longest) + context)
+            fits = len(groups[-1]) < (_power_of_two_in(room) if plan.few_shapes else room)
             if fits and longest - span.length <= spare_padding:
                 spare_padding -= longest - span.length
                 groups[-1].append(span)
                 continue
         groups.append([span])
+    if plan.few_shapes:
+        return [part for group in groups for part in _in_powers_of_two(group)]
     return groups

@@ -31,7 +31,7 @@ from wavenet.runs.stored_model import read_model
 from wavenet.system import machine
 from wavenet.system.console import explained_if_slow
 from wavenet.system.files import replacing, write_text
-from wavenet.system.tf_compat import chrome_trace, profiled, tf
+from wavenet.system.tf_compat import Tensor, chrome_trace, profiled, tf
 from wavenet.tasks import task_for
 from wavenet.training.messages import StepBar
 from wavenet.training.preparation import PreparedRun
@@ -80,9 +80,8 @@ class Recorder:
         if not self._writes:
             return
         self._metrics = MetricsLog(folder, run.first_step)
-        self._histograms = tf.summary.merge_all()
         write_hparams(folder, run.record)
-        self._summaries = Summaries(folder, trainer.sess.graph, run.first_step)
+        self._summaries = Summaries(folder, trainer.sess, run.first_step)
         self._end_of_budget = end_of_budget
         budget = end_of_budget - time.monotonic()
         self._makes_clips = run.options.clip_seconds > 0 and budget >= _MIN_BUDGET_FOR_CLIPS
@@ -142,8 +141,9 @@ class Recorder:
         for name, norm in result.gradient_norms.items():
             scalars[f"gradient_norms/{readable_name(name)}"] = norm
         self._summaries.add_scalars(scalars, result.step)
-        if self._histograms is not None and self.is_detailed(result.step):
-            self._summaries.add(self._trainer.sess.run(self._histograms), result.step)
+        if self._run.options.histograms and self.is_detailed(result.step):
+            weights = self._trainer.state.read(list(self._run.architecture.shapes))
+            self._summaries.add_histograms(weights, result.step)
         if trace is not None:
             self._record_trace(result, trace)
 
@@ -206,7 +206,7 @@ class Recorder:
     def _record_speakers(self) -> None:
         speakers = self._run.dataset.speakers
         if speakers is not None:
-            table = self._trainer.sess.run(self._trainer.variables[EMBEDDING])
+            table = self._trainer.state.read([EMBEDDING])[EMBEDDING]
             self._summaries.set_speakers(speakers, table)
 
     def _record_trace(self, result: StepResult, trace: StepTrace) -> None:
@@ -231,12 +231,14 @@ def _sound_scalars(check: SoundCheck) -> dict[str, float]:
 
 
 class Summaries:
-    def __init__(self, folder: Path, graph: Any, first_step: int) -> None:
+    def __init__(self, folder: Path, sess: Any, first_step: int) -> None:
         self._folder = folder
+        self._sess = sess
+        self._histogram: Tensor = None
         self._writer = tf.summary.FileWriter(str(folder), max_queue=1_000, flush_secs=10)
         # Tells TensorBoard to forget the steps that an earlier process made past its checkpoint.
         self._writer.add_session_log(tf.SessionLog(status=tf.SessionLog.START), first_step)
-        self._writer.add_graph(graph)
+        self._writer.add_graph(sess.graph)
 
     def close(self) -> None:
         self._writer.close()
@@ -252,6 +254,16 @@ class Summaries:
         tagged = {**first, **scalars}
         values = [tf.Summary.Value(tag=tag, simple_value=value) for tag, value in tagged.items()]
         self._writer.add_summary(tf.Summary(value=values), step)
+
+    def add_histograms(self, weights: Mapping[str, np.ndarray], step: int) -> None:
+        if self._histogram is None:
+            with tf.name_scope("histograms"), tf.device("/cpu:0"):
+                tag, values = tf.placeholder(tf.string, []), tf.placeholder(tf.float32)
+                self._histogram = tf.raw_ops.HistogramSummary(tag=tag, values=values)
+        tag, values = self._histogram.op.inputs
+        for name, weight in weights.items():
+            feed = {tag: f"histograms/{readable_name(name)}", values: weight}
+            self.add(self._sess.run(self._histogram, feed), step)
 
     def add_trace(self, metadata: Any, step: int) -> None:
         # TensorBoard times a scope from its first op to its last. The variables' handles cost

@@ -20,31 +20,29 @@ from typing import Any, Iterator, Mapping, Sequence
 import numpy as np
 
 from wavenet.audio_reader import AudioReader
-from wavenet.config.architecture import readable_name
+from wavenet.config.architecture import AVERAGE
 from wavenet.config.options import TrainOptions
 from wavenet.data.corpus import Chunk, Corpus
 from wavenet.data.example import Example, with_short_context
-from wavenet.model import WaveNetModel
 from wavenet.network.layers import Shortcuts
-from wavenet.runs.checkpoint import assign
 from wavenet.runs.directory import PiecePlan
 from wavenet.system import machine
-from wavenet.system.arrays import ceil_div
+from wavenet.system.arrays import FlatLayout, ceil_div
 from wavenet.system.signals import Interrupts
-from wavenet.system.tf_compat import Tensor, tf
+from wavenet.system.tf_compat import Tensor, add_in_order, tf
 from wavenet.training.cluster import Cluster
 from wavenet.training.devices import Devices
 from wavenet.training.optimizer import Optimizer
 from wavenet.training.pieces import cut
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.progress import Progress, scheduled_rate
+from wavenet.training.state import StackedModel, State
 from wavenet.training.towers import (
-    FlatWeights,
+    ON_THIS_THREAD,
     Lanes,
     OutOfMemory,
     Score,
     TrainingTower,
-    add_in_order,
 )
 from wavenet.training.tracing import StepTrace
 
@@ -78,11 +76,10 @@ class Trainer:
         self.progress = Progress()
         self._plan_of_the_queues: PiecePlan | None = None
 
-        # The model is first: its initial values depend on the seed and on the ops made before them.
-        tf.set_random_seed(options.seed)
         with tf.device(devices.names[0]):
-            self.model = _ReadableModel.from_architecture(run.architecture, 1, options.histograms)
-            weights = FlatWeights(self.model)
+            model = self.model = StackedModel.from_architecture(run.architecture)
+            with tf.name_scope("flat_weights"):
+                flat_weights = model.layout.flatten(model.variables, tf)
 
         # 1. The reader has a queue for each slot, which is one lane of one tower.
         lanes = ceil_div(plan.slots, devices.towers)
@@ -96,6 +93,7 @@ class Trainer:
             queue_size=STEPS_READ_AHEAD,
             seed=options.seed,
             slots=lanes * devices.towers,
+            cards=devices.names if devices.on_gpu else (),
             input_noise=options.input_noise,
         )
         with tf.name_scope("reader/"), tf.device("/cpu:0"):
@@ -113,7 +111,14 @@ class Trainer:
             piece = self.reader.dequeue_piece(self._streams if plan.has_streams else 1, slot)
             with tf.device(device), tf.name_scope(f"tower_{index}"):
                 tower = TrainingTower(
-                    weights, piece, self._lane, lanes, shortcuts, self._loss_scale, devices.xla
+                    model,
+                    piece,
+                    self._lane,
+                    lanes,
+                    shortcuts,
+                    self._loss_scale,
+                    devices.xla,
+                    flat_weights if index else None,
                 )
             self.towers.append(tower)
         self.threads = devices.threads_per_tower(params, plan.size)
@@ -121,10 +126,11 @@ class Trainer:
 
         # 3. The towers' sums are averaged. 4. The optimizer updates the weights.
         with tf.device(devices.names[0]):
-            self._sums, gradients, loss = average_gradients(self.towers, weights)
-            self.optimizer = Optimizer(self.model, gradients, loss, options, run.record.new_rows)
-        # By their names in a checkpoint.
-        self.variables = {**self.model.named_variables, **self.optimizer.variables}
+            self._sums, gradients, loss = average_gradients(self.towers, model)
+            self.optimizer = Optimizer(
+                model, gradients, loss, options, run.record.new_rows, in_blocks=not devices.on_gpu
+            )
+        self.state = State(sess, model, self.optimizer.state)
 
     def step(self, trace: StepTrace | None = None, with_norms: bool = False) -> StepResult:
         """Make one step. If this raises, the weights and the progress are as they were."""
@@ -149,23 +155,23 @@ class Trainer:
         own_samples = sum(example.length for example in queued.examples)
         samples = self._over_workers(Score(weight=own_samples, is_whole=is_whole)).weight
 
-        # 3. Average: `average_gradients` runs with the update. Only a cluster's sum is fed.
+        # 3. Average: add up the towers' sums, and measure the gradient. A cluster feeds its total.
         feed = {}
         if self.cluster.size > 1:
             feed[self._sums] = self.cluster.sum(self.sess.run(self._sums))
         accumulated = time.perf_counter()
+        session = trace or self.sess
+        loss, gradient_norm, l2_term = map(float, session.run(self.optimizer.measures, feed))
+        gradient_norms = self._gradient_norms() if with_norms else {}
 
-        # 4. Update, at the scheduled rates.
+        # 4. Update, at the scheduled rates, unless the gradient is not finite.
         rate = scheduled_rate(options.learning_rate, options, before.steps, before.trend)
         muon_rate = scheduled_rate(options.muon_learning_rate, options, before.steps, before.trend)
-        feed.update(self.optimizer.feed(before.steps, rate, muon_rate))
-        wanted_norms = self.optimizer.gradient_norms if with_norms else []
-        fetches = [self.optimizer.scalars, wanted_norms, self.optimizer.update]
-        with machine.denormals_flushed():
-            update, norms, _ = (trace or self.sess).run(fetches, feed)
+        is_skipped = not math.isfinite(loss + gradient_norm)
+        if not is_skipped:
+            feed = self.optimizer.feed(before.steps, gradient_norm, rate, muon_rate)
+            session.run(self.optimizer.update, feed)
 
-        loss = float(update.loss)
-        is_skipped = bool(update.is_skipped)
         scale = before.loss_scale
         overflowed = scale is not None and is_skipped and math.isfinite(loss) and scale.can_fall
         self.progress = Progress(
@@ -174,13 +180,12 @@ class Trainer:
             trend=before.trend if is_skipped else before.trend.after(loss),
             loss_scale=scale and scale.after(overflowed),
         )
-        names = self.model.architecture.layout.shapes if with_norms else {}
         return StepResult(
             step=before.steps,
             loss=loss,
-            l2_term=math.nan if is_skipped else float(update.l2_term),
-            gradient_norm=float(update.gradient_norm),
-            gradient_norms={name: float(norm) for name, norm in zip(names, norms)},
+            l2_term=math.nan if is_skipped else l2_term,
+            gradient_norm=gradient_norm,
+            gradient_norms=gradient_norms,
             is_skipped=is_skipped,
             overflowed=overflowed,
             loss_scale=self.progress.loss_scale.factor if self.progress.loss_scale else None,
@@ -206,11 +211,17 @@ class Trainer:
                 feed[self._streams] = len(piece.length)
                 session = trace if trace is not None and lane == index == 0 else self.sess
                 try:
-                    session.run(self.towers[tower].accumulate, feed)
+                    session.run(self.towers[tower].accumulate, feed, ON_THIS_THREAD)
                 except (tf.errors.OutOfRangeError, tf.errors.CancelledError):
                     self.reader.coord.raise_requested_exception()  # It closed the queues.
                     raise
         return True
+
+    def _gradient_norms(self) -> dict[str, float]:
+        gradients = self.model.stacking.unstacked(self.sess.run(self.optimizer.gradients))
+        # Not `np.linalg.norm`: it wakes BLAS's threads, which then fight the lanes.
+        squares = {name: np.square(each, dtype=float).sum() for name, each in gradients.items()}
+        return {name: math.sqrt(square) for name, square in squares.items()}
 
     def _over_workers(self, own: Score) -> Score:
         """Add up the workers' scores. If any was told to stop, all raise `Stopped`."""
@@ -243,7 +254,7 @@ class Trainer:
         step = first.steps + (positions[0] - first.position) // self.chunks_per_step
         if has_short_context(options, step):
             examples = [with_short_context(each, options.short_context) for each in examples]
-        return cut(examples, plan, self.model.params)
+        return cut(examples, plan, self.model.params, self.reader.schedule.longest_chunk)
 
     def score(self, corpus: Corpus, chunks: Sequence[Chunk]) -> float:
         """Return the mean loss of chunks, which the workers share among them."""
@@ -251,19 +262,20 @@ class Trainer:
         return self._over_workers(self.lanes.score(corpus, own, self.interrupts)).mean
 
     def weights_for_generation(self) -> dict[str, np.ndarray]:
-        if self.optimizer.average is None:
-            return self.sess.run(self.model.named_variables)
-        return self.model.architecture.layout.unflatten(self.sess.run(self.optimizer.average))
+        layout = self.model.architecture.layout
+        if AVERAGE in self.optimizer.state:
+            return layout.unflatten(self.state.read([AVERAGE])[AVERAGE])
+        return self.state.read(list(layout.shapes))
 
     @contextmanager
     def using(self, weights: Mapping[str, np.ndarray]) -> Iterator[None]:
         """Inside, the model has these weights. Afterwards it has its own again, to the bit."""
-        own = self.sess.run(self.model.named_variables)
+        own = self.state.snapshot()
         try:
-            assign(self.sess, self.variables, weights)
+            self.state.write(weights)
             yield
         finally:
-            assign(self.sess, self.variables, own)
+            self.state.put_back(own)
 
     def close(self) -> None:
         self.reader.coord.request_stop()
@@ -291,7 +303,7 @@ class Trainer:
 
 
 def average_gradients(
-    towers: Sequence[TrainingTower], shared: FlatWeights
+    towers: Sequence[TrainingTower], model: StackedModel
 ) -> tuple[Tensor, dict[str, Tensor], Tensor]:
     """Add the towers' sums, and divide by the number of targets that went into them.
 
@@ -300,12 +312,11 @@ def average_gradients(
     """
     with tf.name_scope("average_gradients"):
         sums = tf.identity(add_in_order([tower.sums for tower in towers]), "sums")
-        gradient, nats, targets = tf.split(sums, [shared.size, 1, 1])
-        return (
-            sums,
-            shared.gradients_by_variable(gradient / targets),
-            tf.reshape(nats / targets, []),
-        )
+        layout = FlatLayout({**model.layout.shapes, "nats": (), "targets": ()})
+        parts = layout.unflatten(sums, tf)
+        share = 1 / parts["targets"]
+        gradients = {name: parts[name] * share for name in model.layout.shapes}
+        return sums, gradients, parts["nats"] / parts["targets"]
 
 
 @dataclass(frozen=True)
@@ -336,10 +347,3 @@ def has_short_context(options: TrainOptions, step: int) -> bool:
     """Return whether a step does. Whole ones in between keep the weights fit for generation."""
     is_whole = options.whole_context_every and (step + 1) % options.whole_context_every == 0
     return step < steps_with_short_context(options, options.num_steps) and not is_whole
-
-
-class _ReadableModel(WaveNetModel):
-    """For TensorBoard's graph. Checkpoints go by `named_variables`, and keep the classic names."""
-
-    def _name_in_graph(self, name: str) -> str:
-        return readable_name(name)

@@ -11,68 +11,55 @@ import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, Callable, NamedTuple, Sequence, TypeVar
 
 from wavenet.config.params import ModelParams
 from wavenet.data.corpus import Chunk, Corpus
 from wavenet.data.example import Example
 from wavenet.errors import WaveNetError, count
-from wavenet.model import SummedLoss, WaveNetModel
+from wavenet.model import SummedLoss
 from wavenet.network.layers import FLOAT32, NO_SHORTCUTS, Shortcuts
-from wavenet.network.weights import Weights, stack_weights
+from wavenet.network.weights import Weights
 from wavenet.runs.directory import PiecePlan
 from wavenet.system import machine
-from wavenet.system.arrays import FlatLayout
 from wavenet.system.signals import Interrupts
-from wavenet.system.tf_compat import Tensor, compiled, tf
+from wavenet.system.tf_compat import Tensor, add_in_order, compiled, tf, zero_variable
 from wavenet.tasks import task_for
 from wavenet.training.pieces import SMALLEST_PIECE, cut
+from wavenet.training.state import StackedModel
 
 log = logging.getLogger(__name__)
 
 _SCALARS = 2  # In a vector of sums, the loss and its weight follow the gradient.
 _CHUNKS_AT_ONCE = 32
+# A piece runs on one thread from end to end, and the cores take different pieces. That keeps its
+# activations in one core's cache.
+ON_THIS_THREAD = tf.RunOptions(inter_op_thread_pool=-1)
 
 Result = TypeVar("Result")
 
 
-class FlatWeights:
-    """The model's weights, stacked as the network takes them and laid end to end."""
-
-    def __init__(self, model: WaveNetModel) -> None:
-        self.model = model
-        with tf.name_scope("flat_weights"):
-            stacked = stack_weights(model.variables).present()
-            self.layout = FlatLayout({name: each.shape.as_list() for name, each in stacked.items()})
-            self.vector = self.layout.flatten(stacked, tf)
-        self.size = self.layout.size
-
-    def unflatten(self, vector: Tensor) -> Weights:
-        return Weights(**self.layout.unflatten(vector, tf))
-
-    def gradients_by_variable(self, gradient: Tensor) -> dict[str, Tensor]:
-        """Turn a gradient of `vector` into those of the model's variables."""
-        variables = self.model.named_variables
-        gradients = tf.gradients(self.vector, list(variables.values()), grad_ys=gradient)
-        return dict(zip(variables, gradients))
-
-
 class Tower:
-    """A piece's loss in float32, computed from a copy of the weights on the default device."""
+    """A piece's loss in float32, on the default device."""
 
-    def __init__(self, shared: FlatWeights, piece: Example, short_context: bool = False) -> None:
+    def __init__(
+        self,
+        model: StackedModel,
+        piece: Example,
+        short_context: bool = False,
+        flat_weights: Tensor | None = None,
+    ) -> None:
+        """A tower that is not on the model's device works from a copy of its `flat_weights`."""
         self.piece = piece
-        self._shared = shared
-        copy = _local_vector(shared.size, "weights")
-        self.prepare = copy.assign(shared.vector, read_value=False)
-        self._vector = copy.read_value()
-        self.weights = shared.unflatten(self._vector)
-        self.loss = self._loss(piece, self.weights, Shortcuts(FLOAT32, short_context))
-
-    def _loss(self, piece: Example, weights: Weights, shortcuts: Shortcuts) -> SummedLoss:
-        model = self._shared.model
-        return task_for(model.params).summed_loss(model, piece, weights, shortcuts)
+        if flat_weights is None:
+            self.weights = model.weights()
+            self.prepare = tf.no_op()
+        else:
+            copy = zero_variable([model.layout.size], "weights")
+            self.weights = Weights(**model.layout.unflatten(copy.read_value(), tf))
+            self.prepare = copy.assign(flat_weights, read_value=False)
+        self.loss = _loss(model, Shortcuts(FLOAT32, short_context), piece, self.weights)
 
 
 class TrainingTower(Tower):
@@ -85,58 +72,59 @@ class TrainingTower(Tower):
 
     def __init__(
         self,
-        shared: FlatWeights,
+        model: StackedModel,
         piece: Example,
         lane: Tensor,
         lanes: int,
         shortcuts: Shortcuts = NO_SHORTCUTS,
         loss_scale: Tensor | None = None,
         xla: bool = False,
+        flat_weights: Tensor | None = None,
     ) -> None:
-        super().__init__(shared, piece, shortcuts.short_context)
-
-        def piece_sums(piece: Example, vector: Tensor, loss_scale: Tensor | None) -> Tensor:
-            weights = shared.unflatten(vector)
-            return self._sums(self._loss(piece, weights, shortcuts), weights, loss_scale)
-
-        if xla:  # The weights are an argument, as XLA cannot read another device's variables.
-            sums = compiled(piece_sums)(piece, self._vector, loss_scale)
-        elif shortcuts.precision != FLOAT32:
-            sums = piece_sums(piece, self._vector, loss_scale)
+        super().__init__(model, piece, shortcuts.short_context, flat_weights)
+        if xla or shortcuts.precision != FLOAT32:
+            build = partial(piece_sums, model, shortcuts)
+            sums = (compiled(build) if xla else build)(piece, self.weights, loss_scale)
         else:
-            sums = self._sums(self.loss, self.weights, loss_scale)
+            sums = _sums(self.loss, self.weights, loss_scale)
         with tf.name_scope("accumulate"):
-            accumulators = [_local_vector(shared.size + _SCALARS, "sums") for _ in range(lanes)]
+            size = model.layout.size + _SCALARS
+            accumulators = [zero_variable([size], "sums") for _ in range(lanes)]
             handles = [accumulator.handle for accumulator in accumulators]
             own = handles[0] if lanes == 1 else tf.gather(tf.stack(handles), lane)
             self.accumulate = tf.raw_ops.AssignAddVariableOp(resource=own, value=sums)
             self.sums = add_in_order([accumulator.read_value() for accumulator in accumulators])
             self.prepare = tf.group(self.prepare, [each.initializer for each in accumulators])
 
-    def _sums(self, loss: SummedLoss, weights: Weights, loss_scale: Tensor | None) -> Tensor:
-        """Return the gradient of the summed loss, that loss, and its weight, as one vector."""
-        wanted = weights.present()
-        # The scale is of the mean loss, so that one scale suits pieces of any size.
-        factor = None if loss_scale is None else loss_scale / loss.weight
-        gradients = tf.gradients(
-            loss.nats + loss.auxiliary, list(wanted.values()), factor, unconnected_gradients="zero"
-        )
-        parts = [tf.reshape(gradient, [-1]) for gradient in gradients]
-        if factor is not None:
-            parts = [tf.concat(parts, axis=0) / factor]
-        return tf.concat([*parts, [loss.nats, loss.weight]], axis=0)
+
+def piece_sums(
+    model: StackedModel,
+    shortcuts: Shortcuts,
+    piece: Example,
+    weights: Weights,
+    loss_scale: Tensor | None = None,
+) -> Tensor:
+    """Return the gradient of a piece's summed loss, that loss, and its weight, as one vector."""
+    return _sums(_loss(model, shortcuts, piece, weights), weights, loss_scale)
 
 
-def add_in_order(tensors: Sequence[Tensor]) -> Tensor:
-    # Not `add_n`, which starts with whichever input's memory it can reuse.
-    return reduce(tf.add, tensors)
+def _loss(
+    model: StackedModel, shortcuts: Shortcuts, piece: Example, weights: Weights
+) -> SummedLoss:
+    return task_for(model.params).summed_loss(model, piece, weights, shortcuts)
 
 
-def _local_vector(size: int, name: str) -> Tensor:
-    """Return a variable of working memory, which no checkpoint holds."""
-    local = [tf.GraphKeys.LOCAL_VARIABLES]
-    zeros = tf.zeros([size])
-    return tf.Variable(zeros, trainable=False, collections=local, name=name, use_resource=True)
+def _sums(loss: SummedLoss, weights: Weights, loss_scale: Tensor | None) -> Tensor:
+    wanted = weights.present()
+    # The scale is of the mean loss, so that one scale suits pieces of any size.
+    factor = None if loss_scale is None else loss_scale / loss.weight
+    gradients = tf.gradients(
+        loss.nats + loss.auxiliary, list(wanted.values()), factor, unconnected_gradients="zero"
+    )
+    parts = [tf.reshape(gradient, [-1]) for gradient in gradients]
+    if factor is not None:
+        parts = [tf.concat(parts, axis=0) / factor]
+    return tf.concat([*parts, [loss.nats, loss.weight]], axis=0)
 
 
 class OutOfMemory(Exception):
@@ -236,7 +224,8 @@ class Lanes:
             for piece in pieces:
                 if self.is_called_off(interrupts):
                     return Score(is_whole=False)
-                nats, weight = self._sess.run(tower.loss[:2], dict(zip(tower.piece, piece)))
+                feed = dict(zip(tower.piece, piece))
+                nats, weight = self._sess.run(tower.loss[:2], feed, ON_THIS_THREAD)
                 total = total.plus(Score(float(nats), float(weight)))
         return total
 

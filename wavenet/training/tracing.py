@@ -24,8 +24,9 @@ class StepTrace:
         self._sess = sess
         self._one_at_a_time = threading.Lock()  # TensorFlow allows a single tracer.
 
-    def run(self, fetches: Any, feed: Any = None) -> Any:
-        options = tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE)
+    def run(self, fetches: Any, feed: Any = None, options: Any = None) -> Any:
+        pool = options.inter_op_thread_pool if options else 0
+        options = tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE, inter_op_thread_pool=pool)
         metadata = tf.RunMetadata()
         with self._one_at_a_time:
             result = self._sess.run(fetches, feed, options, metadata)

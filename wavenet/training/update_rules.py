@@ -1,4 +1,4 @@
-"""Update rules: each turns the gradient of some of the weights into their new values."""
+"""Update rules: each moves some of the stacked weights by their gradient. Muon has its own file."""
 
 from __future__ import annotations
 
@@ -9,16 +9,13 @@ from typing import Mapping, NamedTuple, Sequence
 import numpy as np
 
 from wavenet.audio import mu_law
-from wavenet.config.architecture import EMBEDDING, FLOW, SCOPE, Architecture, Shape, xavier_limit
+from wavenet.config.architecture import SCOPE, Architecture, xavier_limit
 from wavenet.config.options import TrainOptions
+from wavenet.config.params import ModelParams
+from wavenet.network.weights import Stacking
 from wavenet.ops import optimizer_factory
-from wavenet.system.arrays import FlatLayout, num_elements
-from wavenet.system.tf_compat import Tensor, tf
-
-# Each step maps a singular value s to a s + b s^3 + c s^5. Five take them all to about 1.
-_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
-_NEWTON_SCHULZ_STEPS = 5
-_UPDATE_RMS = 0.2  # About that of Adam's updates, so that the two rates are of one kind.
+from wavenet.system.tf_compat import Tensor, tf, zero_variable
+from wavenet.training.state import StackedModel, Stored
 
 _INPUT_TABLE = f"{SCOPE}/causal_layer/filter"
 _OUTPUT_MATRIX = f"{SCOPE}/postprocessing/postprocess2"
@@ -29,18 +26,12 @@ _FIRST_OUTPUT_MIX = 0.5
 
 
 class UpdateRule(ABC):
-    """Works on one flat copy of its weights: slots for each would take seconds to build."""
-
-    layout: FlatLayout  # Of its weights.
+    variables: Mapping[str, Tensor]  # Those that it updates.
+    state: dict[str, Stored]  # By their names in a checkpoint, once `apply` has been built.
 
     @abstractmethod
-    def updated(self, weights: Tensor, gradient: Tensor) -> Tensor:
-        """Return the flat weights after a step. Computing them advances the state."""
-
-    @property
-    @abstractmethod
-    def state(self) -> dict[str, Tensor]:
-        """Its variables by their names in a checkpoint, once `updated` has been built."""
+    def apply(self, gradients: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Return, for each variable, the op that updates it and advances the state."""
 
 
 class ElementwiseRule(UpdateRule):
@@ -48,169 +39,76 @@ class ElementwiseRule(UpdateRule):
 
     def __init__(
         self,
-        shapes: Mapping[str, Shape],
+        variables: Mapping[str, Tensor],
         learning_rate: Tensor,
         options: TrainOptions,
+        stacking: Stacking | None = None,
         prefix: str = "optimizer",
     ) -> None:
-        self.layout = FlatLayout(shapes)
+        """Given the `stacking` of the variables, their slots are stored in a checkpoint's order."""
+        self.variables = variables
+        self._order = stacking and stacking.order(variables)
         self._prefix = f"{prefix}/{options.optimizer}"
         kind = "adam" if options.optimizer == "muon" else options.optimizer
         settings = {"learning_rate": learning_rate, "momentum": options.momentum}
         if kind == "adam":
             settings.update(beta2=options.adam_beta2, epsilon=options.adam_epsilon)
         self._optimizer = optimizer_factory[kind](**settings)
-        self._flat = flat_variable(self.layout.size, "weights")
 
-    def updated(self, weights: Tensor, gradient: Tensor) -> Tensor:
-        with tf.control_dependencies([self._flat.assign(weights, read_value=False)]):
-            applied = self._optimizer.apply_gradients([(gradient, self._flat)])
-        with tf.control_dependencies([applied]):
-            return self._flat.read_value()
+    def apply(self, gradients: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        pairs = [(gradients[name], variable) for name, variable in self.variables.items()]
+        update = self._optimizer.apply_gradients(pairs)
+        self.state = {f"{self._prefix}/{name}": each for name, each in self._slots().items()}
+        return dict.fromkeys(self.variables, update)
 
-    @property
-    def state(self) -> dict[str, Tensor]:
-        """Under names of our own, which do not depend on the TensorFlow release."""
+    def _slots(self) -> dict[str, Stored]:
+        """Return them under names of our own, which do not depend on the TensorFlow release."""
         optimizer = self._optimizer
-        state = {name: optimizer.get_slot(self._flat, name) for name in optimizer.get_slot_names()}
-        slots = {variable.op.name for variable in state.values()}
+        state = {}
+        for name in optimizer.get_slot_names():
+            slots = [optimizer.get_slot(variable, name) for variable in self.variables.values()]
+            is_stacked = self._order is not None
+            state[name] = Stored(slots, self._order) if is_stacked else Stored.as_they_are(slots)
         for variable in optimizer.variables():
-            if variable.op.name not in slots:  # A second optimiser's beta1_power is beta1_power_1.
+            if not len(variable.shape):  # A second optimiser's beta1_power is beta1_power_1.
                 name = variable.op.name.split("/")[-1].rstrip("0123456789").rstrip("_")
-                state[name] = variable
-        return {f"{self._prefix}/{name}": variable for name, variable in state.items()}
+                state[name] = Stored.as_they_are([variable])
+        return state
 
 
 class SpeakerRows(ElementwiseRule):
     """For some rows of the speaker table. The others keep every bit."""
 
     def __init__(
-        self, table: Shape, rows: Sequence[int], learning_rate: Tensor, options: TrainOptions
+        self, model: StackedModel, rows: Sequence[int], learning_rate: Tensor, options: TrainOptions
     ) -> None:
-        super().__init__({EMBEDDING: table}, learning_rate, options, "optimizer/new_speakers")
-        self._is_trained = np.repeat(np.isin(np.arange(table[0]), rows), table[1])
+        self._table = model.variables["speaker_table"]
+        self._is_trained = np.isin(np.arange(int(self._table.shape[0])), rows)[:, None]
+        own = {"speaker_table": self._table}
+        super().__init__(own, learning_rate, options, prefix="optimizer/new_speakers")
 
-    def updated(self, weights: Tensor, gradient: Tensor) -> Tensor:
-        return tf.where(self._is_trained, super().updated(weights, gradient), weights)
+    def apply(self, gradients: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        before = self._table.read_value()
+        with tf.control_dependencies([before]):
+            updates = super().apply(gradients)
+        with tf.control_dependencies(updates.values()):
+            after = self.in_its_rows(self._table.read_value(), before)
+        return dict.fromkeys(updates, self._table.assign(after, read_value=False))
 
-    def lead_over(self, average: Tensor, table: Tensor) -> Tensor:
-        """Return how far the trained rows are from the `average`, which ends with them."""
-        others = average.shape.as_list()[0] - self._is_trained.size
-        lead = (table - average[others:]) * self._is_trained.astype(np.float32)
-        return tf.pad(lead, [[others, 0]])
-
-
-def flat_variable(size: int, name: str) -> Tensor:
-    with tf.control_dependencies(None):
-        return tf.Variable(tf.zeros([size]), name=name, use_resource=True)
-
-
-class MatrixBatch(NamedTuple):
-    """Weights that, laid end to end, are [matrices, side_by_side, rows, columns]."""
-
-    shapes: dict[str, Shape]
-    matrices: int
-    side_by_side: int = 1  # Filter and gate are one matrix.
-
-    @property
-    def size(self) -> int:
-        return sum(num_elements(shape) for shape in self.shapes.values())
-
-    @property
-    def columns(self) -> int:
-        return next(iter(self.shapes.values()))[-1]
-
-
-def hidden_matrices(architecture: Architecture) -> list[MatrixBatch]:
-    """Return Muon's weights: all but the first layer, the last, the speakers' and the biases."""
-    shapes = architecture.shapes
-    layers = len(architecture.params.dilations)
-
-    def per_layer(*keys: str) -> dict[str, Shape]:
-        names = [f"{SCOPE}/dilated_stack/layer{i}/{key}" for i in range(layers) for key in keys]
-        return {name: shapes[name] for name in names}
-
-    def alone(name: str) -> MatrixBatch:
-        return MatrixBatch({name: shapes[name]}, matrices=1)
-
-    batches = [
-        MatrixBatch(per_layer("filter", "gate"), matrices=layers, side_by_side=2),
-        MatrixBatch(per_layer("dense"), matrices=layers),
-        MatrixBatch(per_layer("skip"), matrices=1),
-        alone(f"{SCOPE}/postprocessing/postprocess1"),
-    ]
-    if architecture.params.has_frames:
-        batches.append(MatrixBatch(per_layer("lc_filter", "lc_gate"), layers, side_by_side=2))
-        batches.append(alone(f"{SCOPE}/local_condition/filter"))
-    if architecture.params.predicts_mels:
-        flow = {f"{FLOW}/layers": shapes[f"{FLOW}/layers"]}
-        batches.append(MatrixBatch(flow, matrices=architecture.params.flow_layers))
-    return batches
-
-
-class Muon(UpdateRule):
-    """Momentum, orthogonalised, for the network's hidden matrices. The method is Keller Jordan's.
-
-    A matrix's gradient is dominated by a few directions. Giving all of them the same step lets the
-    weak ones learn too.
-    """
-
-    def __init__(
-        self, batches: list[MatrixBatch], learning_rate: Tensor, momentum: float, decay: float
-    ) -> None:
-        self.layout = FlatLayout({k: v for batch in batches for k, v in batch.shapes.items()})
-        self._batches = batches
-        self._learning_rate = learning_rate
-        self._momentum = momentum
-        self._decay = decay
-        self._velocity = flat_variable(self.layout.size, "velocity")
-
-    @property
-    def state(self) -> dict[str, Tensor]:
-        return {"optimizer/muon/velocity": self._velocity}
-
-    def updated(self, weights: Tensor, gradient: Tensor) -> Tensor:
-        velocity = self._momentum * self._velocity + gradient
-        nesterov = self._momentum * velocity + gradient
-        parts = tf.split(nesterov, [batch.size for batch in self._batches])
-        direction = tf.concat([_direction(*each) for each in zip(parts, self._batches)], axis=0)
-        with tf.control_dependencies([self._velocity.assign(velocity, read_value=False)]):
-            return weights - self._learning_rate * (direction + self._decay * weights)
-
-
-def _direction(flat: Tensor, batch: MatrixBatch) -> Tensor:
-    apart = tf.reshape(flat, [batch.matrices, batch.side_by_side, -1, batch.columns])
-    by_row = tf.transpose(apart, [0, 2, 1, 3])
-    matrices = tf.reshape(by_row, [batch.matrices, -1, batch.side_by_side * batch.columns])
-    longer_side = max(matrices.shape.as_list()[1:])
-    directions = orthogonalised(matrices) * (_UPDATE_RMS * math.sqrt(longer_side))
-    return tf.reshape(tf.transpose(tf.reshape(directions, by_row.shape), [0, 2, 1, 3]), [-1])
-
-
-def orthogonalised(matrices: Tensor) -> Tensor:
-    """Return [batch, rows, columns] with the same singular vectors, and values near 1."""
-    _, rows, columns = matrices.shape.as_list()
-    if rows > columns:  # The Gram matrix of the shorter side is the cheaper.
-        return tf.linalg.matrix_transpose(orthogonalised(tf.linalg.matrix_transpose(matrices)))
-    norms = tf.sqrt(tf.reduce_sum(tf.square(matrices), axis=[1, 2], keepdims=True))
-    matrices /= norms + 1e-12
-    a, b, c = _NEWTON_SCHULZ
-    for _ in range(_NEWTON_SCHULZ_STEPS):
-        gram = tf.matmul(matrices, matrices, transpose_b=True)
-        matrices = a * matrices + tf.matmul(b * gram + c * tf.matmul(gram, gram), matrices)
-    return matrices
+    def in_its_rows(self, table: Tensor, elsewhere: Tensor) -> Tensor:
+        return tf.where_v2(self._is_trained, table, elsewhere)
 
 
 class CodeTable(NamedTuple):
     """A weight with an axis of codes."""
 
     basis: np.ndarray  # [codes, functions]
-    shape: Shape
-    axis: int
+    axis: int  # -2 or -1.
 
-    @property
-    def mix_shape(self) -> Shape:
-        return (*self.shape[: self.axis], self.basis.shape[1], *self.shape[self.axis + 1 :])
+    def mix_shape(self, shape: Sequence[int]) -> list[int]:
+        mixed = list(shape)
+        mixed[self.axis] = self.basis.shape[1]
+        return mixed
 
     def to_mix(self, table: Tensor) -> Tensor:
         return self._along_the_codes(table, self.basis)
@@ -219,11 +117,10 @@ class CodeTable(NamedTuple):
         return self._along_the_codes(mix, self.basis.T)
 
     def _along_the_codes(self, value: Tensor, matrix: np.ndarray) -> Tensor:
-        """Multiply [taps, rows, columns] by `matrix`, which takes the place of `axis`."""
-        factor = tf.constant(matrix[None], tf.float32)
-        if self.axis == 1:
-            return tf.matmul(factor, value, transpose_a=True)
-        return tf.matmul(value, factor)
+        """Multiply by `matrix`, whose columns take the place of `axis`."""
+        if self.axis == -2:
+            return tf.matmul(tf.constant(matrix.T[None], tf.float32), value)
+        return tf.matmul(value, tf.constant(matrix, tf.float32))
 
 
 def input_basis(levels: int) -> np.ndarray:
@@ -240,16 +137,13 @@ def output_basis(levels: int) -> np.ndarray:
     return np.cos(np.pi * np.outer(positions, orders)) * 2 / np.sqrt(orders)
 
 
-def code_tables(architecture: Architecture) -> dict[str, CodeTable]:
-    """Return the weights with an axis of codes. A model of amplitudes alone has none."""
-    params = architecture.params
-    levels = params.quantization_channels
-    shapes = architecture.shapes
+def code_tables(params: ModelParams) -> dict[str, CodeTable]:
+    """Return the stacked weights with an axis of codes. A model of amplitudes alone has none."""
     tables = {}
     if not params.scalar_input:
-        tables[_INPUT_TABLE] = CodeTable(input_basis(levels), shapes[_INPUT_TABLE], axis=1)
+        tables["causal"] = CodeTable(input_basis(params.quantization_channels), axis=-2)
     if not params.head.is_continuous:
-        tables[_OUTPUT_MATRIX] = CodeTable(output_basis(levels), shapes[_OUTPUT_MATRIX], axis=2)
+        tables["output"] = CodeTable(output_basis(params.quantization_channels), axis=-1)
     return tables
 
 
@@ -257,9 +151,12 @@ def smooth_first_values(architecture: Architecture, seed: int) -> dict[str, np.n
     """Return tables that start as random mixes, so that the network deals in waveforms at once."""
     random = np.random.RandomState(seed)
     values = {}
-    for name, table in code_tables(architecture).items():
-        free = random.uniform(-1, 1, table.shape) * xavier_limit(table.shape)
-        mix = random.normal(0, 1 / math.sqrt(num_elements(table.mix_shape[:2])), table.mix_shape)
+    for key, table in code_tables(architecture.params).items():
+        name = _INPUT_TABLE if key == "causal" else _OUTPUT_MATRIX
+        shape = architecture.shapes[name]
+        mix_shape = table.mix_shape(shape)
+        free = random.uniform(-1, 1, shape) * xavier_limit(shape)
+        mix = random.normal(0, 1 / math.sqrt(mix_shape[0] * mix_shape[1]), mix_shape)
         if name == _INPUT_TABLE:
             values[name] = _FREE_SHARE * free + _FIRST_INPUT_MIX * table.basis @ mix
         else:
@@ -281,27 +178,24 @@ class SmoothCodes(UpdateRule):
         learning_rate: Tensor,
         options: TrainOptions,
     ) -> None:
-        self.layout = rule.layout
+        self.variables = rule.variables
         self._rule = rule
         self._tables = tables
-        mix_shapes = {name: table.mix_shape for name, table in tables.items()}
-        self._mixes = ElementwiseRule(mix_shapes, learning_rate, options, "optimizer/smooth_codes")
-
-    @property
-    def state(self) -> dict[str, Tensor]:
-        return {**self._rule.state, **self._mixes.state}
-
-    def updated(self, weights: Tensor, gradient: Tensor) -> Tensor:
-        by_mix = {
-            name: table.to_mix(tf.reshape(gradient[self.layout.slices[name]], table.shape))
-            for name, table in self._tables.items()
+        mixes = {
+            name: zero_variable(table.mix_shape(rule.variables[name].shape.as_list()), name)
+            for name, table in tables.items()
         }
-        mix_gradient = self._mixes.layout.flatten(by_mix, tf)
-        mix_changes = self._mixes.updated(tf.zeros_like(mix_gradient), mix_gradient)
+        self._mixes = ElementwiseRule(mixes, learning_rate, options, None, "optimizer/smooth_codes")
 
-        updated = self._rule.updated(weights, gradient)
-        for name, mix_change in self._mixes.layout.unflatten(mix_changes, tf).items():
-            change = tf.reshape(self._tables[name].from_mix(mix_change), [-1])
-            stretch = self.layout.slices[name]
-            updated += tf.pad(change, [[stretch.start, self.layout.size - stretch.stop]])
-        return updated
+    def apply(self, gradients: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        mixes = self._mixes.variables
+        by_mix = {name: table.to_mix(gradients[name]) for name, table in self._tables.items()}
+        with tf.control_dependencies([mix.initializer for mix in mixes.values()]):
+            mix_updates = self._mixes.apply(by_mix)
+        updates = self._rule.apply(gradients)
+        for name, table in self._tables.items():
+            with tf.control_dependencies([mix_updates[name], updates[name]]):
+                change = table.from_mix(mixes[name].read_value())
+            updates[name] = self.variables[name].assign_add(change, read_value=False)
+        self.state = {**self._rule.state, **self._mixes.state}
+        return updates

@@ -14,14 +14,13 @@ from wavenet.audio_reader import piece_placeholders
 from wavenet.data.corpus import Chunk, Corpus
 from wavenet.data.schedule import ScoredDraw
 from wavenet.errors import WaveNetError
-from wavenet.model import WaveNetModel
-from wavenet.runs.checkpoint import assign
 from wavenet.runs.stored_model import StoredModel
 from wavenet.system.console import explained_if_slow, progress_bar
 from wavenet.system.tf_compat import tensorflow_errors_explained, tf
 from wavenet.training.devices import choose_devices
+from wavenet.training.state import StackedModel, State
 from wavenet.training.step import StepResult, Trainer
-from wavenet.training.towers import FlatWeights, Lanes, Tower
+from wavenet.training.towers import Lanes, Tower
 
 log = logging.getLogger(__name__)
 
@@ -90,10 +89,10 @@ def score_stored_model(
         cleanup.enter_context(explained_if_slow("scoring"))
         sess = cleanup.enter_context(tf.Session(config=devices.session_config()))
         plan = devices.plan_pieces(sess, params, piece_size=0)
-        model = WaveNetModel.from_architecture(stored.architecture)
+        model = StackedModel.from_architecture(stored.architecture)
         piece = piece_placeholders(corpus.example_shapes, streams=None if plan.batched else 1)
-        tower = Tower(FlatWeights(model), piece)
-        assign(sess, model.named_variables, stored.weights)
+        tower = Tower(model, piece)
+        State(sess, model, {}).write(stored.weights)
         threads = devices.threads_per_tower(params, plan.size)
         lanes = cleanup.enter_context(closing(Lanes(sess, [tower], params, plan, threads)))
         bar = progress_bar(iterable=by_name.items(), desc="Scoring", unit="file", leave=False)
@@ -151,9 +150,7 @@ class DivergenceWatch:
 
     def weights_are_sound(self) -> bool:
         """Try the weights themselves, as a step's loss is from before its update."""
-        trainer = self._trainer
-        values = trainer.sess.run(trainer.variables).values()
-        return all(np.isfinite(value).all() for value in values) and self._fits_most_audio()
+        return bool(np.isfinite(self._trainer.state.snapshot()).all()) and self._fits_most_audio()
 
     def _fits_most_audio(self) -> bool:
         """Return whether the loss is under the limit on most of a few short stretches."""

@@ -1,0 +1,96 @@
+"""Export a tower's XLA program in each precision, for `tower_run.py` on a machine with a GPU.
+
+Beside the programs go a piece of real audio in the shape of a GPU's step, weights, and the loss and
+gradient that this CPU computes for them in float32, without XLA.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from wavenet.audio_reader import piece_placeholders
+from wavenet.config.architecture import Architecture
+from wavenet.config.options import DataOptions
+from wavenet.config.params import ModelParams
+from wavenet.config.params_file import read_params
+from wavenet.config.recipes import fast_recipe
+from wavenet.data.audio_corpus import AudioCorpus
+from wavenet.data.dataset import load_corpus
+from wavenet.data.example import Example, stacked
+from wavenet.data.schedule import draw_chunks
+from wavenet.model import WaveNetModel
+from wavenet.network.layers import FLOAT32, NO_SHORTCUTS, Precision, Shortcuts
+from wavenet.system.tf_compat import Tensor, compiled, tf
+from wavenet.training.progress import LossScale
+from wavenet.training.towers import FlatWeights, sums_of_a_piece
+
+PRECISIONS = {
+    "float32": FLOAT32,
+    "bfloat16": Precision("bfloat16", narrows_activations=True),
+    "float16": Precision("float16", narrows_activations=True),
+}
+
+
+def on_this_cpu(
+    params: ModelParams, shapes: Example, piece: Example
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return new weights, and the piece's sums under them. One stream at a time bounds memory."""
+    with tf.Graph().as_default(), tf.Session() as sess:
+        tf.set_random_seed(0)
+        shared = FlatWeights(WaveNetModel.from_architecture(Architecture(params)))
+        stream = piece_placeholders(shapes)
+        sums = sums_of_a_piece(shared, NO_SHORTCUTS, stream, shared.vector, None)
+        sess.run(tf.global_variables_initializer())
+        total = np.zeros(sums.shape, np.float64)
+        for fields in zip(*piece):
+            total += sess.run(sums, {key: value[None] for key, value in zip(stream, fields)})
+        return sess.run(shared.vector), total.astype(np.float32)
+
+
+def program(params: ModelParams, precision: Precision, arguments: list[np.ndarray]) -> str:
+    """Return StableHLO from the piece's fields, the weights and the loss scale to the sums."""
+    shared = FlatWeights(WaveNetModel.from_architecture(Architecture(params)))
+
+    def tower(*tensors: Tensor) -> Tensor:
+        *piece, weights, scale = tensors
+        scale = scale if precision.narrow_type == "float16" else None
+        return sums_of_a_piece(shared, Shortcuts(precision), Example(*piece), weights, scale)
+
+    specs = [tf.TensorSpec(each.shape, each.dtype) for each in arguments]
+    return compiled(tower).experimental_get_compiler_ir(*specs)(stage="stablehlo")
+
+
+def export(data_dir: Path, folder: Path, preset: str, streams: int = 0, targets: int = 0) -> None:
+    params = read_params(preset).params
+    recipe = fast_recipe(params, on_gpu=True)
+    streams, targets = streams or recipe.batch_size, targets or recipe.sample_size
+    corpus = load_corpus(AudioCorpus, DataOptions(data_dir), params)
+    piece = stacked([corpus.example(c) for c in draw_chunks(corpus, targets, streams)], targets)
+    weights, sums = on_this_cpu(params, corpus.example_shapes, piece)
+    arguments = [*piece, weights, np.float32(LossScale().factor)]
+
+    folder.mkdir(parents=True, exist_ok=True)
+    np.savez(folder / "arguments.npz", *arguments)
+    np.save(folder / "sums.npy", sums)
+    (folder / "params.json").write_text(json.dumps(asdict(params)))
+    for name, precision in PRECISIONS.items():
+        (folder / f"{name}.mlir").write_text(program(params, precision, arguments))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data_dir", type=Path)
+    parser.add_argument("folder", type=Path, help="to write, and to take to the other machine")
+    parser.add_argument("--preset", default="default", help="of a waveform model")
+    parser.add_argument("--streams", type=int, default=0, help="by default, the recipe's batch")
+    parser.add_argument("--targets", type=int, default=0, help="by default, the recipe's chunk")
+    export(**vars(parser.parse_args()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""What training changes: a dozen stacked variables on the device, and hundreds in a checkpoint.
+
+Stacking and unstacking in every step would take thousands of ops, and seconds to build. So it is
+done in NumPy, when a checkpoint is written or read.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Mapping, NamedTuple, Sequence
+
+import numpy as np
+
+from wavenet.config.architecture import EMBEDDING, Architecture, is_bias, xavier_limit
+from wavenet.model import WaveNetModel
+from wavenet.network.weights import Stacking, Weights
+from wavenet.runs.checkpoint import assign
+from wavenet.system.arrays import FlatLayout
+from wavenet.system.tf_compat import Tensor, zero_variable
+
+
+class StackedModel(WaveNetModel):
+    """A model whose variables are the `Weights` themselves. They start as zeros."""
+
+    def _create_variables(self) -> None:
+        self.stacking = Stacking(self.architecture)
+        self.layout = self.stacking.layout
+        shapes = self.layout.shapes
+        self.variables = {name: zero_variable(shapes[name], name) for name in shapes}
+
+    def weights(self) -> Weights:
+        return Weights(**{name: each.read_value() for name, each in self.variables.items()})
+
+
+class Stored(NamedTuple):
+    """One of a checkpoint's tensors, as the values of some variables that are laid end to end."""
+
+    variables: Sequence[Tensor]
+    order: np.ndarray  # Indices into those values, in the tensor's shape.
+
+    @classmethod
+    def as_they_are(cls, variables: Sequence[Tensor]) -> Stored:
+        order = np.arange(sum(each.shape.num_elements() for each in variables), dtype=np.int32)
+        return cls(variables, order if len(variables[0].shape) else order.reshape(()))
+
+
+class State:
+    """Reads and writes the weights and the optimiser's `others` by their names in a checkpoint."""
+
+    def __init__(self, sess: Any, model: StackedModel, others: Mapping[str, Stored]) -> None:
+        self._sess = sess
+        groups = [model.variables.values(), *(stored.variables for stored in others.values())]
+        self._variables = {each.name: each for group in groups for each in group}
+        shapes = {name: each.shape.as_list() for name, each in self._variables.items()}
+        self._layout = FlatLayout(shapes)
+        self._indices = dict(model.stacking.indices)
+        for name, (variables, order) in others.items():
+            self._indices[name] = self._layout.slices[variables[0].name].start + order
+        sess.run([each.initializer for each in self._variables.values()])
+
+    def snapshot(self) -> np.ndarray:
+        """Return every value, in one vector that only `put_back` understands."""
+        return self._layout.flatten(self._sess.run(self._variables))
+
+    def put_back(self, snapshot: np.ndarray) -> None:
+        assign(self._sess, self._variables, self._layout.unflatten(snapshot))
+
+    def read(self, names: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+        snapshot = self.snapshot()
+        return {name: snapshot[self._indices[name]] for name in names or self._indices}
+
+    def write(self, *layers: Mapping[str, np.ndarray]) -> None:
+        """Write tensors, later layers over earlier ones. Those of other names are passed over.
+
+        One that is from before new speakers joined is shorter, and leaves the rest as it is.
+        """
+        snapshot = self.snapshot()
+        for tensors in layers:
+            for name in tensors.keys() & self._indices.keys():
+                values = np.ravel(tensors[name])
+                snapshot[np.ravel(self._indices[name])[: len(values)]] = values
+        self.put_back(snapshot)
+
+
+def first_weights(architecture: Architecture, seed: int) -> dict[str, np.ndarray]:
+    """Draw weights as `WaveNetModel` does, but the same on every stack and device."""
+    random = np.random.RandomState([seed, 0])
+    weights = {}
+    for name, shape in architecture.shapes.items():
+        if is_bias(shape):
+            value = np.zeros(shape)
+        elif name == EMBEDDING and shape[0] == shape[1]:
+            value = np.eye(shape[0])
+        else:
+            value = random.uniform(-1, 1, shape) * xavier_limit(shape)
+        weights[name] = value.astype(np.float32)
+    return weights
