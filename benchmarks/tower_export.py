@@ -23,11 +23,12 @@ from wavenet.data.audio_corpus import AudioCorpus
 from wavenet.data.dataset import load_corpus
 from wavenet.data.example import Example, stacked
 from wavenet.data.schedule import draw_chunks
-from wavenet.model import WaveNetModel
-from wavenet.network.layers import FLOAT32, NO_SHORTCUTS, Precision, Shortcuts
+from wavenet.network.layers import FLOAT32, Precision, Shortcuts
+from wavenet.network.weights import Weights
 from wavenet.system.tf_compat import Tensor, compiled, tf
 from wavenet.training.progress import LossScale
-from wavenet.training.towers import FlatWeights, sums_of_a_piece
+from wavenet.training.state import StackedModel, State, first_weights
+from wavenet.training.towers import piece_sums
 
 PRECISIONS = {
     "float32": FLOAT32,
@@ -41,25 +42,26 @@ def on_this_cpu(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return new weights, and the piece's sums under them. One stream at a time bounds memory."""
     with tf.Graph().as_default(), tf.Session() as sess:
-        tf.set_random_seed(0)
-        shared = FlatWeights(WaveNetModel.from_architecture(Architecture(params)))
+        model = StackedModel.from_architecture(Architecture(params))
         stream = piece_placeholders(shapes)
-        sums = sums_of_a_piece(shared, NO_SHORTCUTS, stream, shared.vector, None)
-        sess.run(tf.global_variables_initializer())
+        sums = piece_sums(model, Shortcuts(fuses=True), stream, model.weights())
+        state = State(sess, model, {})
+        state.write(first_weights(model.architecture, seed=0))
         total = np.zeros(sums.shape, np.float64)
         for fields in zip(*piece):
             total += sess.run(sums, {key: value[None] for key, value in zip(stream, fields)})
-        return sess.run(shared.vector), total.astype(np.float32)
+        return state.snapshot(), total.astype(np.float32)
 
 
 def program(params: ModelParams, precision: Precision, arguments: list[np.ndarray]) -> str:
     """Return StableHLO from the piece's fields, the weights and the loss scale to the sums."""
-    shared = FlatWeights(WaveNetModel.from_architecture(Architecture(params)))
+    model = StackedModel.from_architecture(Architecture(params))
 
     def tower(*tensors: Tensor) -> Tensor:
-        *piece, weights, scale = tensors
+        *piece, flat, scale = tensors
+        weights = Weights(**model.layout.unflatten(flat, tf))
         scale = scale if precision.narrow_type == "float16" else None
-        return sums_of_a_piece(shared, Shortcuts(precision), Example(*piece), weights, scale)
+        return piece_sums(model, Shortcuts(precision), Example(*piece), weights, scale)
 
     specs = [tf.TensorSpec(each.shape, each.dtype) for each in arguments]
     return compiled(tower).experimental_get_compiler_ir(*specs)(stage="stablehlo")
@@ -72,7 +74,7 @@ def export(data_dir: Path, folder: Path, preset: str, streams: int = 0, targets:
     corpus = load_corpus(AudioCorpus, DataOptions(data_dir), params)
     piece = stacked([corpus.example(c) for c in draw_chunks(corpus, targets, streams)], targets)
     weights, sums = on_this_cpu(params, corpus.example_shapes, piece)
-    arguments = [*piece, weights, np.float32(LossScale().factor)]
+    arguments = [*piece, weights, np.array(LossScale().factor, np.float32)]
 
     folder.mkdir(parents=True, exist_ok=True)
     np.savez(folder / "arguments.npz", *arguments)

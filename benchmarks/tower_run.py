@@ -1,6 +1,6 @@
 """Check and time the programs of `tower_export.py` under JAX: python tower_run.py FOLDER...
 
-It needs only JAX and NumPy. With PyTorch and wavenet-vocoder, it times that peer on the same device.
+It needs only JAX and NumPy. With PyTorch and wavenet-vocoder, it also times that peer.
 It times one tower's loss and gradient, with no reader and no update, and so not the trainer.
 """
 

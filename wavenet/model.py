@@ -22,7 +22,7 @@ from wavenet.data.example import Example
 from wavenet.errors import InputError
 from wavenet.network import heads, incremental, layers
 from wavenet.network.heads import float_codes, mu_law_decode
-from wavenet.network.layers import FLOAT32, Precision, Shortcuts
+from wavenet.network.layers import NO_SHORTCUTS, Shortcuts
 from wavenet.network.rows import deinterleave, interleave, time_indices
 from wavenet.network.weights import Weights, stack_weights
 from wavenet.system.tf_compat import Tensor, tf
@@ -178,7 +178,7 @@ class WaveNetModel:
             piece.speaker if self.global_condition_channels else None,
             count_streams(piece),
             FrameTensors(piece.frames, piece.frame_offset) if self.params.has_frames else None,
-            shortcuts.precision,
+            shortcuts,
             tf.shape(piece.targets)[1] if shortcuts.short_context else None,
         )
 
@@ -292,7 +292,7 @@ class WaveNetModel:
         global_condition: Tensor | None,
         streams: Tensor,
         frames: FrameTensors | None,
-        precision: Precision = FLOAT32,
+        shortcuts: Shortcuts = NO_SHORTCUTS,
         targets: Tensor | None = None,
     ) -> Tensor:
         """Map `inputs` of [streams, time] to interleaved rows of logits."""
@@ -307,7 +307,7 @@ class WaveNetModel:
             rows = interleave(inputs)
         vectors = self._speaker_vectors(weights, global_condition, streams)
         return layers.logits(
-            self.params, weights, rows, vectors, streams, by_frame, precision, targets
+            self.params, weights, rows, vectors, streams, by_frame, shortcuts, targets
         )
 
     def _speaker_vectors(

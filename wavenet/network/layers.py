@@ -1,10 +1,11 @@
-"""The network from its inputs to its logits: the first layer, the conditions, and the last layers."""
+"""The network from its inputs to its logits: all that comes before and after the stack."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 from wavenet.config.params import ModelParams
+from wavenet.network.fused_stack import can_fuse, fused_stack
 from wavenet.network.rows import add_bias, affine, extended_back, shifted_rows
 from wavenet.network.stack import StackWeights, dilated_stack
 from wavenet.network.weights import Weights
@@ -50,6 +51,7 @@ class Shortcuts(NamedTuple):
     precision: Precision = FLOAT32
     # Inputs may be under a receptive field long, if they begin with a silent sample.
     short_context: bool = False
+    fuses: bool = False  # It runs on a CPU, outside XLA, and so may use `fused_stack`.
 
 
 NO_SHORTCUTS = Shortcuts()
@@ -95,7 +97,7 @@ def stack_weights_for(
     frames: FrameCondition | None = None,
     precision: Precision = FLOAT32,
 ) -> StackWeights:
-    """Fold all that a layer adds to its product into one bias. `speaker_vectors` is [streams, G]."""
+    """Fold all that a layer adds to its product into one bias. Speakers are [streams, G]."""
     count, taps_by_channels, _ = weights.gates.shape.as_list()
 
     def each(stack: Tensor | None) -> list[Tensor | None]:
@@ -104,7 +106,7 @@ def stack_weights_for(
     with tf.name_scope("biases"):
         shared = None
         if weights.dense_biases is not None:
-            # The residuals go without their biases, which only ever reach the gates of later layers.
+            # The residuals go without their biases, which matter only to later layers' gates.
             so_far = tf.cumsum(weights.dense_biases, exclusive=True)
             window = tf.tile(so_far, [1, taps_by_channels // int(so_far.shape[1])])
             through_gates = tf.matmul(window[:, None], weights.gates)
@@ -145,7 +147,7 @@ def logits(
     speaker_vectors: Tensor | None,
     streams: Tensor,
     frames: FrameCondition | None = None,
-    precision: Precision = FLOAT32,
+    shortcuts: Shortcuts = NO_SHORTCUTS,
     targets: Tensor | None = None,
 ) -> Tensor:
     """Return a row of logits for each input that has a whole receptive field behind it.
@@ -153,6 +155,7 @@ def logits(
     Given a number of `targets`, there are that many for each stream. The inputs may then be fewer,
     if they begin with silence: that is taken to go on for ever.
     """
+    precision = shortcuts.precision
     short_context = targets is not None
     span = params.input_width - 1
     with tf.name_scope("input"):
@@ -166,5 +169,10 @@ def logits(
     residual = precision.as_activation(causal_layer(params, weights, taps))
     stack = stack_weights_for(weights, speaker_vectors, frames, precision)
     frame_rows = None if frames is None else frames.rows[span * streams :]
-    outputs = dilated_stack(params, stack, residual, targets, streams, frame_rows, short_context)
+    if shortcuts.fuses and can_fuse(params):
+        outputs = fused_stack(params, stack, residual, targets, streams, frame_rows)
+    else:
+        outputs = dilated_stack(
+            params, stack, residual, targets, streams, frame_rows, short_context
+        )
     return postprocess(params, weights, outputs, precision)

@@ -22,7 +22,8 @@ def entry_point(function: Callable[..., Any]) -> Any:
     """Compile a function, and cache it beside the source or else in the user's cache folder."""
     # numba notices changes to the function's own file only. The name picks the cache file.
     siblings = sorted(Path(function.__code__.co_filename).parent.glob("*.py"))
-    sources = [Path(__file__), Path(__file__).parents[1] / "config" / "heads.py", *siblings]
+    here = Path(__file__)
+    sources = [here, here.with_name("tanh.py"), here.parents[1] / "config" / "heads.py", *siblings]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
     function.__qualname__ += "_" + digest.hexdigest()[:12]
     try:

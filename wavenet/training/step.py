@@ -103,7 +103,9 @@ class Trainer:
         # 2. Each tower dequeues a piece, and adds that piece's gradient to its lane's sum.
         is_scaled = options.mixed_precision == "float16"
         self._loss_scale = tf.placeholder(tf.float32, [], "loss_scale") if is_scaled else None
-        shortcuts = Shortcuts(devices.precision, short_context=options.short_context_steps > 0)
+        shortcuts = Shortcuts(
+            devices.precision, options.short_context_steps > 0, fuses=not devices.on_gpu
+        )
         self.towers = []
         for index, device in enumerate(devices.names):
             with tf.name_scope("reader/"), tf.device("/cpu:0"):

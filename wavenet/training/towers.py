@@ -47,7 +47,7 @@ class Tower:
         self,
         model: StackedModel,
         piece: Example,
-        short_context: bool = False,
+        shortcuts: Shortcuts = NO_SHORTCUTS,
         flat_weights: Tensor | None = None,
     ) -> None:
         """A tower that is not on the model's device works from a copy of its `flat_weights`."""
@@ -59,7 +59,7 @@ class Tower:
             copy = zero_variable([model.layout.size], "weights")
             self.weights = Weights(**model.layout.unflatten(copy.read_value(), tf))
             self.prepare = copy.assign(flat_weights, read_value=False)
-        self.loss = _loss(model, Shortcuts(FLOAT32, short_context), piece, self.weights)
+        self.loss = _loss(model, shortcuts._replace(precision=FLOAT32), piece, self.weights)
 
 
 class TrainingTower(Tower):
@@ -81,9 +81,11 @@ class TrainingTower(Tower):
         xla: bool = False,
         flat_weights: Tensor | None = None,
     ) -> None:
-        super().__init__(model, piece, shortcuts.short_context, flat_weights)
+        super().__init__(model, piece, shortcuts, flat_weights)
         if xla or shortcuts.precision != FLOAT32:
-            build = partial(piece_sums, model, shortcuts)
+            build = partial(
+                piece_sums, model, shortcuts._replace(fuses=shortcuts.fuses and not xla)
+            )
             sums = (compiled(build) if xla else build)(piece, self.weights, loss_scale)
         else:
             sums = _sums(self.loss, self.weights, loss_scale)

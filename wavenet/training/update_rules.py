@@ -47,7 +47,7 @@ class ElementwiseRule(UpdateRule):
     ) -> None:
         """Given the `stacking` of the variables, their slots are stored in a checkpoint's order."""
         self.variables = variables
-        self._order = stacking and stacking.order(variables)
+        self._order = stacking.order(variables) if stacking else None
         self._prefix = f"{prefix}/{options.optimizer}"
         kind = "adam" if options.optimizer == "muon" else options.optimizer
         settings = {"learning_rate": learning_rate, "momentum": options.momentum}
@@ -67,8 +67,8 @@ class ElementwiseRule(UpdateRule):
         state = {}
         for name in optimizer.get_slot_names():
             slots = [optimizer.get_slot(variable, name) for variable in self.variables.values()]
-            is_stacked = self._order is not None
-            state[name] = Stored(slots, self._order) if is_stacked else Stored.as_they_are(slots)
+            order = self._order
+            state[name] = Stored.as_they_are(slots) if order is None else Stored(slots, order)
         for variable in optimizer.variables():
             if not len(variable.shape):  # A second optimiser's beta1_power is beta1_power_1.
                 name = variable.op.name.split("/")[-1].rstrip("0123456789").rstrip("_")

@@ -8,7 +8,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import polynomial
 
 from wavenet.generation.kernel.drawing import draw_sample
 from wavenet.generation.kernel.packing import Matrices, Network, State
@@ -16,36 +15,19 @@ from wavenet.generation.kernel.products import add_product
 from wavenet.generation.kernel.second_core import STAGES, add_shared_product, stage_arrays
 from wavenet.generation.kernel.simd import LANES, load, maximum, minimum, multiply_add, splat, store
 from wavenet.system.compiling import entry_point, helper
-
-
-def _tanh_fraction(depth: int) -> tuple[tuple[float, ...], ...]:
-    """Return Lambert's x / (1 + x^2 / (3 + ...)) as two polynomials in x^2, highest first."""
-    numerator = np.ones(1)
-    denominator = np.full(1, 2.0 * depth + 1)
-    for k in reversed(range(depth)):
-        numerator, denominator = (
-            denominator,
-            polynomial.polyadd((2 * k + 1) * denominator, np.append(0, numerator)),
-        )
-    return tuple(
-        tuple(float(c / denominator[0]) for c in part[::-1]) for part in (numerator, denominator)
-    )
-
-
-_TANH_NUMERATOR, _TANH_DENOMINATOR = _tanh_fraction(14)
-_TANH_SATURATES = 9.0
+from wavenet.system.tanh import TANH_DENOMINATOR, TANH_NUMERATOR, TANH_SATURATES
 
 
 @helper
 def _tanh(x: Any) -> Any:
-    """Return tanh to within float32's rounding. The C library's is not vectorised."""
-    x = minimum(maximum(x, splat(-_TANH_SATURATES)), splat(_TANH_SATURATES))
+    """Return tanh to within float32's rounding."""
+    x = minimum(maximum(x, splat(-TANH_SATURATES)), splat(TANH_SATURATES))
     square = x * x
-    numerator = splat(_TANH_NUMERATOR[0])
-    denominator = splat(_TANH_DENOMINATOR[0])
-    for i in range(1, len(_TANH_NUMERATOR)):
-        numerator = multiply_add(numerator, square, splat(_TANH_NUMERATOR[i]))
-        denominator = multiply_add(denominator, square, splat(_TANH_DENOMINATOR[i]))
+    numerator = splat(TANH_NUMERATOR[0])
+    denominator = splat(TANH_DENOMINATOR[0])
+    for i in range(1, len(TANH_NUMERATOR)):
+        numerator = multiply_add(numerator, square, splat(TANH_NUMERATOR[i]))
+        denominator = multiply_add(denominator, square, splat(TANH_DENOMINATOR[i]))
     return x * numerator / denominator
 
 

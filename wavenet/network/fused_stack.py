@@ -1,0 +1,263 @@
+"""The stack of `stack.py` for a CPU, as one compiled op in each direction.
+
+With 32 channels, TensorFlow's ops spend longer carrying activations to memory and back than
+multiplying them. Here a block of rows goes through a whole layer while it is in the core's cache.
+The letters are those of `weights.py`.
+"""
+
+from __future__ import annotations
+
+import os
+from functools import lru_cache
+from typing import Callable, Iterator, NamedTuple
+
+import numpy as np
+
+from wavenet.config.params import ModelParams
+from wavenet.network.stack import StackWeights
+from wavenet.system.jit import LANES, Kernel, Value, aligned
+from wavenet.system.tanh import TANH_DENOMINATOR, TANH_NUMERATOR, TANH_SATURATES
+from wavenet.system.tf_compat import Tensor, tf, with_gradient
+
+_BLOCK = int(os.environ.get("BLOCK", 48))  # Rows.
+_MAX_GATE_WEIGHTS = int(
+    os.environ.get("MAXW", 2**16)
+)  # Wider layers are mostly products, which oneDNN does better.
+
+
+class _Shape(NamedTuple):
+    layers: int
+    taps: int
+    residual: int
+    dilation: int
+
+
+def can_fuse(params: ModelParams) -> bool:
+    channels = (params.residual_channels, params.dilation_channels)
+    is_narrow = 2 * params.filter_width * channels[0] * channels[1] <= _MAX_GATE_WEIGHTS
+    return is_narrow and not any(each % LANES for each in channels)
+
+
+def fused_stack(
+    params: ModelParams,
+    weights: StackWeights,
+    residual: Tensor,
+    targets: Tensor,
+    streams: Tensor,
+    frame_rows: Tensor | None = None,
+) -> Tensor:
+    """Return what `dilated_stack` does, with a short context or a whole one."""
+    shape = _Shape(
+        len(params.dilations),
+        params.filter_width,
+        params.residual_channels,
+        params.dilation_channels,
+    )
+    forward, backward = _compile_forward(shape), _compile_backward(shape)
+    dilations = np.array(params.dilations, np.int64)
+    spans = (shape.taps - 1) * dilations
+    needed_later = spans.sum() - spans.cumsum()
+
+    def run_forward(
+        residual: np.ndarray,
+        gates: np.ndarray,
+        dense: np.ndarray,
+        biases: np.ndarray,
+        targets: int,
+        streams: int,
+        frame_rows: np.ndarray | None = None,
+    ) -> list[np.ndarray]:
+        rows = len(residual)
+        made = np.minimum(rows, (targets + needed_later) * streams)
+        ends = rows + made.cumsum()
+        origins = np.append(0, ends - rows)
+        table = np.stack([rows - made, dilations * streams, origins[:-1], origins[1:]], axis=1)
+        plan = np.append(table, [[rows, rows - targets * streams, biases.shape[1], 0]], axis=0)
+        numbers = np.arange(rows, dtype=np.int64)
+        bias_rows = numbers % biases.shape[1] if frame_rows is None else frame_rows
+        by_row = np.stack([numbers % streams, bias_rows], axis=1)
+
+        residuals = aligned([ends[-1] + _BLOCK, shape.residual])
+        residuals[:rows] = residual
+        activations = aligned([ends[-1], 2 * shape.dilation])
+        outputs = aligned([targets * streams + 1, shape.layers * shape.dilation])
+        kept = [plan, by_row, residuals, activations]
+        forward(*kept, *_scratch(shape), gates, dense, biases, outputs)
+        return [outputs[1:], *kept]
+
+    def run_backward(
+        d_outputs: np.ndarray, gates_t: np.ndarray, dense_t: np.ndarray, *kept: np.ndarray
+    ) -> list[np.ndarray]:
+        rows, _, bias_rows, _ = kept[0][-1]
+        d_residual = aligned([rows + _BLOCK, shape.residual], zeroed=True)
+        d_weights = [aligned(each.swapaxes(1, 2).shape, True) for each in (gates_t, dense_t)]
+        d_weights.append(aligned([shape.layers, bias_rows, 2 * shape.dilation], zeroed=True))
+        backward(*kept, *_scratch(shape), gates_t, dense_t, d_outputs, d_residual, *d_weights)
+        return [d_residual[:rows], *d_weights]
+
+    with tf.name_scope("dilated_stack"):
+        both = 2 * shape.dilation
+        biases = tf.zeros([shape.layers, 1, both])
+        if weights.biases[0] is not None:
+            biases = tf.reshape(tf.stack(weights.biases), [shape.layers, -1, both])
+        inputs = [residual, weights.gates, weights.dense, biases]
+        sizes = [targets, streams] + ([] if frame_rows is None else [frame_rows])
+        dtypes = [tf.float32, tf.int64, tf.int64, tf.float32, tf.float32]
+        outputs, *kept = tf.py_func(run_forward, inputs + sizes, dtypes, name="forward")
+        outputs.set_shape([None, shape.layers * shape.dilation])
+
+        def gradients(d_outputs: Tensor) -> list[Tensor]:
+            transposes = map(tf.linalg.matrix_transpose, (weights.gates, weights.dense))
+            arguments = [d_outputs, *transposes, *kept]
+            return tf.py_func(run_backward, arguments, [tf.float32] * 4, name="backward")
+
+        return with_gradient(outputs, inputs, gradients)
+
+
+def _scratch_widths(shape: _Shape) -> list[int]:
+    return [shape.taps * shape.residual, 2 * shape.dilation, shape.dilation]
+
+
+def _scratch(shape: _Shape) -> list[np.ndarray]:
+    # Zeros, as a last block multiplies its unused rows too, and stray denormals would be slow.
+    return [aligned([_BLOCK, width], zeroed=True) for width in _scratch_widths(shape)]
+
+
+class _Pass(Kernel):
+    """What the two directions share. Rows are numbered as those of the stack's input."""
+
+    def __init__(self, shape: _Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        # For each layer: its first row, its stride, and where its input's and its own row 0 would
+        # be kept. Then the number of rows, the first target's row, and the rows of each bias.
+        self._plan = self.array(4, np.int64)
+        self._by_row = self.array(2, np.int64)  # Each row's stream, and its row of the biases.
+        self._residuals = self.array(shape.residual)
+        self._activations = self.array(2 * shape.dilation)
+        self.window, self.both, self.output = map(self.array, _scratch_widths(shape))
+        self._rows, self.first_target, self._bias_rows = (
+            self._plan.integer(shape.layers, column) for column in range(3)
+        )
+
+    def blocks(self, layer: Value) -> Iterator[tuple[Value, Value]]:
+        """Loop over a layer's blocks, and yield the first row and the number of rows of each."""
+        start, self._stride, before, own = (self._plan.integer(layer, k) for k in range(4))
+        self.inputs = self._residuals.from_row(before)
+        self.next_inputs = self._residuals.from_row(own)
+        self.activations = self._activations.from_row(own)
+        self._first_bias_row = layer * self._bias_rows
+        for first in self.range(start, self._rows, _BLOCK):
+            yield first, (self._rows - first).unless(">", _BLOCK, _BLOCK)
+
+    def window_columns(self, row: Value) -> Iterator[tuple[int, tuple[Value, int]]]:
+        """Pair each vector of a row's window with its place among the layer's inputs."""
+        taps, channels = self.shape.taps, self.shape.residual
+        for tap in range(taps):
+            # Before the first moment, which is silence, all moments are the same.
+            source = row - self._stride * (taps - 1 - tap)
+            source = source.unless("<", 0, self._by_row.integer(row, 0))
+            for column in range(0, channels, LANES):
+                yield tap * channels + column, (source, column)
+
+    def bias_row(self, row: Value) -> Value:
+        return self._first_bias_row + self._by_row.integer(row, 1)
+
+
+def _tanh(x: Value) -> Value:
+    x = x.unless(">", TANH_SATURATES, TANH_SATURATES).unless("<", -TANH_SATURATES, -TANH_SATURATES)
+    square = x * x
+
+    def polynomial(coefficients: tuple[float, ...]) -> Value:
+        total = x.constant(coefficients[0])
+        for coefficient in coefficients[1:]:
+            total = total.times_plus(square, coefficient)
+        return total
+
+    return x * polynomial(TANH_NUMERATOR) / polynomial(TANH_DENOMINATOR)
+
+
+@lru_cache(maxsize=None)
+def _compile_forward(shape: _Shape) -> Callable[..., None]:
+    layers, taps, residual, dilation = shape
+    k = _Pass(shape)
+    gates, dense, biases = k.array(2 * dilation), k.array(residual), k.array(2 * dilation)
+    outputs = k.array(layers * dilation)  # Row 0 takes the context's, which nothing reads.
+
+    for layer in k.range(0, layers):
+        for first, count in k.blocks(layer):
+            for i in k.range(0, count):
+                row = first + i
+                for column, source in k.window_columns(row):
+                    k.window[i, column] = k.inputs[source]
+                bias = k.bias_row(row)
+                for c in range(0, 2 * dilation, LANES):
+                    k.both[i, c] = biases[bias, c]
+            own_gates = gates.from_row(layer * (taps * residual))
+            k.add_product(k.both, k.window, own_gates, _BLOCK, taps * residual)
+
+            for i in k.range(0, count):
+                row = first + i
+                target = (row - k.first_target + 1).unless("<", 0, 0)
+                own_outputs = outputs.from_row(target).from_column(layer * dilation)
+                for c in range(0, dilation, LANES):
+                    filter_ = _tanh(k.both[i, c])
+                    gate = _tanh(k.both[i, dilation + c] * 0.5).times_plus(0.5, 0.5)
+                    k.activations[row, c], k.activations[row, dilation + c] = filter_, gate
+                    k.output[i, c] = own_outputs[0, c] = filter_ * gate
+                for c in range(0, residual, LANES):
+                    k.next_inputs[row, c] = k.inputs[row, c]
+            own_dense = dense.from_row(layer * dilation)
+            k.add_product(k.next_inputs.from_row(first), k.output, own_dense, _BLOCK, dilation)
+    return k.compile()
+
+
+@lru_cache(maxsize=None)
+def _compile_backward(shape: _Shape) -> Callable[..., None]:
+    layers, taps, residual, dilation = shape
+    k = _Pass(shape)
+    window_width = taps * residual
+    gates_t, dense_t = k.array(window_width), k.array(dilation)
+    d_outputs = k.array(layers * dilation)
+    # Each layer turns this from its output's gradient into its input's. Taps reach only back in
+    # time, and so only to rows that it has read already.
+    d_residual = k.array(residual)
+    d_gates, d_dense, d_biases = k.array(2 * dilation), k.array(residual), k.array(2 * dilation)
+
+    for done in k.range(0, layers):
+        layer = done.constant(layers - 1) - done
+        for first, count in k.blocks(layer):
+            for i in k.range(0, count):
+                row = first + i
+                for column, source in k.window_columns(row):
+                    k.window[i, column] = k.inputs[source]
+                target = row - k.first_target
+                own = d_outputs.from_row(target.unless("<", 0, 0)).from_column(layer * dilation)
+                for c in range(0, dilation, LANES):
+                    k.output[i, c] = own[0, c].zeroed_if_negative(target)
+            d_next = d_residual.from_row(first)
+            k.add_product(k.output, d_next, dense_t.from_row(layer * residual), _BLOCK, residual)
+
+            for i in k.range(0, count):
+                row = first + i
+                bias = k.bias_row(row)
+                for c in range(0, dilation, LANES):
+                    filter_, gate = k.activations[row, c], k.activations[row, dilation + c]
+                    output, d_output = filter_ * gate, k.output[i, c]
+                    d_filter = d_output * (gate - output * filter_)
+                    d_gate = d_output * (output - output * gate)
+                    for column, gradient in ((c, d_filter), (dilation + c, d_gate)):
+                        k.both[i, column] = gradient
+                        d_biases[bias, column] += gradient
+                    k.output[i, c] = output
+            own_d_dense = d_dense.from_row(layer * dilation)
+            k.add_product(own_d_dense, k.output, d_next, dilation, count, transpose_left=True)
+            own_d_gates = d_gates.from_row(layer * window_width)
+            k.add_product(own_d_gates, k.window, k.both, window_width, count, transpose_left=True)
+
+            own_gates_t = gates_t.from_row(layer * (2 * dilation))
+            k.add_product(k.window, k.both, own_gates_t, _BLOCK, 2 * dilation, replace=True)
+            for i in k.range(0, count):
+                for column, source in k.window_columns(first + i):
+                    d_residual[source] += k.window[i, column]
+    return k.compile()
