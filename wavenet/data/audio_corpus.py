@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,7 +25,9 @@ from wavenet.errors import InputError, count, printable
 from wavenet.features.frames import Track
 from wavenet.system.console import explained_if_slow, progress_bar
 from wavenet.system.machine import usable_cores
+from wavenet.system.tf_startup import import_tensorflow_if_wanted
 
+_QUICK_DECODE_SECONDS = 0.3
 _NORMALIZED_PEAK = 0.95
 
 
@@ -142,9 +144,12 @@ def _examine_all(
     bar = progress_bar(total=len(missing), desc="Decoding", unit="file", leave=False)
     with ThreadPoolExecutor(usable_cores()) as pool, bar:
         try:
-            decoded = pool.map(lambda index: examine(files[index], may_decode=True), missing)
-            for index, result in zip(missing, decoded):
-                results[index] = result
+            decoded = [pool.submit(examine, files[index], may_decode=True) for index in missing]
+            # Not at once, so that a few bad files are still refused quickly.
+            if wait(decoded, _QUICK_DECODE_SECONDS, FIRST_EXCEPTION).not_done:
+                import_tensorflow_if_wanted()
+            for index, future in zip(missing, decoded):
+                results[index] = future.result()
                 bar.update()
         finally:
             cancelled.set()

@@ -7,7 +7,6 @@ The letters are those of `weights.py`.
 
 from __future__ import annotations
 
-import os
 from functools import lru_cache
 from typing import Callable, Iterator, NamedTuple
 
@@ -19,10 +18,7 @@ from wavenet.system.jit import LANES, Kernel, Value, aligned
 from wavenet.system.tanh import TANH_DENOMINATOR, TANH_NUMERATOR, TANH_SATURATES
 from wavenet.system.tf_compat import Tensor, tf, with_gradient
 
-_BLOCK = int(os.environ.get("BLOCK", 48))  # Rows.
-_MAX_GATE_WEIGHTS = int(
-    os.environ.get("MAXW", 2**16)
-)  # Wider layers are mostly products, which oneDNN does better.
+_BLOCK = 48  # Rows.
 
 
 class _Shape(NamedTuple):
@@ -33,9 +29,7 @@ class _Shape(NamedTuple):
 
 
 def can_fuse(params: ModelParams) -> bool:
-    channels = (params.residual_channels, params.dilation_channels)
-    is_narrow = 2 * params.filter_width * channels[0] * channels[1] <= _MAX_GATE_WEIGHTS
-    return is_narrow and not any(each % LANES for each in channels)
+    return params.residual_channels % LANES == params.dilation_channels % LANES == 0
 
 
 def fused_stack(
@@ -68,6 +62,7 @@ def fused_stack(
         frame_rows: np.ndarray | None = None,
     ) -> list[np.ndarray]:
         rows = len(residual)
+        assert 0 < targets * streams <= rows
         made = np.minimum(rows, (targets + needed_later) * streams)
         ends = rows + made.cumsum()
         origins = np.append(0, ends - rows)
@@ -200,6 +195,10 @@ def _compile_forward(shape: _Shape) -> Callable[..., None]:
                 row = first + i
                 target = (row - k.first_target + 1).unless("<", 0, 0)
                 own_outputs = outputs.from_row(target).from_column(layer * dilation)
+                # Else each of these stores would wait for memory.
+                own_outputs.prefetch(_BLOCK, dilation)
+                k.activations.prefetch(row + _BLOCK, 2 * dilation)
+                k.next_inputs.prefetch(row + _BLOCK, residual)
                 for c in range(0, dilation, LANES):
                     filter_ = _tanh(k.both[i, c])
                     gate = _tanh(k.both[i, dilation + c] * 0.5).times_plus(0.5, 0.5)

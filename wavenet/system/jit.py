@@ -22,6 +22,12 @@ _LANE = ir.IntType(32)
 _ALIGNMENT = 64
 
 
+def _intrinsic(builder: ir.IRBuilder, name: str, result: ir.Type, *operands: ir.Value) -> ir.Value:
+    kind = ir.FunctionType(result, [operand.type for operand in operands])
+    function = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
+    return builder.call(function, operands)
+
+
 class Value:
     """An integer or a vector of floats, in the code that is being written."""
 
@@ -55,11 +61,9 @@ class Value:
 
     def times_plus(self, factor: Value | float, term: Value | float) -> Value:
         """Return self x factor + term, as one instruction where the CPU has it."""
-        name, module = f"llvm.fmuladd.v{LANES}f32", self.builder.module
-        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        fused = module.globals.get(name) or ir.Function(module, kind, name)
         operands = [self.ir, self._operand(factor), self._operand(term)]
-        return Value(self.builder, self.builder.call(fused, operands))
+        fused = _intrinsic(self.builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR, *operands)
+        return Value(self.builder, fused)
 
     def unless(self, comparison: str, limit: Value | float, instead: Value | float) -> Value:
         """Return this value, or `instead` where it compares so with `limit`. NaN stays NaN."""
@@ -96,6 +100,15 @@ class Array:
         one = builder.insert_element(empty, builder.load(self._address(row, column)), _LANE(0))
         return Value(builder, builder.shuffle_vector(one, empty, ir.VectorType(_LANE, LANES)(None)))
 
+    def prefetch(self, row: Value | int, columns: int) -> None:
+        """Start to fetch the first columns of a row into the cache. It may be out of bounds."""
+        builder, pointer = self._builder, ir.IntType(8).as_pointer()
+        for column in range(0, columns, LANES):
+            address = builder.bitcast(self._address(row, column), pointer)
+            _intrinsic(
+                builder, "llvm.prefetch.p0i8", ir.VoidType(), address, *map(_LANE, (0, 2, 1))
+            )
+
     def __getitem__(self, index: tuple[Value | int, Value | int]) -> Value:
         return Value(self._builder, self._builder.load(self._vector_at(*index), align=4))
 
@@ -110,7 +123,7 @@ class Array:
         for offset in (row * self.width, column):
             if isinstance(offset, Value) or offset:
                 step = offset.ir if isinstance(offset, Value) else _INTEGER(offset)
-                pointer = self._builder.gep(pointer, [step], inbounds=True)
+                pointer = self._builder.gep(pointer, [step])
         return pointer
 
 

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import warnings
 from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.util import find_spec
 from typing import Any, Iterator
 
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 _LOG_LEVEL = "TF_CPP_MIN_LOG_LEVEL"
 
 _is_set_up = False
+_is_wanted_soon = ContextVar("is_wanted_soon", default=False)
 
 
 def set_up_tensorflow(debug: bool = False) -> None:
@@ -58,6 +60,21 @@ def import_tensorflow() -> Any:
     import tensorflow.compat.v1 as tf
 
     return tf
+
+
+@contextmanager
+def tensorflow_wanted_soon() -> Iterator[None]:
+    """Inside, this thread loads TensorFlow when it would otherwise wait for others."""
+    token = _is_wanted_soon.set(True)
+    try:
+        yield
+    finally:
+        _is_wanted_soon.reset(token)
+
+
+def import_tensorflow_if_wanted() -> None:
+    if _is_wanted_soon.get():
+        import_tensorflow()
 
 
 def _import_quietly() -> None:
@@ -100,11 +117,12 @@ def _keras_left_for_later() -> Iterator[None]:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Pause the collector, as the import makes many objects and little garbage."""
+    """Keep the collector off the import's objects, which are many and never become garbage."""
     was_on = gc.isenabled()
     gc.disable()
     try:
         yield
+        gc.freeze()
     finally:
         if was_on:
             gc.enable()

@@ -24,7 +24,7 @@ from wavenet.system import machine
 from wavenet.system.console import log_printed
 from wavenet.system.files import dated_folder, make_folder, move_aside, require_room_for_folder
 from wavenet.system.signals import Interrupts, borrowed_signals
-from wavenet.system.tf_startup import require_tensorflow, set_up_tensorflow
+from wavenet.system.tf_startup import require_tensorflow, set_up_tensorflow, tensorflow_wanted_soon
 from wavenet.training.agreement import agree, prepare_together
 from wavenet.training.cluster import joined_cluster
 from wavenet.training.preparation import FinishedRun, PreparedRun, prepare_run
@@ -84,7 +84,8 @@ def _launch(
         require_room_for_folder(directory.path, _ELSEWHERE)
         directory.require_unused()
     prepare = partial(prepare_run, directory, given, launch.wavenet_params, launch.sample_rate)
-    run = prepare_together(cluster, directory, prepare)
+    with tensorflow_wanted_soon():
+        run = prepare_together(cluster, directory, prepare)
     prepared = time.monotonic()
 
     options = run.options
