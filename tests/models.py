@@ -137,11 +137,12 @@ def shapes_of(example):
 
 
 def averaged_by_a_tower(model, sess, examples, plan, shortcuts=None, loss_scale=None, xla=False):
-    """The mean loss and its gradients, from pieces that are cut by `plan`."""
+    """The mean loss and its gradients under `model`'s weights, from pieces cut by `plan`."""
     from tests.internals import (
         NO_SHORTCUTS,
-        FlatWeights,
         Lanes,
+        StackedModel,
+        State,
         TrainingTower,
         average_gradients,
         cut,
@@ -149,35 +150,42 @@ def averaged_by_a_tower(model, sess, examples, plan, shortcuts=None, loss_scale=
         tf,
     )
 
-    weights, lane = FlatWeights(model), tf.placeholder(tf.int32, [])
+    stacked, lane = StackedModel.from_architecture(model.architecture), tf.placeholder(tf.int32, [])
+    State(sess, stacked, {}).write(sess.run(model.named_variables))
     piece = piece_placeholders(shapes_of(examples[0]), None if plan.has_streams else 1)
     tower = TrainingTower(
-        weights, piece, lane, plan.slots, shortcuts or NO_SHORTCUTS, loss_scale, xla
+        stacked, piece, lane, plan.slots, shortcuts or NO_SHORTCUTS, loss_scale, xla
     )
-    _, gradients, loss = average_gradients([tower], weights)
+    _, gradients, loss = average_gradients([tower], stacked)
 
     def accumulate(slot, pieces):
         for values in pieces:
             sess.run(tower.accumulate, {lane: slot, **dict(zip(piece, values))})
 
+    sess.run(tower.clear)
     with closing(Lanes(sess, [tower], model.params, plan, threads=2)) as lanes:
         lanes.map(accumulate, cut(examples, plan, model.params))
     loss, gradients = sess.run([loss, gradients])
-    return loss, model.architecture.layout.flatten(gradients)
+    return loss, model.architecture.layout.flatten(stacked.stacking.unstacked(gradients))
 
 
-def stepper(model, sess, **options):
-    """The optimiser, and a function that has it apply given gradients."""
-    from tests.internals import Optimizer, TrainOptions, tf
+@contextmanager
+def stepper(architecture, weights, **options):
+    """An optimiser's state, and a function that has it apply gradients, as a checkpoint names them."""
+    from tests.internals import Optimizer, StackedModel, State, TrainOptions, stack_weights, tf
 
-    shapes = model.architecture.shapes
-    fed = {name: tf.placeholder(tf.float32, shape) for name, shape in shapes.items()}
-    optimizer = Optimizer(model, fed, tf.constant(1.0), TrainOptions(**options))
-    sess.run([variable.initializer for variable in optimizer.variables.values()])
+    with tf.Graph().as_default(), tf.Session() as sess:
+        model = StackedModel.from_architecture(architecture)
+        fed = {name: tf.placeholder(tf.float32, each.shape) for name, each in weights.items()}
+        stacked = stack_weights(architecture.nested(lambda name, _: fed[name])).present()
+        optimizer = Optimizer(model, stacked, tf.constant(1.0), TrainOptions(**options))
+        state = State(sess, model, optimizer.state)
+        state.write(weights)
 
-    def apply(gradients, rate, step=0, muon_rate=0.1):
-        feed = {fed[name]: gradient for name, gradient in gradients.items()}
-        fetches = [optimizer.scalars, optimizer.gradient_norms, optimizer.update]
-        return sess.run(fetches, {**feed, **optimizer.feed(step, rate, muon_rate)})[:2]
+        def apply(gradients, rate, step=0, muon_rate=0.1):
+            measures = sess.run(optimizer.measures, {fed[name]: gradients[name] for name in fed})
+            feed = optimizer.feed(step, measures.gradient_norm, rate, muon_rate)
+            sess.run(optimizer.update, feed)
+            return measures
 
-    return optimizer, apply
+        yield state, apply

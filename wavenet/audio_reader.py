@@ -189,6 +189,11 @@ class AudioReader:
             raise WaveNetError("the reader was stopped.")
         return step
 
+    def read_on(self) -> None:
+        """Replace the step that was taken. Reading needs the GIL, so the caller picks the moment."""
+        assert self._prefetcher is not None
+        self._prefetcher.refill()
+
     @property
     def fill(self) -> float:
         """How much of its lead over the towers the reader has kept, from 0 to 1."""
@@ -343,9 +348,15 @@ class Prefetcher(Generic[Job, Item]):
     def take(self) -> Item | None:
         """Return the oldest delivered item, or None after `stop`."""
         with self._changed:
+            if not self._waiting:
+                self._changed.notify_all()
             self._changed.wait_for(lambda: self._waiting or self._is_stopped)
-            self._changed.notify_all()
             return None if self._is_stopped else self._waiting.popleft()
+
+    def refill(self) -> None:
+        """Wake the threads to replace what was taken."""
+        with self._changed:
+            self._changed.notify_all()
 
     def stop(self) -> None:
         with self._changed:

@@ -32,7 +32,7 @@ def spoil_one_sum(trainer, *arguments, **keywords):
     sums = real(trainer, *arguments, **keywords)
     if trainer.progress.steps == 2:
         from tests.internals import tf
-        accumulator = tf.local_variables()[-1]
+        accumulator = tf.global_variables("tower_0/accumulate")[0]
         trainer.sess.run(accumulator[3].assign(float("inf")))
     return sums
 

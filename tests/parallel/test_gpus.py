@@ -24,8 +24,6 @@ from tests.helpers import (
 
 pytestmark = pytest.mark.slow
 
-QUEUE_AND_TRANSFER_OPS = {"PaddingFIFOQueueV2", "QueueDequeueManyV2", "Const", "NoOp"}
-
 
 @pytest.fixture(scope="module")
 def libraries(tmp_path_factory):
@@ -88,8 +86,22 @@ def test_a_step_stays_on_the_cards(gpus, speech, tmp_path, params, cards, narrow
     ops = traced_ops(tmp_path / "7")
     assert "ResourceApplyAdam" in ops["GPU:0"]
     assert all("MatMul" in ops[f"GPU:{card}"] for card in range(cards))
-    on_the_cpu = {op for op in ops["CPU:0"] if not op.startswith("_") and op != "unknown"}
-    assert "QueueDequeueManyV2" in on_the_cpu and on_the_cpu <= QUEUE_AND_TRANSFER_OPS
+    on_the_cpu = {op for op in ops.get("CPU:0", ()) if not op.startswith("_") and op != "unknown"}
+    assert on_the_cpu <= {"Const", "NoOp"}
+    assert all("Unstage" in ops[f"GPU:{card}"] for card in range(cards)), "a piece was not ready"
+
+
+@pytest.mark.drill
+def test_a_card_never_stops_to_time_kernels_for_a_new_length(gpus, tmp_path):
+    for length in range(3_000, 30_000, 1_700):
+        write_audio(tmp_path / "audio" / f"p1_{length}.wav", tone(200, length))
+    flags = ["--data_dir=audio", "--wavenet_params", write_json(tmp_path / "p.json", TINY)]
+    flags += ["--recipe=classic", "--gc_channels=4", "--clip_seconds=0", "--num_gpus=1"]
+    for steps in (2, 12):
+        train(*flags, "--logdir", steps, "--num_steps", steps, env=gpus(FAKE_COUNTS=f"n{steps}"))
+    assert len({row["samples"] for row in metrics(tmp_path / "12")}) > 8
+    step = stand_in_gpu.counts_per_step("n2", "n12", steps=10)
+    assert step.launches > 0 and step.timings == 0
 
 
 @pytest.mark.drill

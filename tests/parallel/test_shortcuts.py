@@ -35,6 +35,7 @@ from tests.models import (
     VOCODER,
     architectures,
     averaged_by_a_tower,
+    conditioned_architectures,
     example_of,
     model_in_session,
     random_audio,
@@ -86,6 +87,40 @@ def test_short_context_leaves_short_chunks_whole_and_shares_long_ones():
     assert [[piece.inputs.shape for piece in pieces] for pieces in slots] == [[(3, 960)]] * 2
     long = [with_short_context(each, 64) for each in random_examples(params, [30_000])]
     assert all(cut(long, PiecePlan(7680, 2, grouped=True), params)), "a lane is idle"
+
+
+def test_spare_lanes_share_short_chunks_without_hearing_more():
+    params = ModelParams()
+    examples = [with_short_context(each, 64) for each in random_examples(params, [896] * 6)]
+    slots = cut(examples, PiecePlan(7680, 16, grouped=True), params)
+    shapes = sorted(piece.inputs.shape for pieces in slots for piece in pieces)
+    assert shapes == [(1, 64 + 448)] * 6 + [(1, 64 + 896)] * 6
+    assert max(map(len, slots)) == 1
+
+
+_fusable = st.sampled_from([16, 32, 48, 80])
+
+
+@pytest.mark.tf1
+@settings(max_examples=12)
+@given(conditioned_architectures(), _fusable, _fusable, st.sampled_from([1, 5, 999]), st.booleans())
+def test_the_fused_stack_gives_the_gradient_of_plain_ops(
+    architecture, residual, dilation, heard, grouped
+):
+    params = replace(architecture.params, residual_channels=residual, dilation_channels=dilation)
+    architecture = replace(architecture, params=params)
+    examples = random_examples(params, [97, 95, 48, 1])
+    shortcuts = Shortcuts(short_context=not params.has_frames)
+    if shortcuts.short_context:
+        examples = [with_short_context(example, heard) for example in examples]
+    plan = PiecePlan(500, grouped=grouped)
+    with model_in_session(architecture, random_weights(architecture)) as (model, sess):
+        loss, expected = averaged_by_a_tower(model, sess, examples, plan, shortcuts)
+        assert "PyFunc" not in {op.type for op in sess.graph.get_operations()}
+        fused = averaged_by_a_tower(model, sess, examples, plan, shortcuts._replace(fuses=True))
+        assert "PyFunc" in {op.type for op in sess.graph.get_operations()}
+    assert fused[0] == pytest.approx(loss, rel=1e-4)
+    assert np.linalg.norm(fused[1] - expected) < 1e-3 * np.linalg.norm(expected)
 
 
 def test_short_context_with_frames_is_refused(corpus):
@@ -167,6 +202,17 @@ def test_pieces_for_xla_have_few_shapes_whatever_the_lengths(batched, most):
         assert max(piece.inputs.size for piece in pieces) <= plan.size + params.receptive_field
         shapes.update((piece.inputs.shape, piece.frames.shape) for piece in pieces)
     assert len(shapes) <= most
+
+
+@pytest.mark.parametrize("towers", [1, 4])
+def test_the_fast_recipe_has_one_shape_for_xla_on_gpus(towers):
+    params, random = ModelParams(), np.random.RandomState(0)
+    plan = PiecePlan(choose_size(params, 2**36, on_gpu=True), towers, True, few_shapes=True)
+    examples = random_examples(params, random.randint(4200, 5120, 32 * towers).tolist())
+    slots = cut(examples, plan, params, longest=5120)
+    assert [[piece.targets.shape for piece in pieces] for pieces in slots] == [
+        [(32, 5120)]
+    ] * towers
 
 
 @pytest.mark.drill

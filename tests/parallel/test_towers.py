@@ -21,10 +21,10 @@ from tests.helpers import (
 )
 from tests.internals import (
     Devices,
-    FlatWeights,
     Lanes,
     ModelParams,
     PiecePlan,
+    StackedModel,
     Tower,
     gpu_count,
     machine,
@@ -35,9 +35,7 @@ from tests.internals import (
 from tests.models import (
     SMALL,
     example_of,
-    model_in_session,
     random_audio,
-    random_weights,
     shapes_of,
 )
 from wavenet import WaveNetError
@@ -96,13 +94,14 @@ def test_the_chosen_pieces_fit_in_memory(monkeypatch, cores, mebibytes):
 
 def test_running_out_with_the_smallest_piece_names_what_to_lower():
     class Exhausted:
-        def run(self, _fetches, feed=None):
+        def run(self, _fetches, feed=None, _options=None):
             if feed:
                 raise tf.errors.ResourceExhaustedError(None, None, "OOM")
 
-    with model_in_session(SMALL, random_weights(SMALL)) as (model, _):
+    with tf.Graph().as_default():
+        model = StackedModel.from_architecture(SMALL)
         example = example_of(random_audio(900), model.receptive_field)
-        tower = Tower(FlatWeights(model), piece_placeholders(shapes_of(example)))
+        tower = Tower(model, piece_placeholders(shapes_of(example)))
         lanes = Lanes(Exhausted(), [tower], SMALL.params, PiecePlan(1000), threads=2)
         with pytest.raises(WaveNetError, match=r"even with pieces of \d\d samples.*dilations"):
             lanes.score(SimpleNamespace(example=lambda chunk: chunk), [example])

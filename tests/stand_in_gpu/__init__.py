@@ -40,6 +40,7 @@ class Counts(NamedTuple):
     bytes_to_host: float
     bytes_within: float
     bytes_between: float
+    timings: float  # Of a kernel, for which the host waits.
 
     @property
     def stream_operations(self):

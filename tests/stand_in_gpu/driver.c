@@ -14,7 +14,8 @@
 // In the order of `Counts` in __init__.py.
 enum {
   LAUNCHES, BLAS_CALLS, COPIES_TO_CARD, COPIES_TO_HOST, COPIES_WITHIN, COPIES_BETWEEN, MEMSETS,
-  SYNCHRONISATIONS, EVENTS, BYTES_TO_CARD, BYTES_TO_HOST, BYTES_WITHIN, BYTES_BETWEEN, COUNTERS
+  SYNCHRONISATIONS, EVENTS, BYTES_TO_CARD, BYTES_TO_HOST, BYTES_WITHIN, BYTES_BETWEEN, TIMINGS,
+  COUNTERS
 };
 static long private_counts[COUNTERS];
 static long* counts = private_counts;
@@ -185,6 +186,7 @@ CUresult cuEventRecord(CUevent e, CUstream s) {
 }
 
 CUresult cuEventElapsedTime(float* t, CUevent a, CUevent b) {
+  COUNT(TIMINGS, 1);
   *t = .01;
   return 0;
 }

@@ -10,7 +10,7 @@ from tests.internals import (
     smooth_first_values,
     tf,
 )
-from tests.models import SMALL, VOCODER, model_in_session, random_weights, stepper
+from tests.models import SMALL, VOCODER, random_weights, stepper
 
 pytestmark = pytest.mark.tf1
 
@@ -36,6 +36,16 @@ def test_singular_values_come_near_one_and_a_zero_matrix_stays_zero(shape):
     assert not zeros.any()
 
 
+@pytest.mark.parametrize("shape", [(1100, 400), (400, 400)])
+def test_blocks_give_the_whole_result_even_where_one_direction_dominates(shape):
+    random = np.random.RandomState(0)
+    matrix = (random.normal(size=shape) * np.logspace(0, -6, shape[1])).astype("f")
+    matrix = matrix @ np.linalg.qr(random.normal(size=(400, 400)))[0].astype("f")
+    with tf.Graph().as_default(), tf.Session() as sess:
+        result = sess.run(orthogonalised(tf.constant(matrix), in_blocks=True))
+    np.testing.assert_allclose(result, newton_schulz(matrix), atol=1e-3)
+
+
 def matrices_of(architecture):
     """Each hidden matrix, as its weights' names and the axis along which they are joined."""
     layers = [f"wavenet/dilated_stack/layer{i}" for i in range(len(architecture.params.dilations))]
@@ -55,13 +65,14 @@ def test_muon_moves_the_hidden_matrices_and_adam_the_rest(architecture):
     before, first, second = (random_weights(architecture, seed) for seed in range(3))
     after = {}
     for name in ("adam", "muon"):
-        with model_in_session(architecture, before) as (model, sess):
-            options = {"momentum": 0.5, "muon_weight_decay": 0.25, "ema_decay": 0.5}
-            optimizer, apply = stepper(model, sess, optimizer=name, **options)
+        options = {"momentum": 0.5, "muon_weight_decay": 0.25, "ema_decay": 0.5}
+        with stepper(architecture, before, optimizer=name, **options) as (state, apply):
             apply(first, 0.1, muon_rate=0)
             apply(second, 0.1, muon_rate=0.3)
-            after[name] = sess.run(model.named_variables)
-            average = sess.run(optimizer.average)  # At step 0, it takes the weights as they are.
+            after[name] = state.read(list(before))
+            average = state.read()[
+                "average/weights"
+            ]  # At step 0, it takes the weights as they are.
             np.testing.assert_allclose(average, architecture.layout.flatten(after[name]), atol=1e-6)
 
     for names, axis in matrices_of(architecture):
@@ -81,13 +92,28 @@ def test_muon_moves_the_hidden_matrices_and_adam_the_rest(architecture):
         np.testing.assert_allclose(after["muon"][name], expected, atol=1e-6)
 
 
+def test_the_velocity_is_stored_layer_after_layer_as_in_every_release():
+    gradient = random_weights(VOCODER, 1)
+    with stepper(VOCODER, random_weights(VOCODER), optimizer="muon") as (state, apply):
+        apply(gradient, 0.1)
+        velocity = state.read()["optimizer/muon/velocity"]
+
+    def per_layer(*keys):
+        layers = range(len(VOCODER.params.dilations))
+        return [f"dilated_stack/layer{i}/{key}" for i in layers for key in keys]
+
+    names = [*per_layer("filter", "gate"), *per_layer("dense"), *per_layer("skip")]
+    names += ["postprocessing/postprocess1", *per_layer("lc_filter", "lc_gate")]
+    expected = [gradient[f"wavenet/{name}"].ravel() for name in [*names, "local_condition/filter"]]
+    np.testing.assert_array_equal(velocity, np.concatenate(expected))
+
+
 def test_smooth_codes_equal_training_a_free_part_and_a_mix():
     before, gradient = random_weights(SMALL), random_weights(SMALL, 1)
-    with model_in_session(SMALL, before) as (model, sess):
-        optimizer, apply = stepper(model, sess, optimizer="sgd", momentum=0, smooth_codes=True)
+    with stepper(SMALL, before, optimizer="sgd", momentum=0, smooth_codes=True) as (state, apply):
         apply(gradient, 0.01)
-        after = sess.run(model.named_variables)
-    assert all(name.startswith("optimizer/") for name in optimizer.variables)
+        after = state.read()
+    assert all(name.startswith("optimizer/") for name in after.keys() - before.keys())
 
     inputs, outputs = input_basis(32), output_basis(32)
     gradient[INPUT_TABLE] += inputs @ (inputs.T @ gradient[INPUT_TABLE])

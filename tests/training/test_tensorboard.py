@@ -64,7 +64,7 @@ def test_biases_have_readable_names(page, address):
     graph = page.request.get(f"{address}data/plugin/graphs/graph?run=run").text()
     assert "gradient_norms/dilated_stack/layer0/dense_bias" in tags and "Variable" not in tags
     assert "histograms/postprocessing/postprocess2_bias" in tags
-    assert "layer0/skip_bias" in graph and "layer0/Variable" not in graph
+    assert "wavenet/skip_biases" in graph and "wavenet/Variable" not in graph
 
 
 def test_scalars_load(page, address):
@@ -87,7 +87,7 @@ def test_graph_colours_by_compute_time_with_histograms_on(page, address):
     errors = []
     page.on("pageerror", lambda error: errors.append(str(error)))
     page.goto(f"{address}#graphs&run=run")
-    page.locator("g.node[data-name='histograms']").first.wait_for()
+    page.locator("g.node[data-name='tower_0']").first.wait_for()
     page.locator("tf-graph-controls paper-dropdown-menu").nth(1).click()
     page.locator("paper-item", has_text="step_0002").click()
     page.locator("#compute-time-radio-button:not([disabled])").click()

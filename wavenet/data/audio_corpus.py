@@ -23,6 +23,7 @@ from wavenet.data.scan import SourceFile, find_audio
 from wavenet.data.statistics import draw_seconds
 from wavenet.errors import InputError, count, printable
 from wavenet.features.frames import Track
+from wavenet.system.arrays import pad_time
 from wavenet.system.console import explained_if_slow, progress_bar
 from wavenet.system.machine import usable_cores
 from wavenet.system.tf_startup import import_tensorflow_if_wanted
@@ -62,14 +63,14 @@ class AudioCorpus(Corpus):
             if params.fill_high_band:
                 signal = with_high_band(signal, params, seed=[*recording.digest[:8], first % 2**32])
         leading_silence = first - (chunk.start - context)
-        signal = np.pad(signal, (leading_silence, 0))
+        signal = pad_time(signal, leading_silence, 0)
         return signal[:-1], signal[context:]
 
     def read(self, recording: Recording, start: int, stop: int) -> np.ndarray:
         """Return [time] of the trimmed audio. Before its beginning there is silence."""
         shift = recording.start
         audio = self.read_untrimmed(recording, shift + max(start, 0), shift + stop)
-        return np.pad(audio, (max(-start, 0), 0))
+        return pad_time(audio, max(-start, 0), 0)
 
     def read_untrimmed(self, recording: Recording, start: int, stop: int) -> np.ndarray:
         """Return [time] of the file's own samples, with silence around them."""
@@ -77,7 +78,7 @@ class AudioCorpus(Corpus):
         last = min(stop, recording.file_length)
         audio = self.cache.read(recording.path, recording.digest, first, last)
         audio = (audio - np.float32(recording.offset)) * np.float32(recording.gain)
-        return np.pad(audio, (first - start, stop - last))
+        return pad_time(audio, first - start, stop - last)
 
     def audio(self, chunk: Chunk) -> np.ndarray:
         """Return [time] of what a chunk sounds like."""

@@ -25,8 +25,10 @@ def num_elements(shape: Sequence[int]) -> int:
 
 
 def pad_time(signal: np.ndarray, before: int, after: int) -> np.ndarray:
-    """Pad [time, ...] with zeros along its first axis."""
-    return np.pad(signal, [(before, after)] + [(0, 0)] * (signal.ndim - 1))
+    """Pad [time, ...] with zeros along its first axis. `np.pad` takes ten times as long."""
+    padded = np.zeros((before + len(signal) + after, *signal.shape[1:]), signal.dtype)
+    padded[before : before + len(signal)] = signal
+    return padded
 
 
 def product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -52,9 +52,10 @@ class State:
         self._variables = {each.name: each for group in groups for each in group}
         shapes = {name: each.shape.as_list() for name, each in self._variables.items()}
         self._layout = FlatLayout(shapes)
-        self._indices = dict(model.stacking.indices)
+        # For each tensor: where its variables start in a snapshot, and its indices from there.
+        self._places = {name: (0, order) for name, order in model.stacking.indices.items()}
         for name, (variables, order) in others.items():
-            self._indices[name] = self._layout.slices[variables[0].name].start + order
+            self._places[name] = (self._layout.slices[variables[0].name].start, order)
         sess.run([each.initializer for each in self._variables.values()])
 
     def snapshot(self) -> np.ndarray:
@@ -66,7 +67,8 @@ class State:
 
     def read(self, names: Sequence[str] | None = None) -> dict[str, np.ndarray]:
         snapshot = self.snapshot()
-        return {name: snapshot[self._indices[name]] for name in names or self._indices}
+        places = {name: self._places[name] for name in names or self._places}
+        return {name: snapshot[start:][order] for name, (start, order) in places.items()}
 
     def write(self, *layers: Mapping[str, np.ndarray]) -> None:
         """Write tensors, later layers over earlier ones. Those of other names are passed over.
@@ -75,9 +77,10 @@ class State:
         """
         snapshot = self.snapshot()
         for tensors in layers:
-            for name in tensors.keys() & self._indices.keys():
+            for name in tensors.keys() & self._places.keys():
+                start, order = self._places[name]
                 values = np.ravel(tensors[name])
-                snapshot[np.ravel(self._indices[name])[: len(values)]] = values
+                snapshot[start:][np.ravel(order)[: len(values)]] = values
         self.put_back(snapshot)
 
 

@@ -75,6 +75,7 @@ class Trainer:
         self.interrupts = interrupts
         self.progress = Progress()
         self._plan_of_the_queues: PiecePlan | None = None
+        self._are_sums_cleared = False
 
         with tf.device(devices.names[0]):
             model = self.model = StackedModel.from_architecture(run.architecture)
@@ -151,6 +152,9 @@ class Trainer:
             data_seconds += time.perf_counter() - waiting_since
 
             # 2. Towers: run the pieces, each slot on a thread. If one does not fit, cut smaller.
+            if not self._are_sums_cleared:
+                self.sess.run([tower.clear for tower in self.towers])
+            self._are_sums_cleared = False
             with suppress(OutOfMemory):
                 is_whole = all(self.lanes.map(self._run_slot, queued.pieces, trace))
                 break
@@ -164,12 +168,14 @@ class Trainer:
         accumulated = time.perf_counter()
         session = trace or self.sess
         loss, gradient_norm, l2_term = map(float, session.run(self.optimizer.measures, feed))
+        self._are_sums_cleared = True
         gradient_norms = self._gradient_norms() if with_norms else {}
 
         # 4. Update, at the scheduled rates, unless the gradient is not finite.
         rate = scheduled_rate(options.learning_rate, options, before.steps, before.trend)
         muon_rate = scheduled_rate(options.muon_learning_rate, options, before.steps, before.trend)
         is_skipped = not math.isfinite(loss + gradient_norm)
+        self.reader.read_on()  # Now, as the update needs no Python, and leaves a core some time.
         if not is_skipped:
             feed = self.optimizer.feed(before.steps, gradient_norm, rate, muon_rate)
             session.run(self.optimizer.update, feed)

@@ -54,11 +54,11 @@ class Tower:
         self.piece = piece
         if flat_weights is None:
             self.weights = model.weights()
-            self.prepare = tf.no_op()
+            self.copy_weights = None
         else:
             copy = zero_variable([model.layout.size], "weights")
             self.weights = Weights(**model.layout.unflatten(copy.read_value(), tf))
-            self.prepare = copy.assign(flat_weights, read_value=False)
+            self.copy_weights = copy.assign(flat_weights, read_value=False)
         self.loss = _loss(model, shortcuts._replace(precision=FLOAT32), piece, self.weights)
 
 
@@ -95,8 +95,17 @@ class TrainingTower(Tower):
             handles = [accumulator.handle for accumulator in accumulators]
             own = handles[0] if lanes == 1 else tf.gather(tf.stack(handles), lane)
             self.accumulate = tf.raw_ops.AssignAddVariableOp(resource=own, value=sums)
-            self.sums = add_in_order([accumulator.read_value() for accumulator in accumulators])
-            self.prepare = tf.group(self.prepare, [each.initializer for each in accumulators])
+            self.clear = tf.group([each.initializer for each in accumulators])
+            # Taking the sums clears them for the next step.
+            self.sums = add_in_order([_taken(accumulator) for accumulator in accumulators])
+
+
+def _taken(variable: Tensor) -> Tensor:
+    value = variable.read_value()
+    with tf.control_dependencies([value]):
+        cleared = variable.assign(variable.initial_value, read_value=False)
+    with tf.control_dependencies([cleared]):
+        return tf.identity(value)
 
 
 def piece_sums(
@@ -161,6 +170,7 @@ class Lanes:
         self.plan = plan
         self._sess = sess
         self._towers = towers
+        self._copies = [tower.copy_weights for tower in towers if tower.copy_weights is not None]
         self._params = params
         self._pools = [ThreadPoolExecutor(threads) for _ in towers]
         self._has_failed = threading.Event()
@@ -173,14 +183,15 @@ class Lanes:
     def map(
         self, run_slot: Callable[..., Result], slots: Sequence[Sequence[Example]], *arguments: Any
     ) -> list[Result]:
-        """Give the towers the present weights and empty sums, then run all slots side by side.
+        """Give the towers the present weights, then run all slots side by side.
 
         Each thread calls `run_slot(slot, its pieces, *arguments)`.
         """
         self._has_failed.clear()
         pending = []
         try:
-            self._sess.run([tower.prepare for tower in self._towers])
+            if self._copies:
+                self._sess.run(self._copies)
             for slot, pieces in enumerate(slots):
                 pool = self._pools[slot % len(self._pools)]
                 pending.append(pool.submit(run_slot, slot, pieces, *arguments))
