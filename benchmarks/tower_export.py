@@ -27,7 +27,7 @@ from wavenet.network.layers import FLOAT32, Precision, Shortcuts
 from wavenet.network.weights import Weights
 from wavenet.system.tf_compat import Tensor, compiled, tf
 from wavenet.training.progress import LossScale
-from wavenet.training.state import StackedModel, State, first_weights
+from wavenet.training.state import StackedModel, TrainingState, first_weights
 from wavenet.training.towers import piece_sums
 
 PRECISIONS = {
@@ -45,7 +45,7 @@ def on_this_cpu(
         model = StackedModel.from_architecture(Architecture(params))
         stream = piece_placeholders(shapes)
         sums = piece_sums(model, Shortcuts(fuses=True), stream, model.weights())
-        state = State(sess, model, {})
+        state = TrainingState(sess, model, {})
         state.write(first_weights(model.architecture, seed=0))
         total = np.zeros(sums.shape, np.float64)
         for fields in zip(*piece):

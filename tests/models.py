@@ -142,7 +142,7 @@ def averaged_by_a_tower(model, sess, examples, plan, shortcuts=None, loss_scale=
         NO_SHORTCUTS,
         Lanes,
         StackedModel,
-        State,
+        TrainingState,
         TrainingTower,
         average_gradients,
         cut,
@@ -151,7 +151,7 @@ def averaged_by_a_tower(model, sess, examples, plan, shortcuts=None, loss_scale=
     )
 
     stacked, lane = StackedModel.from_architecture(model.architecture), tf.placeholder(tf.int32, [])
-    State(sess, stacked, {}).write(sess.run(model.named_variables))
+    TrainingState(sess, stacked, {}).write(sess.run(model.named_variables))
     piece = piece_placeholders(shapes_of(examples[0]), None if plan.has_streams else 1)
     tower = TrainingTower(
         stacked, piece, lane, plan.slots, shortcuts or NO_SHORTCUTS, loss_scale, xla
@@ -171,15 +171,22 @@ def averaged_by_a_tower(model, sess, examples, plan, shortcuts=None, loss_scale=
 
 @contextmanager
 def stepper(architecture, weights, **options):
-    """An optimiser's state, and a function that has it apply gradients, as a checkpoint names them."""
-    from tests.internals import Optimizer, StackedModel, State, TrainOptions, stack_weights, tf
+    """An optimiser's state, and a function that has it apply gradients, by their stored names."""
+    from tests.internals import (
+        Optimizer,
+        StackedModel,
+        TrainingState,
+        TrainOptions,
+        stack_weights,
+        tf,
+    )
 
     with tf.Graph().as_default(), tf.Session() as sess:
         model = StackedModel.from_architecture(architecture)
         fed = {name: tf.placeholder(tf.float32, each.shape) for name, each in weights.items()}
         stacked = stack_weights(architecture.nested(lambda name, _: fed[name])).present()
         optimizer = Optimizer(model, stacked, tf.constant(1.0), TrainOptions(**options))
-        state = State(sess, model, optimizer.state)
+        state = TrainingState(sess, model, optimizer.state)
         state.write(weights)
 
         def apply(gradients, rate, step=0, muon_rate=0.1):

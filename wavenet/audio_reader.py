@@ -190,7 +190,7 @@ class AudioReader:
         return step
 
     def read_on(self) -> None:
-        """Replace the step that was taken. Reading needs the GIL, so the caller picks the moment."""
+        """Replace the step that was taken. Reading needs the GIL, so the caller picks when."""
         assert self._prefetcher is not None
         self._prefetcher.refill()
 

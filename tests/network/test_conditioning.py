@@ -15,6 +15,7 @@ from tests.internals import (
     PiecePlan,
     frame_statistics,
     slice_example,
+    tf,
 )
 from tests.models import (
     SMALL,
@@ -70,6 +71,35 @@ def test_the_graph_matches_the_oracle_for_each_clip_of_a_batch(architecture):
         for i in (0, 1)
     ]
     assert loss == pytest.approx(np.mean([losses[-20:] for losses in each]), rel=2e-4)
+
+
+@pytest.mark.tf1
+@settings(max_examples=10)
+@given(conditioned_architectures())
+def test_each_weights_gradient_is_the_oracles_slope(architecture):
+    """The stack's and the softmax's are written by hand."""
+    params, weights = architecture.params, random_weights(architecture)
+    clips = np.stack([random_audio(params.receptive_field + 9, seed) for seed in range(2)])
+    frames = [random_frames(params, clips.shape[1], seed) for seed in range(2)]
+    speakers = [3, 0] if architecture.gc_channels else [None, None]
+    with model_in_session(architecture, weights, batch_size=2) as (model, sess):
+        stacked_frames = np.stack(frames) if params.has_frames else None
+        loss = model.loss(clips, architecture.gc_channels and speakers, frames=stacked_frames)
+        learnt = {name: each for name, each in model.named_variables.items() if each.trainable}
+        found = tf.gradients(loss, list(learnt.values()), unconnected_gradients="zero")
+        gradients = dict(zip(learnt, sess.run([tf.convert_to_tensor(each) for each in found])))
+
+    def loss_with(name, change):
+        moved = {**weights, name: weights[name] + change}
+        each = (oracle.losses(params, moved, *own)[-9:] for own in zip(clips, speakers, frames))
+        return np.mean(list(each))
+
+    random = np.random.RandomState(0)
+    for name, gradient in gradients.items():
+        step = 1e-7 * random.normal(size=gradient.shape)
+        slope = (loss_with(name, step) - loss_with(name, -step)) / 2
+        tolerance = 1e-7 * (2e-3 * np.linalg.norm(gradient) + 1e-5)
+        assert np.sum(gradient * step) == pytest.approx(slope, abs=tolerance), name
 
 
 def corpus_of(architecture, tmp_path, audio, threshold=0.0):

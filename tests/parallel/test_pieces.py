@@ -60,7 +60,7 @@ def test_clips_of_every_length_make_few_shapes_and_fill_both_lanes():
 
 def test_short_pieces_run_side_by_side_and_every_tower_gets_some():
     params = ModelParams(dilations=[8])
-    for size, streams in ((10_000, [[4], [4]]), (350, [[3, 1], [3, 1]])):
+    for size, streams in ((10_000, [[4], [4]]), (384, [[3, 1], [3, 1]])):
         slots = pieces_of([100] * 8, PiecePlan(size, 2, batched=True), params)
         assert [[len(piece.length) for piece in pieces] for pieces in slots] == streams
 

@@ -43,7 +43,7 @@ class Stored(NamedTuple):
         return cls(variables, order if len(variables[0].shape) else order.reshape(()))
 
 
-class State:
+class TrainingState:
     """Reads and writes the weights and the optimiser's `others` by their names in a checkpoint."""
 
     def __init__(self, sess: Any, model: StackedModel, others: Mapping[str, Stored]) -> None:

@@ -36,7 +36,7 @@ from wavenet.training.optimizer import Optimizer
 from wavenet.training.pieces import cut
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.progress import Progress, scheduled_rate
-from wavenet.training.state import StackedModel, State
+from wavenet.training.state import StackedModel, TrainingState
 from wavenet.training.towers import (
     ON_THIS_THREAD,
     Lanes,
@@ -133,7 +133,7 @@ class Trainer:
             self.optimizer = Optimizer(
                 model, gradients, loss, options, run.record.new_rows, in_blocks=not devices.on_gpu
             )
-        self.state = State(sess, model, self.optimizer.state)
+        self.state = TrainingState(sess, model, self.optimizer.state)
 
     def step(self, trace: StepTrace | None = None, with_norms: bool = False) -> StepResult:
         """Make one step. If this raises, the weights and the progress are as they were."""

@@ -19,7 +19,7 @@ from wavenet.runs.stored_model import StoredModel
 from wavenet.system.console import explained_if_slow, progress_bar
 from wavenet.system.tf_compat import tensorflow_errors_explained, tf
 from wavenet.training.devices import choose_devices
-from wavenet.training.state import StackedModel, State
+from wavenet.training.state import StackedModel, TrainingState
 from wavenet.training.step import StepResult, Trainer
 from wavenet.training.towers import Lanes, Tower
 
@@ -93,7 +93,7 @@ def score_stored_model(
         model = StackedModel.from_architecture(stored.architecture)
         piece = piece_placeholders(corpus.example_shapes, streams=None if plan.batched else 1)
         tower = Tower(model, piece, Shortcuts(fuses=not devices.on_gpu))
-        State(sess, model, {}).write(stored.weights)
+        TrainingState(sess, model, {}).write(stored.weights)
         threads = devices.threads_per_tower(params, plan.size)
         lanes = cleanup.enter_context(closing(Lanes(sess, [tower], params, plan, threads)))
         bar = progress_bar(iterable=by_name.items(), desc="Scoring", unit="file", leave=False)
