@@ -23,7 +23,7 @@ from wavenet.config.params import ModelParams
 
 ROOT = Path(__file__).resolve().parent.parent
 GIB = 2**30
-RELEASE = "f489101"  # What speeds are compared with.
+FIRST_RELEASE = "f489101"
 LAST_RELEASE = "e68deba"
 RATE = 16_000
 # The schedule of the figures that are not about stopping. Finished runs score alike under both.
@@ -114,10 +114,8 @@ def train(
     *flags: object, source: Path = ROOT, recipe: str = "classic"
 ) -> tuple[Watched, list[dict[str, Any]]]:
     """A new run, and its metrics."""
-    if source == ROOT:  # The first release has no recipes, and trains as "classic" does.
-        flags = (*flags, "--recipe", recipe)
     run = Path(tempfile.mkdtemp(dir="."))
-    watched = watch("train", "--logdir", run, *flags, source=source)
+    watched = watch("train", "--logdir", run, *flags, "--recipe", recipe, source=source)
     return watched, [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
 
 

@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.harness import RELEASE, ROOT, checkout, scratch, spread, watch, write_noise
+from benchmarks.harness import FIRST_RELEASE, ROOT, checkout, scratch, spread, watch, write_noise
 
 _ROUNDS = 5
 _ONLY_AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
@@ -45,7 +45,7 @@ def timing(source: Path, models: list[str], cpu: dict[str, str]) -> dict[str, li
 
 def main() -> None:
     with scratch():
-        release = checkout(RELEASE)
+        release = checkout(FIRST_RELEASE)
         write_noise(Path("noise.wav"), 1_000)
         models = [export_of(preset, release) for preset in ("default", "small")]
         for title, cpu in (("this CPU", {}), ("only AVX2", _ONLY_AVX2)):
@@ -56,7 +56,7 @@ def main() -> None:
                 is_same = all(now[name][1] == then[name][1] for now, then in rounds)
                 print(
                     f"{title}, {name}: {spread(speeds)} samples/s, {spread(ratios, 2)} times "
-                    f"{RELEASE}, with {'the same' if is_same else 'OTHER'} audio"
+                    f"{FIRST_RELEASE}, with {'the same' if is_same else 'OTHER'} audio"
                 )
 
 

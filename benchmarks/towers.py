@@ -1,4 +1,4 @@
-"""Traffic, launches and set-up time on stand-in GPUs beside the first release, and even loads."""
+"""Traffic, launches and set-up time on stand-in GPUs beside the last release, and even loads."""
 
 from __future__ import annotations
 
@@ -8,7 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import RELEASE, ROOT, checkout, classic_chunks, scratch, train, write_noise
+from benchmarks.harness import (
+    LAST_RELEASE,
+    ROOT,
+    checkout,
+    classic_chunks,
+    scratch,
+    train,
+)
 from tests import stand_in_gpu
 from wavenet.config.options import DataOptions
 from wavenet.config.params import ModelParams
@@ -16,17 +23,21 @@ from wavenet.data.audio_corpus import AudioCorpus
 from wavenet.data.dataset import load_corpus
 from wavenet.data.schedule import Schedule
 from wavenet.runs.directory import PiecePlan
-from wavenet.training.pieces import cut
+from wavenet.training.pieces import choose_size, cut
 
 _QUIET = ("--clip_seconds", 0)
+_NO_SCORES = ("--validation_split", 0, "--checkpoint_every", 1_000)
 
 
-def counts_of_a_step(source: Path, *flags: object) -> stand_in_gpu.Counts:
-    for steps in (2, 6):
+def counts_of_a_step(
+    source: Path, *flags: object, recipe: str = "classic", first: int = 2, last: int = 6
+) -> stand_in_gpu.Counts:
+    """The mean over the steps from `first` to `last`."""
+    for steps in (first, last):
         Path(f"counts{steps}").write_bytes(b"")
         os.environ["FAKE_COUNTS"] = f"counts{steps}"
-        train(*flags, *_QUIET, "--num_steps", steps, source=source)
-    return stand_in_gpu.counts_per_step("counts2", "counts6", steps=4)
+        train(*flags, *_QUIET, "--num_steps", steps, source=source, recipe=recipe)
+    return stand_in_gpu.counts_per_step(f"counts{first}", f"counts{last}", last - first)
 
 
 def on_stand_in_gpus(name: str, source: Path, data_dir: Path) -> None:
@@ -36,13 +47,13 @@ def on_stand_in_gpus(name: str, source: Path, data_dir: Path) -> None:
         f"{name}, small, 4 cards: {step.copies_between:.0f} copies between cards and "
         f"{step.bytes_to_host:,.0f} bytes to the host in a step"
     )
-    # The update is the same in both, so the difference is one more piece.
-    one_piece = ("--data_dir", write_noise(Path("noise/a.wav"), 50_000), "--piece_size", 65_536)
-    one, two = (counts_of_a_step(source, *one_piece, "--batch_size", batch) for batch in (1, 2))
-    print(
-        f"{name}, default: {two.stream_operations - one.stream_operations:,.0f} stream operations "
-        f"in a piece, and {one.stream_operations:,.0f} in a step of one piece"
-    )
+    for preset, recipe in (("default", "fast"), ("small", "fast"), ("default", "classic")):
+        one_card = ("--data_dir", data_dir, "--wavenet_params", preset, "--num_gpus", 1)
+        step = counts_of_a_step(source, *one_card, *_NO_SCORES, recipe=recipe, first=20, last=100)
+        print(
+            f"{name}, {preset}, {recipe}, a step from 20 to 100: {step.timings:.1f} kernels timed, "
+            f"{step.launches:,.0f} launches, {step.stream_operations:,.0f} stream operations"
+        )
     for towers in (1, 2, 8):
         flags = ("--data_dir", data_dir, "--num_gpus", towers, "--num_steps", 1, *_QUIET)
         watched, (first,) = train(*flags, source=source)
@@ -57,7 +68,7 @@ def balance(data_dir: Path, batch: int, towers: int = 8, steps: int = 50) -> lis
     params = ModelParams()
     corpus = load_corpus(AudioCorpus, DataOptions(data_dir), params)
     schedule = Schedule(corpus, sample_size=100_000, seed=0)
-    plan = PiecePlan(262_144, towers, batched=True)
+    plan = PiecePlan(choose_size(params, 2**40, on_gpu=True), towers, batched=True)
     ratios = []
     for first in range(0, steps * towers * batch, towers * batch):
         chunks = map(schedule.chunk, range(first, first + towers * batch))
@@ -77,7 +88,7 @@ def main() -> None:
             print(f"8 towers, batch {batch}: {np.mean(ratios):.3f}, at worst {min(ratios):.3f}")
         os.environ["LD_LIBRARY_PATH"] = str(stand_in_gpu.build(folder))
         on_stand_in_gpus("now", ROOT, data_dir)
-        on_stand_in_gpus(RELEASE, checkout(RELEASE), data_dir)
+        on_stand_in_gpus(LAST_RELEASE, checkout(LAST_RELEASE), data_dir)
 
 
 if __name__ == "__main__":

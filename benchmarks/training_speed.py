@@ -1,4 +1,4 @@
-"""Training speed beside the first release, wavenet-vocoder and matrix products, in turns."""
+"""Training beside the last release, wavenet-vocoder and matrix products, in turns."""
 
 from __future__ import annotations
 
@@ -7,15 +7,43 @@ import os
 import subprocess
 import sys
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
+from typing import Any, Callable, Dict
 
-from benchmarks.harness import GIB, RELEASE, checkout, peer, scratch, speed, spread, train
+import numpy as np
+
+from benchmarks.corpora import split
+from benchmarks.harness import (
+    GIB,
+    LAST_RELEASE,
+    ROOT,
+    checkout,
+    peer,
+    scratch,
+    speed,
+    spread,
+    train,
+)
+from benchmarks.work import busiest_share, operations_per_sample
 from wavenet.config.options import TrainOptions
-from wavenet.config.params import ModelParams
 from wavenet.config.params_file import read_params
 
+Figures = Dict[str, float]
+
 _PEER_CHUNKS = (2_000, 4_000, 8_000, 16_000)
-_STEPS = {"default": 5, "small": 12}
+_CLASSIC_STEPS = {"default": 5, "small": 12}
+# Each has the recipe's mix of short and whole contexts. `small`'s is its whole run.
+_FAST_STEPS = {"small": 1_300, "default": 100, "voice": 200, "tts": 200}
+_SCALING_STEPS = {"small": 300, "default": 50}
+_MODELLED_CORES = (16, 64)
+_AVX2_ALONE = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "NUMBA_CPU_NAME": "haswell",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+}
 _MATMUL = """
 import numpy, timeit
 a = numpy.ones((3072, 3072), numpy.float32)
@@ -23,58 +51,111 @@ print(2 * 3072**3 / min(timeit.repeat(lambda: a @ a, number=1, repeat=5)))
 """
 
 
-def matmul_rate() -> float:
-    """Float32 operations a second, on all cores, with the kernel that OpenBLAS picks itself."""
+def matmul_share(preset: str, samples_per_second: float) -> Figures:
+    """Beside float32 products on all cores, with the kernel that OpenBLAS picks itself."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
-    return float(subprocess.check_output([sys.executable, "-c", _MATMUL], env=environment))
+    if os.environ.items() >= _AVX2_ALONE.items():
+        environment.update(_AVX2_ALONE)
+    rate = float(subprocess.check_output([sys.executable, "-c", _MATMUL], env=environment))
+    share = samples_per_second * operations_per_sample(read_params(preset).params) / rate
+    return {"GFLOPS of matrix products": rate / 1e9, "% of that rate": 100 * share}
 
 
-def operations_per_sample(params: ModelParams) -> int:
-    """Two for each multiply-add, once forwards and twice backwards."""
-    stack_inputs = (2 * params.filter_width + 1) * params.residual_channels
-    layer = params.dilation_channels * (stack_inputs + params.skip_channels)
-    head = params.skip_channels * (params.skip_channels + params.quantization_channels)
-    return 6 * (len(params.dilations) * layer + head)
+def side_by_side(preset: str, recipe: str, release: Path, *flags: object) -> Figures:
+    """First steps include set-up, and are timed apart."""
+    figures: Figures = {}
+    for whose, source in (("", ROOT), (f"{LAST_RELEASE}'s ", release)):
+        watched, (_, *rows) = train(
+            "--wavenet_params", preset, *flags, source=source, recipe=recipe
+        )
+        figures[f"{whose}samples/s"] = speed(rows)
+        figures[f"{whose}seconds to the first step"] = watched.step_times[0]
+        figures[f"{whose}peak GiB"] = watched.peak / GIB
+        if "validation_loss" in rows[-1]:
+            figures[f"{whose}held-out loss"] = rows[-1]["validation_loss"]
+    for name in ("samples/s", "seconds to the first step", "peak GiB"):
+        figures[f"ratio of {name}"] = figures[name] / figures[f"{LAST_RELEASE}'s {name}"]
+    return {**figures, **matmul_share(preset, figures["samples/s"])}
 
 
-def one_round(preset: str, data_dir: Path, release: Path, with_peer: bool) -> dict[str, float]:
-    params = read_params(preset).params
-    flags = ["--data_dir", data_dir, "--wavenet_params", preset, "--num_steps", _STEPS[preset]]
-    flags += ["--sample_size", TrainOptions.sample_size, "--clip_seconds", 0]
-    # First steps include set-up, and are not timed for any of the three.
-    watched, (_, *rows) = train(*flags)
-    _, (_, *released_rows) = train(*flags, source=release)
-    ours = speed(rows)
-    waiting = sum(row["data_seconds"] for row in rows) / sum(row["seconds"] for row in rows)
-    figures = {
-        "samples/s": ours,
-        f"ratio to {RELEASE}": ours / speed(released_rows),
-        "% of the matmul rate": 100 * ours * operations_per_sample(params) / matmul_rate(),
-        "% waiting for data": 100 * waiting,
-        "peak GiB": watched.peak / GIB,
-    }
-    if with_peer:
-        figures["the peer at its best"] = max(peer("train", params, *_PEER_CHUNKS))
-        figures["ratio to the peer"] = ours / figures["the peer at its best"]
+def fast(preset: str, audio: Path, release: Path, seed: int) -> Figures:
+    vctk = split(audio, "vctk", Path.cwd())
+    flags = ["--data_dir", vctk.training, "--validation_dir", vctk.held_out, "--seed", seed]
+    steps = _FAST_STEPS[preset]
+    flags += ["--validation_samples", 0, "--num_steps", steps, "--checkpoint_every", steps]
+    return side_by_side(preset, "fast", release, *flags)
+
+
+def frames(preset: str, audio: Path, _release: Path, seed: int) -> Figures:
+    """The last release has no such models. Their samples are frames."""
+    flags = ["--data_dir", audio / "ljspeech", "--wavenet_params", preset, "--seed", seed]
+    _, (_, *rows) = train(*flags, "--num_steps", _FAST_STEPS[preset], recipe="fast")
+    return {"frames/s": speed(rows), **matmul_share(preset, speed(rows))}
+
+
+def classic(preset: str, audio: Path, release: Path, seed: int) -> Figures:
+    flags = ["--data_dir", audio / "vctk", "--num_steps", _CLASSIC_STEPS[preset], "--seed", seed]
+    figures = side_by_side(
+        preset, "classic", release, *flags, "--sample_size", TrainOptions.sample_size
+    )
+    theirs = max(peer("train", read_params(preset).params, *_PEER_CHUNKS))
+    return {**figures, "the peer's": theirs, "ratio to the peer": figures["samples/s"] / theirs}
+
+
+def cores(preset: str, audio: Path, _release: Path, seed: int) -> Figures:
+    """Measure two cores against one, and model more."""
+    flags = ["--data_dir", audio / "vctk", "--wavenet_params", preset, "--seed", seed]
+    flags += ["--num_steps", _SCALING_STEPS[preset], "--clip_seconds", 0]
+    own = sorted(os.sched_getaffinity(0))
+    rates = []
+    for count in (1, 2):
+        os.sched_setaffinity(0, own[:count])
+        rates.append(speed(train(*flags, recipe="fast")[1][1:]))
+    os.sched_setaffinity(0, own)
+    busiest = partial(busiest_share, read_params(preset).params)
+    # A step takes its serial share, and the busiest lane's share of the rest.
+    serial = (rates[0] / rates[1] - busiest(2)) / (1 - busiest(2))
+    figures = {"two cores over one": rates[1] / rates[0], "% that is serial": 100 * serial}
+    for count in _MODELLED_CORES:
+        figures[f"{count} cores over one, as a model"] = 1 / (
+            serial + (1 - serial) * busiest(count)
+        )
     return figures
+
+
+PARTS: dict[str, tuple[Callable[..., Figures], tuple[str, ...]]] = {
+    "fast": (fast, ("small", "default")),
+    "frames": (frames, ("voice", "tts")),
+    "classic": (classic, ("default", "small")),
+    "cores": (cores, ("small", "default")),
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data_dir", type=lambda text: Path(text).resolve())
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--no_peer", action="store_true")
+    parser.add_argument("audio", type=lambda text: Path(text).resolve())
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--presets", nargs="+", help="only these")
+    parser.add_argument("--rounds", type=int, default=3, help="each with its own seed")
+    parser.add_argument("--avx2", action="store_true", help="hold every library to AVX2")
     arguments = parser.parse_args()
+    os.environ.update(_AVX2_ALONE if arguments.avx2 else {})
     with scratch():
-        release = checkout(RELEASE)
-        for preset in _STEPS:
-            rounds = defaultdict(list)
-            for _ in range(arguments.rounds):
-                figures = one_round(preset, arguments.data_dir, release, not arguments.no_peer)
-                for name, value in figures.items():
-                    rounds[name].append(value)
-            for name, values in rounds.items():
-                print(f"{preset}, {name}: {spread(values, digits=2)}")
+        release = checkout(LAST_RELEASE)
+        vctk = split(arguments.audio, "vctk", Path.cwd())
+        for source in (ROOT, release):  # It fills the caches of audio, bytecode and kernels.
+            for folder in (arguments.audio / "vctk", *vctk):
+                train("--data_dir", folder, "--num_steps", 1, "--sample_size", 99, source=source)
+        for part in arguments.parts:
+            measure, presets = PARTS[part]
+            for preset in (each for each in presets if each in (arguments.presets or presets)):
+                rounds: dict[str, Any] = defaultdict(list)
+                for seed in range(arguments.rounds):
+                    for name, value in measure(preset, arguments.audio, release, seed).items():
+                        rounds[name].append(value)
+                for name, values in rounds.items():
+                    digits = 3 if np.median(values) < 100 else 0
+                    print(f"{part}, {preset}, {name}: {spread(values, digits)}", flush=True)
 
 
 if __name__ == "__main__":

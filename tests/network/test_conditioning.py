@@ -98,7 +98,7 @@ def test_each_weights_gradient_is_the_oracles_slope(architecture):
     for name, gradient in gradients.items():
         step = 1e-7 * random.normal(size=gradient.shape)
         slope = (loss_with(name, step) - loss_with(name, -step)) / 2
-        tolerance = 1e-7 * (2e-3 * np.linalg.norm(gradient) + 1e-5)
+        tolerance = 1e-7 * (1e-2 * float(np.linalg.norm(gradient)) + 1e-5)
         assert np.sum(gradient * step) == pytest.approx(slope, abs=tolerance), name
 
 

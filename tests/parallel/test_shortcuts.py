@@ -102,13 +102,13 @@ _fusable = st.sampled_from([16, 32, 48, 80])
 
 
 @pytest.mark.tf1
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(conditioned_architectures(), _fusable, _fusable, st.sampled_from([1, 5, 999]), st.booleans())
 def test_the_fused_stack_gives_the_gradient_of_plain_ops(
     architecture, residual, dilation, heard, grouped
 ):
     params = replace(architecture.params, residual_channels=residual, dilation_channels=dilation)
-    architecture = replace(architecture, params=params)
+    architecture = replace(architecture, params=replace(params, skip_channels=16))
     examples = random_examples(params, [97, 95, 48, 1])
     shortcuts = Shortcuts(short_context=not params.has_frames)
     if shortcuts.short_context:

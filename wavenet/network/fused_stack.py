@@ -98,13 +98,13 @@ def fused_stack(
         inputs = [residual, weights.gates, weights.dense, biases]
         sizes = [targets, streams] + ([] if frame_rows is None else [frame_rows])
         dtypes = [tf.float32, tf.int64, tf.int64, tf.float32, tf.float32]
-        outputs, *kept = tf.py_func(run_forward, inputs + sizes, dtypes, name="forward")
+        outputs, *kept = tf.numpy_function(run_forward, inputs + sizes, dtypes, name="forward")
         outputs.set_shape([None, shape.layers * shape.dilation])
 
         def gradients(d_outputs: Tensor) -> list[Tensor]:
             transposes = map(tf.linalg.matrix_transpose, (weights.gates, weights.dense))
             arguments = [d_outputs, *transposes, *kept]
-            return tf.py_func(run_backward, arguments, [tf.float32] * 4, name="backward")
+            return tf.numpy_function(run_backward, arguments, [tf.float32] * 4, name="backward")
 
         return with_gradient(outputs, inputs, gradients)
 
