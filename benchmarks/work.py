@@ -33,7 +33,7 @@ def _operations(params: ModelParams, piece: Example) -> float:
 
 
 def busiest_share(params: ModelParams, cores: int) -> float:
-    """Return the work of the busiest lane on that many cores, over one core's, in the fast recipe."""
+    """Return the fast recipe's work for the busiest of that many cores, over that for one."""
     recipe = fast_recipe(params, on_gpu=False)
     audio = np.zeros(params.receptive_field + recipe.sample_size, np.float32)
     whole = Example(

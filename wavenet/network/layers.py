@@ -108,7 +108,7 @@ def stack_weights_for(
         if weights.dense_biases is not None:
             # The residuals go without their biases, which matter only to later layers' gates.
             so_far = tf.cumsum(weights.dense_biases, exclusive=True)
-            window = tf.tile(so_far, [1, taps_by_channels // int(so_far.shape[1])])
+            window = tf.concat([so_far] * (taps_by_channels // int(so_far.shape[1])), axis=1)
             through_gates = tf.matmul(window[:, None], weights.gates)
             shared = weights.gate_biases + tf.reshape(through_gates, [count, -1])
         if speaker_vectors is None:
