@@ -119,10 +119,11 @@ class WaveNetModel:
 
     @classmethod
     def from_architecture(
-        cls: type[Model], architecture: Architecture, batch_size: int = 1
+        cls: type[Model], architecture: Architecture, batch_size: int = 1, histograms: bool = False
     ) -> Model:
         return cls(
             batch_size,
+            histograms=histograms,
             global_condition_channels=architecture.gc_channels,
             global_condition_cardinality=architecture.gc_cardinality,
             **asdict(architecture.params),

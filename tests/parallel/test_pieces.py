@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests import oracle
-from tests.internals import ModelParams, PiecePlan, cut, read_params, tf
+from tests.internals import ModelParams, PiecePlan, cut, piece_bytes, read_params, tf
 from tests.models import (
     SMALL,
     averaged_by_a_tower,
@@ -40,7 +40,8 @@ def test_pieces_hold_each_target_once_after_its_context(lengths, plan, dilation)
     params = ModelParams(dilations=[dilation])
     context, targets = params.receptive_field, []
     for piece in (piece for pieces in pieces_of(lengths, plan, params) for piece in pieces):
-        assert piece.inputs.size <= plan.size + context
+        streams, time = piece.targets.shape
+        assert streams * piece_bytes(params, time) <= piece_bytes(params, plan.size)
         for inputs, own, length, speaker in zip(*piece[:4]):
             assert length > 0
             expected = np.arange(own[0] - context, own[length - 1])

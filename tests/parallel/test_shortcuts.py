@@ -28,6 +28,7 @@ from tests.internals import (
     choose_size,
     cut,
     machine,
+    piece_bytes,
     with_short_context,
 )
 from tests.models import (
@@ -199,7 +200,8 @@ def test_pieces_for_xla_have_few_shapes_whatever_the_lengths(batched, most):
             piece for slot in cut(random_examples(params, lengths), plan, params) for piece in slot
         ]
         assert sum(piece.length.sum() for piece in pieces) == sum(lengths)
-        assert max(piece.inputs.size for piece in pieces) <= plan.size + params.receptive_field
+        held = [len(piece.length) * piece_bytes(params, piece.targets.shape[1]) for piece in pieces]
+        assert max(held) <= piece_bytes(params, plan.size)
         shapes.update((piece.inputs.shape, piece.frames.shape) for piece in pieces)
     assert len(shapes) <= most
 

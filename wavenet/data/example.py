@@ -67,7 +67,8 @@ def with_short_context(example: Example, samples: int) -> Example:
 def stacked(examples: Sequence[Example], time: int, frames: int = 0) -> Example:
     """Stack examples as the streams of a piece, padded to `time` targets and `frames` frames."""
     context = context_length(examples[0])
-    max_frames = max(frames, *(len(example.frames) for example in examples))
+    # At least one, as TensorFlow 2.19's queues crash on an empty tensor.
+    max_frames = max(frames, 1, *(len(example.frames) for example in examples))
     return Example(
         inputs=_padded_stack([example.inputs for example in examples], time + context - 1),
         targets=_padded_stack([example.targets for example in examples], time),

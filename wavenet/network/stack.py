@@ -89,6 +89,7 @@ class _Kept(NamedTuple):
     window: Tensor
     filter: Tensor
     gate: Tensor
+    output: Tensor
     frame_rows: Tensor | None
 
 
@@ -118,8 +119,8 @@ class _Stack:
                 window = tf.concat(taps, self._channels)
                 own_frames = None if frame_rows is None else self._split(frame_rows, rows.frames)[1]
                 filter_, gate = gated_unit(window, gates, weights.biases[index], own_frames)
-                self._kept.append(_Kept(window, filter_, gate, own_frames))
                 output = filter_ * gate
+                self._kept.append(_Kept(window, filter_, gate, output, own_frames))
                 outputs.append(self._split(output, rows.targets)[1])
                 if rows is not self._plan[-1]:
                     residual = tf.matmul(output, dense) + taps[-1]
@@ -149,9 +150,8 @@ class _Stack:
                 else:
                     with tf.control_dependencies([d_residual]):  # Else all would be made at once.
                         d_skip = tf.pad(d_skips[index], rows.target_padding)
-                        output = kept.filter * kept.gate
                     d_output = tf.matmul(d_residual, dense_transposes[index]) + d_skip
-                    d_dense = tf.matmul(output, d_residual, transpose_a=True)
+                    d_dense = tf.matmul(kept.output, d_residual, transpose_a=True)
                 d_filter = tf.raw_ops.TanhGrad(y=kept.filter, dy=d_output * kept.gate)
                 d_gate = tf.raw_ops.SigmoidGrad(y=kept.gate, dy=d_output * kept.filter)
                 d_both = tf.concat([d_filter, d_gate], self._channels)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 import sys
+from functools import partial
 from typing import Callable, NamedTuple, Sequence
 
 from wavenet.config.params import ModelParams
@@ -18,7 +19,7 @@ from wavenet.system.arrays import ceil_div, round_up
 
 SMALLEST_PIECE = 64
 _FASTEST_CPU_PIECE = 7_680
-_MAX_GPU_PIECE = 393_216
+_MAX_GPU_PIECE = 262_144
 _MIN_SHARED_PART = 128  # Targets. For fewer, a lane would mostly repeat context.
 _MAX_PADDING = 0.05  # Of a tower's targets. More would keep the other towers waiting.
 
@@ -75,6 +76,11 @@ def cut(
             return min(_rung_above(max(length, context // 8, SMALLEST_PIECE)), size, longest)
         return round_up(length, _unit(length))
 
+    def max_streams(length: int, heard: int) -> int:
+        if plan.batched:  # Each piece costs a GPU a thousand launches, so fill its memory.
+            return piece_bytes(params, size) // piece_bytes(params, padded(length))
+        return (size + heard) // (padded(length) + heard) if plan.grouped else 1
+
     def own_context(span: _Span) -> int:
         return min(first_context + span.start, context)
 
@@ -102,7 +108,7 @@ def cut(
         groups = [
             group
             for heard, alike in itertools.groupby(spans, own_context)
-            for group in _side_by_side(list(alike), plan, size, heard, padded)
+            for group in _side_by_side(list(alike), plan, partial(max_streams, heard=heard))
         ]
         slots.append([make_piece(group) for group in groups])
     return slots
@@ -207,11 +213,9 @@ def _split(span: _Span, size: int) -> list[_Span]:
 
 
 def _side_by_side(
-    spans: list[_Span], plan: PiecePlan, size: int, context: int, padded: Callable[[int], int]
+    spans: list[_Span], plan: PiecePlan, max_streams: Callable[[int], int]
 ) -> list[list[_Span]]:
     """Group spans as the streams of one piece, the longest first: each op has a fixed cost."""
-    if not plan.has_streams:
-        return [[span] for span in spans]
     # A new shape costs XLA far more than any padding.
     is_limited = plan.slots > 1 and not plan.few_shapes
     spare_padding = _MAX_PADDING * sum(span.length for span in spans) if is_limited else math.inf
@@ -219,7 +223,7 @@ def _side_by_side(
     for span in sorted(spans, key=lambda span: -span.length):
         if groups:
             longest = groups[-1][0].length
-            room = (size + context) // (padded(longest) + context)
+            room = max_streams(longest)
             fits = len(groups[-1]) < (_power_of_two_in(room) if plan.few_shapes else room)
             if fits and longest - span.length <= spare_padding:
                 spare_padding -= longest - span.length
