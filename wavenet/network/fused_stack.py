@@ -13,7 +13,7 @@ from typing import Callable, Iterator, NamedTuple
 import numpy as np
 
 from wavenet.config.params import ModelParams
-from wavenet.network.stack import StackWeights
+from wavenet.network.stack import StackWeights, context_needed_later
 from wavenet.system.jit import LANES, Kernel, Value, aligned
 from wavenet.system.tanh import TANH_DENOMINATOR, TANH_NUMERATOR, TANH_SATURATES
 from wavenet.system.tf_compat import Tensor, tf, with_gradient
@@ -49,8 +49,7 @@ def fused_stack(
     )
     forward, backward = _compile_forward(shape), _compile_backward(shape)
     dilations = np.array(params.dilations, np.int64)
-    spans = (shape.taps - 1) * dilations
-    needed_later = spans.sum() - spans.cumsum()
+    needed_later = context_needed_later(params)
 
     def run_forward(
         residual: np.ndarray,

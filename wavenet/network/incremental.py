@@ -42,15 +42,15 @@ def build_step(
     """
     stack = layers.stack_weights_for(weights, speaker_vectors)
     each_layer = list(
-        zip(params.dilations, tf.unstack(stack.gates), stack.biases, tf.unstack(stack.dense))
+        zip(params.dilations, stack.gates_by_tap(), stack.biases, tf.unstack(stack.dense))
     )
 
     def layer_outputs(inputs: Tensor, get_taps: Taps) -> Tensor:
         residual = layers.causal_layer(params, weights, get_taps(inputs, params.input_width, 1))
         outputs = []
         for dilation, gates, bias, dense in each_layer:
-            window = tf.concat(get_taps(residual, params.filter_width, dilation), axis=1)
-            outputs.append(tf.multiply(*gated_unit(window, gates, bias)))
+            taps = get_taps(residual, params.filter_width, dilation)
+            outputs.append(tf.multiply(*gated_unit(taps, gates, bias)))
             residual += tf.matmul(outputs[-1], dense)
         return tf.concat(outputs, axis=1)
 

@@ -1,7 +1,7 @@
 """Operations on activations of [time x streams, channels].
 
 The streams are interleaved. A shift in time is then a contiguous run of rows, and a convolution is
-one matrix product.
+a matrix product for each tap.
 """
 
 from __future__ import annotations

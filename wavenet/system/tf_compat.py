@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Callable, Iterator, Sequence
 
 from wavenet.errors import WaveNetError
-from wavenet.system.tf_startup import import_tensorflow
+from wavenet.system.tf_startup import banners_held_back, import_tensorflow
 
 tf = import_tensorflow()
 IS_TF1 = tf.__version__.startswith("1.")
@@ -30,6 +30,13 @@ _GPU_DID_NOT_START = re.compile(r"blas|cudnn|cuda.*out.of.memory", re.IGNORECASE
 def gpu_count() -> int:
     """Count the GPUs, without opening a context on any of them."""
     return len(tf.config.experimental.list_physical_devices("GPU"))
+
+
+def open_session(config: Any) -> Any:
+    with banners_held_back():
+        sess = tf.Session(config=config)
+        sess.run(tf.no_op("first_run"))
+    return sess
 
 
 def compiled(function: Callable[..., Tensor]) -> Any:

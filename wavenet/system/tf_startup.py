@@ -9,10 +9,10 @@ import platform
 import sys
 import tempfile
 import warnings
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from importlib.util import find_spec
-from typing import Any, Iterator
+from typing import Any, ContextManager, Iterator
 
 from wavenet.errors import MissingPackage
 from wavenet.system.console import explained_if_slow
@@ -55,7 +55,7 @@ def require_tensorflow() -> None:
 def import_tensorflow() -> Any:
     """Import `tensorflow.compat.v1`, quietly if `set_up_tensorflow` has been called."""
     require_tensorflow()
-    if _is_set_up and os.environ.get(_LOG_LEVEL) != "0" and "tensorflow" not in sys.modules:
+    if _is_quiet() and "tensorflow" not in sys.modules:
         _import_quietly()
     import tensorflow.compat.v1 as tf
 
@@ -77,6 +77,15 @@ def import_tensorflow_if_wanted() -> None:
         import_tensorflow()
 
 
+def banners_held_back() -> ContextManager[None]:
+    """For a session's first run, in which TensorFlow 2.19 prints at any log level."""
+    return _stderr_held_back() if _is_quiet() else nullcontext()
+
+
+def _is_quiet() -> bool:
+    return _is_set_up and os.environ.get(_LOG_LEVEL) != "0"
+
+
 def _import_quietly() -> None:
     with explained_if_slow("loading TensorFlow"), _stderr_held_back(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -87,7 +96,7 @@ def _import_quietly() -> None:
 
 @contextmanager
 def _stderr_held_back() -> Iterator[None]:
-    """Hold back the banners that TensorFlow prints at any log level, unless its import fails."""
+    """Hold back the banners that TensorFlow prints at any log level, unless it fails."""
     with tempfile.TemporaryFile() as held:
         original = os.dup(2)
         os.dup2(held.fileno(), 2)

@@ -10,7 +10,7 @@ from typing import Iterator
 from wavenet.config.recipes import FAST
 from wavenet.system.console import explained_if_slow
 from wavenet.system.signals import Interrupts
-from wavenet.system.tf_compat import tensorflow_errors_explained, tf
+from wavenet.system.tf_compat import open_session, tensorflow_errors_explained, tf
 from wavenet.training.agreement import agreed_plan
 from wavenet.training.checkpointing import Checkpointer, restore
 from wavenet.training.clock import Clock
@@ -90,7 +90,7 @@ def open_trainer(
     devices = replace(devices, max_lanes=max_lanes(options.batch_size, options.sample_size))
     with tensorflow_errors_explained(), tf.Graph().as_default(), ExitStack() as cleanup:
         with explained_if_slow("building the graph"):
-            sess = cleanup.enter_context(tf.Session(config=devices.session_config()))
+            sess = cleanup.enter_context(open_session(devices.session_config()))
             grouped = options.recipe == FAST  # Its chunks are too short to be worth a call each.
             plan = devices.plan_pieces(sess, params, options.piece_size, run.record.pieces, grouped)
             plan = agreed_plan(cluster, plan, options.piece_size)

@@ -17,7 +17,7 @@ from wavenet.errors import WaveNetError
 from wavenet.network.layers import Shortcuts
 from wavenet.runs.stored_model import StoredModel
 from wavenet.system.console import explained_if_slow, progress_bar
-from wavenet.system.tf_compat import tensorflow_errors_explained, tf
+from wavenet.system.tf_compat import open_session, tensorflow_errors_explained, tf
 from wavenet.training.devices import choose_devices
 from wavenet.training.state import StackedModel, TrainingState
 from wavenet.training.step import StepResult, Trainer
@@ -88,7 +88,7 @@ def score_stored_model(
     params = stored.params
     with tensorflow_errors_explained(), tf.Graph().as_default(), ExitStack() as cleanup:
         cleanup.enter_context(explained_if_slow("scoring"))
-        sess = cleanup.enter_context(tf.Session(config=devices.session_config()))
+        sess = cleanup.enter_context(open_session(devices.session_config()))
         plan = devices.plan_pieces(sess, params, piece_size=0)
         model = StackedModel.from_architecture(stored.architecture)
         piece = piece_placeholders(corpus.example_shapes, streams=None if plan.batched else 1)
