@@ -156,7 +156,7 @@ def averaged_by_a_tower(model, sess, examples, plan, shortcuts=None, loss_scale=
     tower = TrainingTower(
         stacked, piece, lane, plan.slots, shortcuts or NO_SHORTCUTS, loss_scale, xla
     )
-    _, gradients, loss = average_gradients([tower], stacked)
+    _, gradients, loss = average_gradients([tower], stacked.layout.size)
 
     def accumulate(slot, pieces):
         for values in pieces:
@@ -185,7 +185,9 @@ def stepper(architecture, weights, **options):
         model = StackedModel.from_architecture(architecture)
         fed = {name: tf.placeholder(tf.float32, each.shape) for name, each in weights.items()}
         stacked = stack_weights(architecture.nested(lambda name, _: fed[name])).present()
-        optimizer = Optimizer(model, stacked, tf.constant(1.0), TrainOptions(**options))
+        optimizer = Optimizer(
+            model, model.layout.flatten(stacked, tf), tf.constant(1.0), TrainOptions(**options)
+        )
         state = TrainingState(sess, model, optimizer.state)
         state.write(weights)
 

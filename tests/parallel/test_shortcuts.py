@@ -227,5 +227,5 @@ def test_xla_compiles_a_few_times_for_many_lengths(tiny, tmp_path):
     assert len({row["samples"] for row in metrics(tmp_path / "run")}) > 5
     compiled = [path.read_text() for path in tmp_path.glob("dumps/*before_optimizations.txt")]
     targets = {int(re.findall(r"f32\[1,(\d+)\]", text)[1]) for text in compiled}
-    assert targets <= {64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536}
+    assert targets <= {64, 96, 128, 192, 256, 384, 512, 768, 1024, 1460}  # The longest clip.
     assert 1 <= len(compiled) <= 8  # For 20 pieces or more.

@@ -17,7 +17,7 @@ from wavenet.generation.sampler import Sampler
 from wavenet.model import WaveNetModel
 from wavenet.runs.checkpoint import assign
 from wavenet.system.console import explained_if_slow
-from wavenet.system.tf_compat import gpu_count, tensorflow_errors_explained, tf
+from wavenet.system.tf_compat import gpu_count, open_session, tensorflow_errors_explained, tf
 
 
 class _GraphStreams(Streams):
@@ -76,7 +76,7 @@ class GraphSampler(Sampler):
             self._logits = model.next_logits(self._window, self._vector, self._frames)
             # Left to itself, TensorFlow opens every card, and takes all of its memory.
             one_card = {"allow_growth": True, "visible_device_list": "0" if gpu_count() else ""}
-            self._session = tf.Session(config=tf.ConfigProto(gpu_options=one_card))
+            self._session = open_session(tf.ConfigProto(gpu_options=one_card))
         without_table = {name: value for name, value in weights.items() if name != EMBEDDING}
         assign(self._session, model.named_variables, without_table)
 

@@ -55,7 +55,8 @@ def softmax_loss(outputs: Tensor, targets: Tensor, params: ModelParams) -> Tenso
     own = tf.gather(tf.reshape(outputs, [-1]), rows * params.quantization_channels + codes)
 
     def backward(upstream: Tensor) -> list[Tensor]:
-        is_own = tf.one_hot(codes, params.quantization_channels)
+        with tf.control_dependencies([log_sums, own]):  # By then the logits' memory is free.
+            is_own = tf.one_hot(codes, params.quantization_channels)
         return [(probabilities - is_own) * upstream[:, None]]
 
     return with_gradient(log_sums - own, [outputs], backward)

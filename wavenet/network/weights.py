@@ -140,8 +140,8 @@ class Stacking:
         inverse = self._inverse(stacked)
         return np.concatenate([inverse[each] for each in slices])
 
-    def unstacked(self, stacked: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        flat = self.layout.flatten(stacked)
+    def unstacked(self, flat: np.ndarray) -> dict[str, np.ndarray]:
+        """Turn a vector in `layout` into a checkpoint's weights."""
         return {name: flat[indices] for name, indices in self.indices.items()}
 
     def _inverse(self, stacked: Iterable[str]) -> np.ndarray:

@@ -35,15 +35,16 @@ class Optimizer:
     def __init__(
         self,
         model: StackedModel,
-        gradients: Mapping[str, Tensor],
+        gradient: Tensor,
         loss: Tensor,
         options: TrainOptions,
         only_rows: Sequence[int] = (),
         in_blocks: bool = False,
     ) -> None:
-        """With `only_rows`, nothing changes but those rows of the speaker table.
+        """Take a `gradient` in the model's `layout`.
 
-        `in_blocks` cuts large products into several ops, for a CPU's cores to share.
+        With `only_rows`, nothing changes but those rows of the speaker table. `in_blocks` cuts
+        large products into several ops, for a CPU's cores to share.
         """
         self._model = model
         self._options = options
@@ -55,16 +56,16 @@ class Optimizer:
             rules = self._rules(only_rows, in_blocks)
             trained = [name for rule in rules for name in rule.variables]
 
-            with tf.name_scope("gradients"):
-                self.gradients = _zeros_like_the_weights(model)
-                kept = [self.gradients[n].assign(gradients[n], read_value=False) for n in gradients]
-            norm = tf.sqrt(2 * add_in_order([tf.nn.l2_loss(gradients[name]) for name in trained]))
-            with tf.control_dependencies(kept):
-                self.measures = Measures(tf.identity(loss), norm, self._l2_term(trained))
+            self.gradient = zero_variable([model.layout.size], "gradient")
+            measured = gradient[model.layout.slices["speaker_table"]] if only_rows else gradient
+            with tf.control_dependencies([self.gradient.assign(gradient, read_value=False)]):
+                norm = tf.sqrt(2 * tf.nn.l2_loss(measured))
+            self.measures = Measures(loss, norm, self._l2_term(trained))
 
+            kept = model.layout.unflatten(self.gradient.read_value(), tf)
             updates = {}
             for rule in rules:
-                updates.update(rule.apply({name: self._to_apply(name) for name in rule.variables}))
+                updates.update(rule.apply({n: self._to_apply(n, kept[n]) for n in rule.variables}))
             # What a checkpoint holds of the optimiser.
             self.state = {name: each for rule in rules for name, each in rule.state.items()}
             if options.ema_decay:
@@ -106,9 +107,8 @@ class Optimizer:
         halves = [tf.nn.l2_loss(self._model.variables[n]) for n in trained if self._is_penalised(n)]
         return self._options.l2_regularization_strength * add_in_order(halves or [tf.zeros([])])
 
-    def _to_apply(self, name: str) -> Tensor:
-        """Return the gradient that was kept, clipped, and with that of the L2 term."""
-        gradient = self.gradients[name].read_value()
+    def _to_apply(self, name: str, gradient: Tensor) -> Tensor:
+        """Return a weight's gradient, clipped, and with that of the L2 term."""
         if self._options.clip_norm:
             gradient *= self._clipping
         if self._is_penalised(name):
@@ -119,7 +119,9 @@ class Optimizer:
         """Have each update go on to move its weight's moving average."""
         model = self._model
         with tf.name_scope("average"):
-            averages = _zeros_like_the_weights(model)
+            averages = {
+                name: zero_variable(own.shape, name) for name, own in model.variables.items()
+            }
             self.state[AVERAGE] = Stored(list(averages.values()), model.stacking.order(averages))
             followed = {}
             for name, update in updates.items():
@@ -129,7 +131,3 @@ class Optimizer:
                     lead = rule.in_its_rows(lead, tf.zeros_like(lead))
                 followed[name] = averages[name].assign_add(self._forgotten * lead, read_value=False)
         return followed
-
-
-def _zeros_like_the_weights(model: StackedModel) -> dict[str, Tensor]:
-    return {name: zero_variable(shape, name) for name, shape in model.layout.shapes.items()}

@@ -27,7 +27,7 @@ from wavenet.data.example import Example, with_short_context
 from wavenet.network.layers import Shortcuts
 from wavenet.runs.directory import PiecePlan
 from wavenet.system import machine
-from wavenet.system.arrays import FlatLayout, ceil_div
+from wavenet.system.arrays import ceil_div
 from wavenet.system.signals import Interrupts
 from wavenet.system.tf_compat import Tensor, add_in_order, tf
 from wavenet.training.cluster import Cluster
@@ -129,9 +129,9 @@ class Trainer:
 
         # 3. The towers' sums are averaged. 4. The optimizer updates the weights.
         with tf.device(devices.names[0]):
-            self._sums, gradients, loss = average_gradients(self.towers, model)
+            self._sums, gradient, loss = average_gradients(self.towers, model.layout.size)
             self.optimizer = Optimizer(
-                model, gradients, loss, options, run.record.new_rows, in_blocks=not devices.on_gpu
+                model, gradient, loss, options, run.record.new_rows, in_blocks=not devices.on_gpu
             )
         self.state = TrainingState(sess, model, self.optimizer.state)
 
@@ -226,7 +226,7 @@ class Trainer:
         return True
 
     def _gradient_norms(self) -> dict[str, float]:
-        gradients = self.model.stacking.unstacked(self.sess.run(self.optimizer.gradients))
+        gradients = self.model.stacking.unstacked(self.sess.run(self.optimizer.gradient))
         # Not `np.linalg.norm`: it wakes BLAS's threads, which then fight the lanes.
         squares = {name: np.square(each, dtype=float).sum() for name, each in gradients.items()}
         return {name: math.sqrt(square) for name, square in squares.items()}
@@ -310,21 +310,16 @@ class Trainer:
         return self.progress.position / self.reader.schedule.epoch_length
 
 
-def average_gradients(
-    towers: Sequence[TrainingTower], model: StackedModel
-) -> tuple[Tensor, dict[str, Tensor], Tensor]:
+def average_gradients(towers: Sequence[TrainingTower], size: int) -> tuple[Tensor, Tensor, Tensor]:
     """Add the towers' sums, and divide by the number of targets that went into them.
 
-    Returns the total, [weights + 2], in whose place a cluster feeds the total of all its workers;
-    the mean gradient of each variable; and the mean loss.
+    Returns the total, [size + 2], in whose place a cluster feeds the total of all its workers;
+    the mean gradient, [size]; and the mean loss.
     """
     with tf.name_scope("average_gradients"):
         sums = tf.identity(add_in_order([tower.sums for tower in towers]), "sums")
-        layout = FlatLayout({**model.layout.shapes, "nats": (), "targets": ()})
-        parts = layout.unflatten(sums, tf)
-        share = 1 / parts["targets"]
-        gradients = {name: parts[name] * share for name in model.layout.shapes}
-        return sums, gradients, parts["nats"] / parts["targets"]
+        gradient, nats, targets = tf.split(sums, [size, 1, 1])
+        return sums, gradient * (1 / targets), tf.reshape(nats / targets, [])
 
 
 @dataclass(frozen=True)
