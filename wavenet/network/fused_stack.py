@@ -48,8 +48,6 @@ def fused_stack(
         params.dilation_channels,
     )
     forward, backward = _compile_forward(shape), _compile_backward(shape)
-    dilations = np.array(params.dilations, np.int64)
-    needed_later = context_needed_later(params)
 
     def run_forward(
         residual: np.ndarray,
@@ -60,20 +58,12 @@ def fused_stack(
         streams: int,
         frame_rows: np.ndarray | None = None,
     ) -> list[np.ndarray]:
-        rows = len(residual)
-        assert 0 < targets * streams <= rows
-        made = np.minimum(rows, (targets + needed_later) * streams)
-        ends = rows + made.cumsum()
-        origins = np.append(0, ends - rows)
-        table = np.stack([rows - made, dilations * streams, origins[:-1], origins[1:]], axis=1)
-        plan = np.append(table, [[rows, rows - targets * streams, biases.shape[1], 0]], axis=0)
-        numbers = np.arange(rows, dtype=np.int64)
-        bias_rows = numbers % biases.shape[1] if frame_rows is None else frame_rows
-        by_row = np.stack([numbers % streams, bias_rows], axis=1)
-
-        residuals = aligned([ends[-1] + _BLOCK, shape.residual])
-        residuals[:rows] = residual
-        activations = aligned([ends[-1], 2 * shape.dilation])
+        plan, by_row, kept_rows = _plan(params, len(residual), targets, streams, biases.shape[1])
+        if frame_rows is not None:
+            by_row[:, 1] = frame_rows
+        residuals = aligned([kept_rows + _BLOCK, shape.residual])
+        residuals[: len(residual)] = residual
+        activations = aligned([kept_rows, 2 * shape.dilation])
         outputs = aligned([targets * streams + 1, shape.layers * shape.dilation])
         kept = [plan, by_row, residuals, activations]
         forward(*kept, *_scratch(shape), gates, dense, biases, outputs)
@@ -108,11 +98,30 @@ def fused_stack(
         return with_gradient(outputs, inputs, gradients)
 
 
+def _plan(
+    params: ModelParams, rows: int, targets: int, streams: int, bias_rows: int
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Return two tables for the kernels, and how many rows the input and all layers keep.
+
+    The first has, for each layer: its first row, its stride, and where row 0 of its input and of
+    its output would be kept. Its last line has the rows, the first target's row, and `bias_rows`.
+    The second has each row's stream, and its row of the biases.
+    """
+    assert 0 < targets * streams <= rows
+    made = np.minimum(rows, (targets + context_needed_later(params)) * streams)
+    origins = np.append(0, made.cumsum())
+    strides = np.array(params.dilations) * streams
+    layers = np.stack([rows - made, strides, origins[:-1], origins[1:]], axis=1)
+    plan = np.append(layers, [[rows, rows - targets * streams, bias_rows, 0]], axis=0)
+    return plan, np.arange(rows, dtype=np.int64)[:, None] % [streams, bias_rows], rows + origins[-1]
+
+
 def _scratch_widths(shape: _Shape) -> list[int]:
     return [shape.taps * shape.residual, 2 * shape.dilation, shape.dilation]
 
 
 def _scratch(shape: _Shape) -> list[np.ndarray]:
+    """Return room for a block's window of taps, its filter and gate, and its output."""
     # Zeros, as a last block multiplies its unused rows too, and stray denormals would be slow.
     return [aligned([_BLOCK, width], zeroed=True) for width in _scratch_widths(shape)]
 
@@ -123,10 +132,8 @@ class _Pass(Kernel):
     def __init__(self, shape: _Shape) -> None:
         super().__init__()
         self.shape = shape
-        # For each layer: its first row, its stride, and where its input's and its own row 0 would
-        # be kept. Then the number of rows, the first target's row, and the rows of each bias.
         self._plan = self.array(4, np.int64)
-        self._by_row = self.array(2, np.int64)  # Each row's stream, and its row of the biases.
+        self._by_row = self.array(2, np.int64)
         self._residuals = self.array(shape.residual)
         self._activations = self.array(2 * shape.dilation)
         self.window, self.both, self.output = map(self.array, _scratch_widths(shape))
@@ -173,6 +180,7 @@ def _tanh(x: Value) -> Value:
 
 @lru_cache(maxsize=None)
 def _compile_forward(shape: _Shape) -> Callable[..., None]:
+    """For each block: gather its taps, multiply, gate, and add the dense product to the input."""
     layers, taps, residual, dilation = shape
     k = _Pass(shape)
     gates, dense, biases = k.array(2 * dilation), k.array(residual), k.array(2 * dilation)
@@ -212,6 +220,7 @@ def _compile_forward(shape: _Shape) -> Callable[..., None]:
 
 @lru_cache(maxsize=None)
 def _compile_backward(shape: _Shape) -> Callable[..., None]:
+    """The same in reverse. The scratch arrays hold values and their gradients in turn."""
     layers, taps, residual, dilation = shape
     k = _Pass(shape)
     window_width = taps * residual

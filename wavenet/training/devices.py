@@ -12,7 +12,7 @@ from typing import Any
 
 from wavenet.config.params import ModelParams
 from wavenet.errors import InputError, count
-from wavenet.network.layers import FLOAT32, Precision
+from wavenet.network.layers import FLOAT32, Precision, Shortcuts
 from wavenet.runs.directory import PiecePlan
 from wavenet.system import machine
 from wavenet.system.arrays import ceil_div
@@ -50,6 +50,10 @@ class Devices:
     def names(self) -> list[str]:
         kind = "GPU" if self.on_gpu else "CPU"
         return [f"/device:{kind}:{index}" for index in range(self.towers)]
+
+    @property
+    def shortcuts(self) -> Shortcuts:
+        return Shortcuts(self.precision, fuses=not self.on_gpu)
 
     def describe(self) -> str:
         if self.on_gpu:

@@ -92,14 +92,11 @@ def cut(
     # In order of length, the examples that share a slot need little padding.
     whole = [_Span(index, 0, each.length) for index, each in enumerate(examples)]
     whole.sort(key=lambda span: -span.length)
+    are_alike = plan.few_shapes and padded(whole[len(whole) // 2].length) == longest
     if first_context < context and whole[0].length <= context:
         shares = _short_context_shares(whole, plan.slots)
-    elif (
-        plan.few_shapes
-        and padded(whole[len(whole) // 2].length) == longest
-        and not len(whole) % plan.slots
-    ):
-        shares = _dealt(whole, plan.slots)  # Most are padded to one length, so this is even too.
+    elif are_alike and not len(whole) % plan.slots:
+        shares = _dealt(whole, plan.slots)  # It is as even as cutting, and makes no new shape.
     else:
         shares = _even_shares(whole, plan.slots, size, context)
     slots = []

@@ -24,7 +24,6 @@ from wavenet.config.architecture import AVERAGE
 from wavenet.config.options import TrainOptions
 from wavenet.data.corpus import Chunk, Corpus
 from wavenet.data.example import Example, with_short_context
-from wavenet.network.layers import Shortcuts
 from wavenet.runs.directory import PiecePlan
 from wavenet.system import machine
 from wavenet.system.arrays import ceil_div
@@ -79,8 +78,8 @@ class Trainer:
 
         with tf.device(devices.names[0]):
             model = self.model = StackedModel.from_architecture(run.architecture)
-            with tf.name_scope("flat_weights"):
-                flat_weights = model.layout.flatten(model.variables, tf)
+            with tf.name_scope("flat_weights"):  # For the other towers to copy.
+                flat = model.layout.flatten(model.variables, tf) if devices.towers > 1 else None
 
         # 1. The reader has a queue for each slot, which is one lane of one tower.
         lanes = ceil_div(plan.slots, devices.towers)
@@ -104,9 +103,7 @@ class Trainer:
         # 2. Each tower dequeues a piece, and adds that piece's gradient to its lane's sum.
         is_scaled = options.mixed_precision == "float16"
         self._loss_scale = tf.placeholder(tf.float32, [], "loss_scale") if is_scaled else None
-        shortcuts = Shortcuts(
-            devices.precision, options.short_context_steps > 0, fuses=not devices.on_gpu
-        )
+        shortcuts = devices.shortcuts._replace(short_context=options.short_context_steps > 0)
         self.towers = []
         for index, device in enumerate(devices.names):
             with tf.name_scope("reader/"), tf.device("/cpu:0"):
@@ -121,7 +118,7 @@ class Trainer:
                     shortcuts,
                     self._loss_scale,
                     devices.xla,
-                    flat_weights if index else None,
+                    flat_weights=flat if index else None,
                 )
             self.towers.append(tower)
         self.threads = devices.threads_per_tower(params, plan.size)

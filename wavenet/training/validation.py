@@ -14,7 +14,6 @@ from wavenet.audio_reader import piece_placeholders
 from wavenet.data.corpus import Chunk, Corpus
 from wavenet.data.schedule import ScoredDraw
 from wavenet.errors import WaveNetError
-from wavenet.network.layers import Shortcuts
 from wavenet.runs.stored_model import StoredModel
 from wavenet.system.console import explained_if_slow, progress_bar
 from wavenet.system.tf_compat import open_session, tensorflow_errors_explained, tf
@@ -92,7 +91,7 @@ def score_stored_model(
         plan = devices.plan_pieces(sess, params, piece_size=0)
         model = StackedModel.from_architecture(stored.architecture)
         piece = piece_placeholders(corpus.example_shapes, streams=None if plan.batched else 1)
-        tower = Tower(model, piece, Shortcuts(fuses=not devices.on_gpu))
+        tower = Tower(model, piece, devices.shortcuts)
         TrainingState(sess, model, {}).write(stored.weights)
         threads = devices.threads_per_tower(params, plan.size)
         lanes = cleanup.enter_context(closing(Lanes(sess, [tower], params, plan, threads)))
