@@ -24,7 +24,7 @@ from wavenet.data.dataset import load_corpus
 from wavenet.data.example import Example, stacked
 from wavenet.data.schedule import draw_chunks
 from wavenet.network.layers import FLOAT32, Precision, Shortcuts
-from wavenet.network.weights import Weights
+from wavenet.network.weights import Stacking, Weights
 from wavenet.system.tf_compat import Tensor, compiled, tf
 from wavenet.training.progress import LossScale
 from wavenet.training.state import StackedModel, TrainingState, first_weights
@@ -79,6 +79,8 @@ def export(data_dir: Path, folder: Path, preset: str, streams: int = 0, targets:
     folder.mkdir(parents=True, exist_ok=True)
     np.savez(folder / "arguments.npz", *arguments)
     np.save(folder / "sums.npy", sums)
+    ends = [each.stop for each in Stacking(Architecture(params)).layout.slices.values()]
+    np.save(folder / "ends.npy", ends)  # Of each stacked weight in the gradient.
     (folder / "params.json").write_text(json.dumps(asdict(params)))
     for name, precision in PRECISIONS.items():
         (folder / f"{name}.mlir").write_text(program(params, precision, arguments))

@@ -23,8 +23,8 @@ os.environ.setdefault("JAX_ENABLE_X64", "1")
 import jax
 from jax.extend.backend import get_backend, get_compile_options
 
-# The most relative error of the gradient. Rounding flips ReLUs, so it goes with the square root of
-# the precision. A GPU multiplies float32 in TF32, which has float16's 10 bits.
+# The most relative error of any weight's gradient. Rounding flips ReLUs, so it goes with the square
+# root of the precision. A GPU multiplies float32 in TF32, which has float16's 10 bits.
 TOLERANCES = {"float32": 0.05, "bfloat16": 0.15, "float16": 0.05}
 _LOSS_TOLERANCE = 0.01  # Nats.
 _SECONDS_TIMED = 1.0
@@ -49,7 +49,10 @@ def measure(folder: Path, precision: str, program: Any) -> dict[str, Any]:
     expected = np.load(folder / "sums.npy").astype(np.float64)
     found = np.asarray(program.execute(arguments)[0], np.float64)
     loss_error = abs(found[-2] / found[-1] - expected[-2] / expected[-1])
-    gradient_error = np.linalg.norm(found[:-2] - expected[:-2]) / np.linalg.norm(expected[:-2])
+    ends = np.load(folder / "ends.npy")
+    by_weight = zip(np.split(found, ends)[:-1], np.split(expected, ends))
+    errors = [np.linalg.norm(a - b) / (np.linalg.norm(b) or 1) for a, b in by_weight]
+    gradient_error = float(np.max(errors))
     seconds = median_seconds(program, arguments)
     streams, targets = arguments[1].shape
     row = {

@@ -61,10 +61,12 @@ def matmul_share(preset: str, samples_per_second: float) -> Figures:
     return {"GFLOPS of matrix products": rate / 1e9, "% of that rate": 100 * share}
 
 
-def side_by_side(preset: str, recipe: str, release: Path, *flags: object) -> Figures:
+def side_by_side(preset: str, recipe: str, release: Path, seed: int, *flags: object) -> Figures:
     """First steps include set-up, and are timed apart."""
     figures: Figures = {}
-    for whose, source in (("", ROOT), (f"{LAST_RELEASE}'s ", release)):
+    flags = (*flags, "--seed", seed)
+    both = [("", ROOT), (f"{LAST_RELEASE}'s ", release)]
+    for whose, source in reversed(both) if seed % 2 else both:
         watched, (_, *rows) = train(
             "--wavenet_params", preset, *flags, source=source, recipe=recipe
         )
@@ -80,10 +82,10 @@ def side_by_side(preset: str, recipe: str, release: Path, *flags: object) -> Fig
 
 def fast(preset: str, audio: Path, release: Path, seed: int) -> Figures:
     vctk = split(audio, "vctk", Path.cwd())
-    flags = ["--data_dir", vctk.training, "--validation_dir", vctk.held_out, "--seed", seed]
+    flags = ["--data_dir", vctk.training, "--validation_dir", vctk.held_out]
     steps = _FAST_STEPS[preset]
     flags += ["--validation_samples", 0, "--num_steps", steps, "--checkpoint_every", steps]
-    return side_by_side(preset, "fast", release, *flags)
+    return side_by_side(preset, "fast", release, seed, *flags)
 
 
 def frames(preset: str, audio: Path, _release: Path, seed: int) -> Figures:
@@ -94,9 +96,9 @@ def frames(preset: str, audio: Path, _release: Path, seed: int) -> Figures:
 
 
 def classic(preset: str, audio: Path, release: Path, seed: int) -> Figures:
-    flags = ["--data_dir", audio / "vctk", "--num_steps", _CLASSIC_STEPS[preset], "--seed", seed]
+    flags = ["--data_dir", audio / "vctk", "--num_steps", _CLASSIC_STEPS[preset]]
     figures = side_by_side(
-        preset, "classic", release, *flags, "--sample_size", TrainOptions.sample_size
+        preset, "classic", release, seed, *flags, "--sample_size", TrainOptions.sample_size
     )
     theirs = max(peer("train", read_params(preset).params, *_PEER_CHUNKS))
     return {**figures, "the peer's": theirs, "ratio to the peer": figures["samples/s"] / theirs}
@@ -114,7 +116,7 @@ def cores(preset: str, audio: Path, _release: Path, seed: int) -> Figures:
     os.sched_setaffinity(0, own)
     busiest = partial(busiest_share, read_params(preset).params)
     # A step takes its serial share, and the busiest lane's share of the rest.
-    serial = (rates[0] / rates[1] - busiest(2)) / (1 - busiest(2))
+    serial = max((rates[0] / rates[1] - busiest(2)) / (1 - busiest(2)), 0)
     figures = {"two cores over one": rates[1] / rates[0], "% that is serial": 100 * serial}
     for count in _MODELLED_CORES:
         figures[f"{count} cores over one, as a model"] = 1 / (

@@ -19,6 +19,7 @@ _WHOLE_STEPS = 0.19  # One in ten, and all of the last tenth.
 def operations_per_sample(params: ModelParams) -> int:
     """For one target, without its context or the optimiser. Looking a code up counts nothing."""
     shapes = Architecture(params).shapes
+    del shapes[f"wavenet/dilated_stack/layer{len(params.dilations) - 1}/dense"]  # It is unused.
     if not params.scalar_input:
         del shapes["wavenet/causal_layer/filter"]
     return 6 * sum(num_elements(shape) for shape in shapes.values() if len(shape) > 1)

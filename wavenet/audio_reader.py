@@ -104,6 +104,7 @@ class AudioReader:
         self.schedule = Schedule(dataset.training, self.sample_size, _count(seed, "seed"))
         self._corpus = dataset.training
         self._seed = seed
+        self._is_on_cards = bool(cards)
         self._add_noise = self._corpus.training_noise(input_noise)
         self._queue_size = checks.whole(1, 2**31 - 1)(queue_size, "queue_size")
         self._prefetcher: Prefetcher[Sequence[int], QueuedStep] | None = None
@@ -234,15 +235,23 @@ class AudioReader:
             try:
                 for into_slot, pieces in zip(self._enqueue, step.pieces):
                     for piece in pieces:
-                        feed = dict(zip(self._piece, piece))
-                        try:
-                            sess.run(into_slot, feed)
-                        except tf.errors.ResourceExhaustedError:
-                            sess.run(into_slot, feed)  # A tower that filled the card gives it back.
+                        enqueue_piece(into_slot, piece)
             except (RuntimeError, tf.errors.CancelledError):
                 self.coord.request_stop()  # The session or the queue was closed.
 
-        return Prefetcher(steps, read, enqueue, ahead)
+        def enqueue_piece(into_slot: Tensor, piece: Example) -> None:
+            """Outwait a tower that has filled the card. Each try itself waits for seconds."""
+            while not prefetcher.is_stopped:
+                are_towers_idle = prefetcher.is_awaited
+                try:
+                    return sess.run(into_slot, dict(zip(self._piece, piece)))
+                except tf.errors.ResourceExhaustedError:
+                    if are_towers_idle or not self._is_on_cards:
+                        raise
+            return None
+
+        prefetcher = Prefetcher(steps, read, enqueue, ahead)
+        return prefetcher
 
     def _start_feeders(self, sess: Any, count: int) -> None:
         prefetcher = self._prefetcher
@@ -323,7 +332,8 @@ class Prefetcher(Generic[Job, Item]):
         self._changed = threading.Condition()
         self._turn = 0
         self._waiting: deque[Item] = deque()
-        self._is_stopped = False
+        self.is_stopped = False
+        self.is_awaited = False  # `take` is waiting.
 
     @property
     def fill(self) -> float:
@@ -332,7 +342,7 @@ class Prefetcher(Generic[Job, Item]):
 
     def work(self) -> None:
         """Prepare and deliver jobs until `stop`. Each thread runs this."""
-        while not self._is_stopped:
+        while not self.is_stopped:
             with self._changed:
                 turn, job = next(self._unclaimed)
             item = self._prepare(job)
@@ -349,9 +359,11 @@ class Prefetcher(Generic[Job, Item]):
         """Return the oldest delivered item, or None after `stop`."""
         with self._changed:
             if not self._waiting:
+                self.is_awaited = True
                 self._changed.notify_all()
-            self._changed.wait_for(lambda: self._waiting or self._is_stopped)
-            return None if self._is_stopped else self._waiting.popleft()
+            self._changed.wait_for(lambda: self._waiting or self.is_stopped)
+            self.is_awaited = False
+            return None if self.is_stopped else self._waiting.popleft()
 
     def refill(self) -> None:
         """Wake the threads to replace what was taken."""
@@ -360,7 +372,7 @@ class Prefetcher(Generic[Job, Item]):
 
     def stop(self) -> None:
         with self._changed:
-            self._is_stopped = True
+            self.is_stopped = True
             self._changed.notify_all()
 
     def _wait_for_turn(self, turn: int) -> bool:
@@ -369,5 +381,5 @@ class Prefetcher(Generic[Job, Item]):
             return self._turn == turn and has_room
 
         with self._changed:
-            self._changed.wait_for(lambda: may_deliver() or self._is_stopped)
-            return not self._is_stopped
+            self._changed.wait_for(lambda: may_deliver() or self.is_stopped)
+            return not self.is_stopped

@@ -1,9 +1,13 @@
 """The real command on stand-in GPUs."""
 
+import itertools
 import json
 import os
 import platform
 import shutil
+import threading
+import time
+from contextlib import nullcontext
 
 import pytest
 
@@ -21,6 +25,7 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
+from tests.internals import AudioReader, tf
 
 pytestmark = pytest.mark.slow
 
@@ -113,6 +118,36 @@ def test_a_failed_allocation_shrinks_the_pieces_until_the_next_resume(gpus, spee
     shrunk = record(tmp_path / "run")["pieces"]["size"]
     assert train(*flags, "--num_steps", 3, env=gpus()).stderr == ""
     assert record(tmp_path / "run")["pieces"]["size"] > 2 * shrunk
+
+
+@pytest.mark.parametrize("failures, outcome", [(3, "queued"), (10**6, "refused")])
+def test_the_reader_outwaits_a_full_card_but_not_for_ever(corpus, failures, outcome):
+    class Session:
+        left = failures
+        is_full = threading.Event()
+
+        def run(self, _op, feed=None):
+            if feed and self.left:
+                self.left -= 1
+                if self.left <= failures - 3:
+                    self.is_full.set()
+                time.sleep(0.01)
+                raise tf.errors.ResourceExhaustedError(None, None, "OOM")
+
+    with tf.Graph().as_default():
+        reader = AudioReader(
+            corpus, tf.train.Coordinator(), 8000, False, 4, slots=1, cards=["/cpu:0"]
+        )
+        steps = ([position] for position in itertools.count())
+        reader.start_steps(Session(), steps, lambda examples, _: [examples])
+        assert Session.is_full.wait(30)
+        with (
+            pytest.raises(tf.errors.ResourceExhaustedError)
+            if outcome == "refused"
+            else nullcontext()
+        ):
+            assert reader.next_step().pieces
+        reader.coord.request_stop()
 
 
 @pytest.mark.drill

@@ -39,6 +39,7 @@ def gated_unit(
     taps: list[Tensor], gates: list[Tensor], bias: Tensor | None, frame_rows: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """Return tanh(filter) and sigmoid(gate), with one product a tap for both."""
+    # `add_n` starts with the first input that nothing else holds, which is always a fresh product.
     terms = [tf.matmul(tap, weight) for tap, weight in zip(taps, gates)]
     if frame_rows is None:
         both = add_bias(tf.add_n(terms), bias)
@@ -80,7 +81,7 @@ class _Rows(NamedTuple):
 
     taps: list[Tensor]  # For each tap: the input's rows before it, in it, and after it.
     targets: Tensor  # The output's rows before the targets', and those.
-    frames: Tensor  # The rows of the stack's input that the output has lost, and kept.
+    lost: Tensor  # How many rows the output has fewer than the stack's input.
     context_before: Tensor  # From the targets' rows to the output's.
     span_before: Tensor  # From the output's rows to the input's.
     span_around: Tensor
@@ -106,7 +107,7 @@ def _plan_rows(params: ModelParams, rows: Tensor, targets: Tensor, streams: Tens
     fields = zip(
         _by_layer(taps, len(shifts)),
         table(context, -1),
-        table(rows - outputs, -1),
+        tf.unstack(rows - outputs),
         table(context, 0, 0, 0, shape=(2, 2)),
         table(span, 0, 0, 0, shape=(2, 2)),
         table(span, span, 0, 0, shape=(2, 2)),
@@ -149,7 +150,7 @@ class _Stack:
                     first = self._split(residual, self._first_moment)[0]
                     residual = tf.concat([tf.tile(first, rows.copies), residual], self._time)
                 taps = [self._split(residual, sizes)[1] for sizes in rows.taps]
-                own_frames = None if frame_rows is None else self._split(frame_rows, rows.frames)[1]
+                own_frames = None if frame_rows is None else frame_rows[rows.lost :]
                 filter_, gate = gated_unit(taps, gates, bias, own_frames)
                 output = filter_ * gate
                 self._kept.append(_Kept(taps, filter_, gate, output, own_frames))

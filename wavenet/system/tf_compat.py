@@ -33,8 +33,8 @@ def gpu_count() -> int:
 
 
 def open_session(config: Any) -> Any:
+    sess = tf.Session(config=config)
     with banners_held_back():
-        sess = tf.Session(config=config)
         sess.run(tf.no_op("first_run"))
     return sess
 

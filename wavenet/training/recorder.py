@@ -211,7 +211,8 @@ class Recorder:
 
     def _record_trace(self, result: StepResult, trace: StepTrace) -> None:
         self._summaries.add_trace(trace.metadata, result.step)
-        phases, scopes = trace.report(result.data_seconds, result.piece_seconds)
+        update_seconds = result.seconds - result.data_seconds - result.piece_seconds
+        phases, scopes = trace.report(result.data_seconds, result.piece_seconds, update_seconds)
         is_first = result.step == self._run.first_step
         log.info(f"Step time{', with one-off set-up' if is_first else ''}: {phases}")
         log.info(f"Costliest scopes: {scopes}")

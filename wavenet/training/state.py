@@ -55,7 +55,9 @@ class TrainingState:
         # For each tensor: where its variables start in a snapshot, and its indices from there.
         self._places = {name: (0, order) for name, order in model.stacking.indices.items()}
         for name, (variables, order) in others.items():
-            self._places[name] = (self._layout.slices[variables[0].name].start, order)
+            slices = [self._layout.slices[each.name] for each in variables]
+            assert all(one.stop == following.start for one, following in zip(slices, slices[1:]))
+            self._places[name] = (slices[0].start, order)
         sess.run([each.initializer for each in self._variables.values()])
 
     def snapshot(self) -> np.ndarray:

@@ -12,7 +12,6 @@ from wavenet.system.tf_compat import tf
 _TOWER_OP = re.compile(
     r"tower_\d+/(?P<backward>gradients/)?(?:tower_\d+/)?(?P<scope>[a-z_]*[a-z]|\w+)"
 )
-_UPDATE_SCOPES = ("average_gradients/", "optimizer/")
 _SCOPES_SHOWN = 5
 
 
@@ -36,14 +35,13 @@ class StepTrace:
                 (devices.add() if same is None else same).MergeFrom(stats)
         return result
 
-    def report(self, data_seconds: float, piece_seconds: float) -> list[str]:
+    def report(self, data_seconds: float, piece_seconds: float, update_seconds: float) -> list[str]:
         """Return lines on the time by phase and by scope.
 
         The wall time of all pieces is divided in the proportions of the traced ones.
         """
         passes = {"forward": 0.0, "backward": 0.0}
         scopes: dict[str, float] = defaultdict(float)
-        update_seconds = 0.0
         for node in (node for row in self._timed_rows() for node in row.node_stats):
             seconds = node.all_end_rel_micros / 1e6
             match = _TOWER_OP.match(node.node_name)
@@ -51,8 +49,6 @@ class StepTrace:
                 direction = "backward" if match["backward"] else "forward"
                 passes[direction] += seconds
                 scopes[f"{match['scope']} {direction}"] += seconds
-            elif node.node_name.startswith(_UPDATE_SCOPES):
-                update_seconds += seconds
 
         traced = sum(passes.values()) or 1.0
         phases = {
