@@ -32,7 +32,7 @@ from wavenet.config.params_file import read_params
 Figures = Dict[str, float]
 
 _PEER_CHUNKS = (2_000, 4_000, 8_000, 16_000)
-_CLASSIC_STEPS = {"default": 5, "small": 12}
+_CLASSIC_STEPS = 5
 # Each has the recipe's mix of short and whole contexts. `small`'s is its whole run.
 _FAST_STEPS = {"small": 1_300, "default": 100, "voice": 200, "tts": 200}
 _SCALING_STEPS = {"small": 300, "default": 50}
@@ -96,7 +96,7 @@ def frames(preset: str, audio: Path, _release: Path, seed: int) -> Figures:
 
 
 def classic(preset: str, audio: Path, release: Path, seed: int) -> Figures:
-    flags = ["--data_dir", audio / "vctk", "--num_steps", _CLASSIC_STEPS[preset]]
+    flags = ["--data_dir", audio / "vctk", "--num_steps", _CLASSIC_STEPS]
     figures = side_by_side(
         preset, "classic", release, seed, *flags, "--sample_size", TrainOptions.sample_size
     )
@@ -128,7 +128,7 @@ def cores(preset: str, audio: Path, _release: Path, seed: int) -> Figures:
 PARTS: dict[str, tuple[Callable[..., Figures], tuple[str, ...]]] = {
     "fast": (fast, ("small", "default")),
     "frames": (frames, ("voice", "tts")),
-    "classic": (classic, ("default", "small")),
+    "classic": (classic, ("default",)),
     "cores": (cores, ("small", "default")),
 }
 

@@ -1,5 +1,6 @@
 """Frames that come while their audio is being made."""
 
+import gc
 import itertools
 import tracemalloc
 
@@ -60,6 +61,7 @@ def test_an_endless_condition_takes_no_more_memory_as_it_goes(model):
     held = []
     tracemalloc.start()
     for _ in itertools.islice(blocks, 25):
+        gc.collect()  # It also empties Python's free lists, which take a while to fill.
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert held[-1] - held[-11] < 5 * frames.nbytes
