@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from tests.internals import (
+    Architecture,
+    ModelParams,
     input_basis,
     orthogonalised,
     output_basis,
@@ -44,6 +46,12 @@ def test_blocks_give_the_whole_result_even_where_one_direction_dominates(shape):
     with tf.Graph().as_default(), tf.Session() as sess:
         result = sess.run(orthogonalised(tf.constant(matrix), in_blocks=True))
     np.testing.assert_allclose(result, newton_schulz(matrix), atol=1e-3)
+
+
+def test_the_graph_that_each_start_writes_for_tensorboard_holds_no_large_constants():
+    default = Architecture(ModelParams())
+    with stepper(default, random_weights(default), optimizer="muon", smooth_codes=True):
+        assert tf.get_default_graph().as_graph_def().ByteSize() < 1_000_000
 
 
 def matrices_of(architecture):

@@ -9,8 +9,6 @@ from __future__ import annotations
 import math
 from typing import Callable, Mapping
 
-import numpy as np
-
 from wavenet.config.options import TrainOptions
 from wavenet.network.weights import Stacking
 from wavenet.system.tf_compat import Tensor, add_in_order, tf, zero_variable
@@ -75,23 +73,28 @@ def orthogonalised(matrices: Tensor, in_blocks: bool = False) -> Tensor:
 
     norms = tf.sqrt(tf.reduce_sum(tf.square(matrices), axis=[-2, -1], keepdims=True))
     matrices *= 1 / (norms + 1e-12)
+    iterate = _newton_schulz(columns, product)
     # A long matrix makes several steps at once on its small Gram matrix. All five would amplify
     # TF32's rounding until it blew up.
     for steps in (2, 3) if rows >= 2 * columns else (1,) * 5:
-        matrices = product(matrices, _newton_schulz(gram_matrix(matrices), steps, product))
+        matrices = product(matrices, iterate(gram_matrix(matrices), steps))
     return matrices
 
 
-def _newton_schulz(gram: Tensor, steps: int, product: Callable[..., Tensor]) -> Tensor:
-    """Return what `steps` of the iteration multiply a matrix by, given its Gram matrix."""
+def _newton_schulz(size: int, product: Callable[..., Tensor]) -> Callable[[Tensor, int], Tensor]:
+    """Return a function from a matrix's Gram matrix to what some steps multiply that matrix by."""
     a, b, c = _NEWTON_SCHULZ
-    identity = np.eye(int(gram.shape[-1]), dtype=np.float32)
-    shifted = gram + b / (2 * c) * identity  # Completing the square saves two passes.
-    factor = c * product(shifted, shifted) + (a - b * b / (4 * c)) * identity
-    if steps == 1:
-        return factor
-    next_gram = product(product(factor, gram), factor)
-    return product(factor, _newton_schulz(next_gram, steps - 1, product))
+    # Completing the square saves two passes. As constants, these would put megabytes in the graph.
+    shift, rest = (tf.linalg.diag([each] * size) for each in (b / (2 * c), a - b * b / (4 * c)))
+
+    def iterate(gram: Tensor, steps: int) -> Tensor:
+        shifted = gram + shift
+        factor = c * product(shifted, shifted) + rest
+        if steps == 1:
+            return factor
+        return product(factor, iterate(product(product(factor, gram), factor), steps - 1))
+
+    return iterate
 
 
 def _blocks(matrix: Tensor) -> list[Tensor]:
