@@ -2,7 +2,10 @@
 
 import os
 import re
+import tracemalloc
+from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,16 +22,23 @@ from tests.helpers import (
     write_json,
 )
 from tests.internals import (
+    Architecture,
+    Lanes,
     ModelParams,
     PiecePlan,
     Precision,
     Shortcuts,
+    StackedModel,
+    Tower,
+    TrainingState,
     ceil_div,
     choose_devices,
     choose_size,
     cut,
     machine,
     piece_bytes,
+    piece_placeholders,
+    tf,
     with_short_context,
 )
 from tests.models import (
@@ -41,6 +51,7 @@ from tests.models import (
     model_in_session,
     random_audio,
     random_weights,
+    shapes_of,
 )
 
 
@@ -122,6 +133,30 @@ def test_the_fused_stack_gives_the_gradient_of_plain_ops(
         assert "PyFunc" in {op.type for op in sess.graph.get_operations()}
     assert fused[0] == pytest.approx(loss, rel=1e-4)
     assert np.linalg.norm(fused[1] - expected) < 1e-3 * np.linalg.norm(expected)
+
+
+@pytest.mark.tf1
+def test_scoring_with_the_fused_stack_keeps_no_activations_for_a_gradient():
+    params = ModelParams(dilations=(1, 7, 64) * 7, skip_channels=16)
+    architecture = Architecture(params)
+    examples = random_examples(params, [2001, 47])
+
+    def score(fuses):
+        with tf.Graph().as_default(), tf.Session() as sess:
+            model = StackedModel.from_architecture(architecture)
+            TrainingState(sess, model, {}).write(random_weights(architecture))
+            tower = Tower(model, piece_placeholders(shapes_of(examples[0])), Shortcuts(fuses=fuses))
+            with closing(Lanes(sess, [tower], params, PiecePlan(4096), threads=1)) as lanes:
+                tracemalloc.start()
+                mean = lanes.score(SimpleNamespace(example=lambda each: each), examples).mean
+                peak = tracemalloc.get_traced_memory()[1]
+                tracemalloc.stop()
+        return mean, peak
+
+    mean, peak = score(fuses=True)
+    assert mean == pytest.approx(score(fuses=False)[0], rel=1e-5)
+    outputs = 4 * 2001 * len(params.dilations) * params.dilation_channels
+    assert outputs < peak < 2 * outputs  # With the activations, it would be over 4 times.
 
 
 def test_short_context_with_frames_is_refused(corpus):

@@ -39,8 +39,12 @@ def fused_stack(
     targets: Tensor,
     streams: Tensor,
     frame_rows: Tensor | None = None,
+    keeps: Tensor = True,
 ) -> Tensor:
-    """Return what `dilated_stack` does, with a short context or a whole one."""
+    """Return what `dilated_stack` does, with a short context or a whole one.
+
+    Only a run in which it `keeps` all layers' activations can have their gradient.
+    """
     shape = _Shape(
         len(params.dilations),
         params.filter_width,
@@ -56,9 +60,12 @@ def fused_stack(
         biases: np.ndarray,
         targets: int,
         streams: int,
+        keeps: bool,
         frame_rows: np.ndarray | None = None,
     ) -> list[np.ndarray]:
-        plan, by_row, kept_rows = _plan(params, len(residual), targets, streams, biases.shape[1])
+        plan, kept_rows = _plan(params, len(residual), targets, streams, biases.shape[1], keeps)
+        # Each row's stream, and its row of the biases.
+        by_row = np.arange(len(residual), dtype=np.int64)[:, None] % [streams, biases.shape[1]]
         if frame_rows is not None:
             by_row[:, 1] = frame_rows
         residuals = aligned([kept_rows + _BLOCK, shape.residual])
@@ -85,7 +92,7 @@ def fused_stack(
         if weights.biases[0] is not None:
             biases = tf.reshape(tf.stack(weights.biases), [shape.layers, -1, both])
         inputs = [residual, weights.gates, weights.dense, biases]
-        sizes = [targets, streams] + ([] if frame_rows is None else [frame_rows])
+        sizes = [targets, streams, keeps] + ([] if frame_rows is None else [frame_rows])
         dtypes = [tf.float32, tf.int64, tf.int64, tf.float32, tf.float32]
         outputs, *kept = tf.numpy_function(run_forward, inputs + sizes, dtypes, name="forward")
         outputs.set_shape([None, shape.layers * shape.dilation])
@@ -99,21 +106,22 @@ def fused_stack(
 
 
 def _plan(
-    params: ModelParams, rows: int, targets: int, streams: int, bias_rows: int
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Return two tables for the kernels, and how many rows the input and all layers keep.
+    params: ModelParams, rows: int, targets: int, streams: int, bias_rows: int, keeps: bool
+) -> tuple[np.ndarray, int]:
+    """Return a table for the kernels, and how many rows the input and all layers keep.
 
-    The first has, for each layer: its first row, its stride, and where row 0 of its input and of
-    its output would be kept. Its last line has the rows, the first target's row, and `bias_rows`.
-    The second has each row's stream, and its row of the biases.
+    It has, for each layer: its first row, its stride, and where row 0 of its input and of its
+    output would be kept. Its last line has the rows, the first target's row, and `bias_rows`.
     """
     assert 0 < targets * streams <= rows
     made = np.minimum(rows, (targets + context_needed_later(params)) * streams)
     origins = np.append(0, made.cumsum())
+    if not keeps:  # Each layer writes over the input of the one before.
+        origins = np.arange(len(origins)) % 2 * (rows + _BLOCK)
     strides = np.array(params.dilations) * streams
     layers = np.stack([rows - made, strides, origins[:-1], origins[1:]], axis=1)
     plan = np.append(layers, [[rows, rows - targets * streams, bias_rows, 0]], axis=0)
-    return plan, np.arange(rows, dtype=np.int64)[:, None] % [streams, bias_rows], rows + origins[-1]
+    return plan, rows + origins.max()
 
 
 def _scratch_widths(shape: _Shape) -> list[int]:

@@ -52,6 +52,7 @@ class Shortcuts(NamedTuple):
     # Inputs may be under a receptive field long, if they begin with a silent sample.
     short_context: bool = False
     fuses: bool = False  # It runs on a CPU, outside XLA, and so may use `fused_stack`.
+    keeps: Tensor = True  # False in a run that needs no gradient, and so fewer activations.
 
 
 NO_SHORTCUTS = Shortcuts()
@@ -170,7 +171,9 @@ def logits(
     stack = stack_weights_for(weights, speaker_vectors, frames, precision)
     frame_rows = None if frames is None else frames.rows[span * streams :]
     if shortcuts.fuses and can_fuse(params):
-        outputs = fused_stack(params, stack, residual, targets, streams, frame_rows)
+        outputs = fused_stack(
+            params, stack, residual, targets, streams, frame_rows, shortcuts.keeps
+        )
     else:
         outputs = dilated_stack(
             params, stack, residual, targets, streams, frame_rows, short_context

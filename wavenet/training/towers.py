@@ -59,7 +59,9 @@ class Tower:
             copy = zero_variable([model.layout.size], "weights")
             self.weights = Weights(**model.layout.unflatten(copy.read_value(), tf))
             self.copy_weights = copy.assign(flat_weights, read_value=False)
-        self.loss = _loss(model, shortcuts._replace(precision=FLOAT32), piece, self.weights)
+        self.keeps = tf.placeholder_with_default(True, [], "keeps_activations")
+        shortcuts = shortcuts._replace(precision=FLOAT32, keeps=self.keeps)
+        self.loss = _loss(model, shortcuts, piece, self.weights)
 
 
 class TrainingTower(Tower):
@@ -237,7 +239,7 @@ class Lanes:
             for piece in pieces:
                 if self.is_called_off(interrupts):
                     return Score(is_whole=False)
-                feed = dict(zip(tower.piece, piece))
+                feed = {**dict(zip(tower.piece, piece)), tower.keeps: False}
                 nats, weight = self._sess.run(tower.loss[:2], feed, ON_THIS_THREAD)
                 total = total.plus(Score(float(nats), float(weight)))
         return total
