@@ -217,3 +217,18 @@ def test_a_stale_rf64_size_two_ogg_tracks_and_a_video_without_sound(source, with
     execute(["ffmpeg", "-f", "lavfi", "-i", "color=size=16x16:duration=0.1", "mute.mp4"])
     with pytest.raises(DecodeError, match="no audio track"):
         decoded("mute.mp4")
+
+
+@pytest.mark.parametrize("second", ["-b:a 48k", "-b:a 160k", "-ar 32000", "-f mp3 -c:a libmp3lame"])
+@pytest.mark.parametrize("has_ffmpeg", [True, False])
+def test_joined_layer_two_files_are_whole_or_refused(with_ffmpeg, monkeypatch, second, has_ffmpeg):
+    words = ["ffmpeg", "-f", "lavfi", "-i", "sine=d=2", "-f", "mp2", "-b:a", "160k"]
+    parts = (execute([*words, *own.split(), "-"], text=False).stdout for own in ("", second))
+    Path("a.mp3").write_bytes(b"".join(parts))
+    if not has_ffmpeg:
+        monkeypatch.setenv("PATH", os.getcwd())
+    if second == "-b:a 48k" and not has_ffmpeg:
+        with pytest.raises(DecodeError, match="needs ffmpeg"):
+            read_audio(Path("a.mp3"), RATE)
+    else:
+        assert len(read_audio(Path("a.mp3"), RATE)) / RATE == pytest.approx(4, abs=0.12)

@@ -147,6 +147,13 @@ def test_librispeechs_offset_is_removed(real_data):
         assert abs(samples(corpus).mean()) == pytest.approx(mean, abs=0.01)
 
 
+def test_the_open_cache_of_an_earlier_release_is_removed(tmp_path, source):
+    for name in ("decoded-v2", "mine"):
+        write_audio(tmp_path / "cache" / name / "a.wav", tone(200, 900))
+    load()
+    assert sorted(os.listdir("cache")) == ["decoded-v3", "mine"]
+
+
 def test_the_cache_is_private_even_if_its_folder_was_open(tmp_path, source):
     load()
     (folder,) = (tmp_path / "cache").iterdir()

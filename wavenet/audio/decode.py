@@ -123,7 +123,8 @@ class _Decoding:
 
             is_length_known = sound.frames < _UNKNOWN_LENGTH
             claimed = sound.frames / sound.samplerate if is_length_known else 0.0
-            streams = list(mp3.streams(self._file)) if sound.subtype == "MPEG_LAYER_III" else []
+            has_frames = sound.subtype in ("MPEG_LAYER_II", "MPEG_LAYER_III")
+            streams = list(mp3.streams(self._file)) if has_frames else []
             held = containers.seconds_held(self._file, sound)
             if streams:
                 held = mp3.seconds_held(self._file, streams)
@@ -141,6 +142,10 @@ class _Decoding:
                 )
             is_a_guess = sound.format == "MP3" and not mp3.has_index(self._file)
             self._warn_if_under(held if is_a_guess else max(held, claimed))
+            is_short = self._seconds_read < held - _NEGLIGIBLE_SECONDS
+            if is_short and sound.subtype == "MPEG_LAYER_II" and not ffmpeg.is_installed():
+                # This layer has no index that could tell libsndfile its true length.
+                raise DecodeError(self._name, "its bitrate changes, so it needs ffmpeg")
 
     def _stream_by_stream(self, streams: list[mp3.Stream]) -> Iterator[np.ndarray]:
         """Read an MP3 in runs that have true indexes, as libsndfile stops where one says."""

@@ -1,4 +1,4 @@
-"""The true length of an MP3 file, and the ID3 and APE tags that are stuck on files of any kind."""
+"""The true length of an MP3 or MP2 file, and the ID3 and APE tags on files of any kind."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ import struct
 from pathlib import Path
 from typing import BinaryIO, Iterator, NamedTuple
 
-SYNC = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]|ID3[\x02-\x04]\0")
+SYNC = re.compile(rb"\xff[\xe2\xe3\xf2-\xf5\xfa-\xfd]|ID3[\x02-\x04]\0")
 _MPEG1_KILOBITS = (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0)
 _MPEG2_KILOBITS = (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0)
+_MPEG1_LAYER2_KILOBITS = (0, 32, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 384, 0)
 _MPEG1_RATES = (44_100, 48_000, 32_000, 0)
 _FRAMES_OF_ENCODER_PADDING = 4  # The most that an index tells the decoder to drop.
 _MAX_HARMLESS_BYTES = 8192  # That are neither frames nor tags.
@@ -112,19 +113,23 @@ def _stream_at(file: BinaryIO, start: int, end: int) -> Stream:
             break
         position += length
         frames += 1
-    if not frames or (claimed or 0) >= frames:
+    if not frames or (claimed or 0) >= frames or _is_layer2(first):  # That has no index.
         return Stream(start, position, b"", frames, seconds)
     return Stream(audio_start, position, _index_frame(first, frames), frames, seconds)
 
 
-def _format(header: bytes) -> tuple[int, int, bool]:
-    """Return the codes of the MPEG version and the sample rate, and whether the frame is mono."""
-    return header[1] >> 3 & 3, header[2] >> 2 & 3, header[3] >> 6 == 3
+def _is_layer2(header: bytes) -> bool:
+    return header[1] >> 1 & 3 == 2
+
+
+def _format(header: bytes) -> tuple[int, int, bool, bool]:
+    """Return the codes of the MPEG version and sample rate, and if it is mono and of layer II."""
+    return header[1] >> 3 & 3, header[2] >> 2 & 3, header[3] >> 6 == 3, _is_layer2(header)
 
 
 def _index_offset(header: bytes) -> int:
     """Return the length of the frame's header and side information, which an index follows."""
-    version, _, is_mono = _format(header)
+    version, _, is_mono, _ = _format(header)
     return (21 if is_mono else 36) if version == 3 else (13 if is_mono else 21)
 
 
@@ -144,15 +149,16 @@ def _index_frame(like: bytes, frames: int) -> bytes:
 
 
 def _frame(header: bytes) -> tuple[int, float]:
-    """Return the bytes and seconds of the layer III frame with this header, or zeros."""
+    """Return the bytes and seconds of the layer II or III frame with this header, or zeros."""
     if len(header) < 4 or header[0] != 0xFF or not SYNC.match(header):
         return 0, 0.0
     rate_divisor = {3: 1, 2: 2, 0: 4}[header[1] >> 3 & 3]  # MPEG 1, 2 or 2.5.
     rate = _MPEG1_RATES[header[2] >> 2 & 3] // rate_divisor
-    kilobits = (_MPEG1_KILOBITS if rate_divisor == 1 else _MPEG2_KILOBITS)[header[2] >> 4]
+    mpeg1_kilobits = _MPEG1_LAYER2_KILOBITS if _is_layer2(header) else _MPEG1_KILOBITS
+    kilobits = (mpeg1_kilobits if rate_divisor == 1 else _MPEG2_KILOBITS)[header[2] >> 4]
     if not rate or not kilobits:
         return 0, 0.0
-    samples = 1152 if rate_divisor == 1 else 576
+    samples = 1152 if rate_divisor == 1 or _is_layer2(header) else 576
     padding = header[2] >> 1 & 1
     return samples * kilobits * 125 // rate + padding, samples / rate
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import shutil
 import stat
 import struct
 import threading
@@ -34,6 +35,7 @@ from wavenet.system.files import make_folder, remove_leftovers, replacing
 
 MAX_BYTES = 50 * 10**9
 _FORMAT = "decoded-v3"
+_EARLIER_FORMATS = ("decoded-v1", "decoded-v2")
 _HOUR = 3600
 _DAY = 24 * _HOUR
 _LEVEL_BYTES = 12
@@ -120,6 +122,8 @@ class DecodedCache:
 
     def tidy(self) -> None:
         """Drop entries that are long unused, orphaned, or over the cap. Those in use stay."""
+        for earlier in _EARLIER_FORMATS:  # Others could read the recordings in those.
+            shutil.rmtree(self.folder.with_name(earlier), ignore_errors=True)
         remove_leftovers(self.folder, older_than=_DAY)  # Newer ones may be a live run's.
         entries = []
         for path in self.folder.glob("[0-9a-f]*-*"):
