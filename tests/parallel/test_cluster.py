@@ -181,11 +181,18 @@ def test_a_batch_script_is_one_trainer_with_no_port(tiny):
 def test_several_processes_without_mpi4py_are_refused(monkeypatch, name):
     monkeypatch.setattr(os, "environ", {name: "2"})
     monkeypatch.setitem(sys.modules, "mpi4py", None)
-    with pytest.raises(InputError, match=r"\[cluster\]"), joined_cluster(0):
+    with pytest.raises(InputError, match=r"\[cluster\]") as refused, joined_cluster(0):
         pass
-    os.environ["PMI_SIZE"] = "1"
+    os.environ[re.search(r"set (\w+)=1", str(refused.value))[1]] = "1"
     with joined_cluster(0) as cluster:
         assert cluster.size == 1
+
+
+def test_the_size_that_a_slurm_shell_has_left_behind_does_not_count():
+    shell = {"PMI_SIZE": "1", "PMI_RANK": "0", "PMI_FD": "5", "SLURM_STEP_NUM_TASKS": "1"}
+    assert launched_processes(shell) == 1
+    assert launched_processes({**shell, "OMPI_COMM_WORLD_SIZE": "2"}) == 2
+    assert launched_processes({**shell, "PMIX_RANK": "1", "SLURM_STEP_NUM_TASKS": "4"}) == 4
 
 
 def test_tf_config_is_refused_unless_it_names_one_task():

@@ -25,9 +25,9 @@ from wavenet.errors import InputError, WaveNetError
 from wavenet.system import machine
 from wavenet.system.console import explained_if_slow
 
-# The first that is set counts, as mpiexec may itself start its helpers with srun. A batch script
-# has SLURM_NTASKS too, but only srun sets the step's number.
-_SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+# The first that is set counts, as launchers nest: a Slurm shell may have PMI_SIZE, and mpiexec may
+# start its helpers with srun. A batch script has SLURM_NTASKS too, but only srun sets the step's.
+_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 _SIGNS_OF_A_LAUNCHER = ("PMI_RANK", "PMI_PORT", "PMIX_RANK")  # Some do not tell the size.
 # On one machine, shared memory is enough. For UCX, Open MPI and libfabric, in that order.
 _WITHOUT_A_NETWORK = {
@@ -101,7 +101,7 @@ class _MpiCluster(Cluster):
             raise InputError(
                 f"the launcher started {launched} processes, but MPI sees {self.size}. Use the "
                 "mpiexec of the library that mpi4py loads, or give srun --mpi=pmi2 or --mpi=pmix. "
-                "To train alone in each process, set PMI_SIZE=1."
+                + _how_to_train_alone()
             )
         own = [socket.gethostname(), os.environ.get("CUDA_VISIBLE_DEVICES"), machine.own_cores()]
         everyone = self.gather(own)
@@ -207,9 +207,14 @@ def _import_mpi() -> Any:
         raise InputError(
             f"a launcher started several processes, but they cannot load MPI ({cause}). Run "
             '`pip install ".[cluster]"` in the checkout, and `pip install mpich` if this machine '
-            "has no MPI. To train alone in each process, set PMI_SIZE=1."
+            f"has no MPI. {_how_to_train_alone()}"
         ) from error
     return MPI
+
+
+def _how_to_train_alone() -> str:
+    name = _SIZES[0] if _SIZES[0] in os.environ else "PMI_SIZE"
+    return f"To train alone in each process, set {name}=1."
 
 
 def _stay_off_the_network() -> None:
@@ -246,8 +251,10 @@ def launched_processes(environment: Mapping[str, str]) -> int | None:
             f"TF_CONFIG no longer starts a cluster. Unset it, and run `mpiexec -n {tasks} wavenet "
             'train ...` once, after `pip install ".[cluster]"` in the checkout.'
         )
+    # The shell's own launcher has set these two, and srun --mpi=pmix has left them as they were.
+    is_stale = environment.get("PMI_SIZE") == "1" and {"PMI_FD", "PMIX_RANK"} <= environment.keys()
     for name in _SIZES:
-        if environment.get(name, "").isdecimal():
+        if environment.get(name, "").isdecimal() and not (name == "PMI_SIZE" and is_stale):
             return int(environment[name])
     return None if any(name in environment for name in _SIGNS_OF_A_LAUNCHER) else 1
 
