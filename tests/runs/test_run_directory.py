@@ -1,6 +1,10 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
-from tests.helpers import write_json
+import wavenet
+from tests.helpers import record, refusal, write_json
 from tests.internals import Best, ModelParams, RunDirectory, RunRecord, Speakers, find_checkpoint
 from wavenet import InputError
 
@@ -45,3 +49,16 @@ def test_unusable_records(run, version, message):
     write_json(run.path / "run.json", {"format_version": version})
     with pytest.raises(InputError, match=message):
         run.read_record()
+
+
+@pytest.mark.parametrize("name", ["best", "last", "model.ckpt-11", "best/more"])
+def test_a_name_for_a_runs_weights_is_no_folder_for_another_run(trained, tiny, name):
+    run = shutil.copytree(trained, Path("run"))
+    assert "--restore_from" in refusal("train", *tiny, "--logdir", run / name)
+    assert not (run / name).exists()
+
+
+def test_a_stray_folder_does_not_hide_the_best_weights(trained):
+    run = shutil.copytree(trained, Path("run"))
+    (run / "best").mkdir()
+    assert wavenet.load(run / "best").source.name == f"model.ckpt-{record(run)['best']['step']}"

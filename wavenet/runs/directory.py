@@ -224,7 +224,13 @@ def checkpoint_step(prefix: Path) -> int:
 
 def is_last(path: Path) -> bool:
     """Return whether it is `RUN/last`, the name of a run's newest weights."""
-    return path.name == "last" and not path.exists() and RunDirectory(path.parent).is_run()
+    return path.name == "last" and names_weights(path)
+
+
+def names_weights(path: Path) -> bool:
+    """Return whether it is a name like `RUN/best` or `RUN/model.ckpt-9`, and no run of its own."""
+    is_reserved = path.name in ("best", "last") or path.name.startswith(f"{_PREFIX}-")
+    return is_reserved and RunDirectory(path.parent).is_run() and not RunDirectory(path).is_run()
 
 
 def find_checkpoint(given: str | os.PathLike) -> Path:
@@ -233,7 +239,7 @@ def find_checkpoint(given: str | os.PathLike) -> Path:
     `RUN` and `RUN/last` give the folder: which checkpoint is sound shows only on reading them.
     """
     path = Path(given)
-    if path.name == "best" and not path.exists():
+    if path.name == "best" and (names_weights(path) or not path.exists()):
         run = RunDirectory(path.parent)
         record = run.read_record()
         if record is None or record.best is None:

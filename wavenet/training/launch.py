@@ -17,7 +17,13 @@ from wavenet.config.params import NO_VOCODER
 from wavenet.config.settings import declared_in, takes_keywords_of
 from wavenet.errors import InputError, listing
 from wavenet.runs.checkpoint_files import finish_interrupted_save
-from wavenet.runs.directory import FOREIGN_FOLDER, REWRITTEN_FILES, STATE_FILE, RunDirectory
+from wavenet.runs.directory import (
+    FOREIGN_FOLDER,
+    REWRITTEN_FILES,
+    STATE_FILE,
+    RunDirectory,
+    names_weights,
+)
 from wavenet.runs.output_gate import OutputGate
 from wavenet.runs.stored_model import packaged_model
 from wavenet.system import machine
@@ -181,6 +187,12 @@ def _run_directory(launch: LaunchOptions, writes: bool, cleanup: ExitStack) -> R
             f"the path {named} is not UTF-8, so TensorFlow and TensorBoard cannot use it. Rename "
             "it, or give a link to it."
         )
+    for path in (Path(named), *Path(named).parents):
+        if names_weights(path):
+            raise InputError(
+                f"{path} names weights, so it cannot be the folder of a run. To start a new run "
+                f"from them, give --restore_from {path}. To resume, give --logdir {path.parent}."
+            )
     if launch.logdir is not None:
         return RunDirectory(Path(launch.logdir))
     parent = Path(launch.logdir_root or "logdir") / "train"
