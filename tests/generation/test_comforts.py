@@ -61,9 +61,9 @@ def test_saved_audio_reads_back(model, name):
 
 
 def test_saving_spares_what_is_not_audio(model):
-    Path("notes.txt").write_text("mine")
+    Path("notes").write_text("mine")
     with pytest.raises(wavenet.InputError, match="did not make"):
-        model.save_audio("notes.txt", tone(300, 500))
+        model.save_audio("notes", tone(300, 500))
     with pytest.raises(wavenet.InputError, match="one channel"):
         model.save_audio("a.wav", np.zeros((2, 500)))
     with pytest.raises(wavenet.InputError, match=r"End path in \.wav"):

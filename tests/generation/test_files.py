@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -67,6 +68,8 @@ def test_the_extension_picks_the_format(
     "flags, message",
     [
         ("--wav_out_path a.m4a", "cannot write .m4a files"),
+        ("--wav_out_path a.srt", "cannot write .srt files"),
+        ("--wav_out_path a.json", "cannot write .json files"),
         ("--wav_out_path a.flac --sample_format float32", "cannot hold --sample_format float32"),
     ],
 )
@@ -118,19 +121,46 @@ def test_a_failure_leaves_the_earlier_output(exported, name):
     assert contents(Path()) == {Path(name): b"earlier"}
 
 
-@pytest.mark.parametrize("flags, name", [([], "out.flac"), (["--save_every=500"], "out.wav")])
-def test_ctrl_c_and_save_every_publish_over_an_earlier_output(exported, flags, name):
-    Path(name).write_text("earlier")
-    watched = name if flags else f".{name}.*.tmp"
-    with started(
-        command_line("generate", exported, *ENDLESS, "--wav_out_path", name, *flags)
-    ) as process:
-        while not any(path.stat().st_size > 10_000 for path in Path().glob(watched)):
+@pytest.mark.parametrize(
+    "flags, suffix, number",
+    [
+        ([], "flac", signal.SIGINT),
+        (["--save_every=500"], "wav", signal.SIGTERM),
+        ([], "wav", signal.SIGHUP),
+    ],
+)
+def test_a_stop_keeps_the_earlier_output_and_the_part_that_was_made(
+    exported, flags, suffix, number
+):
+    earlier = {Path(f"out{mark}.{suffix}"): b"earlier" for mark in ("", ".partial")}
+    for path, data in earlier.items():
+        path.write_bytes(data)
+    part = Path(f"out.partial-2.{suffix}")
+    words = command_line("generate", exported, *ENDLESS, f"--wav_out_path=out.{suffix}", *flags)
+    with started(words) as process:
+        while not (part.exists() and part.stat().st_size > 10_000):
             assert process.poll() is None
             time.sleep(0.02)
-        process.send_signal(signal.SIGINT)
-        assert process.wait(timeout=60) == 130
-    assert len(soundfile.read(name)[0]) > 4000 and os.listdir() == [name]
+        process.send_signal(number)
+        assert process.wait(timeout=60) == 128 + number
+        assert f"so far is in {part.resolve()}" in process.stdout.read()
+    assert len(soundfile.read(part)[0]) > 4000
+    part.unlink()
+    assert contents(Path()) == earlier
+
+
+def test_a_path_to_the_standard_output_gets_only_audio(exported):
+    flags = [exported, "--gc_id=0", "--samples=900", "--seed=0"]
+    generate(*flags, "--wav_out_path=a.wav")
+    piped = generate(*flags, "--wav_out_path=/dev/stdout", text=False).stdout
+    assert piped.startswith(b"RIFF") and piped.endswith(Path("a.wav").read_bytes()[-1800:])
+    with open("b.wav", "wb") as file:
+        words = command_line("generate", *flags, "--wav_out_path=/dev/fd/1")
+        subprocess.run(words, stdout=file, check=True)
+    assert Path("b.wav").read_bytes() == Path("a.wav").read_bytes()
+    assert (
+        "printed there" in generate(*flags, "--wav_out_path=/dev/stderr", code=2, text=True).stderr
+    )
 
 
 def test_a_summary_is_written_only_where_it_is_asked_for(exported, tmp_path):

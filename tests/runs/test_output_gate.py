@@ -1,6 +1,7 @@
 """No output of any command replaces one of its inputs, under any name."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -88,7 +89,10 @@ def test_every_output_against_every_input(inputs, tmp_path_factory, capsys, comm
             words = command.format(path, folder=path.parent, root=path.parent.parent.parent)
             assert main(words.split(), Interrupts()) == 2, words
             error = capsys.readouterr().err
-            assert "to keep it" in error or "ends in .npz" in error, (words, error)
+            assert re.search(r"to keep it|ends in \.npz|cannot write \.\w+ files", error), (
+                words,
+                error,
+            )
     assert contents(Path.cwd()) == inputs
 
 

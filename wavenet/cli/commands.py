@@ -15,6 +15,7 @@ from wavenet.cli.arguments import Parser
 from wavenet.cli.inspect import inspect_subject
 from wavenet.config import checks
 from wavenet.config.options import (
+    STDIN,
     STDOUT,
     EvaluateOptions,
     GenerateOptions,
@@ -29,6 +30,7 @@ from wavenet.evaluation.evaluate import evaluate
 from wavenet.evaluation.ranking import rank_runs, ranking_json, ranking_text
 from wavenet.generation.outputs import Request, choose_speakers
 from wavenet.runs.export import export_model
+from wavenet.runs.output_gate import is_behind
 from wavenet.runs.stored_model import read_model
 from wavenet.system.files import read_text
 from wavenet.system.signals import Interrupts
@@ -57,15 +59,20 @@ def _generate(flags: dict[str, Any], interrupts: Interrupts) -> None:
         )
     with ExitStack() as cleanup:
         stdout = None
-        if options.wav_out_path == STDOUT:
+        target = options.wav_out_path
+        if target == STDOUT or (target and is_behind(sys.stdout, target)):
             if sys.stdout.isatty():
                 raise InputError(
-                    "--wav_out_path - would write audio to the terminal. Pipe it to a player."
+                    f"--wav_out_path {target} would write audio to the terminal. Pipe it to a "
+                    "player."
                 )
-            # Unbuffered, so that nothing is left to fail at exit if the reader has gone.
-            stdout = cleanup.enter_context(open(sys.stdout.fileno(), "wb", 0, closefd=False))
+            if target == STDOUT:
+                # Unbuffered, so that nothing is left to fail at exit if the reader has gone.
+                stdout = cleanup.enter_context(open(sys.stdout.fileno(), "wb", 0, closefd=False))
             cleanup.enter_context(redirect_stdout(sys.stderr))
-        text = read_text(Path(options.text_file)) if options.text_file else options.text
+        text = options.text
+        if options.text_file:
+            text = read_text(None if options.text_file == STDIN else Path(options.text_file))
         model = read_model(checkpoint, options.wavenet_params, options.averaged)
         for name in ("gc_channels", "gc_cardinality"):
             given, actual = getattr(options, name), getattr(model.architecture, name)

@@ -30,7 +30,7 @@ from wavenet.errors import InputError
 AUTO = "auto"
 BY_FILES = "files"
 BY_TIME = "time"
-STDOUT = "-"
+STDIN = STDOUT = "-"
 PRECISIONS = ("float32", "fast")
 SAMPLE_FORMAT_BYTES = {"int16": 2, "int24": 3, "float32": 4}
 MAX_OUTPUTS = 512  # Each is an open file.
@@ -79,7 +79,7 @@ def _two_columns(spelt: str) -> bool:
     return spelt.count(",") == 1 and len({name.strip() for name in spelt.split(",")} - {""}) == 2
 
 
-def _output_path(value: Any) -> str | None:
+def _path_or_dash(value: Any) -> str | None:
     """Make a path absolute, but keep a final separator, which asks for a folder."""
     absolute = path.plain(value)
     if absolute is None or value == STDOUT:
@@ -167,7 +167,9 @@ class DataOptions(CorpusOptions):
     """A corpus, and what is held out of it."""
 
     language: str | None = setting(
-        None, checks.language_code, "of the transcripts, as espeak-ng names it (default: en-us)"
+        None,
+        checks.language_code,
+        "of the transcripts, as espeak-ng names it (default: found from the transcripts)",
     )
     validation_dir: PathLike | None = setting(None, path, "held-out recordings", per_machine=True)
     validation_split: float = setting(
@@ -194,7 +196,7 @@ class TrainOptions(DataOptions):
     demo: bool = setting(
         False,
         boolean,
-        "train a small model on three synthesised instruments",
+        "teach a small model to play tunes on three synthesised instruments",
         section="steps and checkpoints",
     )
     restore_from: PathLike | None = setting(
@@ -282,7 +284,9 @@ class TrainOptions(DataOptions):
     learning_rate: float = setting(
         1e-3, non_negative, "at its peak; Muon's follows", classic=True, section="learning rate"
     )
-    warmup_steps: int = setting(0, whole(0), "rise to it over this many steps")
+    warmup_steps: int = setting(
+        0, whole(0), "rise to it over this many steps; the fast recipe takes 50 in fine-tuning"
+    )
     lr_schedule: str = setting(
         "constant",
         one_of("constant", "anytime", "cosine", "linear", "step"),
@@ -429,7 +433,9 @@ class GenerateOptions(SamplerOptions):
     )
     seconds: float | None = setting(None, non_negative, "the length in seconds instead")
     text: str | None = setting(None, replace(_text, metavar="TEXT"), "what a tts model says")
-    text_file: str | None = setting(None, path, "a file of text to say instead")
+    text_file: str | None = setting(
+        None, replace(path, plain=_path_or_dash), "a file of text to say instead, or - for stdin"
+    )
     speed: float | None = setting(None, speed_factor, "of the speech, from 0.5 to 2 (default: 1)")
     condition: str | None = setting(
         None, path, "for a vocoder: audio, .npy or .npz frames, or a folder of them"
@@ -453,7 +459,7 @@ class GenerateOptions(SamplerOptions):
 
     wav_out_path: str | None = setting(
         None,
-        replace(path, plain=_output_path),
+        replace(path, plain=_path_or_dash),
         "a .wav, .flac, .ogg or .mp3 file (.npy for frames), a folder for a folder of conditions, "
         "or - for stdout; it may hold {speaker} and {index} "
         "(default: generated.wav in the summary's folder)",

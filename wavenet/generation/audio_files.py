@@ -5,10 +5,10 @@ from __future__ import annotations
 import logging
 import os
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Iterable, Iterator, Sequence
+from typing import Callable, ContextManager, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def write_audio_files(request: Request) -> None:
         encoding = Encoding.for_name(
             outputs[0].path.name, options.sample_format, params.sample_rate
         )
-        if primed + outputs[0].samples > encoding.max_samples:
+        if request.text is None and primed + outputs[0].samples > encoding.max_samples:
             raise InputError(
                 f"a {encoding.container} file holds at most {encoding.max_samples:,} samples. "
                 "Ask for fewer."
@@ -144,45 +144,54 @@ def _write(
 ) -> None:
     """Write the seed, and then its own row of each block, to each output.
 
-    An earlier file is replaced at the end, after a signal, or once `save_every` samples are made.
+    An earlier file is replaced only by a whole output. After a signal, the part that was made stays
+    beside it.
     """
     interrupts = request.interrupts
-    save_every = request.options.save_every
-    paths = [] if request.stdout else [output.path for output in outputs]
-    drafts = [Draft(path) for path in paths]
+    drafts = [] if request.stdout else [Draft(output.path) for output in outputs]
     made = 0
+    has_ended = False
+
+    def write_all() -> None:
+        nonlocal made, has_ended
+        for block in seed.blocks() if seed else ():
+            with whole_block():
+                for write in writers:
+                    write(block)
+        for block in _with_progress(blocks, [each.samples for each in outputs], request):
+            with whole_block():
+                for write, row, output in zip(writers, block, outputs):
+                    write(row[: max(output.samples - made, 0)])
+                made += block.shape[1]
+        has_ended = True
+
     with ExitStack() as cleanup:
+        whole_block: Callable[[], ContextManager] = nullcontext  # A pipe may stall.
+        if drafts and not is_stream(drafts[0].path):
+            cleanup.enter_context(interrupts.held())
+            whole_block = interrupts.postponed
         for draft in drafts:
             cleanup.callback(draft.discard)
-            draft.skip_if_new()
-        if drafts and not is_stream(drafts[0].path):  # A stalled pipe must stay interruptible.
-            cleanup.enter_context(interrupts.held())
+            draft.make_visible()
         with suppress(BrokenPipeError), ExitStack() as files:
             writers = [files.enter_context(encoding.writing(draft.path)) for draft in drafts]
             if request.stdout:
                 wav = WavWriter(request.stdout, encoding.sample_rate, False, encoding.sample_format)
                 writers = [wav.write]
-            for block in seed.blocks() if seed else ():
-                if interrupts.has_received():
-                    return
-                for write in writers:
-                    write(block)
-            for block in _with_progress(blocks, [each.samples for each in outputs], request):
-                for write, row, output in zip(writers, block, outputs):
-                    write(row[: max(output.samples - made, 0)])
-                made += block.shape[1]
-                for draft in drafts if save_every and made >= save_every else ():
-                    draft.publish()
-        for draft in drafts:
-            draft.publish()
-    for path in paths:
-        log.info(f"Wrote {printable(str(path))}")
+            interrupts.attempt(write_all)
+        for draft, output in zip(drafts, outputs):
+            if has_ended or 0 < output.samples <= made:
+                draft.publish()
+                log.info(f"Wrote {printable(str(output.path))}")
+            elif made:
+                draft.keep_apart()
+                log.info(f"Stopped early. The audio so far is in {printable(str(draft.path))}")
 
 
 def _with_progress(
     blocks: Iterable[np.ndarray], lengths: Sequence[int], request: Request
 ) -> Iterator[np.ndarray]:
-    """Pass blocks on, with a progress bar, until each stream has its length or a signal comes."""
+    """Pass blocks on, with a progress bar, until each stream has its length."""
     total = sum(lengths)
     started = last_line = time.monotonic()
     position = done = 0
@@ -199,7 +208,7 @@ def _with_progress(
                 out_of = f"/{total:,}" if shown_total else ""
                 log.info(f"Sample {done:,}{out_of} ({done / (now - started):,.0f} samples/s)")
                 last_line = now
-            if request.interrupts.has_received() or (done == total and request.options.condition):
+            if done == total and request.options.condition:
                 break
     seconds = max(time.monotonic() - started, 1e-9)
     log.info(f"Generated {done:,} samples in {seconds:.2f} s ({done / seconds:,.0f} samples/s)")

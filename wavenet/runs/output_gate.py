@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import shutil
 import stat
+import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Callable, Iterable, Iterator
+from typing import Callable, Iterable, Iterator, TextIO
 
 from wavenet.config.settings import PathLike
 from wavenet.errors import InputError, printable
 from wavenet.runs.directory import RunDirectory
 from wavenet.system.files import make_folder, replace_durably, temporary_beside
+
+_MAX_STEM_BYTES = 200  # A name may have 255.
 
 
 def _identity(path: PathLike) -> tuple[int, int] | None:
@@ -56,6 +60,8 @@ class OutputGate:
             problem = "it is part of a training run"
         elif str(target) in self._admitted:
             problem = "another output of this command goes there"
+        elif is_behind(sys.stderr, path):
+            problem = "warnings and errors are printed there"
         elif target.is_dir():
             problem = "it is a folder"
         elif target.is_file() and not os.access(target, os.W_OK):
@@ -84,6 +90,15 @@ def is_stream(path: Path) -> bool:
     return not stat.S_ISREG(mode) and not stat.S_ISDIR(mode)
 
 
+def is_behind(stream: TextIO, path: PathLike) -> bool:
+    """Return whether what is printed to a stream goes to this path, as with /dev/stdout."""
+    try:
+        status = os.fstat(stream.fileno())
+    except (OSError, ValueError):
+        return False
+    return _identity(os.devnull) != _identity(path) == (status.st_dev, status.st_ino)
+
+
 class Draft:
     """An output in the making. Write to `path`; the target changes only on `publish`."""
 
@@ -91,13 +106,29 @@ class Draft:
         self._target = target if is_stream(target) else Path(os.path.realpath(target))
         self.path = self._target if is_stream(target) else temporary_beside(self._target)
 
-    def skip_if_new(self) -> None:
-        """Write to the target itself, where it can be watched, if there is no file to spare."""
-        if not self._target.exists():
-            self.path = self._target
+    def make_visible(self) -> None:
+        """Write where the audio can be played as it grows, and where it stays after a stop.
+
+        That is the target itself or, to spare an earlier file, one like `chapter.partial.wav`.
+        """
+        target = self._target
+        if is_stream(target) or not target.exists() or not target.stat().st_size:
+            self.path = target
+            return
+        stem = os.fsencode(target.stem)[:_MAX_STEM_BYTES].decode(errors="ignore")
+        for number in itertools.count(1):
+            mark = "partial" if number == 1 else f"partial-{number}"
+            self.path = target.with_name(f"{stem}.{mark}{target.suffix}")
+            with suppress(FileExistsError):
+                self.path.touch(stat.S_IMODE(target.stat().st_mode), exist_ok=False)
+                return
+
+    def keep_apart(self) -> None:
+        """Leave the draft where it is, and the target as it was."""
+        self._target = self.path
 
     def publish(self) -> None:
-        """Put the draft in the target's place, where it may go on growing."""
+        """Put the draft in the target's place."""
         if self.path == self._target:
             return
         with suppress(OSError):

@@ -6,6 +6,7 @@ import itertools
 import json
 import logging
 import os
+import sys
 import time
 import tokenize
 import uuid
@@ -46,9 +47,11 @@ def require_file(path: Path) -> Path:
     return path
 
 
-def read_text(path: Path, max_mebibytes: int = 64) -> str:
+def read_text(source: Path | None, max_mebibytes: int = 64) -> str:
+    """Read a file, or without one the standard input."""
+    path = source or "the standard input"
     try:
-        with open(path, "rb") as file:
+        with open(source or sys.stdin.fileno(), "rb", closefd=source is not None) as file:
             data = file.read(max_mebibytes * 2**20 + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from error

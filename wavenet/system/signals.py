@@ -49,6 +49,14 @@ class Interrupts:
         finally:
             self._held = False
 
+    @contextmanager
+    def postponed(self) -> Iterator[None]:
+        """Inside an `attempt`, finish this part before a signal ends the work."""
+        with self.held():
+            yield
+        if self.received is not None:
+            raise KeyboardInterrupt
+
     def attempt(self, work: Callable[[], None]) -> None:
         """Do something dispensable, which a signal ends at once even while signals are held."""
         was_held = self._held
