@@ -40,7 +40,7 @@ install-benchmarks: .venv/.installed .venv-peer/.installed
 demo: .venv/.installed
 	$(BIN)/wavenet train --demo --logdir $(DEMO_DIR) $(DEMO_FLAGS)
 	for name in bass clarinet flute; do \
-		$(BIN)/wavenet generate $(DEMO_DIR) --speaker $$name --seconds 2 --seed 0 \
+		$(BIN)/wavenet generate $(DEMO_DIR) --speaker $$name --seconds 6 --seed 0 \
 			--logdir $(DEMO_DIR) --wav_out_path $(DEMO_DIR)/$$name.wav || exit; \
 	done
 	@echo "Listen to $(DEMO_DIR)/*.wav, and look at the run with:"

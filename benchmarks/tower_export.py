@@ -20,7 +20,7 @@ from wavenet.config.params import ModelParams
 from wavenet.config.params_file import read_params
 from wavenet.config.recipes import fast_recipe
 from wavenet.data.audio_corpus import AudioCorpus
-from wavenet.data.dataset import load_corpus
+from wavenet.data.dataset import Loader, load_corpus
 from wavenet.data.example import Example, stacked
 from wavenet.data.schedule import draw_chunks
 from wavenet.network.layers import FLOAT32, Precision, Shortcuts
@@ -71,7 +71,7 @@ def export(data_dir: Path, folder: Path, preset: str, streams: int = 0, targets:
     params = read_params(preset).params
     recipe = fast_recipe(params, on_gpu=True)
     streams, targets = streams or recipe.batch_size, targets or recipe.sample_size
-    corpus = load_corpus(AudioCorpus, DataOptions(data_dir), params)
+    corpus = load_corpus(Loader(AudioCorpus), DataOptions(data_dir), params)
     piece = stacked([corpus.example(c) for c in draw_chunks(corpus, targets, streams)], targets)
     weights, sums = on_this_cpu(params, corpus.example_shapes, piece)
     arguments = [*piece, weights, np.array(LossScale().factor, np.float32)]

@@ -20,7 +20,7 @@ from tests import stand_in_gpu
 from wavenet.config.options import DataOptions
 from wavenet.config.params import ModelParams
 from wavenet.data.audio_corpus import AudioCorpus
-from wavenet.data.dataset import load_corpus
+from wavenet.data.dataset import Loader, load_corpus
 from wavenet.data.schedule import Schedule
 from wavenet.runs.directory import PiecePlan
 from wavenet.training.pieces import choose_size, cut
@@ -66,7 +66,7 @@ def on_stand_in_gpus(name: str, source: Path, data_dir: Path) -> None:
 def balance(data_dir: Path, batch: int, towers: int = 8, steps: int = 50) -> list[float]:
     """For each step, the mean load over the greatest, with context and padding."""
     params = ModelParams()
-    corpus = load_corpus(AudioCorpus, DataOptions(data_dir), params)
+    corpus = load_corpus(Loader(AudioCorpus), DataOptions(data_dir), params)
     schedule = Schedule(corpus, sample_size=100_000, seed=0)
     plan = PiecePlan(choose_size(params, 2**40, on_gpu=True), towers, batched=True)
     ratios = []

@@ -62,7 +62,7 @@ def corpus(tmp_path_factory):
 def tiny(tmp_path_factory, corpus):
     """Flags that train a tiny model on a tiny corpus."""
     params = write_json(tmp_path_factory.mktemp("params") / "tiny.json", TINY)
-    short = ["--sample_size", 700, "--clip_seconds", 0]
+    short = ["--recipe", "classic", "--sample_size", 700, "--clip_seconds", 0]
     return ["--data_dir", corpus, "--wavenet_params", params, *short]
 
 

@@ -148,7 +148,7 @@ def write_corpus(root, speakers=("ann", "bob"), takes=4):
 def dataset_for(options, params, known=None, **more):
     from tests.internals import load_dataset, task_for
 
-    return load_dataset(task_for(params).corpus_type, options, params, known, **more)
+    return load_dataset(task_for(params).loader(), options, params, known, **more)
 
 
 def audio_corpus(root, rate=RATE, **options):

@@ -40,6 +40,7 @@ def test_no_test_names_an_inner_module_so_that_moving_one_breaks_none():
 def test_every_import_is_a_listed_dependency():
     names = {n.split(".")[0] for p in ROOT.glob("wavenet/**/*.py") for n in imported_packages(p)}
     listed = set(re.findall(r"^\w+", (ROOT / "requirements.txt").read_text(), re.MULTILINE))
+    listed.add("markdown_it")  # Of markdown-it-py.
     # numba pins llvmlite, and only type checkers import typing_extensions.
     unlisted = names - listed - sys.stdlib_module_names - {"mpi4py", "speechmos"}  # Extras.
     assert unlisted == {"wavenet", "llvmlite", "typing_extensions"}

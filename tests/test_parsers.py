@@ -125,7 +125,7 @@ def test_any_change_to_a_run_record_is_refused_or_round_trips(trained):
         run = RunDirectory(Path())
         record = run.read_record()
         run.write_record(record)
-        assert repr(run.read_record()) == repr(replace(record, format_version=3))
+        assert repr(run.read_record()) == repr(replace(record, format_version=4))
 
     change()
 

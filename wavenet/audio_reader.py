@@ -19,7 +19,7 @@ from wavenet.config.options import DataOptions
 from wavenet.config.params import ModelParams
 from wavenet.config.speakers import Speakers
 from wavenet.data.audio_corpus import AudioCorpus
-from wavenet.data.dataset import Dataset, load_dataset, warn_of_files
+from wavenet.data.dataset import Dataset, Loader, load_dataset, warn_of_files
 from wavenet.data.example import DTYPES, Example, stacked
 from wavenet.data.scan import walk_files
 from wavenet.data.schedule import Schedule
@@ -205,7 +205,7 @@ class AudioReader:
         params = ModelParams(sample_rate=self.sample_rate)
         known = Speakers() if self.gc_enabled else None
         with naming_arguments(data_dir="audio_dir", cache_dir="WAVENET_CACHE_DIR"):
-            dataset = load_dataset(AudioCorpus, options, params, known)
+            dataset = load_dataset(Loader(AudioCorpus), options, params, known)
         warn_of_files(dataset.training)
         return dataset
 

@@ -36,6 +36,7 @@ def drill(folder, kills):
         noise = np.random.RandomState(take).normal(0, 0.1, (200_000 + take, 2))
         write_audio(folder / "audio" / "ab"[take % 2] / f"{take}.flac", noise, 44_100)
     recipe = (
+        "--recipe classic "
         "--gc_channels 4 --batch_size 2 --sample_size 500 --checkpoint_every 2 --max_checkpoints 2 "
         "--clip_seconds 0 --ema_decay 0.9 --warmup_steps 5 --lr_drops 99:0.5"
     )

@@ -76,7 +76,16 @@ def test_a_step_stays_on_the_cards(gpus, speech, tmp_path, params, cards, narrow
     # Wide enough that its weights alone would be far over the limit on bytes.
     params = write_json(tmp_path / "p.json", {**params, "skip_channels": 256})
     flags = [*speech, "--wavenet_params", params, "--num_gpus", cards, "--sample_size", 4_000]
-    flags += ["--store_metadata", "--clip_norm", 1, "--ema_decay", 0.9, "--batch_size", 2]
+    flags += [
+        "--recipe=classic",
+        "--store_metadata",
+        "--clip_norm",
+        1,
+        "--ema_decay",
+        0.9,
+        "--batch_size",
+        2,
+    ]
     flags += ["--recipe", "fast", "--mixed_precision", narrow_type]
     for steps in (3, 7):
         counted = gpus(FAKE_COUNTS=f"counts{steps}")

@@ -116,7 +116,15 @@ def test_a_real_allocation_failure_is_recovered_from(tmp_path):
     write_audio(tmp_path / "long.wav", tone(200, len(hiss)) + hiss)
     # A piece of the whole file needs over 2 GB.
     write_json(tmp_path / "wide.json", {**TINY, "quantization_channels": 2048})
-    flags = ["--data_dir", "long.wav", "--wavenet_params", "wide.json", "--sample_size", 0]
+    flags = [
+        "--data_dir",
+        "long.wav",
+        "--wavenet_params",
+        "wide.json",
+        "--sample_size",
+        0,
+        "--recipe=classic",
+    ]
     flags += ["--num_steps", 2, "--clip_seconds", 0]
 
     needed = 0

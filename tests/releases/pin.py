@@ -63,6 +63,20 @@ MISREAD = (
     "--gc_channels 2 --sample_size 700 --clip_seconds 0 --max_checkpoints 1"
 )
 
+# Runs whose audio is not kept here: the demo's, and that of `write_text_corpus`.
+_STEADY = "--lr_schedule constant --short_context_steps 0 --clip_seconds 0 --max_checkpoints 1"
+_SMALL_TTS = {
+    "extends": "tts",
+    "vocoder": "none",
+    "dilations": [1],
+    **{f"{name}_channels": 4 for name in ("residual", "dilation", "skip", "lc_hidden", "flow")},
+}
+LATER_RUNS = {
+    "demo": (TINY, f"--demo {_STEADY}"),
+    "tts": (_SMALL_TTS, f"--data_dir clips --batch_size 4 --validation_split 0.15 {_STEADY}"),
+}
+EARLY_RELEASES = (FIRST_RELEASE, "e68deba")
+
 _PREDICT = """
 import sys, numpy, soundfile, wavenet
 model = wavenet.load(sys.argv[1])
@@ -101,6 +115,17 @@ def runs_of(commit):
     return RUNS if commit == FIRST_RELEASE else {**RUNS, "fast_recipe": FAST_RUN}
 
 
+def write_text_corpus(real_data, folder):
+    """Clips of LJSpeech with their numbers in digits, of which one has another's text."""
+    source = real_data / "audio" / "ljspeech"
+    rows = [row.split("|") for row in (source / "metadata.csv").read_text().splitlines()[:32]]
+    rows[4][1] = rows[9][1]
+    folder.mkdir()
+    for name, text, _ in rows:
+        (folder / f"{name}.wav").symlink_to(source / "wavs" / f"{name}.wav")
+        (folder / f"{name}.txt").write_text(text)
+
+
 def pin(commit, scratch):
     source, target = scratch / "source", ROOT / "tests" / "releases" / commit
     source.mkdir()
@@ -121,6 +146,7 @@ def pin(commit, scratch):
         run, resumed = scratch / name, scratch / f"{name}-resumed"
         train = ["-m", "wavenet", "train"]
         words = f"--data_dir audio --sample_size 700 --clip_seconds 0 --max_checkpoints 1 {flags}"
+        words += "" if commit == FIRST_RELEASE or "training" in params else " --recipe classic"
         words = [*words.split(), "--wavenet_params", write_json(scratch / "params.json", params)]
         python(*train, *words, "--logdir", run, "--num_steps", STORED_STEPS)
         python("-m", "wavenet", "export", run, f"{name}.npz")
@@ -135,6 +161,21 @@ def pin(commit, scratch):
         )
         _keep(run, target)
 
+    if commit not in EARLY_RELEASES:
+        write_text_corpus(Path(os.environ["WAVENET_TEST_DATA"]), target / "clips")
+        for name, (params, flags) in LATER_RUNS.items():
+            run = scratch / name
+            words = [
+                *flags.split(),
+                "--wavenet_params",
+                write_json(scratch / "params.json", params),
+            ]
+            python(*train, *words, "--logdir", run, "--num_steps", STORED_STEPS)
+            _keep(run, target)
+            python(*train, "--logdir", run, "--num_steps", RESUMED_STEPS)
+            write_json(target / f"{name}.expected.json", [losses_of(row) for row in metrics(run)])
+        shutil.rmtree(target / "clips")
+
     if commit == FIRST_RELEASE:
         _write_misread_inputs(target / "misread")
         run = scratch / "misread_run"
@@ -142,11 +183,16 @@ def pin(commit, scratch):
         _keep(run, target)
 
 
+def losses_of(row):
+    return [row["loss"], row.get("validation_loss", 0)]
+
+
 def _keep(run, target):
     """Without event files, which carry a host's name, and with relative paths."""
     unwanted = shutil.ignore_patterns("events.*", ".lock", "*.png")
     record = shutil.copytree(run, target / run.name, ignore=unwanted) / "run.json"
-    record.write_text(record.read_text().replace(f"{target}{os.sep}", ""))
+    text = record.read_text().replace(f"{target}{os.sep}", "")
+    record.write_text(text.replace(f"{run.parent}{os.sep}", ""))
 
 
 def _write_misread_inputs(folder):

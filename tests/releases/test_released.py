@@ -14,7 +14,17 @@ import soundfile
 import wavenet
 from tests.helpers import metrics, record, tensors, train, wavenet_command, write_json
 from tests.internals import build_parser
-from tests.releases.pin import FIRST_RELEASE, MISREAD, RESUMED_STEPS, STORED_STEPS, runs_of
+from tests.releases.pin import (
+    EARLY_RELEASES,
+    FIRST_RELEASE,
+    LATER_RUNS,
+    MISREAD,
+    RESUMED_STEPS,
+    STORED_STEPS,
+    losses_of,
+    runs_of,
+    write_text_corpus,
+)
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.json"))
 RUNS = [
@@ -66,9 +76,28 @@ def test_runs_resume_to_the_losses_and_weights_that_the_release_reached(release,
     losses = [row["loss"] for row in metrics(tmp_path / "run")]
     assert losses == pytest.approx(list(expected.pop("losses")), rel=1e-5)
     del expected["logits"]
+    expected.pop("training/metadata", None)  # It names the format's version.
     actual = tensors(f"run/model.ckpt-{RESUMED_STEPS - 1}")
     for key, value in expected.items():
         np.testing.assert_allclose(actual[key], value, rtol=1e-4, atol=1e-5, err_msg=key)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", LATER_RUNS)
+@pytest.mark.parametrize("commit", [r.name for r in RELEASES if r.name not in EARLY_RELEASES])
+def test_a_run_keeps_the_corpus_and_the_reading_that_it_began_with(commit, name, real_data, espeak):
+    release = Path(__file__).parent / commit
+    write_text_corpus(real_data, Path("clips"))
+    shutil.copytree(release / name, "run")
+    flags = ["--logdir", "run", *["--demo"] * (name == "demo"), "--num_steps"]
+    assert "has changed" not in train(*flags, RESUMED_STEPS).stdout
+    expected = json.loads((release / f"{name}.expected.json").read_text())
+    np.testing.assert_allclose([*map(losses_of, metrics(Path("run")))], expected, rtol=1e-4)
+    if name == "tts":
+        assert wavenet.load("run").generate(text="In 1850.").any()
+        Path("clips/LJ001-0002.txt").write_text("in being comparatively new.")
+        assert "starting a new epoch" in train(*flags, RESUMED_STEPS + 1).stdout
+        assert "has changed" not in train(*flags, RESUMED_STEPS + 2).stdout
 
 
 @pytest.mark.slow

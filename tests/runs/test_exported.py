@@ -66,7 +66,7 @@ def metadata(**changes):
 @pytest.mark.parametrize(
     "change, message",
     [
-        (metadata(format_version=4), "Upgrade"),
+        (metadata(format_version=5), "Upgrade"),
         (metadata(speakers={"ann": "x"}), "not whole numbers"),
         (metadata(params={"dilations": [1]}), "it has 4 layers"),
         (lambda arrays: arrays.pop("metadata"), "no metadata"),

@@ -2,11 +2,14 @@
 
 import itertools
 import json
+import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import soundfile
 
@@ -16,6 +19,7 @@ from tests.helpers import (
     command_line,
     generate,
     refusal,
+    started,
     summaries,
     train,
     wavenet_command,
@@ -73,6 +77,7 @@ def flags_of(folder):
         "--wavenet_params",
         folder / "p.json",
         "--gc_channels=4",
+        "--language=en-us",
     ]
 
 
@@ -121,7 +126,7 @@ class TestALearntVoice:
         assert 1.15 * pitches[0] < pitches[2] < pitches[1] / 1.15
 
     def test_inspect_shows_phones_and_fits(self, read_aloud):
-        words = ["inspect", read_aloud / "audio", "--wavenet_params=tts"]
+        words = ["inspect", read_aloud / "audio", "--wavenet_params=tts", "--language=en-us"]
         assert "fit their audio worst" in wavenet_command(*words).stdout
         found = json.loads(wavenet_command(*words, "--json").stdout)
         assert found["phones"]["ʃ"] > 20 and "k" not in found["phones"]
@@ -144,6 +149,24 @@ class TestALearntVoice:
         assert_same_tensors("whole/model.ckpt-3", "parts/model.ckpt-3")
         assert "contradicts" in refusal("train", "--logdir=parts", "--num_steps=5", "--language=de")
 
+    def test_an_edited_transcript_is_a_changed_corpus(self, learnt, read_aloud):
+        shutil.copytree(read_aloud / "run", "run")
+        table = shutil.copytree(read_aloud / "audio", Path("audio")) / "metadata.csv"
+        flags = ["--logdir=run", "--data_dir=audio", "--clip_seconds=0"]
+        assert "has changed" not in train(*flags, "--num_steps=301").stdout
+        table.write_text(table.read_text().replace("moon", "noon", 1))
+        output = train(*flags, "--num_steps=302").stdout
+        assert "starting a new epoch" in output and "What is scored has changed" in output
+
+    @pytest.mark.drill
+    def test_workers_compare_their_texts(self, read_aloud, mpiexec):
+        text = (read_aloud / "audio/metadata.csv").read_text()
+        Path("0.csv").write_text(text)
+        Path("1.csv").write_text(text.replace("moon", "noon", 1))
+        flags = command_line("train", *flags_of(read_aloud), "--num_steps=2", "--logdir=run")
+        result = mpiexec(*([*flags, f"--transcripts={rank}.csv"] for rank in (0, 1)), code=2)
+        assert "the workers differ in the corpus" in result.stderr
+
     @pytest.mark.drill
     def test_a_worker_that_cannot_see_the_run_aligns_as_the_chief(
         self, learnt, read_aloud, mpiexec
@@ -165,6 +188,7 @@ class TestALearntVoice:
         before, after = (wavenet.load(each) for each in (learnt, "logdir/train/added"))
         said = [each.generate(text="rain", speaker="high", seed=0) for each in (before, after)]
         np.testing.assert_array_equal(*said)
+        assert "en-gb" in refusal("train", *flags, "--restore_from", learnt, "--language=en-gb")
         assert after.generate(text="rain", speaker="new").any()
 
     def test_kathleen_adapts_to_another_language_and_pitch(self):
@@ -173,7 +197,7 @@ class TestALearntVoice:
         real = [recording(text, Path(f"de/{i}.wav"), "de+f3") for i, text in enumerate(texts)]
         rows = "\n".join(f"{index}|{text}" for index, text in enumerate(texts))
         Path("de/metadata.csv").write_text(rows, encoding="utf-8")
-        flags = ["--data_dir=de", "--language=de", "--num_steps=30", "--clip_seconds=0"]
+        flags = ["--data_dir=de", "--num_steps=30", "--clip_seconds=0"]
         train(*flags, "--batch_size=4", "--restore_from=kathleen", "--run_name=de")
         assert "text in de" in wavenet_command("inspect", "logdir/train/de").stdout
         said = wavenet.load("logdir/train/de").generate(text=".\n\n".join(texts[::4]), seed=0)
@@ -200,6 +224,42 @@ class TestKathleen:
     def test_a_text_may_begin_with_a_dash(self):
         generate("kathleen", "--text", "-v", "--wav_out_path=a.wav")
         assert 0.3 < soundfile.info("a.wav").duration < 1.5
+
+    def test_a_dash_for_the_file_is_the_standard_input(self, voice):
+        generate("kathleen", "--text_file", "-", "--wav_out_path=a.wav", input="It is 2πσ.")
+        assert soundfile.info("a.wav").frames == len(voice.generate(text="It is 2πσ.", refine=0))
+
+    def test_paragraphs_and_scenes_lengthen_the_pause(self, voice):
+        texts = ("No. No.", "No.\n\nNo.", "No.\n\n* * *\n\nNo.")
+        seconds = [len(voice.generate(text=text, refine=0)) / RATE for text in texts]
+        assert np.diff(seconds) == pytest.approx([0.45, 1.3], abs=0.02)
+
+    def test_speech_that_no_file_could_hold_is_refused_at_the_start(self, voice):
+        with pytest.raises(InputError, match="over the limit of 12h"):
+            voice.stream(text="7777777777 " * 27_000, speed=0.5)
+        assert next(voice.stream(text="The two men shook hands. " * 12_000)).shape == (1024,)
+
+    @pytest.mark.parametrize("command", ["generate", "inspect"])
+    def test_a_signal_does_not_wait_for_espeak(self, command, read_aloud):
+        stalling = Path("espeak-ng")
+        real = shutil.which("espeak-ng")
+        stalling.write_text(
+            "#!/bin/sh\ntext=$(cat)\n"
+            'case "$text" in *moon*) echo $$ > pid; exec sleep 200;; esac\n'
+            f'echo "$text" | {real} "$@"\n'
+        )
+        stalling.chmod(0o755)
+        flags = ["kathleen", "--text=Hello. The moon.", "--wav_out_path=a.wav"]
+        if command == "inspect":
+            flags = [read_aloud / "audio", "--wavenet_params=tts", "--language=en-us"]
+        environment = {**os.environ, "PATH": f"{os.getcwd()}:{os.environ['PATH']}"}
+        with started(command_line(command, *flags), env=environment) as process:
+            while not (Path("pid").exists() and Path("pid").read_text()):
+                assert process.poll() is None
+                time.sleep(0.02)
+            process.terminate()
+            assert process.wait(timeout=60) == 143
+        assert not psutil.pid_exists(int(Path("pid").read_text()))
 
     def test_every_sentence_is_said_once(self, voice):
         one, two, five = (len(voice.generate(text="No. " * n, refine=0)) for n in (1, 2, 5))

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.helpers import (
+    TINY,
     assert_same_tensors,
     metrics,
     option_layers,
@@ -72,14 +73,39 @@ def test_every_preset_is_fast_and_its_options_are_valid(preset):
         "sample_size": 9,
     }.items(),
 )
-def test_a_value_that_was_chosen_for_classic_brings_it_unless_a_recipe_is_named(
-    resolved, name, value
-):
-    for choice in (option_layers(**{name: value}), option_layers({"training": {name: value}})):
-        assert choice.resolve().recipe == "classic" and name in choice.why_this_recipe
-    assert resolved("default", **{name: value}).validation_split == 0
-    assert option_layers("small", **{name: value}).recipe == "fast"
-    assert option_layers(recipe="fast", **{name: value}).recipe == "fast"
+def test_only_the_recipes_own_option_chooses_it(resolved, name, value):
+    plain = asdict(resolved("default"))
+    for options in (resolved("default", **{name: value}), resolved({"training": {name: value}})):
+        changed = {key: own for key, own in asdict(options).items() if own != plain[key]}
+        changed.pop("muon_learning_rate", None)  # It follows --learning_rate.
+        assert changed == {name: value}
+
+
+def test_fine_tuning_warms_up_unless_told_otherwise():
+    assert option_layers("small").resolve().warmup_steps == 0
+    assert option_layers("tts", restore_from="kathleen").resolve().warmup_steps == 50
+    assert option_layers(restore_from="run", warmup_steps=0).resolve().warmup_steps == 0
+
+
+def test_parameters_that_an_earlier_release_stored_keep_the_recipe_that_they_implied(resolved):
+    assert resolved(None, restore_from="ljspeech").recipe == "classic"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "flags",
+    ["--optimizer sgd --momentum 0.5 --sample_size 0", "--optimizer rmsprop --sample_size 900"],
+)
+def test_a_classic_command_line_does_what_its_flags_say(corpus, flags):
+    flags = [*flags.split(), "--batch_size", "1", "--learning_rate", "0.002", "--num_steps", "4"]
+    params = write_json(Path("p.json"), TINY)
+    train(
+        "--data_dir", corpus, "--wavenet_params", params, "--logdir=run", "--clip_seconds=0", *flags
+    )
+    options = record(Path("run"))["options"]
+    assert options["recipe"] == "fast" and metrics(Path("run"))[0]["learning_rate"] == 0.002
+    assert [str(options[flag[2:]]) for flag in flags[::2]] == flags[1::2]
+    assert any(name.startswith(f"optimizer/{flags[1]}/") for name in tensors("run/model.ckpt-3"))
 
 
 @pytest.mark.slow
@@ -115,8 +141,15 @@ def test_on_a_gpu_the_default_length_follows_the_corpus(resolved, preset):
 def test_a_near_miss_in_a_new_runs_file_is_an_error(resolved, keys, caplog):
     with pytest.raises(InputError, match=r"Did you mean (sample_rate|num_steps)"):
         resolved(keys)
-    resolved({"upsample_conditional_features": True})
-    assert "ignoring the unknown key" in caplog.text
+    assert "ignoring" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "key", ["upsample_features", "MFSC_channels", "gc_channels", "out_channels"]
+)
+def test_a_forks_key_only_draws_a_warning(resolved, key, caplog):
+    resolved({key: 60})
+    assert f'ignoring the unknown key "{key}"' in caplog.text
 
 
 def test_the_recipe_follows_the_kind_of_device_but_not_the_cores(resolved, monkeypatch):
@@ -150,7 +183,7 @@ def test_the_learning_rate_scales_muons_unless_that_is_given_too(resolved):
 
 
 def test_a_files_options_belong_to_its_own_recipe(resolved):
-    training = {"batch_size": 3, "seed": 5, "fast": {"warmup_steps": 7}}
+    training = {"recipe": "classic", "batch_size": 3, "seed": 5, "fast": {"warmup_steps": 7}}
     classic = resolved({"training": training})
     assert (classic.batch_size, classic.seed, classic.warmup_steps) == (3, 5, 0)
     switched = resolved({"training": training}, recipe="fast")

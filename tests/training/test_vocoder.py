@@ -27,6 +27,7 @@ pytestmark = pytest.mark.slow
 @pytest.mark.tf1
 def test_a_vocoder_with_every_aid_resumes_exactly_and_prefers_its_average(corpus, tmp_path):
     recipe = {
+        "recipe": "classic",
         "batch_size": 2,
         "sample_size": 700,
         "learning_rate": 0.02,

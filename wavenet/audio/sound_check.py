@@ -52,9 +52,10 @@ class Sound:
 
     def describe(self) -> str:
         pitch = f" at {self.pitch_low:.0f} to {self.pitch_high:.0f} Hz" if self.pitch_low else ""
+        change = "" if math.isnan(self.movement) else f", changing by {self.movement:.1f} dB"
         return (
             f"{self.level:.0f} dBFS, {self.quiet_share:.0%} quiet, "
-            f"{self.voiced_share:.0%} voiced{pitch}"
+            f"{self.voiced_share:.0%} voiced{pitch}{change}"
         )
 
 
@@ -104,10 +105,11 @@ class SoundCheck(NamedTuple):
             "recorded": self.recorded.figures(),
         }
 
-    def describe(self) -> str:
+    def describe(self, is_music: bool = False) -> str:
         """Complete the sentence "The model makes ...", with the evidence."""
+        made = "music like the recordings" if is_music and self.passes else self.made
         return (
-            f"{self.made}: {self.generated.describe()}. "
+            f"{made}: {self.generated.describe()}. "
             f"The recordings: {self.recorded.describe()}. "
             f"Their spectra are {self.spectrum_distance:.1f} dB apart."
         )

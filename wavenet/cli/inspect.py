@@ -27,7 +27,7 @@ from wavenet.config.params_file import (
 from wavenet.config.speakers import Speakers
 from wavenet.data.dataset import (
     Dataset,
-    Learning,
+    Start,
     caveat_lines,
     load_dataset,
     skipped_lines,
@@ -100,10 +100,10 @@ def _inspect_corpus(name: str, given: dict[str, Any], as_json: bool) -> None:
     options = InspectOptions(**given)
     chosen = apply_flags(choose_params(options.wavenet_params), given)
     wants_speakers = bool(options.speaker_pattern or (options.labels and not options.listed_only))
-    task = task_for(chosen.params)
+    start = Start(has_language="language" in {*given, *chosen.keys})
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
-        dataset = load_dataset(task.corpus_type, options, chosen.params, Speakers(), wants_speakers)
-        dataset, _ = task.prepare(dataset, {}, Learning.ALL)
+        loader = task_for(chosen.params).loader(start)
+        dataset = load_dataset(loader, options, chosen.params, Speakers(), wants_speakers)
     if options.validation_split and dataset.validation is None:
         raise InputError(why_nothing_is_held_out(options, has_heard_audio=False))
     for line in caveat_lines(dataset.training, dataset.validation):

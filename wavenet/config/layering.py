@@ -12,25 +12,22 @@ from functools import partial
 from typing import Any, Mapping, Sequence
 
 from wavenet.config.options import PATH_OPTIONS, TrainOptions
-from wavenet.config.params import FORMER_NAMES, PARAMETER_NAMES
 from wavenet.config.params_file import ChosenParams
 from wavenet.config.recipes import (
     CLASSIC,
     FAST,
+    FINE_TUNING_WARMUP_STEPS,
     RECIPES,
-    classic_choice,
     fast_recipe,
-    is_classic,
     without_recipe_options,
 )
-from wavenet.config.settings import check_options, declared_in
-from wavenet.errors import InputError, listing, printable, suggestion
+from wavenet.config.settings import check_options, declared_in, refuse_typos
+from wavenet.errors import InputError, listing
 
 log = logging.getLogger(__name__)
 
 DEMO_PRESET = "demo"
-_DEMO_OPTIONS = {"gc_channels": 8, "validation_split": 0.1, "num_steps": 500}
-_NEAR_MISS = 0.8  # "sampling_rate" is this like "sample_rate", and a fork's "sample_size" is not.
+_DEMO_OPTIONS = {"gc_channels": 8, "validation_split": 0.1, "num_steps": 2_000}
 # Giving a flag takes back the stored value of its alternatives.
 _ALTERNATIVES = {
     "validation_dir": ["validation_split"],
@@ -76,11 +73,16 @@ class OptionLayers:
         for name, alternatives in _ALTERNATIVES.items():
             for other in alternatives if flags.get(name) else ():
                 self._flags.setdefault(other, getattr(TrainOptions, other))
+        if flags.get("demo") and stored.get("demo"):  # Its folder tells the corpus's version.
+            del self._flags["data_dir"]
 
     def resolve(self, on_gpu: bool = False) -> TrainOptions:
         """Lay each layer over the last. The recipe's values depend on the kind of device."""
         defaults = asdict(TrainOptions())
         recipe = fast_recipe(self._params, on_gpu)._asdict() if self.recipe == FAST else {}
+        chosen = {**self._stored_run, **self._flags}
+        if recipe and chosen.get("restore_from") and not chosen.get("new_speakers_only"):
+            recipe["warmup_steps"] = FINE_TUNING_WARMUP_STEPS
         demo = _DEMO_OPTIONS if self._flags.get("demo") else {}
         layers = [defaults, recipe, self._preset, demo, self._stored_run, self._flags]
 
@@ -145,16 +147,12 @@ def _choose_recipe(
         return file["recipe"], "as the parameters ask"
     if has_classic_weights:
         return CLASSIC, "as the weights come from a classic checkpoint"
-    if classic_choice(flags):
-        return CLASSIC, f"as --{classic_choice(flags)} is given"
-    if classic_choice(file):
-        return CLASSIC, f'as the parameters give "{classic_choice(file)}"'
     return FAST, "the default"
 
 
 def _fit_for_recipe(file: dict[str, Any], recipe: str, is_told: bool) -> dict[str, Any]:
     """Drop a file's values that were chosen for the classic optimiser, if the run is fast."""
-    kept = without_recipe_options(file) if recipe == FAST and is_classic(file) else file
+    kept = without_recipe_options(file) if (file.get("recipe"), recipe) == (CLASSIC, FAST) else file
     if kept != file and is_told:
         log.info(
             f"The fast recipe replaces the parameters' {listing(sorted(file.keys() - kept))}, "
@@ -188,18 +186,8 @@ def _muon_rate(base: Mapping[str, Any], layers: Sequence[Mapping[str, Any]]) -> 
     return muon_rate
 
 
-def refuse_near_misses(chosen: ChosenParams) -> None:
-    """Refuse a mistyped key in a new run's parameters. Any other unknown key may be a fork's."""
+def refuse_mistyped_options(chosen: ChosenParams) -> None:
     training = chosen.params.training
     nested = [training[recipe] for recipe in RECIPES if isinstance(training.get(recipe), Mapping)]
-    for keys, known in (
-        (chosen.keys, (*PARAMETER_NAMES, *FORMER_NAMES, "extends")),
-        (itertools.chain(training, *nested), (*declared_in(TrainOptions), *RECIPES)),
-    ):
-        for key in map(str, keys):
-            hint = "" if key in known else suggestion(key, known, _NEAR_MISS)
-            if hint:
-                raise InputError(
-                    f'{chosen.source}: there is no key "{printable(key)}".{hint} Correct it, or '
-                    "take it out."
-                )
+    known = (*declared_in(TrainOptions), *RECIPES)
+    refuse_typos(itertools.chain(training, *nested), known, chosen.source)

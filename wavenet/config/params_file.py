@@ -10,8 +10,9 @@ from typing import Any, Mapping, Union
 from wavenet.config import checks
 from wavenet.config.checks import shown
 from wavenet.config.mel_formats import MEL_FORMATS, MEL_TARGETS, OWN, format_parameters
-from wavenet.config.params import FORMER_NAMES, ModelParams, parse_params
-from wavenet.config.recipes import FAST, is_classic, without_recipe_options
+from wavenet.config.params import FORMER_NAMES, PARAMETER_NAMES, ModelParams, parse_params
+from wavenet.config.recipes import CLASSIC, FAST, without_recipe_options
+from wavenet.config.settings import refuse_typos
 from wavenet.errors import InputError
 from wavenet.system.files import read_json_object
 
@@ -39,7 +40,7 @@ class ChosenParams:
     keys: Mapping[str, Any] = field(default_factory=dict)  # All that its file sets, known or not.
 
 
-def read_params(given: GivenParams | ChosenParams) -> ChosenParams:
+def read_params(given: GivenParams | ChosenParams, for_new_run: bool = False) -> ChosenParams:
     """Read a parameter file, a preset by its name, or a mapping."""
     if isinstance(given, ChosenParams):
         return given
@@ -49,6 +50,8 @@ def read_params(given: GivenParams | ChosenParams) -> ChosenParams:
     else:
         file, source = _find(os.fspath(given), folder=Path())
         keys = _read_keys(file, source, extended_by=())
+    if for_new_run:
+        refuse_typos(keys, (*PARAMETER_NAMES, *FORMER_NAMES, "extends"), source)
     return ChosenParams(parse_params(keys, source), source, file, keys)
 
 
@@ -143,6 +146,7 @@ def choose_params(
     given: GivenParams | ChosenParams | None,
     stored: ChosenParams | None = None,
     checkpoint_folder: Path | None = None,
+    for_new_run: bool = False,
 ) -> ChosenParams:
     """Take the first of: given, stored, beside the checkpoint, in the working folder, default."""
     if given is not None:
@@ -152,7 +156,7 @@ def choose_params(
         return stored
     for folder in (checkpoint_folder, Path.cwd()):
         if folder is not None and (folder / PARAMS_FILE).is_file():
-            return read_params(folder / PARAMS_FILE)
+            return read_params(folder / PARAMS_FILE, for_new_run)
     return read_params("default")
 
 
@@ -192,7 +196,7 @@ def overlaid(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
 
 def _overlaid_flags(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
     """Lay flags over a base's. One for all recipes also replaces the base's for each recipe."""
-    if own.get("recipe") == FAST and is_classic(base):
+    if own.get("recipe") == FAST and base.get("recipe") == CLASSIC:
         base = without_recipe_options(base)  # As --recipe does.
     replaced = set(own)
     if replaced & _LENGTHS:

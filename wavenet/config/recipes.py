@@ -15,8 +15,9 @@ RECIPES = (CLASSIC, FAST)
 
 MAX_GPU_EPOCHS = 100
 
-# Where no recipe is named, values for these were chosen with the classic tool in mind.
-_CLASSIC_CHOICES = ("optimizer", "momentum", "learning_rate", "batch_size", "sample_size")
+# A fresh optimiser's first steps at the full rate would undo much of a trained model.
+FINE_TUNING_WARMUP_STEPS = 50
+
 _TUNED_PARAMETERS = 240_000  # The rates were tuned on the `small` preset.
 
 
@@ -43,16 +44,6 @@ class FastRecipe(NamedTuple):
     lr_schedule: str = "anytime"
     checkpoint_every: int = 0
     stop_overfitting: bool = True
-
-
-def classic_choice(options: Mapping[str, Any]) -> str | None:
-    """Return the name of one of these options that implies the classic recipe, if any does."""
-    return next((name for name in _CLASSIC_CHOICES if name in options), None)
-
-
-def is_classic(training: Mapping[str, Any]) -> bool:
-    """Return whether a parameter file's "training" names the classic recipe, or implies it."""
-    return training.get("recipe", CLASSIC if classic_choice(training) else FAST) == CLASSIC
 
 
 def without_recipe_options(options: Mapping[str, Any]) -> dict[str, Any]:

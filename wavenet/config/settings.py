@@ -6,13 +6,24 @@ One dataclass field gives a setting's JSON key, its keyword, its flag, its help 
 from __future__ import annotations
 
 import builtins
+import difflib
 import inspect
 import logging
 import os
 import re
 import sys
 from dataclasses import field, fields, is_dataclass
-from typing import TYPE_CHECKING, Any, Callable, Mapping, NamedTuple, TypeVar, Union
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Callable,
+    Collection,
+    Iterable,
+    Mapping,
+    NamedTuple,
+    TypeVar,
+    Union,
+)
 
 from wavenet.config.checks import Check
 from wavenet.errors import InputError, printable, suggestion
@@ -23,6 +34,9 @@ if TYPE_CHECKING:
     Keywords = ParamSpec("Keywords")
 
 log = logging.getLogger(__name__)
+
+_NEAR_MISS = 0.8  # "sampling_rate" is this like "sample_rate", and a fork's "sample_size" is not.
+_LIKE_WORDS = 0.6
 
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -63,6 +77,25 @@ def known_settings(
             raise InputError(f"there is no {noun} {name}.{hint}")
         log.warning(f'{source}: ignoring the unknown {noun} "{printable(str(name))}".{hint}')
     return {name: value for name, value in values.items() if name in declared}
+
+
+def refuse_typos(keys: Iterable[Any], known: Collection[str], source: str) -> None:
+    """Refuse a mistyped key in a new run's parameters. Any other unknown key may be a fork's."""
+    for key in map(str, keys):
+        hint = suggestion(key, (name for name in known if _is_typo(key, name)), _NEAR_MISS)
+        if hint and key not in known:
+            raise InputError(
+                f'{source}: there is no key "{printable(key)}".{hint} Correct it, or take it out.'
+            )
+
+
+def _is_typo(key: str, name: str) -> bool:
+    """Compare only the words that differ: a fork's "MFSC_channels" is no "lc_channels"."""
+    typed, meant = re.split("[-_ ]", key.lower()), name.split("_")
+    own = "".join(word for word in typed if word not in meant)
+    other = "".join(word for word in meant if word not in typed)
+    is_shortened = len(own) > 2 and other.startswith(own)
+    return is_shortened or difflib.SequenceMatcher(None, own, other).ratio() >= _LIKE_WORDS
 
 
 def check_options(

@@ -152,6 +152,18 @@ class Corpus(ABC):
     def describe(self) -> str:
         return f"{count(len(self.recordings), 'file')}, {self.describe_length(self.samples)}"
 
+    def describe_sources(self) -> list[str]:
+        """Return lines on what was read beside the recordings."""
+        return []
+
+    def named_speakers(self) -> list[str] | None:
+        """Return each recording's speaker or "", if the corpus's own layout names any."""
+        return None
+
+    def texts_digest(self) -> str:
+        """Identify what the recordings are taken to say, if anything."""
+        return ""
+
     def caveats(self) -> list[str]:
         """Return warnings about the corpus as a whole."""
         return []

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
-from typing import Sequence
+from typing import Mapping, NamedTuple, Sequence
+
+import numpy as np
 
 from wavenet.config.options import BY_TIME, CorpusOptions, DataOptions
 from wavenet.config.params import ModelParams
@@ -29,11 +31,20 @@ _MAX_NAMED = 20
 
 
 class Learning(Enum):
-    """What a stored model may take from a dataset that is new to it."""
+    """What a stored model may take from a dataset."""
 
     ALL = auto()
     NEW_SPEAKERS = auto()
     NOTHING = auto()
+
+
+class Start(NamedTuple):
+    """What a model brings to a dataset. The default is a new model."""
+
+    front_end: Mapping[str, np.ndarray] = {}  # Its tensors, if it says text.
+    learning: Learning = Learning.ALL
+    is_resumed: bool = False
+    has_language: bool = False  # The one in its parameters was chosen, and is no mere default.
 
 
 @dataclass(frozen=True)
@@ -42,14 +53,30 @@ class Dataset:
     validation: Corpus | None
     speakers: Speakers | None
     validation_split: float = 0.0  # As it was given, or chosen by default.
+    front_end: Mapping[str, np.ndarray] = field(default_factory=dict)  # That goes with its texts.
 
     @property
     def files(self) -> list[str]:
         return self.training.files + (self.validation.files if self.validation else [])
 
 
+class Loader:
+    """Loads one kind of corpus. A subclass may study it, before and after it is split."""
+
+    def __init__(self, corpus_type: type[Corpus]) -> None:
+        self.corpus_type = corpus_type
+
+    def usable_part(self, corpus: Corpus) -> Corpus:
+        """Leave out what cannot be learnt from. The corpus for training comes first."""
+        return corpus
+
+    def finish(self, dataset: Dataset) -> Dataset:
+        """Make a dataset's examples readable."""
+        return dataset
+
+
 def load_dataset(
-    corpus_type: type[Corpus],
+    loader: Loader,
     options: DataOptions,
     params: ModelParams,
     known: Speakers | None,
@@ -71,10 +98,10 @@ def load_dataset(
             "parameter file."
         )
     heard = heard or {}
-    training = load_corpus(corpus_type, options, params)
+    training = load_corpus(loader, options, params)
     validation = None
     if options.validation_dir:
-        validation = load_corpus(corpus_type, options, params, options.validation_dir)
+        validation = load_corpus(loader, options, training.params, options.validation_dir)
         require_own_frames(training, validation)
         training, validation = apart(training, validation, heard)
     elif split_by_default:
@@ -88,7 +115,7 @@ def load_dataset(
         if validation is not None:
             training, validation = apart(training, validation, heard)
     if known is None or labeller is None:
-        return Dataset(training, validation, None, options.validation_split)
+        return loader.finish(Dataset(training, validation, None, options.validation_split))
 
     training_labels = [label_of[each.name] for each in training.recordings]
     speakers = known.extended(training_labels, labels.are_numbered)
@@ -101,7 +128,7 @@ def load_dataset(
             held_out_labels = [label_of[each.name] for each in validation.recordings]
         validation = _with_speakers(validation, held_out_labels, speakers)
     training = _with_speakers(training, training_labels, speakers)
-    return Dataset(training, validation, speakers, options.validation_split)
+    return loader.finish(Dataset(training, validation, speakers, options.validation_split))
 
 
 def why_nothing_is_held_out(options: DataOptions, has_heard_audio: bool) -> str:
@@ -124,7 +151,7 @@ def label_held_out(corpus: Corpus, options: CorpusOptions, speakers: Speakers | 
 
 
 def load_corpus(
-    corpus_type: type[Corpus],
+    loader: Loader,
     options: CorpusOptions,
     params: ModelParams,
     validation_dir: PathLike | None = None,
@@ -140,7 +167,8 @@ def load_corpus(
     if options.transcripts and not params.says_text:
         raise InputError("--transcripts needs a model that says text. Try --wavenet_params tts.")
     flag = "--validation_dir" if validation_dir else "--data_dir"
-    corpus = corpus_type.load(Path(validation_dir or options.data_dir), flag, options, params)
+    root = Path(validation_dir or options.data_dir)
+    corpus = loader.usable_part(loader.corpus_type.load(root, flag, options, params))
     if params.local_condition == "npy" or (params.takes_frames and options.features_dir):
         return with_frame_files(corpus, options, held_out=bool(validation_dir))
     return corpus
@@ -186,6 +214,7 @@ def _with_speakers(corpus: Corpus, labels: Sequence[str | None], speakers: Speak
 
 def summary_lines(dataset: Dataset) -> list[str]:
     lines = [f"Corpus {dataset.training.root}: {dataset.training.describe()}"]
+    lines += dataset.training.describe_sources()
     corpora = [dataset.training]
     if dataset.validation is not None:
         part = "the ends of " if split_method(dataset.validation) == BY_TIME else ""

@@ -56,6 +56,7 @@ class CorpusSummary:
     seconds: float
     digest: str = ""  # Equal for the same stretches of the same files, under any names.
     frames_digest: str = ""  # Of the frames that came with them, or empty.
+    texts_digest: str = ""  # Likewise of their transcripts.
 
     @classmethod
     def of(cls, corpus: Corpus) -> CorpusSummary:
@@ -68,7 +69,11 @@ class CorpusSummary:
             seconds=corpus.samples / corpus.params.steps_per_second,
             digest=digest_lines(map(_stretch, recordings)),
             frames_digest=digest_lines(checksums) if checksums else "",
+            texts_digest=corpus.texts_digest(),
         )
+
+    def is_same_as(self, other: CorpusSummary) -> bool:
+        return (self.digest, self.texts_digest) == (other.digest, other.texts_digest)
 
     def describe(self) -> str:
         length = format_duration(self.seconds)

@@ -1,4 +1,4 @@
-"""Who speaks in each recording: from a table, a pattern, file names or folders."""
+"""Who speaks in each recording: from a table, a pattern, a layout, file names or folders."""
 
 from __future__ import annotations
 
@@ -64,7 +64,9 @@ class Labeller:
         return Labels(given)
 
     def label_held_out(self, corpus: Corpus, speakers: Speakers) -> Sequence[str | None]:
-        return self._given(corpus) or recognise_labels(corpus, speakers)
+        named = corpus.named_speakers() or []
+        is_known = any(speakers.lookup(label) is not None for label in set(named))
+        return self._given(corpus) or (named if is_known else recognise_labels(corpus, speakers))
 
     def _given(self, corpus: Corpus) -> list[str] | None:
         if self._table is not None:
@@ -78,6 +80,15 @@ class Labeller:
         def stored(labels: Labels) -> int:
             return sum(self._known.lookup(label) is not None for label in set(labels.each))
 
+        named = Labels(corpus.named_speakers() or [])
+        tells_more = len(set(named.each)) > 1 or len(set(labels.each)) == 1
+        if named.each and tells_more and stored(labels) <= max(stored(named), 1):
+            unnamed = [
+                printable(r.name) for r, own in zip(corpus.recordings, named.each) if not own
+            ]
+            if not unnamed:
+                return named
+            doubt = f"the transcripts name no speaker for {listing(unnamed)}. Add those speakers."
         folders = _folders(corpus)
         plain = _by_plain_rule(corpus)
         if stored(plain) > stored(labels) or (doubt and 0 < stored(plain) == stored(labels)):

@@ -24,6 +24,7 @@ class Schedule:
 
     def __init__(self, corpus: Corpus, sample_size: int | None, seed: int) -> None:
         self._recordings = corpus.recordings
+        self._texts_digest = corpus.texts_digest
         self._seed = seed
         lengths = np.array([recording.length for recording in corpus.recordings], np.int64)
         self._chunk_counts = ceil_div(lengths, sample_size or int(lengths.max()))
@@ -40,6 +41,7 @@ class Schedule:
             span = f"{recording.name} {recording.start} {recording.length}"
             text = f"{span} {recording.speaker} {recording.gain:.3g} {frames}"
             digest.update(os.fsencode(text) + recording.digest)
+        digest.update(self._texts_digest().encode())
         return int.from_bytes(digest.digest()[:7], "big")
 
     def chunk(self, position: int) -> Chunk:

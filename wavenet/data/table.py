@@ -71,6 +71,8 @@ def read_table(path: Path, wanted: Sequence[str] | None, usual: str = SPEAKER_HE
     if path.suffix.lower() == ".jsonl" or re.match(r'[\s\[]*\{\s*"', text):
         return _as_table(_json_rows(text, path), wanted, usual)
 
+    # A spreadsheet takes "name|a, b" for one cell, and saves the whole row in quotes.
+    text = re.sub(r'(?m)^"([^"|\r\n,;]+\|(?:[^"\r\n]|"")*)"(?=\r?$)', _unquoted, text)
     delimiter, usual_count = _sniff_delimiter(text)
     may_be_bare = delimiter in "\t|"  # LJSpeech and Common Voice leave quotes as they were typed.
     has_bare_quotes = False
@@ -90,6 +92,10 @@ def read_table(path: Path, wanted: Sequence[str] | None, usual: str = SPEAKER_HE
             break
     table = _as_table(_csv_rows(text, delimiter, has_bare_quotes, path), wanted, usual)
     return table._replace(delimiter=delimiter)
+
+
+def _unquoted(field: re.Match[str]) -> str:
+    return field[1].replace('""', '"')
 
 
 def _sniff_delimiter(text: str) -> tuple[str, int]:
@@ -215,7 +221,7 @@ def _named_columns(table: Table, wanted: Sequence[str], path: Path) -> Columns:
             return _column_called(table, header_key(name), path)
         raise InputError(
             f"{path} does not have both columns of --label_columns {printable(','.join(wanted))}. "
-            f"It has {table.width}, numbered from 1, and starts with {_shown(table.rows[0])}."
+            f"It has {table.width}, numbered from 1, and starts with {describe_row(table.rows[0])}."
         )
 
     return Columns(file=column(wanted[0]), speaker=column(wanted[1]))
@@ -235,7 +241,7 @@ def _usual_columns(table: Table, path: Path) -> Columns:
     if len(filled) > 2 or find_header(f"{TEXT_HEADERS} duration", keys):
         raise InputError(
             f"{path} has {len(filled)} columns, and no header that says which holds the speaker. "
-            f"It starts with {_shown(rows[0])}. {_NAME_THE_COLUMNS}."
+            f"It starts with {describe_row(rows[0])}. {_NAME_THE_COLUMNS}."
         )
     first, second = filled
     if find_header(FILE_HEADERS, keys[first : first + 1]):
@@ -252,5 +258,5 @@ def _warn_of_an_assumed_column(header: str, path: Path) -> None:
     )
 
 
-def _shown(row: TableRow) -> str:
+def describe_row(row: TableRow) -> str:
     return listing([f'"{printable(cell)[:30]}"' for cell in row.cells], most=6)

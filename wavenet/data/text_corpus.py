@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Mapping, NamedTuple, Sequence, cast
 
@@ -14,25 +15,20 @@ from wavenet.config.options import CorpusOptions
 from wavenet.config.params import ModelParams
 from wavenet.data.corpus import AddNoise, Chunk, Corpus, Recording
 from wavenet.data.example import Example
+from wavenet.data.identity import digest_lines
 from wavenet.data.mel_corpus import MelCorpus
+from wavenet.data.same_words import possible_texts
 from wavenet.data.scan import count_below
-from wavenet.data.transcripts import find_transcripts
+from wavenet.data.transcripts import Transcripts
 from wavenet.errors import InputError, count, listing, printable
 from wavenet.features.frames import Track
 from wavenet.features.pitch import harmonic_ripple
-from wavenet.system.console import explained_if_slow
-from wavenet.system.machine import usable_cores
 from wavenet.text.phones import PAUSE
-from wavenet.text.sentences import sentences
-from wavenet.text.utterance import Delivery, Utterance, blurred_context, fewest_frames, utterances
+from wavenet.text.utterance import Delivery, Utterance, blurred_context
 
-_LONGEST_CLIP = 60  # Seconds. Aligning takes memory in its square.
-# Trimming cuts into a soft first or last sound, and leaves no pause to learn.
-_MARGIN_SECONDS = 0.1
-_TEXTS_AT_ONCE = 200
+NO_TEXT = "it has no text"
 _WORST_FITS_SHOWN = 5
 _RARE = 5  # A phone that is heard less often than this is not learnt well.
-_NO_TEXT = "it has no text"
 
 
 class Transcript(NamedTuple):
@@ -40,53 +36,48 @@ class Transcript(NamedTuple):
     utterance: Utterance
     whole: Recording  # Before any split by time.
 
+    def digest(self) -> str:
+        """Identify its phones, with their stress and their places."""
+        places = hashlib.sha256(self.utterance.places.tobytes()).hexdigest()
+        return f"{places} {' '.join(self.utterance.phones.tolist())}"
+
+
+class Fit(NamedTuple):
+    score: float  # That of its `Alignment`.
+    loud_seconds: float
+
 
 @dataclass(frozen=True)
 class TextCorpus(MelCorpus):
-    """Its examples can be read once it is aligned. A target ends with its harmonics' ripple."""
+    """`TextLoader` makes its examples readable. A target ends with its harmonics' ripple."""
 
-    transcripts: Mapping[str, Transcript]  # By a recording's name, as are the two from alignment.
-    unrecorded: list[str]
-    text_files: list[str]
+    found: Transcripts
+    # These three are by a recording's name.
+    transcripts: Mapping[str, Transcript] = field(default_factory=dict)
     deliveries: Mapping[str, Delivery] = field(default_factory=dict)
-    fits: Mapping[str, float] = field(default_factory=dict)
+    fits: Mapping[str, Fit] = field(default_factory=dict)
+    aligned_corpus: str = ""  # That of the front end whose aligner gave the deliveries.
+    is_language_found: bool = False
 
     @classmethod
     def load(cls, root: Path, flag: str, options: CorpusOptions, params: ModelParams) -> Corpus:
-        utterances([], params.language)  # Without espeak-ng, fail before the audio is decoded.
         mels = cast(MelCorpus, MelCorpus.load(root, flag, options, params))
+        found = Transcripts(mels.files, partial(possible_texts, mels))
         table = options.transcripts
-        found = find_transcripts(root, mels.files, table)
-        if table and flag == "--validation_dir" and not found.texts:
-            found = find_transcripts(root, mels.files, None)
+        if table:
+            found.add_given_table(table)
+        if not table or (flag == "--validation_dir" and not found.texts):
+            found.search(root)
         if not found.texts:
             raise InputError(
                 f"{table or root} has no transcript of any recording in {root}, such as "
                 f"{printable(mels.recordings[0].name)}. Put a .txt file beside each, or a "
                 "metadata.csv with rows of name|text, or give such a table as --transcripts."
             )
-        texts = [found.texts.get(each.path, []) for each in mels.recordings]
-        spoken = _pronounced([own[0] if own else "" for own in texts], params.language)
-        transcripts, reasons = {}, {}
-        for trimmed, own, utterance in zip(mels.recordings, texts, spoken):
-            whole = _with_margins(trimmed, params.steps_in(_MARGIN_SECONDS))
-            reason = _why_unusable(whole, own, utterance, params)
-            if reason:
-                reasons[whole.name] = reason
-            else:
-                transcripts[whole.name] = Transcript(own[0], cast(Utterance, utterance), whole)
-        corpus = cls(
-            **{**vars(mels), "passed_over": mels.passed_over - count_below(root, found.files)},
-            transcripts=transcripts,
-            unrecorded=[] if options.listed_only else found.unrecorded,
-            text_files=found.files,
-        ).without(reasons)
-        if not transcripts:
-            raise InputError(
-                f"no recording in {root} can be used with its text ({corpus.skipped[-1]}). Check "
-                f"the transcripts, and that --language {params.language} is theirs."
-            )
-        return replace(corpus, recordings=[each.whole for each in transcripts.values()])
+        if options.listed_only:
+            found.unrecorded.clear()
+        passed_over = mels.passed_over - count_below(root, found.files)
+        return cls(**{**vars(mels), "passed_over": passed_over}, found=found)
 
     def whole_mels(self, name: str) -> np.ndarray:
         """Return the [frames, bands] that a transcript is aligned with."""
@@ -127,17 +118,37 @@ class TextCorpus(MelCorpus):
 
     @property
     def files(self) -> list[str]:
-        return super().files + self.text_files
+        return super().files + self.found.files
+
+    def named_speakers(self) -> list[str] | None:
+        speakers = [self.found.speakers.get(each.path, "") for each in self.recordings]
+        return speakers if any(speakers) else None
+
+    def texts_digest(self) -> str:
+        """An edit to any text changes the aligner, and so the examples of every recording."""
+        own = (self.transcripts[each.name].digest() for each in self.recordings)
+        return self.aligned_corpus and digest_lines([self.aligned_corpus, *own])
+
+    def describe_sources(self) -> list[str]:
+        how = ", found from the transcripts (--language chooses another)" * self.is_language_found
+        lines = [f"Transcripts: {self.found.describe()}", f"Language: {self.params.language}{how}"]
+        speakers = set(self.named_speakers() or ()) - {""}
+        if len(speakers) > 1 and len({each.speaker for each in self.recordings}) == 1:
+            lines.append(
+                f"The transcripts name {len(speakers):,} speakers, who are learnt as one voice. "
+                "--gc_channels 16 gives each their own."
+            )
+        return lines
 
     def caveats(self) -> list[str]:
-        untranscribed = sum(each.reason == _NO_TEXT for each in self.skipped)
+        untranscribed = sum(each.reason == NO_TEXT for each in self.skipped)
         lines = (
             [f"there is no text for {count(untranscribed, 'recording')}."] if untranscribed else []
         )
-        if self.unrecorded:
-            names = listing([printable(each) for each in self.unrecorded])
+        if self.found.unrecorded:
+            names = listing([printable(each) for each in self.found.unrecorded])
             lines.append(
-                f"there is no recording for {count(len(self.unrecorded), 'text')}: {names}."
+                f"there is no recording for {count(len(self.found.unrecorded), 'text')}: {names}."
             )
         return lines
 
@@ -148,12 +159,13 @@ class TextCorpus(MelCorpus):
             for phone in self.transcripts[each.name].utterance.phones.tolist()
         )
         del heard[PAUSE]
-        fits = sorted((round(self.fits[each.name], 3), each.name) for each in self.recordings)
+        fits = sorted((round(self.fits[each.name].score, 3), each.name) for each in self.recordings)
         return {
+            "layouts": list(dict.fromkeys(layout for layout, _ in self.found.sources)),
             "language": self.params.language,
             "phones": dict(heard.most_common()),
             "fits": {name: fit for fit, name in fits},
-            "texts_without_recording": self.unrecorded,
+            "texts_without_recording": self.found.unrecorded,
         }
 
     def describe_details(self) -> list[str]:
@@ -169,37 +181,5 @@ class TextCorpus(MelCorpus):
                 f"  {fit:.2f} {printable(name)}: {printable(self.transcripts[name].text)}"
                 for name, fit in list(fits.items())[:_WORST_FITS_SHOWN]
             ),
-            *(f"no recording for the text of {printable(name)}" for name in self.unrecorded),
+            *(f"no recording for the text of {printable(name)}" for name in self.found.unrecorded),
         ]
-
-
-def _pronounced(texts: Sequence[str], language: str) -> list[Utterance | None]:
-    def pronounce(first: int) -> list[Utterance | None]:
-        batch = (sentences(text, language) for text in texts[first : first + _TEXTS_AT_ONCE])
-        return utterances(
-            [[clause for each in text for clause in each] for text in batch], language
-        )
-
-    with explained_if_slow("turning text into phones"), ThreadPoolExecutor(usable_cores()) as pool:
-        batches = pool.map(pronounce, range(0, len(texts), _TEXTS_AT_ONCE))
-        return [utterance for batch in batches for utterance in batch]
-
-
-def _with_margins(recording: Recording, margin: int) -> Recording:
-    start = max(recording.start - margin, 0)
-    length = min(recording.start + recording.length + margin, recording.file_length) - start
-    return recording._replace(start=start, length=length, trimmed=recording.file_length - length)
-
-
-def _why_unusable(
-    recording: Recording, texts: Sequence[str], utterance: Utterance | None, params: ModelParams
-) -> str | None:
-    if len(texts) > 1:
-        return "the tables give it different texts. Keep one, or name a table with --transcripts"
-    if utterance is None:
-        return _NO_TEXT
-    if recording.length > params.steps_in(_LONGEST_CLIP):
-        return f"it is over {_LONGEST_CLIP} s long. Cut it, and its text, into sentences"
-    if recording.length < fewest_frames(utterance):
-        return "its text is too long for its audio"
-    return None

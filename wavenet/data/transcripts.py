@@ -2,175 +2,222 @@
 
 from __future__ import annotations
 
-import logging
 import os
+import posixpath
 import re
 from collections import defaultdict
 from pathlib import Path
-from typing import Iterator, NamedTuple, Sequence
+from typing import Callable, Iterable, Mapping, Sequence
 
-from wavenet.audio.containers import is_audio_name
 from wavenet.config.settings import PathLike
 from wavenet.config.speakers import normal_form
 from wavenet.data.label_file import file_key, match_keys, refuse_namesakes
+from wavenet.data.layouts import Listing, Row, is_named, listings, speaker_in_name
 from wavenet.data.scan import is_our_folder, walk_files
-from wavenet.data.table import (
-    FILE_HEADERS,
-    MAX_MEBIBYTES,
-    TEXT_HEADERS,
-    Table,
-    find_header,
-    read_table,
-)
-from wavenet.errors import InputError
+from wavenet.errors import InputError, count, listing, printable
 from wavenet.system.files import read_text
 
-log = logging.getLogger(__name__)
-
-_TABLE = re.compile(r"\.([ctp]sv|jsonl|trans\.txt)$|(metadata|manifest|train|val).*\.(txt|json)$")
-_NAMED_FOR_TEXT = re.compile("metadata|manifest|transcript|text|prompts")
+_TABLE = re.compile(
+    r"(?!invalidated|reported)(.*\.([ctp]sv|jsonl|data|txt|list|lst)|text"
+    r"|.*(metadata|manifest|train|val|dev|test).*\.json)"
+)
+# A table with one of these names is the only one in its folder. The others are copies and notes.
+_MAIN_TABLES = (
+    "metadata.csv",
+    "metadata.jsonl",
+    "validated.tsv",
+    "transcripts.txt",
+    "txt.done.data",
+)
 _OWN_FILE = re.compile(r"(\.normalized|\.original)?\.(txt|lab)$", re.IGNORECASE)
 _MICROPHONE = re.compile(r"_mic[0-9]$")  # VCTK has one text for both.
-_TIMIT_SPAN = re.compile(r"^0 [0-9]{4,} ")
-# In its folder, such a table is the only one. The others are copies, or list rejected clips.
-_MAIN_TABLES = ("metadata.csv", "metadata.jsonl", "validated.tsv")
+# Times before a line's words: TIMIT's, Audacity's, an aligner's, and those of subtitles.
+_TIMES = re.compile(
+    r"(?m)^(?:0 \d{4,} |[\d.,]+\t[\d.,]+\t|\d+\.\d+ +\d+\.\d+ |\\\t.*"
+    r"|\d+ \d+ (?=\S+\s*$)|[\[(]\d+:[\d:.,]+[])]|(?:\d+\r?\n)?\[?[\d:.,]+ --> [\d:.,]+\]?)"
+)
+_TIMED_PHONES = re.compile(r"(?m)^ *[\d.]+[ \t]+\d+[ \t]+\S+\s*\n *[\d.]+[ \t]+\d+[ \t]+\S+\s*$")
+
+# Given a text for each clip's path, in several ways, it returns the ways that the audio allows.
+AudioCheck = Callable[[Sequence[Mapping[str, str]]], Sequence[int]]
 
 
-class Transcripts(NamedTuple):
-    texts: dict[str, list[str]]  # By a recording's path. Several, if tables disagree.
-    unrecorded: list[str]  # The names that have a text, but no recording.
-    files: list[str]  # That were read.
+class Transcripts:
+    """The texts and speakers of the clips at these `paths`."""
 
+    def __init__(self, paths: Sequence[str], possible_texts: AudioCheck) -> None:
+        self.texts: dict[str, list[str]] = {}  # By path. Several, if tables disagree.
+        self.speakers: dict[str, str] = {}  # Likewise, where the layout names them.
+        self.unrecorded: list[str] = []  # The names that have a text, but no recording.
+        self.sources: dict[tuple[str, str], list[str]] = defaultdict(list)  # By layout and column.
+        self._paths = paths
+        self._possible_texts = possible_texts
+        self._stems = {stem for path in paths for stem in _stems(path)}
+        # A spreadsheet saves the name 007 as 7.
+        self._padded = {
+            stem.lstrip("0") or "0": stem
+            for stem in self._stems
+            if stem.isdecimal() and (stem.lstrip("0") or "0") not in self._stems
+        }
+        self._folders = set(map(os.path.dirname, paths))
+        self._below: dict[Path, list[str]] = defaultdict(list)
+        for path in paths:
+            for folder in Path(path).parents:
+                self._below[folder].append(path)
 
-def find_transcripts(root: Path, paths: Sequence[str], table: PathLike | None) -> Transcripts:
-    """Read the `table`, or else the tables below `root`, the clips' own files, and those beside."""
-    found = Transcripts({}, [], [])
-    if table:
-        _add_tables(found, [os.fspath(table)], paths, is_given=True)
-        return found
-    real = Path(os.path.realpath(root))
-    below = (
-        _files_in(real)
-        or _files_in(real.with_suffix(".txt"))
-        or _files_in(real.with_suffix(".lab"))
-    )
-    stems = {os.path.splitext(path)[0] for path in paths}
-    tables = [
-        file
-        for file in below
-        if _TABLE.search(os.path.basename(file).lower()) and _OWN_FILE.sub("", file) not in stems
-    ]
-    _add_tables(found, tables, paths)
-    own = [file for file in below if _OWN_FILE.search(file) and file not in found.files]
-    _add_own_files(found, own, paths)
-    if not found.texts:  # Corpora keep their text there when `root` is their folder of clips.
-        _add_tables(
-            found, [f for name in _MAIN_TABLES for f in _files_in(real.parent / name)], paths
-        )
-        _add_own_files(found, _files_in(real.parent / "txt"), paths)
-    return found
+    @property
+    def files(self) -> list[str]:
+        return [file for files in self.sources.values() for file in files]
 
+    def describe(self) -> str:
+        """Return the likes of "Piper (column 3 of metadata.csv)"."""
+        phrases = []
+        for (layout, column), files in self.sources.items():
+            names = listing([printable(os.path.basename(each)) for each in files])
+            where = names if len(files) < 4 else count(len(files), "file")
+            phrases.append(f"{layout} ({column and f'{column} of '}{where})")
+        return ", and ".join(phrases)
 
-def _files_in(place: Path) -> list[str]:
-    if place.is_dir():
-        return [file.path for file in walk_files(str(place), is_our_folder)]
-    return [str(place)] if place.is_file() and not is_audio_name(place.name) else []
-
-
-def _add_tables(
-    found: Transcripts, tables: Sequence[str], paths: Sequence[str], is_given: bool = False
-) -> None:
-    main = {
-        os.path.dirname(each): each for each in tables if os.path.basename(each) in _MAIN_TABLES
-    }
-    for table in (each for each in tables if main.get(os.path.dirname(each), each) == each):
-        texts: dict[str, list[str]] = defaultdict(list)
-        try:
-            for name, text in _rows(Path(table), is_given):
-                texts[file_key(name)] += [text] if text else []
-        except InputError as error:
-            if is_given or table in main.values():
-                raise
-            log.warning(f"no transcripts are taken from one file: {error.with_flags}")
-            continue
-        # Each speaker's folder may have a table of its own, with the same names in it.
-        folder = os.path.join(os.path.dirname(table), "")
-        listed = [path for path in paths if is_given or path.startswith(folder)] or paths
-        keys = match_keys(listed, texts)
-        refuse_namesakes(zip(listed, keys), Path(table))
-        if any(keys):
-            found.files.append(table)
-            found.unrecorded.extend(sorted(texts.keys() - set(keys)))
-        for path, key in zip(listed, keys):
-            if texts.get(key):
-                found.texts[path] = list(dict.fromkeys(found.texts.get(path, []) + texts[key]))
-
-
-def _rows(path: Path, is_given: bool) -> Iterator[tuple[str, str]]:
-    """Yield each file's name and its text. A table of something else has no rows."""
-    if path.name.lower().endswith(".trans.txt") or path.name == "text":  # That is Kaldi's.
-        for words in map(str.split, read_text(path, MAX_MEBIBYTES).splitlines()):
-            yield from [(words[0], " ".join(words[1:]))] if words else []
-        return
-    table = read_table(path, None, TEXT_HEADERS)
-    is_named = is_given or table.delimiter == "|" or _NAMED_FOR_TEXT.search(path.name.lower())
-    if not (table.rows and (table.header or is_named)):
-        return
-    file, columns, width = _columns(table, path)
-    for row in (row for row in table.rows if len(row.cells) > file):
-        cells = row.cells
-        if len(cells) > width and columns == [width - 1]:  # Its commas have no quotes around them.
-            text = f"{table.delimiter} ".join(cells[width - 1 :])
-            yield cells[file], re.sub(r"(?<=[0-9],) (?=[0-9]{3}\b)", "", text)
-        elif len(cells) > width and table.delimiter not in "|\t":
-            raise InputError(
-                f"{path}, line {row.line} has {len(cells)} columns, not {width}, so its text is "
-                "in doubt. Put quotes around the text."
-            )
+    def search(self, root: Path) -> None:
+        """Look below `root`. Failing that, look above: it may be a corpus's folder of clips."""
+        root = Path(os.path.realpath(root))
+        if root.is_dir():
+            self._add(_files_in(root))
         else:
-            yield cells[file], next((cells[at] for at in columns if cells[at : at + 1] > [""]), "")
+            self._add(
+                [
+                    str(root.with_suffix(s))
+                    for s in (".txt", ".lab")
+                    if root.with_suffix(s).is_file()
+                ]
+            )
+        for above in list(root.parents)[:2]:
+            if not self.texts:
+                texts = above / "txt" / (root.name if above != root.parent else "")
+                tables = [*above.glob("*"), *above.glob("etc/*.data")]
+                self._add([str(each) for each in tables if is_named(each)] + _files_in(texts))
 
+    def add_given_table(self, table: PathLike) -> None:
+        self._add_table(os.fspath(table), self._paths, listings(Path(table), self._count_clips))
 
-def _columns(table: Table, path: Path) -> tuple[int, list[int], int]:
-    """Return the column of files, those of texts with the best first, and how many there are."""
-    if table.header:
-        file = table.header.index(str(find_header(FILE_HEADERS, table.header)))
-        names = [name for name in TEXT_HEADERS.split() if name in table.header]
-        return file, [table.header.index(name) for name in names], table.width
-    if table.delimiter in "|\t":
-        # LJSpeech's last column has its numbers in words. A far shorter one is a speaker.
-        whole = [row.cells for row in table.rows if len(row.cells) == table.width]
-        sizes = {at: sum(len(cells[at]) for cells in whole) for at in range(table.width - 1, 0, -1)}
-        return 0, sorted(sizes, key=lambda at: 2 * sizes[at] < max(sizes.values())), table.width
-    if table.delimiter != " " and min(len(row.cells) for row in table.rows) > 2:
-        raise InputError(
-            f"{path} has three columns or more, and no header that says which holds the text. "
-            f"Add one, such as file{table.delimiter}text."
+    def _key(self, name: str) -> str:
+        return file_key(self._padded.get(name, name))
+
+    def _count_clips(self, names: Iterable[str]) -> int:
+        tails = (posixpath.basename(self._key(name)) for name in names)
+        return sum(
+            not self._stems.isdisjoint((tail, re.sub(r"\.\w+$", "", tail))) for tail in tails
         )
-    return 0, [1], 2
+
+    def _add(self, files: Sequence[str]) -> None:
+        """Plain tables come first, then the clips' own files, and last any other tables."""
+        own = {file for file in files if _OWN_FILE.search(file) and _own_stem(file) in self._stems}
+        tables = [f for f in files if f not in own and _TABLE.fullmatch(Path(f).name.lower())]
+        settled, others = set(), []
+        for table in sorted(filter(os.path.isfile, tables), key=lambda each: not _is_main(each)):
+            folders = Path(table).parents
+            if folders[0] not in settled:
+                # Each speaker's folder may have a table of its own, with the same names in it.
+                clips = next(self._below[each] for each in folders if each in self._below)
+                ways = self._ways_to_read(Path(table))
+                if ways and (ways[0].doubt or not ways[0].is_plain):
+                    others.append((table, clips, ways))
+                elif self._add_table(table, clips, ways) and _is_main(table):
+                    settled.add(folders[0])
+        read = {*self.files, *(table for table, _, _ in others)}
+        self._add_own_files([f for f in files if _OWN_FILE.search(f) and f not in read])
+        for table, clips, ways in sorted(others, key=lambda other: bool(other[2][0].doubt)):
+            if not any(clip in self.texts for clip in self._listed(table, clips, ways[0])):
+                self._add_table(table, clips, ways)
+
+    def _ways_to_read(self, table: Path) -> list[Listing]:
+        """A file that cannot be read is an error only if it seems to be a table of these clips."""
+        try:
+            return listings(table, self._count_clips)
+        except InputError:
+            text = os.fsdecode(table.read_bytes().replace(b"\0", b""))
+            is_table = is_named(table) or table.suffix != ".txt"
+            if is_table and self._count_clips(re.findall(r'[^\r\n\t|;,"]+', text)):
+                raise
+            return []
+
+    def _add_table(self, table: str, clips: Sequence[str], ways: list[Listing]) -> bool:
+        """Return whether the table has any texts. Of ways in doubt, the audio must leave one."""
+        if not ways or not self._listed(table, clips, ways[0]):
+            return False
+        doubt = ways[0].doubt
+        if doubt:
+            each_way = [self._listed(table, clips, way).items() for way in ways]
+            said = [{clip: rows[0].text for clip, rows in own} for own in each_way]
+            ways = [ways[index] for index in self._possible_texts(said)]
+        if len(ways) != 1:
+            raise InputError(doubt)
+        listed = self._listed(table, clips, ways[0])
+        for clip, rows in listed.items():
+            texts = self.texts.get(clip, []) + [row.text for row in rows if row.text]
+            if texts:
+                self.texts[clip] = list(dict.fromkeys(texts))
+                self._name_speaker(clip, rows[0].speaker, ways[0].names_speakers)
+        used = {row.clip for rows in listed.values() for row in rows}
+        self.unrecorded += sorted({row.clip for row in ways[0].rows} - used)
+        self.sources[ways[0].layout, ways[0].column].append(table)
+        return True
+
+    def _listed(self, table: str, clips: Sequence[str], way: Listing) -> dict[str, list[Row]]:
+        """Return the rows of each clip that the table lists."""
+        rows = defaultdict(list)
+        for row in way.rows:
+            rows[self._key(row.clip)].append(row)
+        keys = match_keys(clips, rows)
+        refuse_namesakes(zip(clips, keys), Path(table))
+        return {clip: rows[key] for clip, key in zip(clips, keys) if key}
+
+    def _name_speaker(self, clip: str, speaker: str, is_certain: bool = False) -> None:
+        """A speaker who is only likely gives way to the clips' folders."""
+        self.speakers[clip] = speaker if is_certain or len(self._folders) == 1 else ""
+
+    def _add_own_files(self, files: Sequence[str]) -> None:
+        """Give a clip the text file of its name: beside it, or else in a folder without clips."""
+        # By a clip's name, and its folder, that folder's name, or nothing if there is no other.
+        found: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for file in sorted(files, key=lambda file: (".original." in file, file.endswith(".lab"))):
+            folder = os.path.dirname(file)
+            apart = [os.path.basename(folder)] + [""] * (len(self._folders) == 1)
+            for place in [folder] if folder in self._folders else apart:
+                found[_own_stem(file), place].append(file)
+        used = set()
+        for path in self._paths:
+            places = (os.path.dirname(path), Path(path).parent.name, "")
+            keys = ((stem, place) for place in places for stem in _stems(path))
+            own = next((found[key] for key in keys if key in found), [])
+            used.update(own)
+            if path not in self.texts and len(set(map(os.path.dirname, own))) == 1:
+                text = read_text(Path(own[0]))
+                if not (own[0].lower().endswith(".lab") and _TIMED_PHONES.search(text)):
+                    layout, speaker = speaker_in_name(path)
+                    self._name_speaker(path, speaker)
+                    is_beside = Path(own[0]).parent == Path(path).parent
+                    layout = layout or ("a file beside each clip" if is_beside else "VCTK")
+                    self.texts[path] = [" ".join(_TIMES.sub("", text).split())]
+                    self.sources[layout, ""].append(own[0])
+        folders = set(map(os.path.dirname, used))  # A README elsewhere is no transcript.
+        unused = [file for file in files if file not in used and os.path.dirname(file) in folders]
+        self.unrecorded += map(os.path.basename, unused)
 
 
-def _add_own_files(found: Transcripts, files: Sequence[str], paths: Sequence[str]) -> None:
-    """Give a clip the text file of its name: beside it, or else in a folder that has no clips."""
-    by_name = defaultdict(list)
-    for file in sorted(files, key=lambda file: (".original." in file, file.endswith(".lab"))):
-        by_name[normal_form(_OWN_FILE.sub("", os.path.basename(file)))].append(file)
-    clip_folders = set(map(os.path.dirname, paths))
-    used = set()
-    for path in map(Path, paths):
-        name = normal_form(path.stem)
-        namesakes = by_name.get(name) or by_name.get(_MICROPHONE.sub("", name), [])
-        apart = [each for each in namesakes if os.path.dirname(each) not in clip_folders]
-        own = (
-            [each for each in namesakes if Path(each).parent == path.parent]
-            or [each for each in apart if Path(each).parent.name == path.parent.name]
-            or (apart if len(clip_folders) == 1 else [])
-        )
-        used.update(own)
-        if str(path) not in found.texts and len(set(map(os.path.dirname, own))) == 1:
-            text = " ".join(read_text(Path(own[0])).split())
-            found.texts[str(path)] = [_TIMIT_SPAN.sub("", text)]
-            found.files.append(own[0])
-    folders = set(map(os.path.dirname, used))  # A README elsewhere is no transcript.
-    unused = [file for file in files if file not in used and os.path.dirname(file) in folders]
-    found.unrecorded.extend(map(os.path.basename, unused))
+def _files_in(folder: Path) -> list[str]:
+    return [file.path for file in walk_files(str(folder), is_our_folder)] if folder.is_dir() else []
+
+
+def _stems(clip: str) -> tuple[str, ...]:
+    """Return what a clip's own file may be called, before its own extension."""
+    stem = normal_form(Path(clip).stem)
+    return stem, _MICROPHONE.sub("", stem), normal_form(Path(clip).name)
+
+
+def _own_stem(file: str) -> str:
+    return normal_form(_OWN_FILE.sub("", os.path.basename(file)))
+
+
+def _is_main(table: str) -> bool:
+    return os.path.basename(table) in _MAIN_TABLES or table.endswith((".trans.txt", ".trans.tsv"))

@@ -18,6 +18,8 @@ from wavenet.data.corpus import Corpus
 from wavenet.data.dataset import (
     Dataset,
     Learning,
+    Loader,
+    Start,
     label_held_out,
     load_corpus,
     load_dataset,
@@ -198,7 +200,7 @@ def _given_audio(model: StoredModel, given: Mapping[str, Any]) -> Corpus:
     trained = model.data_options(given)
     values = {key: getattr(trained, key) for key in (*READING_OPTIONS, "speaker_pattern")}
     values.update({key: given[key] for key in declared_in(CorpusOptions) if key in given})
-    return _prepared(model, _load_for(model, model.with_label_columns(DataOptions(**values))))
+    return _load_for(model, model.with_label_columns(DataOptions(**values)))
 
 
 def _held_out_audio(model: StoredModel, owner: StoredModel, given: Mapping[str, Any]) -> Corpus:
@@ -218,11 +220,10 @@ def _held_out_audio(model: StoredModel, owner: StoredModel, given: Mapping[str, 
             frames: dict[str, Any] = {key: given.get(key) for key in ("features_dir", "mel_format")}
             options = replace(options, **frames)
         corpus = _load_for(model, options, like=corpus)
-    corpus = _prepared(model, corpus)
     log.info(f"Held-out audio of {owner.path.parent}: {corpus.describe()}")
 
     stored = owner.record.held_out_data if owner.record and model is owner else None
-    if stored is not None and stored.digest != CorpusSummary.of(corpus).digest:
+    if stored is not None and not stored.is_same_as(CorpusSummary.of(corpus)):
         log.warning(
             f"the held-out audio of {owner.path.parent} is not what it was in training, when it "
             f"was {stored.describe()}. The loss will differ from the run's own."
@@ -232,8 +233,8 @@ def _held_out_audio(model: StoredModel, owner: StoredModel, given: Mapping[str, 
 
 def _load_for(model: StoredModel, options: DataOptions, like: Corpus | None = None) -> Corpus:
     """Load and label `validation_dir` or `data_dir`, or the part of it that is `like` another."""
-    corpus_type = task_for(model.params).corpus_type
-    corpus = load_corpus(corpus_type, options, model.params, options.validation_dir)
+    loader = _loader(model)
+    corpus = load_corpus(loader, options, model.params, options.validation_dir)
     if like is not None:
         corpus = same_part(corpus, like)
     if not corpus.recordings:
@@ -241,12 +242,13 @@ def _load_for(model: StoredModel, options: DataOptions, like: Corpus | None = No
             f"this model can read nothing of what was held out of {corpus.root}. Give the audio "
             "to score as --data_dir."
         )
-    return label_held_out(corpus, options, model.speakers)
+    corpus = label_held_out(corpus, options, model.speakers)
+    return loader.finish(Dataset(corpus, None, model.speakers)).training
 
 
-def _prepared(model: StoredModel, corpus: Corpus) -> Corpus:
-    dataset = Dataset(corpus, None, model.speakers)
-    return task_for(model.params).prepare(dataset, model.front_end, Learning.NOTHING)[0].training
+def _loader(model: StoredModel) -> Loader:
+    start = Start(model.front_end, Learning.NOTHING, is_resumed=True, has_language=True)
+    return task_for(model.params).loader(start)
 
 
 def _own_held_out(owner: StoredModel, options: DataOptions) -> Corpus:
@@ -254,8 +256,7 @@ def _own_held_out(owner: StoredModel, options: DataOptions) -> Corpus:
     if options.validation_dir:  # The training audio may be huge, or gone.
         corpus = unheard_part(_load_for(owner, options), heard)
     else:
-        corpus_type = task_for(owner.params).corpus_type
-        dataset = load_dataset(corpus_type, options, owner.params, owner.speakers, heard=heard)
+        dataset = load_dataset(_loader(owner), options, owner.params, owner.speakers, heard=heard)
         corpus = dataset.validation
     if corpus is None:
         raise InputError(

@@ -19,11 +19,16 @@ from wavenet.generation.kernel.streams import Conditioning
 from wavenet.generation.mel_streams import MelStream
 from wavenet.generation.sampler import Speaker
 from wavenet.generation.voice_sampler import VoiceSampler
+from wavenet.system.console import format_duration
 from wavenet.text.front_end import FrontEnd
+from wavenet.text.reading import read_sentences
 from wavenet.text.utterance import Delivery
 
-_PAUSE_SECONDS = 0.25  # Between two sentences, beside the pauses that each has at its ends.
 _MOST_SAMPLES = 10**9  # Of the longest text. A WAV file holds that many in any format.
+# The length of a long text's speech is estimated from excerpts.
+_EXCERPTS = 50
+_EXCERPT_CHARACTERS = 60
+_NEVER_TOO_LONG = 10_000  # Characters.
 
 
 class TextSampler(VoiceSampler):
@@ -39,9 +44,11 @@ class TextSampler(VoiceSampler):
         precision: str = "float32",
     ) -> None:
         super().__init__(architecture, weights, speakers, precision)
-        self.default_samples = _MOST_SAMPLES
+        self.default_samples = 2**62  # The text alone decides.
         self._front_end = FrontEnd.from_tensors(weights)
-        compile_for_frames(self._model)  # Now, so that the first text does not wait for numba.
+        # Now, so that the first text waits neither for numba nor for the rules to be compiled.
+        compile_for_frames(self._model)
+        list(read_sentences("Hello.", self._front_end.language))
 
     def logits(self, audio: np.ndarray, *, speaker: Speaker = None, condition: Any = None) -> Any:
         raise InputError("a model that says text has no logits for audio alone. Use evaluate.")
@@ -56,10 +63,36 @@ class TextSampler(VoiceSampler):
         vector = self._speaker_vector(stream.speaker)
         shares = {0: 1.0} if vector is None else blend_weights(stream.speaker, self._speakers)
         factor = speed_factor.optional(speed, "speed") or 1.0
-        sentences = self._front_end.read(checks.text(stream.text, "text"))
+        text = checks.text(stream.text, "text")
+        sentences = self._planned(text, shares, factor)
+        if len(text) > _NEVER_TOO_LONG:
+            self._require_short_enough(text, shares, factor)
+        return Conditioning(vector, None, sentences)
+
+    def _planned(
+        self, text: str, shares: Mapping[int, float], speed: float
+    ) -> Iterator[tuple[int, Delivery]]:
         prosody = self._front_end.prosody
-        deliveries = (prosody.deliver(each, shares, factor) for each in sentences)
-        return Conditioning(vector, None, deliveries, factor)
+        return (
+            (self.params.steps_in(pause / speed), prosody.deliver(utterance, shares, speed))
+            for pause, utterance in self._front_end.read(text)
+        )
+
+    def _require_short_enough(self, text: str, shares: Mapping[int, float], speed: float) -> None:
+        starts = range(0, len(text), len(text) // _EXCERPTS)
+        excerpts = " ".join(text[start : start + _EXCERPT_CHARACTERS] for start in starts)
+        # The last word is there in case the excerpts have none.
+        planned = self._planned(" ".join([*excerpts.split(), "0"]), shares, speed)
+        frames = sum(pause + len(delivery.log_pitch) for pause, delivery in planned)
+        samples = frames * self._hop * len(text) / len(excerpts)
+        if samples > _MOST_SAMPLES:
+            needed, limit = (
+                format_duration(n / self.sample_rate) for n in (samples, _MOST_SAMPLES)
+            )
+            raise InputError(
+                f"saying the text would take about {needed}, over the limit of {limit}. Split it, "
+                "such as into chapters."
+            )
 
     def _blocks(
         self,
@@ -85,14 +118,14 @@ class TextSampler(VoiceSampler):
         goes_on: bool,
     ) -> Iterator[np.ndarray]:
         """Yield the frames of each sentence, and of the pauses between them."""
-        pause: list[np.ndarray] = []
-        for delivery in condition.sentences:
-            yield from pause
+        quiet: list[np.ndarray] = []
+        for pause, delivery in condition.sentences:
+            yield from quiet * pause
             for frame in self._sentence(delivery, condition.speaker_vector, random, drawing):
                 yield frame
             fade = self._fade_out(frame)
             yield from fade
-            pause = [fade[-1]] * self.params.steps_in(_PAUSE_SECONDS / condition.speed)
+            quiet = [fade[-1]]
 
     def _sentence(
         self,

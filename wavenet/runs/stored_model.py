@@ -114,7 +114,7 @@ class StoredModel:
             values.update(labels=None, label_columns=None, speaker_pattern=None)
         values.update({name: value for name, value in given.items() if name in declared})
         if self.record and stored.get("demo") and "data_dir" not in given:
-            values["data_dir"] = demo_corpus(values.get("cache_dir"))
+            values["data_dir"] = demo_corpus(values.get("cache_dir"), values.get("data_dir"))
         return DataOptions(**values)
 
     def with_label_columns(self, options: Options) -> Options:

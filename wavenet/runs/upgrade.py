@@ -1,7 +1,8 @@
 """All that is known of older stored forms. It is applied as a run or an export is opened.
 
 Runs and exports share one version. 2 added `mel_format` and frames as targets. 3 changed some
-defaults, and lists the audio that was heard in each checkpoint.
+defaults, and lists the audio that was heard in each checkpoint. 4 added fields to the front end,
+whose defaults in `FrontEnd` stand for an older one.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from wavenet.config.options import DataOptions
 from wavenet.config.params import ModelParams
 from wavenet.config.speakers import Speakers
 from wavenet.data.audio_corpus import AudioCorpus
-from wavenet.data.dataset import load_dataset
+from wavenet.data.dataset import Loader, load_dataset
 from wavenet.data.identity import Spans, corpus_spans, spans_from_json
 from wavenet.data.table import choose_columns, read_table
 from wavenet.errors import InputError
@@ -26,7 +27,7 @@ from wavenet.system.files import read_json_object
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 TRAINED_ON_FILE = "trained_on.json"  # Version 2's list of the audio that a run has heard.
 
 # How runs behaved before each of these options existed, where today's default differs.
@@ -45,6 +46,8 @@ def upgrade_record(values: dict[str, Any], path: Path) -> dict[str, Any]:
     if version < 3:
         values["options"] = _upgrade_options(values["options"])
         values["scored_heard_audio"] = _scored_heard_audio(values["options"], path.parent)
+    if version < 4:
+        _name_the_recipe(values["params"].get("training", {}))
     return values
 
 
@@ -54,6 +57,8 @@ def upgrade_metadata(values: dict[str, Any], path: Path) -> dict[str, Any]:
     values = {"history": {}, "classic_rows": 0, "trained_on": None, **values}
     if version < 3 and values["history"].get("options"):
         values["history"]["options"] = _upgrade_options(values["history"]["options"])
+    if version < 4:
+        _name_the_recipe(values["params"].get("training", {}))
     return values
 
 
@@ -73,6 +78,12 @@ def _upgrade_options(options: Mapping[str, Any]) -> dict[str, Any]:
         upgraded["balanced_split"] = False
         upgraded.setdefault("validation_by", "files")  # Version 1 had no other way.
     return upgraded
+
+
+def _name_the_recipe(training: dict[str, Any]) -> None:
+    """Before version 4, parameters with one of these options meant the classic recipe."""
+    if training.keys() & {"optimizer", "momentum", "learning_rate", "batch_size", "sample_size"}:
+        training.setdefault("recipe", "classic")
 
 
 def _scored_heard_audio(options: Mapping[str, Any], run: Path) -> bool:
@@ -115,7 +126,7 @@ def audio_heard(run: Path, params: ModelParams, options: DataOptions) -> Spans |
     with suppress(InputError):
         # It trained on all of --data_dir, even where that held --validation_dir.
         options = replace(options, validation_dir=None)
-        return corpus_spans(load_dataset(AudioCorpus, options, params, None).training)
+        return corpus_spans(load_dataset(Loader(AudioCorpus), options, params, None).training)
     return None
 
 

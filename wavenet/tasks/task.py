@@ -6,7 +6,7 @@ A task imports TensorFlow, numba and the like inside its methods: most commands 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar, Dict, Mapping, NamedTuple, Sequence, Tuple
+from typing import TYPE_CHECKING, Any, ClassVar, Dict, NamedTuple, Sequence, Tuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from wavenet.config.options import EvaluateOptions
 from wavenet.config.params import ModelParams
 from wavenet.config.settings import PathLike
 from wavenet.data.corpus import Corpus, Recording
-from wavenet.data.dataset import Dataset, Learning
+from wavenet.data.dataset import Dataset, Loader, Start
 from wavenet.data.example import Example
 from wavenet.data.identity import CorpusSummary
 from wavenet.generation.outputs import Request
@@ -146,14 +146,9 @@ class Task(ABC):
     ) -> tuple[Figure, bytes | None]:
         """Return a picture of a clip's signal and, if it can be heard, a WAV file of it."""
 
-    def prepare(
-        self, dataset: Dataset, front_end: Mapping[str, np.ndarray], learning: Learning
-    ) -> tuple[Dataset, dict[str, np.ndarray]]:
-        """Make a dataset's examples readable, with a stored model's `front_end` if there is one.
-
-        Return the dataset, and the tensors of the front end that goes with it from now on.
-        """
-        return dataset, {}
+    def loader(self, start: Start = Start()) -> Loader:  # noqa: B008
+        """Return what loads a dataset for a model of this kind. Each dataset needs its own."""
+        return Loader(self.corpus_type)
 
     def load_sampler(
         self, model: StoredModel, precision: str, vocoder: PathLike | None, is_compiled: bool = True

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Mapping, Sequence, cast
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Sequence, cast
 
 from wavenet.audio.sound_check import SoundCheck, measure_sound
 from wavenet.data.corpus import Chunk
-from wavenet.data.dataset import Dataset, Learning
+from wavenet.data.dataset import Dataset, Loader, Start
 from wavenet.data.text_corpus import TextCorpus
 from wavenet.errors import InputError
 from wavenet.runs.plots import alignment_figure, as_png
@@ -29,12 +27,10 @@ class TextTask(VoiceTask):
     how_to_generate = 'Listen with: {command} --text "Nobody recorded this sentence."'
     how_to_sound_better = "Train for longer, or on more sentences, or --restore_from kathleen."
 
-    def prepare(
-        self, dataset: Dataset, front_end: Mapping[str, np.ndarray], learning: Learning
-    ) -> tuple[Dataset, dict[str, np.ndarray]]:
-        from wavenet.data.alignment import aligned_dataset
+    def loader(self, start: Start = Start()) -> Loader:  # noqa: B008
+        from wavenet.data.text_loader import TextLoader
 
-        return aligned_dataset(dataset, front_end, learning)
+        return TextLoader(self.params, start)
 
     def describe_loss(self, given_frames: str = "", constant: Sequence[int] = ()) -> LossMeasure:
         measure = super().describe_loss()

@@ -89,9 +89,12 @@ def _runs(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return run, np.arange(len(run)) + 0.5 - (np.cumsum(lengths) - lengths)[run]
 
 
-def utterances(texts: Sequence[Sequence[Clause]], language: str) -> list[Utterance | None]:
+def utterances(
+    texts: Sequence[Sequence[Clause]], language: str, mends: bool = True
+) -> list[Utterance | None]:
     """Return the utterance of each list of clauses, or None if it has nothing to say."""
-    spoken = iter(pronounce([clause.text for text in texts for clause in text], language))
+    lines = [clause.text for text in texts for clause in text]
+    spoken = iter(pronounce(lines, language, mends))
     made: list[Utterance | None] = []
     for text in texts:
         clauses = [(words, clause.mark) for clause, words in zip(text, spoken) if words]

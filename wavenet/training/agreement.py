@@ -99,5 +99,5 @@ def _require_same(chief: dict[str, Any], other: dict[str, Any] | None, rank: int
         if other.get(name) != value:
             raise InputError(
                 f"the workers differ in {name}: the chief has {value}, and worker {rank} has "
-                f"{other.get(name)}. Give every worker the same flags and audio."
+                f"{other.get(name)}. Give every worker the same flags, audio and transcripts."
             )

@@ -156,8 +156,10 @@ def announce_end(run: PreparedRun, result: TrainResult) -> None:
     folder = shlex.quote(str(run.directory.path))
     task = task_for(run.architecture.params)
     if result.sound is not None:
-        advice = "" if result.sound.passes else f" {task.how_to_sound_better}"
-        log.info(f"The model makes {result.sound.describe()}{advice}")
+        is_demo = run.options.demo
+        advice = "Raise --num_steps to train on." if is_demo else task.how_to_sound_better
+        verdict = f"The model makes {result.sound.describe(is_music=is_demo)}"
+        log.info(verdict if result.sound.passes else f"{verdict} {advice}")
     if result.outcome not in (Outcome.FINISHED, Outcome.OVERFITTED):
         how = "the same command" if run.record.workers > 1 else f"wavenet train --logdir {folder}"
         log.info(f"Stopped after {steps:,} steps. Resume with: {how}")
@@ -169,6 +171,8 @@ def announce_end(run: PreparedRun, result: TrainResult) -> None:
         command += f" --speaker {shlex.quote((new or list(ids))[0])}"
     if run.architecture.params.takes_frames:
         command += " --condition FILE"
+    if run.options.demo:
+        command += " --seconds 8"
     end = f"Finished {steps:,} steps."
     if result.outcome is Outcome.OVERFITTED:
         end = f"Ended early, after {steps:,} steps (see --stop_overfitting)."

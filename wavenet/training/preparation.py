@@ -13,7 +13,7 @@ from typing import Any, Mapping, NamedTuple, Sequence
 import numpy as np
 
 from wavenet.config.architecture import Architecture, constant_channels
-from wavenet.config.layering import DEMO_PRESET, OptionLayers, refuse_near_misses
+from wavenet.config.layering import DEMO_PRESET, OptionLayers, refuse_mistyped_options
 from wavenet.config.options import AUTO, BY_TIME, TrainOptions
 from wavenet.config.params import ModelParams
 from wavenet.config.params_file import (
@@ -28,7 +28,7 @@ from wavenet.config.params_file import (
 from wavenet.config.recipes import FAST, MAX_GPU_EPOCHS, FastRecipe
 from wavenet.config.settings import check_options
 from wavenet.config.speakers import Speakers
-from wavenet.data.dataset import Dataset, Learning, load_dataset, why_nothing_is_held_out
+from wavenet.data.dataset import Dataset, Learning, Start, load_dataset, why_nothing_is_held_out
 from wavenet.data.demo import demo_corpus
 from wavenet.data.frame_files import refuse_doubtful_frames
 from wavenet.data.identity import CorpusSummary, Spans
@@ -120,11 +120,11 @@ def prepare_run(
     is_resume = bool(directory.steps(partial=True))
 
     # The parameters, and any weights to start from.
-    given = None if params is None else apply_flags(read_params(params), wanted)
+    given = None if params is None else apply_flags(read_params(params, not is_resume), wanted)
     model = None
     if is_resume or wanted.get("restore_from"):
         if given and not is_resume:
-            refuse_near_misses(given)
+            refuse_mistyped_options(given)
         model = _read_trainable(directory if is_resume else None, given, wanted)
     chosen = model.chosen if model else _new_params(directory, earlier, given, wanted)
     chosen = with_language(chosen, wanted.get("language"))
@@ -136,7 +136,9 @@ def prepare_run(
     first_step = checkpoint_step(model.path) + 1 if model and is_resume else 0
 
     # The options.
-    has_new_params = earlier is not None and earlier.params != chosen.params
+    has_new_params = earlier is not None and chosen.params != replace(
+        earlier.params, language=chosen.params.language
+    )
     layers = OptionLayers(chosen, stored, flags, bool(model and model.is_classic), has_new_params)
     options = layers.resolve()
     if is_resume and not layers.is_chosen("num_steps"):  # The recipe's may have passed already.
@@ -153,10 +155,18 @@ def prepare_run(
     heard = model.trained_on() if model else heard
     by_default = options.recipe == FAST and not (stored or is_resume) and heard is not None
     by_default = by_default and not (layers.is_chosen("validation_split") or options.validation_dir)
-    dataset, options = _load_audio(options, chosen.params, model, heard, by_default)
     learning = Learning.NEW_SPEAKERS if options.new_speakers_only else Learning.ALL
-    front_end = model.front_end if model else front_end
-    dataset, front_end = task_for(chosen.params).prepare(dataset, front_end, learning)
+    has_language = (
+        bool(wanted.get("language") or (earlier and not given)) or "language" in chosen.keys
+    )
+    start = Start(
+        model.front_end if model else front_end,
+        learning,
+        is_resume or bool(from_chief),
+        has_language,
+    )
+    dataset, options = _load_audio(options, chosen.params, model, start, heard, by_default)
+    chosen = replace(chosen, params=dataset.training.params)  # With the language that was found.
     if dataset.validation is None:
         _explain_no_held_out_audio(options, flags, stored, heard, by_default)
     if model is not None and heard is None:
@@ -205,7 +215,7 @@ def prepare_run(
         heard=heard or {},
         statistics=statistics,
         vocoder=vocoder,
-        front_end=front_end,
+        front_end=dataset.front_end,
         start_from=model,
         first_step=first_step,
     )
@@ -220,8 +230,8 @@ def _new_params(
     """Choose a new model's parameters. Until its first checkpoint, a run may be given others."""
     if given is None and earlier is None and wanted.get("demo"):
         given = read_params(DEMO_PRESET)
-    chosen = given or choose_params(None, directory.stored_params(earlier), directory.path)
-    refuse_near_misses(chosen)
+    chosen = given or choose_params(None, directory.stored_params(earlier), directory.path, True)
+    refuse_mistyped_options(chosen)
     return with_sample_rate(chosen, wanted["sample_rate"])
 
 
@@ -285,16 +295,19 @@ def _load_audio(
     options: TrainOptions,
     params: ModelParams,
     model: StoredModel | None,
+    start: Start,
     heard: Spans | None,
     split_by_default: bool,
 ) -> tuple[Dataset, TrainOptions]:
     """Return the dataset, and the options with what it has settled, which a resume must keep."""
-    data_dir = demo_corpus(options.cache_dir) if options.demo else options.data_dir
+    data_dir = (
+        demo_corpus(options.cache_dir, options.data_dir) if options.demo else options.data_dir
+    )
     earlier_share = model.history().options.get("validation_split") if model else None
     if options.new_speakers_only or not isinstance(earlier_share, float):
         earlier_share = 0.0
     dataset = load_dataset(
-        task_for(params).corpus_type,
+        task_for(params).loader(start),
         replace(options, data_dir=data_dir),
         params,
         known=(model and model.speakers) or (Speakers() if options.gc_channels else None),
@@ -397,7 +410,7 @@ def _carried_over(
         stored.options.get(name) == record.options[name] for name in ("piece_size", "num_towers")
     )
     same_data = all(
-        old is None or (new is not None and old.digest == new.digest)
+        old is None or (new is not None and old.is_same_as(new))
         for old, new in (
             (stored.training_data, record.training_data),
             (stored.held_out_data, record.held_out_data),

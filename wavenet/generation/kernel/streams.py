@@ -22,8 +22,7 @@ class Conditioning(NamedTuple):
 
     speaker_vector: np.ndarray | None
     track: Track | None
-    sentences: Iterable[Any] = ()  # For a model that says text, the `Delivery` of each.
-    speed: float = 1.0
+    sentences: Iterable[Any] = ()  # Of a text: the frames of pause before each, and its `Delivery`.
 
 
 class Streams(ABC):

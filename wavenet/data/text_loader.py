@@ -1,0 +1,231 @@
+"""From recordings and their texts to examples: the language, phones, alignments and prosody.
+
+The whole corpus is aligned and judged before it is labelled and split. So every command leaves out
+the same clips, and no speaker or held-out set rests on a clip that is left out.
+"""
+
+from __future__ import annotations
+
+import logging
+import re
+from dataclasses import replace
+from typing import Sequence, cast
+
+import numpy as np
+
+from wavenet.config.params import ModelParams
+from wavenet.data.alignment import aligned, corpus_digest, learn_aligner, without_misfits
+from wavenet.data.corpus import Corpus, Recording
+from wavenet.data.dataset import Dataset, Learning, Loader, Start
+from wavenet.data.text_corpus import NO_TEXT, TextCorpus, Transcript
+from wavenet.errors import InputError, printable
+from wavenet.system.console import explained_if_slow
+from wavenet.text import languages
+from wavenet.text.aligner import Aligner
+from wavenet.text.characters import count_scripts, plain_characters
+from wavenet.text.espeak import family_of
+from wavenet.text.first_rules import clauses_by_first_rules
+from wavenet.text.front_end import RULES_VERSION, FrontEnd
+from wavenet.text.prosody import Prosody, train_prosody
+from wavenet.text.reading import read_sentences
+from wavenet.text.sentences import Clause
+from wavenet.text.utterance import Utterance, fewest_frames, utterances
+
+log = logging.getLogger(__name__)
+
+_LONGEST_CLIP = 60  # Seconds. Aligning takes memory in its square.
+# Trimming cuts into a soft first or last sound, and leaves no pause to learn.
+_MARGIN_SECONDS = 0.1
+_LEAST_SHARE_OF_LETTERS = 0.01  # Of a script that the voice is taken to read.
+_MOST_UNREADABLE = 0.2  # The share of clips at which the language itself is at fault.
+# Notes of whoever transcribed a clip, which nobody says.
+_NOTE = re.compile(
+    r"^(?:TODO|TBD|FIXME|[xX]{3,}|#?N/A|n/a|nan|NULL|null)$|^(?:\[[^]]*\]|<[^>]*>)$"
+    r"|(?i:[\[<(](?:noise|music|laugh\w*|cough\w*|breath\w*|sigh\w*|sil\w*|unk|inaudible)[]>)])"
+)
+
+
+class TextLoader(Loader):
+    """A stored front end is kept for the corpus that it learnt from, so a resume is exact."""
+
+    def __init__(self, params: ModelParams, start: Start) -> None:
+        super().__init__(TextCorpus)
+        self._start = start
+        self._stored = stored = FrontEnd.from_tensors(start.front_end) if start.front_end else None
+        self._language = params.language if start.has_language else None
+        self._rules_version = RULES_VERSION
+        self._mends_ipa = True
+        if stored and start.is_resumed:
+            self._language, self._rules_version = stored.language, stored.rules_version
+        if stored and (start.is_resumed or start.learning != Learning.ALL):
+            self._mends_ipa = stored.mends_ipa
+        self._aligner: Aligner | None = None
+        self._aligned_corpus = ""
+        # Fail before the audio is decoded, if espeak-ng or the language is missing.
+        utterances([], params.language)
+        if self._language:
+            self._require_learnable(self._language)
+
+    def usable_part(self, corpus: Corpus) -> Corpus:
+        corpus = self._with_phones(self._with_language(cast(TextCorpus, corpus)))
+        if self._rules_version == 1:  # Such a run was split first. It is judged in `finish`.
+            corpus.found.speakers.clear()
+            return corpus
+        return without_misfits(self._aligned(corpus))
+
+    def finish(self, dataset: Dataset) -> Dataset:
+        training, held_out = (cast(TextCorpus, c) for c in (dataset.training, dataset.validation))
+        digest = corpus_digest(training)
+        if self._rules_version == 1:
+            judge = self._aligned(training)
+            training = without_misfits(judge, by_first_rules=judge)
+            held_out = held_out and without_misfits(self._aligned(held_out), by_first_rules=judge)
+        front_end = self._stored
+        if front_end is None or not self._keeps(front_end, digest):
+            rows = dataset.speakers.cardinality if dataset.speakers else 1
+            front_end = self._learnt(training, rows, digest)
+        return replace(
+            dataset,
+            training=training,
+            validation=held_out if held_out and held_out.recordings else None,
+            front_end=front_end.as_tensors(),
+        )
+
+    def _keeps(self, stored: FrontEnd, digest: str) -> bool:
+        is_same = (stored.corpus, stored.aligned_corpus) == (digest, self._aligned_corpus)
+        return is_same or self._start.learning == Learning.NOTHING
+
+    def _with_language(self, corpus: TextCorpus) -> TextCorpus:
+        texts = [each[0] for each in corpus.found.texts.values()]
+        is_found = self._language is None
+        if self._language is None:
+            own = self._stored and self._stored.language
+            self._language = languages.find_language(texts, own, corpus.found.describe())
+            self._require_learnable(self._language)
+        elif not self._start.is_resumed and self._aligner is None:
+            languages.warn_if_unlikely(self._language, texts)
+        params = replace(corpus.params, language=self._language)
+        return replace(corpus, params=params, is_language_found=is_found)
+
+    def _require_learnable(self, language: str) -> None:
+        stored = self._stored
+        if not self._start.is_resumed:
+            languages.require_readable(language)
+        if stored and self._start.learning == Learning.NEW_SPEAKERS and language != stored.language:
+            raise InputError(
+                f"--new_speakers_only keeps the model's voices as they are, in {stored.language}, "
+                f"so it cannot learn {language}. Leave that flag out, or give --language "
+                f"{stored.language}."
+            )
+
+    def _with_phones(self, corpus: TextCorpus) -> TextCorpus:
+        params = corpus.params
+        found = [corpus.found.texts.get(each.path, [""]) for each in corpus.recordings]
+        texts = [own[0] for own in found]
+        with explained_if_slow("turning text into phones"):
+            spoken = utterances(list(map(self._clauses, texts)), params.language, self._mends_ipa)
+            unreadable = self._unreadable_words(texts, params.language)
+        transcripts, reasons = {}, {}
+        for trimmed, own, utterance, word in zip(corpus.recordings, found, spoken, unreadable):
+            whole = _with_margins(trimmed, params.steps_in(_MARGIN_SECONDS))
+            reason = _why_unusable(whole, own, utterance, word, params)
+            if reason:
+                reasons[whole.name] = reason
+            else:
+                transcripts[whole.name] = Transcript(own[0], cast(Utterance, utterance), whole)
+        corpus = corpus.without(reasons)
+        if not transcripts:
+            raise InputError(
+                f"no recording in {corpus.root} can be used with its text ({corpus.skipped[-1]}). "
+                f"Check the transcripts, and that --language {params.language} is theirs."
+            )
+        wholes = [each.whole for each in transcripts.values()]
+        return replace(corpus, recordings=wholes, transcripts=transcripts)
+
+    def _clauses(self, text: str) -> list[Clause]:
+        language = cast(str, self._language)
+        if self._rules_version == 1:
+            return list(clauses_by_first_rules(text, family_of(language)))
+        sentences = read_sentences(_NOTE.sub(" ", " ".join(text.split())), language)
+        return [clause for sentence in sentences for clause in sentence.clauses]
+
+    def _unreadable_words(self, texts: Sequence[str], language: str) -> list[str]:
+        if self._rules_version == 1:
+            return [""] * len(texts)
+        words = languages.unreadable_words(texts, language)
+        found = list(filter(None, words))
+        if len(found) > _MOST_UNREADABLE * sum(map(bool, texts)):
+            raise InputError(
+                f"with --language {language}, espeak-ng gives wrong phones for words like "
+                f'"{printable(found[0])}", which {len(found):,} transcripts have. '
+                f"{languages.how_to_be_readable(language)}"
+            )
+        return words
+
+    def _aligned(self, corpus: TextCorpus) -> TextCorpus:
+        """The first corpus, which is for training, chooses the aligner."""
+        stored, learning = self._stored, self._start.learning
+        if self._aligner is None:
+            digest = corpus_digest(corpus)
+            same = stored if stored and stored.language == self._language else None
+            if same and (
+                learning != Learning.ALL or digest == (same.aligned_corpus or same.corpus)
+            ):
+                self._aligner, self._aligned_corpus = same.aligner, same.aligned_corpus
+            else:
+                self._aligner = learn_aligner(corpus, same and same.aligner)
+                self._aligned_corpus = digest
+            if self._rules_version > 1:
+                self._aligned_corpus = self._aligned_corpus or digest
+        return replace(aligned(corpus, self._aligner), aligned_corpus=self._aligned_corpus)
+
+    def _learnt(self, corpus: TextCorpus, rows: int, digest: str) -> FrontEnd:
+        stored, language = self._stored, corpus.params.language
+        clips = corpus.recordings
+        deliveries = [corpus.deliveries[each.name] for each in clips]
+        start = stored and stored.prosody
+        prosody = train_prosody(deliveries, [each.speaker for each in clips], rows, start)
+        if start is not None and self._start.learning == Learning.NEW_SPEAKERS:
+            new = prosody.speakers[len(start.speakers) :]
+            prosody = Prosody(start.weights, np.vstack([start.speakers, new]))
+        texts = " ".join(corpus.transcripts[each.name].text for each in clips)
+        letters = count_scripts(plain_characters(texts))
+        least = _LEAST_SHARE_OF_LETTERS * sum(letters.values())
+        scripts = {script for script, times in letters.items() if times >= least}
+        scripts.update(stored.scripts if stored and stored.language == language else ())
+        return FrontEnd(
+            language=language,
+            scripts=sorted(scripts or {"Latin"}),
+            aligner=cast(Aligner, self._aligner),
+            prosody=prosody,
+            corpus=digest,
+            aligned_corpus=self._aligned_corpus,
+            rules_version=self._rules_version,
+            mends_ipa=self._mends_ipa,
+        )
+
+
+def _with_margins(recording: Recording, margin: int) -> Recording:
+    start = max(recording.start - margin, 0)
+    length = min(recording.start + recording.length + margin, recording.file_length) - start
+    return recording._replace(start=start, length=length, trimmed=recording.file_length - length)
+
+
+def _why_unusable(
+    recording: Recording,
+    texts: Sequence[str],
+    utterance: Utterance | None,
+    unreadable_word: str,
+    params: ModelParams,
+) -> str | None:
+    if len(texts) > 1:
+        return "the tables give it different texts. Keep one, or name a table with --transcripts"
+    if unreadable_word:
+        return f'espeak-ng cannot read "{printable(unreadable_word)}" in {params.language}'
+    if utterance is None:
+        return NO_TEXT
+    if recording.length > params.steps_in(_LONGEST_CLIP):
+        return f"it is over {_LONGEST_CLIP} s long. Cut it, and its text, into sentences"
+    if recording.length < fewest_frames(utterance):
+        return "its text is too long for its audio"
+    return None
