@@ -19,7 +19,7 @@ from wavenet import InputError
 
 def labels(names, known="", is_strict=True):
     recordings = [Recording(f"{name}.wav", name, b"", 1) for name in names.split()]
-    corpus = SimpleNamespace(root=Path("audio"), recordings=recordings, named_speakers=lambda: None)
+    corpus = SimpleNamespace(root=Path("audio"), recordings=recordings, named_speakers=list)
     speakers = Speakers().extended(known.split(), numbered=False)
     return Labeller(DataOptions(), speakers, is_strict).label_training(corpus)
 

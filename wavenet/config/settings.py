@@ -81,9 +81,9 @@ def known_settings(
 
 def refuse_typos(keys: Iterable[Any], known: Collection[str], source: str) -> None:
     """Refuse a mistyped key in a new run's parameters. Any other unknown key may be a fork's."""
-    for key in map(str, keys):
+    for key in (key for key in map(str, keys) if key not in known):
         hint = suggestion(key, (name for name in known if _is_typo(key, name)), _NEAR_MISS)
-        if hint and key not in known:
+        if hint:
             raise InputError(
                 f'{source}: there is no key "{printable(key)}".{hint} Correct it, or take it out.'
             )

@@ -54,8 +54,8 @@ def _new_aligner(corpus: TextCorpus, start: Aligner | None) -> Aligner:
     natural = corpus.params.mel_settings.natural_logarithms
     cepstra = [cepstra_of(natural(corpus.whole_mels(name))) for name in names]
     aligner, usual_fit = train_aligner(utterances, cepstra, start)
-    if usual_fit is not None:
-        _require_fit(usual_fit, corpus)
+    if usual_fit is not None and usual_fit < _LEAST_USUAL_FIT:
+        raise _most_do_not_fit(corpus)
     return aligner
 
 
@@ -102,7 +102,8 @@ def without_misfits(corpus: TextCorpus, by_first_rules: TextCorpus | None = None
     The first rules took what is usual from the training corpus, and passed short texts.
     """
     usual_fit = usual([fit.score for fit in (by_first_rules or corpus).fits.values()])
-    _require_fit(usual_fit, corpus)
+    if usual_fit < _LEAST_USUAL_FIT:
+        raise _most_do_not_fit(corpus)
     utterances = {name: corpus.transcripts[name].utterance for name in corpus.fits}
     phones = {name: np.sum(each.phones != PAUSE) for name, each in utterances.items()}
     paces = [fit.loud_seconds / phones[name] for name, fit in corpus.fits.items()]
@@ -116,19 +117,17 @@ def without_misfits(corpus: TextCorpus, by_first_rules: TextCorpus | None = None
         elif seconds > _SPARE_SECONDS + phones[name] * longest_phone and not by_first_rules:
             reasons[name] = "its text is too short for its audio"
     if len(reasons) > len(corpus.fits) * 3 / 4 and not by_first_rules:
-        _require_fit(0, corpus)
+        raise _most_do_not_fit(corpus)
     return corpus.without(reasons)
 
 
-def _require_fit(usual_fit: float, corpus: TextCorpus) -> None:
-    if usual_fit < _LEAST_USUAL_FIT:
-        worst = min(corpus.fits, key=corpus.fits.__getitem__, default=corpus.recordings[0].name)
-        raise InputError(
-            f"most texts in {corpus.root} do not fit their audio, such as that of "
-            f"{printable(worst)}. They are from: "
-            f"{corpus.found.describe()}. Check that each is that of its own clip, and that "
-            f"--language {corpus.params.language} is theirs."
-        )
+def _most_do_not_fit(corpus: TextCorpus) -> InputError:
+    worst = min(corpus.fits, key=corpus.fits.__getitem__, default=corpus.recordings[0].name)
+    return InputError(
+        f"most texts in {corpus.root} do not fit their audio, such as that of {printable(worst)}. "
+        f"They are from: {corpus.found.describe()}. Check that each is that of its own clip, and "
+        f"that --language {corpus.params.language} is theirs."
+    )
 
 
 def corpus_digest(corpus: TextCorpus) -> str:

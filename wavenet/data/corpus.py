@@ -156,9 +156,9 @@ class Corpus(ABC):
         """Return lines on what was read beside the recordings."""
         return []
 
-    def named_speakers(self) -> list[str] | None:
-        """Return each recording's speaker or "", if the corpus's own layout names any."""
-        return None
+    def named_speakers(self) -> list[str]:
+        """Return each recording's speaker or "", or nothing if the layout names no speakers."""
+        return []
 
     def texts_digest(self) -> str:
         """Identify what the recordings are taken to say, if anything."""

@@ -64,7 +64,7 @@ class Labeller:
         return Labels(given)
 
     def label_held_out(self, corpus: Corpus, speakers: Speakers) -> Sequence[str | None]:
-        named = corpus.named_speakers() or []
+        named = corpus.named_speakers()
         is_known = any(speakers.lookup(label) is not None for label in set(named))
         return self._given(corpus) or (named if is_known else recognise_labels(corpus, speakers))
 
@@ -80,7 +80,7 @@ class Labeller:
         def stored(labels: Labels) -> int:
             return sum(self._known.lookup(label) is not None for label in set(labels.each))
 
-        named = Labels(corpus.named_speakers() or [])
+        named = Labels(corpus.named_speakers())
         tells_more = len(set(named.each)) > 1 or len(set(labels.each)) == 1
         if named.each and tells_more and stored(labels) <= max(stored(named), 1):
             unnamed = [

@@ -45,6 +45,11 @@ def is_our_folder(folder: str, names: Sequence[str]) -> bool:
     return is_run or _SUMMARY_FOLDER.fullmatch(last_two) is not None
 
 
+def take_of(stem: str) -> str:
+    """Return a clip's name without its microphone. VCTK has each take from two."""
+    return re.sub(r"_mic[0-9]$", "", stem)
+
+
 def walk_folders(root: str, seen: set[str]) -> Iterator[tuple[str, list[str], list[str]]]:
     """Walk as `os.walk` does, in a fixed order. Links are followed, into each folder once."""
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import logging
 import os
-import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Mapping, NamedTuple, Sequence
@@ -13,6 +12,7 @@ from typing import Mapping, NamedTuple, Sequence
 from wavenet.config.options import AUTO, BY_FILES, BY_TIME, DataOptions
 from wavenet.data.corpus import Corpus, Recording
 from wavenet.data.identity import Spans, corpus_spans, overlapping, unheard_end
+from wavenet.data.scan import take_of
 from wavenet.errors import InputError, count, listing, printable
 
 log = logging.getLogger(__name__)
@@ -160,7 +160,7 @@ def _takes(corpus: Corpus) -> dict[float, list[Recording]]:
     """Group recordings by a hash of their names in [0, 1), in order. Microphones share one."""
     takes = defaultdict(list)
     for each in corpus.recordings:
-        name = re.sub(r"_mic[0-9]$", "", os.path.splitext(each.name)[0])
+        name = take_of(os.path.splitext(each.name)[0])
         digest = hashlib.sha256(os.fsencode(name)).digest()
         takes[int.from_bytes(digest[:6], "big") / 2**48].append(each)
     return dict(sorted(takes.items()))

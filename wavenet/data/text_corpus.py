@@ -120,9 +120,9 @@ class TextCorpus(MelCorpus):
     def files(self) -> list[str]:
         return super().files + self.found.files
 
-    def named_speakers(self) -> list[str] | None:
+    def named_speakers(self) -> list[str]:
         speakers = [self.found.speakers.get(each.path, "") for each in self.recordings]
-        return speakers if any(speakers) else None
+        return speakers if any(speakers) else []
 
     def texts_digest(self) -> str:
         """An edit to any text changes the aligner, and so the examples of every recording."""
@@ -132,7 +132,7 @@ class TextCorpus(MelCorpus):
     def describe_sources(self) -> list[str]:
         how = ", found from the transcripts (--language chooses another)" * self.is_language_found
         lines = [f"Transcripts: {self.found.describe()}", f"Language: {self.params.language}{how}"]
-        speakers = set(self.named_speakers() or ()) - {""}
+        speakers = set(self.named_speakers()) - {""}
         if len(speakers) > 1 and len({each.speaker for each in self.recordings}) == 1:
             lines.append(
                 f"The transcripts name {len(speakers):,} speakers, who are learnt as one voice. "

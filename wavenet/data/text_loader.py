@@ -6,7 +6,6 @@ the same clips, and no speaker or held-out set rests on a clip that is left out.
 
 from __future__ import annotations
 
-import logging
 import re
 from dataclasses import replace
 from typing import Sequence, cast
@@ -28,10 +27,7 @@ from wavenet.text.first_rules import clauses_by_first_rules
 from wavenet.text.front_end import RULES_VERSION, FrontEnd
 from wavenet.text.prosody import Prosody, train_prosody
 from wavenet.text.reading import read_sentences
-from wavenet.text.sentences import Clause
-from wavenet.text.utterance import Utterance, fewest_frames, utterances
-
-log = logging.getLogger(__name__)
+from wavenet.text.utterance import Clause, Utterance, fewest_frames, utterances
 
 _LONGEST_CLIP = 60  # Seconds. Aligning takes memory in its square.
 # Trimming cuts into a soft first or last sound, and leaves no pause to learn.

@@ -13,7 +13,7 @@ from wavenet.config.settings import PathLike
 from wavenet.config.speakers import normal_form
 from wavenet.data.label_file import file_key, match_keys, refuse_namesakes
 from wavenet.data.layouts import Listing, Row, is_named, listings, speaker_in_name
-from wavenet.data.scan import is_our_folder, walk_files
+from wavenet.data.scan import is_our_folder, take_of, walk_files
 from wavenet.errors import InputError, count, listing, printable
 from wavenet.system.files import read_text
 
@@ -30,7 +30,6 @@ _MAIN_TABLES = (
     "txt.done.data",
 )
 _OWN_FILE = re.compile(r"(\.normalized|\.original)?\.(txt|lab)$", re.IGNORECASE)
-_MICROPHONE = re.compile(r"_mic[0-9]$")  # VCTK has one text for both.
 # Times before a line's words: TIMIT's, Audacity's, an aligner's, and those of subtitles.
 _TIMES = re.compile(
     r"(?m)^(?:0 \d{4,} |[\d.,]+\t[\d.,]+\t|\d+\.\d+ +\d+\.\d+ |\\\t.*"
@@ -84,13 +83,8 @@ class Transcripts:
         if root.is_dir():
             self._add(_files_in(root))
         else:
-            self._add(
-                [
-                    str(root.with_suffix(s))
-                    for s in (".txt", ".lab")
-                    if root.with_suffix(s).is_file()
-                ]
-            )
+            own = (root.with_suffix(suffix) for suffix in (".txt", ".lab"))
+            self._add([str(each) for each in own if each.is_file()])
         for above in list(root.parents)[:2]:
             if not self.texts:
                 texts = above / "txt" / (root.name if above != root.parent else "")
@@ -143,24 +137,24 @@ class Transcripts:
 
     def _add_table(self, table: str, clips: Sequence[str], ways: list[Listing]) -> bool:
         """Return whether the table has any texts. Of ways in doubt, the audio must leave one."""
-        if not ways or not self._listed(table, clips, ways[0]):
+        each_listed = [self._listed(table, clips, way) for way in ways]
+        if not (ways and each_listed[0]):
             return False
-        doubt = ways[0].doubt
-        if doubt:
-            each_way = [self._listed(table, clips, way).items() for way in ways]
-            said = [{clip: rows[0].text for clip, rows in own} for own in each_way]
-            ways = [ways[index] for index in self._possible_texts(said)]
-        if len(ways) != 1:
-            raise InputError(doubt)
-        listed = self._listed(table, clips, ways[0])
+        possible: Sequence[int] = [0]
+        if ways[0].doubt:
+            said = [{clip: rows[0].text for clip, rows in own.items()} for own in each_listed]
+            possible = self._possible_texts(said)
+        if len(possible) != 1:
+            raise InputError(ways[0].doubt)
+        way, listed = ways[possible[0]], each_listed[possible[0]]
         for clip, rows in listed.items():
             texts = self.texts.get(clip, []) + [row.text for row in rows if row.text]
             if texts:
                 self.texts[clip] = list(dict.fromkeys(texts))
-                self._name_speaker(clip, rows[0].speaker, ways[0].names_speakers)
+                self._name_speaker(clip, rows[0].speaker, way.names_speakers)
         used = {row.clip for rows in listed.values() for row in rows}
-        self.unrecorded += sorted({row.clip for row in ways[0].rows} - used)
-        self.sources[ways[0].layout, ways[0].column].append(table)
+        self.unrecorded += sorted({row.clip for row in way.rows} - used)
+        self.sources[way.layout, way.column].append(table)
         return True
 
     def _listed(self, table: str, clips: Sequence[str], way: Listing) -> dict[str, list[Row]]:
@@ -212,7 +206,7 @@ def _files_in(folder: Path) -> list[str]:
 def _stems(clip: str) -> tuple[str, ...]:
     """Return what a clip's own file may be called, before its own extension."""
     stem = normal_form(Path(clip).stem)
-    return stem, _MICROPHONE.sub("", stem), normal_form(Path(clip).name)
+    return stem, take_of(stem), normal_form(Path(clip).name)
 
 
 def _own_stem(file: str) -> str:

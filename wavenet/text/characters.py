@@ -13,7 +13,8 @@ import regex
 
 # Ligatures, and letters in another font, width or joining form.
 _STYLED = regex.compile(
-    r"(?:(?![；：！？]|(?<![０-９])，)[\p{dt=font}\p{dt=wide}\p{dt=narrow}\p{dt=init}\p{dt=med}\p{dt=fin}\p{dt=iso}\p{dt=circle}"
+    r"(?:(?![；：！？]|(?<![０-９])，)"
+    r"[\p{dt=font}\p{dt=wide}\p{dt=narrow}\p{dt=init}\p{dt=med}\p{dt=fin}\p{dt=iso}\p{dt=circle}"
     r"\ufb00-\ufb17\u0132\u0133\u017f\u2160-\u217f])+|(?<=\d)[ʰ-˥ᵃ-ᶿⁿ]+"
 )
 _REPLACEMENTS = [

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import List, NamedTuple, Sequence
 
 from wavenet.errors import InputError, WaveNetError, printable
+from wavenet.system.arrays import ceil_div
 from wavenet.system.machine import usable_cores
 
 _PROGRAM = "espeak-ng"
@@ -120,7 +121,7 @@ def _with_mandarin_tones(words: Words, mnemonics: str) -> Words:
 
 def transcribe(lines: Sequence[str], language: str, alphabet: str = "--ipa") -> list[str]:
     """Return what espeak-ng prints for each line. Many lines are shared among the cores."""
-    size = max(-(-len(lines) // usable_cores()), _LINES_FOR_EACH_PROCESS)
+    size = max(ceil_div(len(lines), usable_cores()), _LINES_FOR_EACH_PROCESS)
     batches = [lines[first : first + size] for first in range(0, len(lines) or 1, size)]
     inputs = ["".join(f"{line}\n{_SEPARATOR}\n" for line in ["", *batch]) for batch in batches]
     spoken = []

@@ -11,7 +11,7 @@ import textwrap
 import unicodedata
 from typing import Iterator
 
-from wavenet.text.sentences import COMMA, QUESTION, STOP, Clause
+from wavenet.text.utterance import COMMA, QUESTION, STOP, Clause
 
 _NOT_SAID = re.compile(
     r"^(?:#+|[*•]) |(?<![\w*])[*_]+(?=\w)|(?<=[^\s\d])[*_]+(?!\w)"

@@ -11,7 +11,8 @@ from wavenet.text.characters import plain_characters
 from wavenet.text.english import spelt_out
 from wavenet.text.espeak import family_of
 from wavenet.text.paragraphs import Pause, paragraphs
-from wavenet.text.sentences import Clause, split_clauses, split_sentences
+from wavenet.text.sentences import split_clauses, split_sentences
+from wavenet.text.utterance import Clause
 
 _MAX_SENTENCE = 400  # Characters. A longer one is said in parts, to keep memory flat.
 

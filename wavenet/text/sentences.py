@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from typing import Iterator, NamedTuple
+from typing import Iterator
 
 import regex
 
@@ -16,8 +16,7 @@ from wavenet.text.english.vocabulary import (
     LABELLED_NOUNS,
     SENTENCE_OPENERS,
 )
-
-STOP, QUESTION, COMMA = ".?,"
+from wavenet.text.utterance import COMMA, QUESTION, STOP, Clause
 
 _MAX_CLAUSE = 200  # Characters. A longer one gets a pause for breath.
 _LOOK_AROUND = 30  # Characters, on each side of a full stop.
@@ -48,11 +47,6 @@ _INITIALS = regex.compile(r"(?:\p{Cased}{1,2}\.)*\p{Cased}")  # J, U.S, Ph.D or 
 _FULL_WORD = regex.compile(r"(?<![\w.])(?!etc|vs)\p{L}?\p{Ll}++$")
 _OPENERS_IN_CHAT = ("how", "i", "i'm", "it's", "what", "why", "we", "you", "thanks")
 _ENUMERATOR = regex.compile(r"\d{1,3}|[IVX]+")
-
-
-class Clause(NamedTuple):
-    text: str
-    mark: str  # What ends it: a `STOP`, a `QUESTION` or a `COMMA`.
 
 
 def split_sentences(paragraph: str, family: str) -> Iterator[str]:

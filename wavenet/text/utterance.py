@@ -10,8 +10,8 @@ import numpy as np
 
 from wavenet.text.espeak import Phone, pronounce
 from wavenet.text.phones import PAUSE, PHONE_CHANNELS, phone_features
-from wavenet.text.sentences import COMMA, QUESTION, STOP, Clause
 
+STOP, QUESTION, COMMA = ".?,"
 STATES = 3  # A phone's beginning, middle and end.
 
 _NEIGHBOURS = 2  # On each side of a phone.
@@ -19,6 +19,11 @@ _TIMING_CHANNELS = STATES + 6
 _CONTEXT_NOISE = 0.2
 _TONES = range(1, 8)
 _MIDDLE_PITCH = math.log(160)
+
+
+class Clause(NamedTuple):
+    text: str
+    mark: str  # What ends it: a `STOP`, a `QUESTION` or a `COMMA`.
 
 
 class Utterance(NamedTuple):

@@ -68,7 +68,7 @@ def _describes_a_noun(token: regex.Match[str]) -> bool:
     after = word_after(token)
     before, earlier, _ = words_before(token)
     is_noun = after.isalpha() and after not in SENTENCE_OPENERS and not after.endswith("ly")
-    is_noun &= after not in ("per", "daily", "spent", "raised", "lost", "paid")
+    is_noun &= after not in ("per", "spent", "raised", "lost", "paid")
     is_article = before.lower() in ("a", "an", "the", "two", "three")
     return is_noun and is_article and earlier.lower() not in LABELLED_NOUNS
 
