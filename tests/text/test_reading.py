@@ -290,6 +290,13 @@ def test_words_that_espeak_can_only_describe_are_found():
 
 
 @pytest.mark.parametrize(
+    ("text", "language"), [("Hawaiʻi ʻōlelo", "haw"), ("Hawaiʻi", "en-us"), ("コーヒー", "ja")]
+)
+def test_a_modifier_letter_is_not_judged_apart_from_its_word(text, language):
+    assert unreadable_words([text], language) == [""]
+
+
+@pytest.mark.parametrize(
     ("unheard", "near"), [("ʒ", "z"), ("ʔ", "k"), ("ɪɹ", "ɪ"), ("y", "iː"), ("ɑ̃", "ɑː"), ("n̩", "n")]
 )
 def test_an_unheard_phone_maps_to_a_near_one(unheard, near):

@@ -31,7 +31,7 @@ _REPLACEMENTS = [
         r"(?<=\d)[\xa0\u2009\u202f](?=\d{3}\b)": "",  # A space between thousands.
         r"[^\S\n\t]": " ",
         "[\u2010\u2011]": "-",
-        r"ʼ|(?<=\p{L})`(?=\p{L}{1,2}\b(?!`))": "'",
+        r"[ʼʾʿ]|(?<=\p{L})`(?=\p{L}{1,2}\b(?!`))": "'",
     }.items()
 ]
 _MARKS_BETWEEN_WORDS = regex.compile(

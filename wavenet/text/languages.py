@@ -24,7 +24,8 @@ _OTHER_WAYS = {
     "zh": "Give --language cmn-latn-pinyin, which reads Chinese characters too.",
     "ja": "Write the transcripts in kana, without kanji.",
 }
-_FOREIGN_WORD = regex.compile(r"(?:[^\P{L}\p{Latin}]\p{M}*+){1,40}")
+# A modifier letter starts no word: Hawaiian's okina is part of a word in Latin letters.
+_FOREIGN_WORD = regex.compile(r"(?!\p{Lm})(?:[^\P{L}\p{Latin}]\p{M}*+){1,40}")
 
 
 def likely_languages(texts: Sequence[str]) -> tuple[list[str], bool]:
