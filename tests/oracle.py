@@ -27,7 +27,7 @@ def logits(params, weights, audio, speaker=None, frames=None):
 
     levels = params.quantization_channels
     hop = params.hop_length
-    if params.target == "npy":  # `audio` is frames, before which there is their mean.
+    if params.target != "audio":  # `audio` is frames, before which there is their mean.
         scores = (audio - weight("target/mean")) / np.exp(weight("target/log_deviation"))
         x = padded = np.pad(scores, ((params.receptive_field - 1, 0), (0, 0)))
         hop = 1
@@ -115,3 +115,48 @@ def frame_losses(params, weights, targets, speaker=None, frames=None):
     shares, means, scales = frame_mixtures(params, weights, rows)
     exponents = np.log(shares / scales) - ((targets[1:, :, None] - means) / scales) ** 2 / 2
     return -(np.logaddexp.reduce(exponents, axis=2) - math.log(2 * math.pi) / 2).mean(axis=1)
+
+
+def _flow_inputs(params, rows, ripple):
+    """A mel head's means and scales in deviations, the logit of the end, and the flow's context."""
+    bands = params.target_channels
+    means, log_scales, end, context, depths = np.split(
+        rows, np.cumsum([bands, bands, 1, params.flow_channels]), axis=1
+    )
+    means = means if ripple is None else means + depths * ripple
+    return means, 0.05 + np.log1p(np.exp(log_scales)), end[:, 0], context
+
+
+def _velocity(weights, position, time, context):
+    angle = time * math.pi / 2
+    clock = [np.sin(2 * angle), np.cos(2 * angle), np.sin(4 * angle), np.cos(4 * angle)]
+    hidden = context + np.hstack([position, *clock]) @ weights["wavenet/flow/input"]
+    for layer in weights["wavenet/flow/layers"]:
+        hidden = hidden + np.maximum(hidden, 0) @ layer
+    return hidden @ weights["wavenet/flow/output"]
+
+
+def flow_losses(params, weights, rows, mels, is_last, noise, time, ripple, scores=None):
+    """Each frame's nats a value, its loss under the flow and the end, and its standard scores.
+
+    No gradient passes through the flow's target. For a slope, give the unmoved weights' `scores`.
+    """
+    means, scales, end, context = _flow_inputs(params, rows, ripple)
+    deviation = np.exp(weights["wavenet/target/log_deviation"])
+    own = ((mels - weights["wavenet/target/mean"]) / deviation - means) / scales
+    nats = own**2 / 2 + np.log(scales * deviation * math.sqrt(2 * math.pi))
+    scores = own if scores is None else scores
+    cos, sin = np.cos(time * math.pi / 2), np.sin(time * math.pi / 2)
+    guess = _velocity(weights, cos * noise + sin * scores, time, context)
+    errors = (guess - (cos * scores - sin * noise)) ** 2
+    return nats.mean(axis=1), errors.mean(axis=1) + np.logaddexp(0, end) - is_last[:, 0] * end, own
+
+
+def flow_frames(params, weights, rows, noise, ripple=None):
+    """The mels that four of Euler's steps along the flow make of `noise`."""
+    means, scales, _, context = _flow_inputs(params, rows, ripple)
+    for step in range(4):
+        time = np.full((len(rows), 1), step / 4)
+        noise = noise + math.pi / 8 * _velocity(weights, noise, time, context)
+    deviation = np.exp(weights["wavenet/target/log_deviation"])
+    return weights["wavenet/target/mean"] + deviation * np.clip(means + scales * noise, -4, 4)

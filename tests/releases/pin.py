@@ -3,6 +3,7 @@
 The release's own code writes `tests/releases/COMMIT/`. Every later commit is tested against it.
 """
 
+import json
 import os
 import shutil
 import sys
@@ -75,6 +76,24 @@ LATER_RUNS = {
     "demo": (TINY, f"--demo {_STEADY}"),
     "tts": (_SMALL_TTS, f"--data_dir clips --batch_size 4 --validation_split 0.15 {_STEADY}"),
 }
+# This run holds a WaveNet as its vocoder, where the `tts` run has none.
+LATER_RUNS["voice"] = (
+    {
+        **_SMALL_TTS,
+        "extends": "voice",
+        "mel_format": "own",
+        "target_channels": TINY_VOCODER["lc_channels"],
+        "mel_fmax": 0,
+        **{k: TINY_VOCODER[k] for k in ("sample_rate", "hop_length", "window_length", "fft_size")},
+    },
+    f"--data_dir audio --vocoder sgd_logistic_mel.npz --gc_channels 2 --batch_size 2 {_STEADY}",
+)
+SENTENCES = ("The birch canoe slid on the smooth planks.", "Is it far? Not very, she said.")
+# The arguments of `generate` for each model whose sound is pinned.
+SOUNDS = {
+    "tts": {"text": SENTENCES[1], "seed": 1},
+    "voice": {"samples": 4_000, "speaker": "bob", "prime": "audio/ann/take1.wav", "seed": 1},
+}
 EARLY_RELEASES = (FIRST_RELEASE, "e68deba")
 
 _PREDICT = """
@@ -84,6 +103,17 @@ audio = soundfile.read("audio/bob/take0.wav", dtype="float32")[0]
 condition = {"none": None, "mel": audio, "npy": "audio/bob/take0.npy"}[model.params.local_condition]
 logits = model.logits(audio, speaker="bob" if model.speakers else None, condition=condition)
 numpy.save(sys.argv[2], logits[-32:])
+"""
+_GENERATE = """
+import json, sys, numpy, wavenet
+numpy.save(sys.argv[2], wavenet.load(sys.argv[1]).generate(**json.loads(sys.argv[3])).astype("f2"))
+"""
+# No public call gives a voice's mels, so this takes them on their way to 4b36912's vocoder.
+_KATHLEENS_MELS = """
+import sys, numpy, wavenet
+voice = wavenet.load("kathleen")
+voice._vocoder._blocks = lambda given, *_: iter([given[0].track.whole()[None]])
+numpy.savez_compressed(sys.argv[1], *(voice.generate(text=t).astype("f2") for t in sys.argv[2:]))
 """
 _LIST_SURFACE = """
 import enum, inspect, json, subprocess, sys, wavenet
@@ -172,9 +202,14 @@ def pin(commit, scratch):
             ]
             python(*train, *words, "--logdir", run, "--num_steps", STORED_STEPS)
             _keep(run, target)
+            if name in SOUNDS:
+                python("-m", "wavenet", "export", run, f"{name}.npz")
+                python("-c", _GENERATE, run, f"{name}.audio.npy", json.dumps(SOUNDS[name]))
             python(*train, "--logdir", run, "--num_steps", RESUMED_STEPS)
             write_json(target / f"{name}.expected.json", [losses_of(row) for row in metrics(run)])
         shutil.rmtree(target / "clips")
+    if commit == "4b36912":
+        python("-c", _KATHLEENS_MELS, "kathleen.mels.npz", *SENTENCES)
 
     if commit == FIRST_RELEASE:
         _write_misread_inputs(target / "misread")

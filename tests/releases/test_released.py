@@ -20,6 +20,8 @@ from tests.releases.pin import (
     LATER_RUNS,
     MISREAD,
     RESUMED_STEPS,
+    SENTENCES,
+    SOUNDS,
     STORED_STEPS,
     losses_of,
     runs_of,
@@ -88,6 +90,7 @@ def test_runs_resume_to_the_losses_and_weights_that_the_release_reached(release,
 def test_a_run_keeps_the_corpus_and_the_reading_that_it_began_with(commit, name, real_data, espeak):
     release = Path(__file__).parent / commit
     write_text_corpus(real_data, Path("clips"))
+    shutil.copytree(release / "audio", "audio")
     shutil.copytree(release / name, "run")
     flags = ["--logdir", "run", *["--demo"] * (name == "demo"), "--num_steps"]
     assert "has changed" not in train(*flags, RESUMED_STEPS).stdout
@@ -98,6 +101,25 @@ def test_a_run_keeps_the_corpus_and_the_reading_that_it_began_with(commit, name,
         Path("clips/LJ001-0002.txt").write_text("in being comparatively new.")
         assert "starting a new epoch" in train(*flags, RESUMED_STEPS + 1).stdout
         assert "has changed" not in train(*flags, RESUMED_STEPS + 2).stdout
+
+
+@pytest.mark.parametrize("suffix", ["", ".npz"])
+@pytest.mark.parametrize("name", SOUNDS)
+@pytest.mark.parametrize("commit", [r.name for r in RELEASES if r.name not in EARLY_RELEASES])
+def test_voices_and_their_exports_sound_as_they_did(commit, name, suffix, monkeypatch, espeak):
+    monkeypatch.chdir(Path(__file__).parent / commit)
+    audio = wavenet.load(f"{name}{suffix}").generate(**SOUNDS[name])
+    expected = np.load(f"{name}.audio.npy").astype(np.float32)
+    assert audio.shape == expected.shape
+    assert (audio - expected).std() < 0.02 * expected.std()
+
+
+def test_kathleen_says_the_same_mels(espeak):
+    voice = wavenet.load("kathleen")
+    voice._vocoder._blocks = lambda given, *_: iter([given[0].track.whole()[None]])
+    with np.load(Path(__file__).parent / "4b36912/kathleen.mels.npz") as pinned:
+        for text, expected in zip(SENTENCES, pinned.values()):
+            np.testing.assert_allclose(voice.generate(text=text), expected, atol=0.02)
 
 
 @pytest.mark.slow

@@ -1,0 +1,81 @@
+"""The head that predicts mels: its loss, its gradient and its draw are the oracle's."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests import oracle
+from tests.internals import (
+    TARGET_MEAN,
+    Conditioning,
+    Example,
+    MelStream,
+    PackedModel,
+    PiecePlan,
+    draw_normals,
+)
+from tests.models import SMALL, averaged_by_a_tower, model_in_session, random_weights
+
+pytestmark = pytest.mark.tf1
+BANDS, FRAMES = 6, 12
+
+
+def mel_model(target):
+    sizes = {"target_channels": BANDS, "flow_channels": 5, "lc_hidden_channels": 4}
+    widths = {"initial_filter_width": 2, "lc_filter_width": 1}
+    architecture = replace(SMALL, params=replace(SMALL.params, target=target, **sizes, **widths))
+    weights = random_weights(architecture)
+    weights[TARGET_MEAN] -= 9  # Too quiet for the sampler to turn down.
+    return architecture, weights
+
+
+@pytest.mark.parametrize("target", ["mel", "tts"])
+def test_the_loss_and_its_gradient(target):
+    architecture, weights = mel_model(target)
+    params, random = architecture.params, np.random.RandomState(0)
+    mels = random.normal(-9, 1, (FRAMES + 1, BANDS)).astype("f")
+    is_last, time = np.eye(FRAMES)[:, -1:], random.uniform(size=(FRAMES, 1))
+    noise, ripple = random.normal(size=(2, FRAMES, BANDS))
+    conditions = random.normal(size=(FRAMES + 1, params.frame_inputs)).astype("f")
+    if target == "mel":
+        ripple = conditions = None
+    targets = [mels[1:], is_last, noise, time, ripple]
+    example = Example(
+        inputs=np.pad(np.c_[mels[:-1], np.ones(FRAMES)], [(params.receptive_field - 1, 0), (0, 0)]),
+        targets=np.hstack([each for each in targets if each is not None]),
+        length=FRAMES,
+        speaker=2,
+        frames=np.zeros((0, params.frame_inputs)) if conditions is None else conditions,
+        frame_offset=1 - params.receptive_field,
+    )
+    with model_in_session(architecture, weights) as (model, sess):
+        loss, gradient = averaged_by_a_tower(model, sess, [example], PiecePlan(64))
+
+    def losses(weights, scores=None):
+        rows = oracle.logits(params, weights, mels, 2, conditions)[:-1]
+        return oracle.flow_losses(params, weights, rows, *targets, scores)
+
+    nats, _, scores = losses(weights)
+    assert loss == pytest.approx(nats.mean(), rel=1e-4)
+    for name, own in architecture.layout.unflatten(gradient).items():
+        if not name.endswith(("/mean", "/log_deviation")):
+            step = 1e-7 * random.normal(size=own.shape)
+            up, down = (losses({**weights, name: weights[name] + s}, scores) for s in (step, -step))
+            slope = (up[0] + up[1] - down[0] - down[1]).mean() / 2
+            assert np.sum(own * step) == pytest.approx(slope, rel=0.01, abs=1e-11), name
+
+
+def test_each_frame_is_drawn_along_the_oracles_flow():
+    architecture, weights = mel_model("mel")
+    vector = weights["wavenet/embeddings/gc_embedding"][2]
+    model = PackedModel(architecture, weights, "float32")
+    stream = MelStream(model, Conditioning(vector, None), weights)
+    mels = [stream.next_frame(np.random.default_rng(i), 0.7, 1.0)[0] for i in range(FRAMES)]
+
+    noise = np.empty((FRAMES, BANDS), np.float32)
+    for seed, row in enumerate(noise):
+        draw_normals(np.random.default_rng(seed).random(BANDS), 1.0, row)
+    rows = oracle.logits(architecture.params, weights, np.array(mels), 2)[:-1]
+    expected = oracle.flow_frames(architecture.params, weights, rows, 0.7 * noise[1:])
+    np.testing.assert_allclose(mels[1:], expected, atol=1e-3)
