@@ -146,27 +146,31 @@ def write_corpus(root, speakers=("ann", "bob"), takes=4):
 
 
 def dataset_for(options, params, known=None, **more):
-    from tests.internals import load_dataset, task_for
+    from wavenet.data.dataset import load_dataset
+    from wavenet.tasks import task_for
 
     return load_dataset(task_for(params).loader(), options, params, known, **more)
 
 
 def audio_corpus(root, rate=RATE, **options):
-    from tests.internals import DataOptions, ModelParams
+    from wavenet.config.options import DataOptions
+    from wavenet.config.params import ModelParams
 
     options = DataOptions(root, **{"remove_offset": False, **options})
     return dataset_for(options, ModelParams(sample_rate=rate)).training
 
 
 def option_layers(params="default", stored=(), **flags):
-    from tests.internals import OptionLayers, read_params
+    from wavenet.config.layering import OptionLayers
+    from wavenet.config.params_file import read_params
 
     return OptionLayers(read_params(params), dict(stored), flags)
 
 
 def parse_flags(command, words):
     """The checked options of a command line."""
-    from tests.internals import COMMANDS, build_parser, check_flags
+    from wavenet.cli.commands import COMMANDS, build_parser
+    from wavenet.config.options import check_flags
 
     flags = build_parser(command).parse(words)
     operands = {name: flags.pop(name, None) for name, _, _ in COMMANDS[command].operands}
@@ -207,7 +211,7 @@ def saved_steps(run):
 
 
 def tensors(prefix):
-    from tests.internals import tf
+    from wavenet.system.tf_compat import tf
 
     reader = tf.train.load_checkpoint(str(prefix))
     return {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
@@ -222,7 +226,7 @@ def assert_same_tensors(first, second, tolerance=0.0):
 
 def summaries(folder):
     """(step, value) for each summary value in a folder's event files."""
-    from tests.internals import tf
+    from wavenet.system.tf_compat import tf
 
     return [
         (event.step, value)

@@ -2,12 +2,14 @@
 
 import math
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 from hypothesis import strategies as st
 
-from tests.internals import Architecture, Example, ModelParams
+from wavenet.config.architecture import Architecture
+from wavenet.config.params import ModelParams
+from wavenet.data.example import Example
 
 SMALL = Architecture(
     ModelParams(
@@ -109,13 +111,38 @@ def a_speaker(architecture):
     return 2 if architecture.gc_channels else None
 
 
-@contextmanager
-def model_in_session(architecture, weights, batch_size=1, config=None):
-    from tests.internals import assign, tf
+def classic_model(architecture, batch_size=1, network=None):
     from wavenet import WaveNetModel
 
+    return WaveNetModel(
+        batch_size,
+        global_condition_channels=architecture.gc_channels,
+        global_condition_cardinality=architecture.gc_cardinality,
+        network=network,
+        **asdict(architecture.params),
+    )
+
+
+def sample_losses(model, audio, speakers=None, frames=None):
+    """Nats for each target of audio of [streams, time], as [streams, targets]."""
+    from wavenet.network.passes import WholePass
+    from wavenet.network.rows import interleave
+    from wavenet.network.weights import merge_weights
+    from wavenet.system.tf_compat import tf
+
+    piece = model._piece(tf.convert_to_tensor(audio), speakers, frames=frames)
+    whole = WholePass(model.architecture, merge_weights(model.variables), piece)
+    nats = whole.network.loss(whole.outputs, interleave(piece.targets))
+    return tf.transpose(tf.reshape(nats, [-1, model.batch_size]))
+
+
+@contextmanager
+def model_in_session(architecture, weights, batch_size=1, config=None, network=None):
+    from wavenet.runs.checkpoint import assign
+    from wavenet.system.tf_compat import tf
+
     with tf.Graph().as_default(), tf.Session(config=config) as sess:
-        model = WaveNetModel.from_architecture(architecture, batch_size)
+        model = classic_model(architecture, batch_size, network)
         assign(sess, model.named_variables, weights)
         yield model, sess
 
@@ -132,27 +159,19 @@ def example_of(audio, context, speaker=0):
     )
 
 
-def shapes_of(example):
-    return Example(*([None, *np.shape(each)[1:]] if np.ndim(each) else [] for each in example))
-
-
 def averaged_by_a_tower(model, sess, examples, plan, shortcuts=None, loss_scale=None, xla=False):
     """The mean loss and its gradients under `model`'s weights, from pieces cut by `plan`."""
-    from tests.internals import (
-        NO_SHORTCUTS,
-        Lanes,
-        StackedModel,
-        TrainingState,
-        TrainingTower,
-        average_gradients,
-        cut,
-        piece_placeholders,
-        tf,
-    )
+    from wavenet.data.reader import piece_placeholders
+    from wavenet.network.passes import NO_SHORTCUTS
+    from wavenet.system.tf_compat import tf
+    from wavenet.training.pieces import cut
+    from wavenet.training.state import MergedModel, TrainingState
+    from wavenet.training.step import average_gradients
+    from wavenet.training.towers import Lanes, TrainingTower
 
-    stacked, lane = StackedModel.from_architecture(model.architecture), tf.placeholder(tf.int32, [])
+    stacked, lane = MergedModel(model.architecture), tf.placeholder(tf.int32, [])
     TrainingState(sess, stacked, {}).write(sess.run(model.named_variables))
-    piece = piece_placeholders(shapes_of(examples[0]), None if plan.has_streams else 1)
+    piece = piece_placeholders(model.params, None if plan.has_streams else 1)
     tower = TrainingTower(
         stacked, piece, lane, plan.slots, shortcuts or NO_SHORTCUTS, loss_scale, xla
     )
@@ -166,27 +185,24 @@ def averaged_by_a_tower(model, sess, examples, plan, shortcuts=None, loss_scale=
     with closing(Lanes(sess, [tower], model.params, plan, threads=2)) as lanes:
         lanes.map(accumulate, cut(examples, plan, model.params))
     loss, gradients = sess.run([loss, gradients])
-    return loss, model.architecture.layout.flatten(stacked.stacking.unstacked(gradients))
+    return loss[0], model.architecture.layout.flatten(stacked.merging.unmerged(gradients))
 
 
 @contextmanager
 def stepper(architecture, weights, **options):
     """An optimiser's state, and a function that has it apply gradients, by their stored names."""
-    from tests.internals import (
-        Optimizer,
-        StackedModel,
-        TrainingState,
-        TrainOptions,
-        stack_weights,
-        tf,
-    )
+    from wavenet.config.options import TrainOptions
+    from wavenet.network.weights import merge_weights
+    from wavenet.system.tf_compat import tf
+    from wavenet.training.optimizer import Optimizer
+    from wavenet.training.state import MergedModel, TrainingState
 
     with tf.Graph().as_default(), tf.Session() as sess:
-        model = StackedModel.from_architecture(architecture)
+        model = MergedModel(architecture)
         fed = {name: tf.placeholder(tf.float32, each.shape) for name, each in weights.items()}
-        stacked = stack_weights(architecture.nested(lambda name, _: fed[name])).present()
+        stacked = merge_weights(architecture.nested(lambda name, _: fed[name]))
         optimizer = Optimizer(
-            model, model.layout.flatten(stacked, tf), tf.constant(1.0), TrainOptions(**options)
+            model, model.layout.flatten(stacked, tf), tf.ones([1]), TrainOptions(**options)
         )
         state = TrainingState(sess, model, optimizer.state)
         state.write(weights)

@@ -2,7 +2,7 @@
 
 import matplotlib.figure  # noqa: F401
 
-from tests.internals import machine, tf_startup
+from wavenet.system import machine, tf_startup
 
 machine.reuse_freed_memory()
 tf_startup.set_up_tensorflow()

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from tests.helpers import RATE, tone, write_audio
-from tests.internals import tf
 from wavenet import AudioReader, WaveNetError, WaveNetModel
 from wavenet.audio_reader import find_files, trim_silence
+from wavenet.system.tf_compat import tf
 
 pytestmark = pytest.mark.tf1
 

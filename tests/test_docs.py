@@ -3,7 +3,7 @@ import re
 import pytest
 
 from tests.helpers import ROOT
-from tests.internals import build_parser
+from wavenet.cli.commands import build_parser
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from tests import oracle
-from tests.internals import EMBEDDING, Architecture, tf
 from tests.models import SMALL, model_in_session, random_audio, random_weights
 from wavenet import InputError, WaveNetModel
+from wavenet.config.architecture import EMBEDDING, Architecture
+from wavenet.system.tf_compat import tf
 
 pytestmark = pytest.mark.tf1
 

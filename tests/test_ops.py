@@ -3,7 +3,8 @@ import pytest
 
 import wavenet
 from tests import oracle
-from tests.internals import mu_law, tf
+from wavenet.audio import mu_law
+from wavenet.system.tf_compat import tf
 
 pytestmark = pytest.mark.tf1
 

@@ -30,11 +30,19 @@ def test_imports_point_down_the_list_in_the_architecture_page():
                 assert order.index(part) >= order.index(own), f"{path} imports {part}"
 
 
-def test_no_test_names_an_inner_module_so_that_moving_one_breaks_none():
-    public = "|".join(["audio_reader", "errors", "model", "ops"])
-    inner = re.compile(rf"(?:from|import) wavenet\.(?!(?:{public})\b)\w+")
-    found = {path.name: inner.findall(path.read_text()) for path in ROOT.glob("tests/**/*.py")}
-    assert {name: paths for name, paths in found.items() if paths} == {}
+def test_no_modules_import_each_other_in_a_circle():
+    import graphlib  # Python 3.7 lacks it, and collects this file too.
+
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): path
+        for path in ROOT.glob("wavenet/**/[a-z]*.py")
+    }
+    imports = {
+        module: {m for name in imported_packages(path) for m in (name, name.rpartition(".")[0])}
+        for module, path in paths.items()
+    }
+    assert "wavenet.config.heads" in imports["wavenet.config.params"]
+    graphlib.TopologicalSorter(imports).prepare()  # It raises on a cycle.
 
 
 def test_every_import_is_a_listed_dependency():

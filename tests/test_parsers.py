@@ -13,20 +13,16 @@ from hypothesis import strategies as st
 
 import wavenet
 from tests.helpers import parse_flags
-from tests.internals import (
-    FRAME_LOG_DEVIATION,
-    FRAME_MEAN,
-    LabelFile,
-    ModelParams,
-    Recording,
-    RunDirectory,
-    TrainOptions,
-    build_parser,
-    check_options,
-    declared_in,
-    read_condition,
-)
 from tests.properties import accepts_some_and_refuses_some
+from wavenet.cli.commands import build_parser
+from wavenet.config.architecture import FRAME_LOG_DEVIATION, FRAME_MEAN
+from wavenet.config.options import TrainOptions
+from wavenet.config.params import ModelParams
+from wavenet.config.settings import check_options, declared_in
+from wavenet.data.corpus import Recording
+from wavenet.data.label_file import LabelFile
+from wavenet.features.conditions import read_condition
+from wavenet.runs.directory import RunDirectory
 
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),

@@ -21,7 +21,8 @@ from tests.helpers import (
     started,
     write_corpus,
 )
-from tests.internals import EvaluateOptions, TrainKeywords, declared_in
+from wavenet.config.options import EvaluateOptions, TrainKeywords
+from wavenet.config.settings import declared_in
 
 SHAPE = '{"sample_rate": 8000, "dilations": [1, 2], "skip_channels": 8}'
 
@@ -123,7 +124,8 @@ wavenet.evaluate({str(exported)!r}, data_dir={str(corpus)!r}, report=True, json=
 
 def test_the_keywords_are_the_flags():
     for function, options in ((wavenet.train, TrainKeywords), (wavenet.evaluate, EvaluateOptions)):
-        assert set(inspect.signature(function).parameters) - {"models"} == set(declared_in(options))
+        keywords = set(inspect.signature(function).parameters) - {"models"}
+        assert keywords == set(declared_in(options, "flag", "keyword"))
 
 
 @pytest.mark.parametrize(

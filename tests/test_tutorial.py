@@ -10,7 +10,7 @@ import pytest
 import soundfile
 
 from tests.helpers import ROOT, copy_of_the_checkout, execute, only_error, write_corpus
-from tests.internals import folder_size
+from wavenet.system.files import folder_size
 
 PLAYER = "player/bin/wavenet"
 

@@ -5,7 +5,8 @@ import pytest
 import soundfile
 
 from tests.helpers import tone, write_audio
-from tests.internals import DecodeError, WavWriter, is_generated, read_audio
+from wavenet.audio.decode import DecodeError, read_audio
+from wavenet.audio.encode import WavWriter, is_generated
 
 pytestmark = pytest.mark.tf1
 

@@ -10,7 +10,7 @@ import pytest
 from scipy.io import wavfile
 
 from tests.helpers import execute, inspect, tone, write_audio
-from tests.internals import DecodeError, read_audio
+from wavenet.audio.decode import DecodeError, read_audio
 
 
 def test_each_encoding_of_one_sound_gives_that_sound(real_data):

@@ -3,8 +3,11 @@ import pytest
 import soxr
 
 from tests.helpers import vowel
-from tests.internals import MEL_FORMATS, MelConversion, log_mels, pitch_from_mels
 from tests.reference_mels import CONVENTIONS, reference_mels
+from wavenet.audio.mel import log_mels
+from wavenet.config.mel_formats import MEL_FORMATS
+from wavenet.features.mel_conversion import MelConversion
+from wavenet.features.pitch import pitch_from_mels
 
 pytestmark = [pytest.mark.tf1, pytest.mark.parametrize("name", CONVENTIONS)]
 HIFIGAN = MEL_FORMATS["hifigan"]

@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from tests.internals import (
+from wavenet.audio.mel import log_mels
+from wavenet.config.mel_formats import MelSettings
+from wavenet.config.params import ModelParams
+from wavenet.features.excitation import (
     HEADROOM,
-    MelSettings,
-    ModelParams,
     Synthesis,
-    Track,
     analyse,
     emphasis_filters,
     filters_from_mels,
-    log_mels,
-    pitch_from_mels,
     synthesise,
 )
+from wavenet.features.frames import Track
+from wavenet.features.pitch import pitch_from_mels
 
 SETTINGS = MelSettings(16000, 80, 160, 640, 1024, 0, 8000)
 

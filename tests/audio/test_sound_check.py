@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from tests.helpers import vowel
-from tests.internals import SoundCheck, measure_sound, read_audio, watched
+from wavenet.audio.decode import read_audio
+from wavenet.audio.sound_check import SoundCheck, measure_sound
+from wavenet.generation.watching import watched
 
 RATE = 16_000
 

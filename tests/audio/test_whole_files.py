@@ -9,7 +9,8 @@ import pytest
 import soundfile
 
 from tests.helpers import execute, write_audio
-from tests.internals import AUDIO_SUFFIXES, DecodeError, DecodeReport, decode_blocks, read_audio
+from wavenet.audio.containers import AUDIO_SUFFIXES
+from wavenet.audio.decode import DecodeError, DecodeReport, decode_blocks, read_audio
 
 RATE = 16_000
 SECONDS = 4

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import strategies as st
 
 from tests.helpers import ROOT, execute, parse_flags
-from tests.internals import duration
 from tests.properties import accepts_some_and_refuses_some
 from wavenet import InputError
+from wavenet.config.checks import duration
 
 
 @pytest.mark.parametrize(

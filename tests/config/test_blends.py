@@ -1,7 +1,7 @@
 import pytest
 
-from tests.internals import Speakers, blend_weights, names_one_voice
 from wavenet import InputError
+from wavenet.config.speakers import Speakers, blend_weights, names_one_voice
 
 LABELS = ["ann", "bob", "c++", "a:1", "Lee, J", "ann:1+bob:1"]
 SPEAKERS = Speakers({label: row for row, label in enumerate(LABELS)}, len(LABELS))

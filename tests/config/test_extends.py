@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import option_layers, write_json
-from tests.internals import read_params, with_mel_format, with_sample_rate
 from wavenet import InputError
+from wavenet.config.params_file import read_params, with_mel_format, with_sample_rate
 
 
 def test_a_chain_of_files_ends_in_a_preset_and_paths_are_from_each_file(caplog):

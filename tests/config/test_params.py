@@ -6,18 +6,12 @@ import pytest
 from hypothesis import strategies as st
 
 from tests.helpers import ROOT, option_layers, write_json
-from tests.internals import (
-    ChosenParams,
-    ModelParams,
-    choose_params,
-    duration,
-    parse_params,
-    preset_names,
-    read_params,
-    require_resolved_bands,
-)
 from tests.properties import accepts_some_and_refuses_some
 from wavenet import InputError
+from wavenet.config.checks import duration
+from wavenet.config.params import ModelParams, parse_params
+from wavenet.config.params_file import ChosenParams, choose_params, preset_names, read_params
+from wavenet.features.frames import require_resolved_bands
 
 
 def test_top_level_file_is_the_default():

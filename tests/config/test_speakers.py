@@ -1,7 +1,7 @@
 import pytest
 
-from tests.internals import Speakers
 from wavenet import InputError
+from wavenet.config.speakers import Speakers
 
 
 def test_numbered_labels_take_their_numbers():

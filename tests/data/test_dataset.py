@@ -4,8 +4,10 @@ import pytest
 import soundfile
 
 from tests.helpers import RATE, dataset_for, tone, write_audio, write_corpus
-from tests.internals import DataOptions, ModelParams, Speakers
 from wavenet import InputError
+from wavenet.config.options import DataOptions
+from wavenet.config.params import ModelParams
+from wavenet.config.speakers import Speakers
 
 
 def load(**options):

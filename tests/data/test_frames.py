@@ -6,22 +6,19 @@ import numpy as np
 import pytest
 
 from tests.helpers import RATE, dataset_for, tone, write_audio
-from tests.internals import (
+from wavenet import InputError
+from wavenet.config.architecture import (
     FRAME_LOG_DEVIATION,
     FRAME_MEAN,
     TARGET_LOG_DEVIATION,
     TARGET_MEAN,
     Architecture,
-    DataOptions,
-    caveat_lines,
-    frame_statistics,
-    parse_params,
-    refuse_doubtful_frames,
-    restandardised,
-    summary_lines,
-    target_statistics,
 )
-from wavenet import InputError
+from wavenet.config.options import DataOptions
+from wavenet.config.params import parse_params
+from wavenet.data.dataset import caveat_lines, summary_lines
+from wavenet.data.frame_files import refuse_doubtful_frames
+from wavenet.data.statistics import frame_statistics, restandardised, target_statistics
 
 PARAMS = parse_params(
     {

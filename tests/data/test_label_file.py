@@ -3,8 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.internals import DataOptions, LabelFile, Recording, Speakers, label_columns
 from wavenet import InputError
+from wavenet.config.options import DataOptions
+from wavenet.config.speakers import Speakers
+from wavenet.data.corpus import Recording
+from wavenet.data.label_file import LabelFile
+from wavenet.runs.upgrade import label_columns
 
 RECORDINGS = [Recording(name, f"/c/clips/{name}", b"", 1) for name in ("a.wav", "b.mp3", "c.wav")]
 

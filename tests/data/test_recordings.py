@@ -7,12 +7,9 @@ import numpy as np
 import pytest
 
 from tests.helpers import RATE, audio_corpus, tone, write_audio
-from tests.internals import (
-    CorpusSummary,
-    caveat_lines,
-    replace_everywhere,
-)
 from wavenet import InputError, WaveNetError
+from wavenet.data.dataset import caveat_lines
+from wavenet.data.identity import CorpusSummary
 
 
 def load(rate=RATE, **options):
@@ -185,7 +182,7 @@ def test_what_the_cache_drops(tmp_path, source, monkeypatch, days, is_orphan, ca
         os.utime(path, (time.time() - days * 86400,) * 2)
     if is_orphan:
         other.unlink()
-    replace_everywhere(monkeypatch, "MAX_BYTES", cap)
+    monkeypatch.setattr("wavenet.data.cache.MAX_BYTES", cap)
     load()
     assert entries(tmp_path) == {p: inode for p, inode in before.items() if stays or p != entry}
 

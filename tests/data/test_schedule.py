@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.helpers import audio_corpus, write_audio
-from tests.internals import Schedule
+from wavenet.data.schedule import Schedule
 
 pytestmark = pytest.mark.tf1
 

@@ -6,15 +6,13 @@ from types import SimpleNamespace
 import pytest
 
 from tests.helpers import RATE, dataset_for, tone, write_audio
-from tests.internals import (
-    DataOptions,
-    Labeller,
-    ModelParams,
-    Recording,
-    Speakers,
-    summary_lines,
-)
 from wavenet import InputError
+from wavenet.config.options import DataOptions
+from wavenet.config.params import ModelParams
+from wavenet.config.speakers import Speakers
+from wavenet.data.corpus import Recording
+from wavenet.data.dataset import summary_lines
+from wavenet.data.labels import Labeller
 
 
 def labels(names, known="", is_strict=True):

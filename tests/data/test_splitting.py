@@ -8,21 +8,17 @@ import numpy as np
 import pytest
 
 from tests.helpers import RATE, dataset_for, tone, write_audio, write_corpus
-from tests.internals import (
-    DataOptions,
-    ModelParams,
-    Speakers,
-    corpus_spans,
-    merged,
-    overlapping,
-)
 from wavenet import InputError
+from wavenet.config.options import DataOptions
+from wavenet.config.params import ModelParams
+from wavenet.config.speakers import Speakers
+from wavenet.data.identity import corpus_spans, merged, overlapping
 
 
 def load(heard=None, by_default=False, rate=RATE, **options):
     params = ModelParams(sample_rate=rate)
     options = DataOptions("audio", **options)
-    return dataset_for(options, params, Speakers(), heard=heard, split_by_default=by_default)
+    return dataset_for(options, params, Speakers(), seen=heard, split_by_default=by_default)
 
 
 def write(lengths, rate=RATE):
@@ -117,7 +113,7 @@ def test_files_that_cannot_make_the_share_are_refused_if_files_were_asked_for():
     write({"a.wav": 1000, "b.wav": 1000, "c.wav": 1000})
     with pytest.raises(InputError, match="cannot make about 10%"):
         load(validation_split=0.1, validation_by="files")
-    assert len(load(validation_split=0.1, balanced_split=False).validation.recordings) == 1
+    assert len(load(validation_split=0.1, splits_by_name=True).validation.recordings) == 1
 
 
 def test_a_split_by_time_shares_out_every_sample_once():
@@ -155,5 +151,5 @@ def test_by_default_most_of_the_audio_that_was_added_is_trained_on():
 
 def test_an_unbalanced_split_keeps_its_training_side_whatever_was_heard():
     write({"a.wav": 1000})
-    dataset = load(corpus_spans(load().training), validation_split=0.1, balanced_split=False)
+    dataset = load(corpus_spans(load().training), validation_split=0.1, splits_by_name=True)
     assert dataset.training.samples == 900 and dataset.validation is None

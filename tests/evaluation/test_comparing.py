@@ -4,16 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.internals import (
-    Evaluation,
-    FileScore,
-    ModelParams,
-    RunScore,
-    scores_text,
-    tables,
-    task_for,
-    verdict_on,
-)
+from wavenet.config.params import ModelParams
+from wavenet.evaluation.scores import Evaluation, FileScore, RunScore
+from wavenet.evaluation.tables import scores_text, tables, verdict_on
+from wavenet.tasks import task_for
 
 
 def scored(name, losses, mel_distance=None, audio="same", **params):

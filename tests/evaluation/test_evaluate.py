@@ -7,7 +7,7 @@ import pytest
 import wavenet
 from tests import oracle
 from tests.helpers import tensors, tone, wavenet_command, write_audio
-from tests.internals import read_audio
+from wavenet.audio.decode import read_audio
 
 pytestmark = pytest.mark.slow
 
@@ -67,7 +67,7 @@ def test_the_report_opens_offline_fits_its_screen_and_names_stay_text(scored, pa
 
 
 def test_a_spectrogram_is_in_hertz_and_decibels():
-    from tests.internals import spectrogram_figure
+    from wavenet.runs.plots import spectrogram_figure
 
     axes, colour_bar = spectrogram_figure(tone(1000, 8000, level=0.1), 8000, 8000).axes
     (image,) = axes.images
@@ -79,7 +79,7 @@ def test_a_spectrogram_is_in_hertz_and_decibels():
 
 
 def test_similarity_tells_a_copy_from_a_wrong_pitch():
-    from tests.internals import Original
+    from wavenet.audio.similarity import Original
 
     def sung(hertz):
         return tone(hertz, 16000, rate=16000) * (1.2 + tone(4, 16000, 1, 16000)) / 2
@@ -96,7 +96,7 @@ def test_similarity_tells_a_copy_from_a_wrong_pitch():
 def test_dnsmos_hears_a_wrong_phase_in_speech(real_data):
     import librosa
 
-    from tests.internals import predicted_opinion
+    from wavenet.audio.similarity import predicted_opinion
 
     speech = read_audio(real_data / "audio/ljspeech/wavs/LJ001-0001.wav", 16000)
     rough = librosa.griffinlim(np.abs(librosa.stft(speech)), n_iter=1, random_state=0)

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, metrics, record, refusal, tone, train, wavenet_command, write_audio
-from tests.internals import _given_audio, _held_out_audio, _warn_if_trained_on, read_model
+from wavenet.evaluation.evaluate import _given_audio, _held_out_audio, _warn_if_trained_on
+from wavenet.runs.stored_model import read_model
 
 pytestmark = pytest.mark.slow
 RELEASED = ROOT / "tests/releases/f489101"

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from tests.helpers import ROOT, inspect, metrics, refusal, tone, write_audio
-from tests.internals import identify_subject, preset_names, read_params
+from wavenet.cli.inspect import identify_subject
+from wavenet.config.params_file import preset_names, read_params
 
 RELEASED = ROOT / "tests/releases/f489101"
 

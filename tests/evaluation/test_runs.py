@@ -18,7 +18,9 @@ from tests.helpers import (
     wavenet_command,
     write_json,
 )
-from tests.internals import ModelParams, read_standing, task_for
+from wavenet.config.params import ModelParams
+from wavenet.runs.metrics import read_standing
+from wavenet.tasks import task_for
 
 RELEASED = ROOT / "tests/releases/f489101"
 

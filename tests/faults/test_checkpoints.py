@@ -15,7 +15,9 @@ from tests.helpers import (
     started,
     train,
 )
-from tests.internals import RunDirectory, checkpoint_files, read_model
+from wavenet.runs import checkpoint_files
+from wavenet.runs.directory import RunDirectory
+from wavenet.runs.stored_model import read_model
 
 DATA = "data-00000-of-00001"
 

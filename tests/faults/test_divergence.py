@@ -21,17 +21,17 @@ pytestmark = pytest.mark.slow
 ONE_BAD_GRADIENT = f"""
 import sys
 sys.path.insert(0, {str(ROOT)!r})
-from tests.internals import set_up_tensorflow
+from wavenet.system.tf_startup import set_up_tensorflow
 set_up_tensorflow()
-from tests.internals import run
-from tests.internals import Trainer
+from wavenet.cli.main import run
+from wavenet.training.step import Trainer
 
 real = Trainer._over_workers
 
 def spoil_one_sum(trainer, *arguments, **keywords):
     sums = real(trainer, *arguments, **keywords)
     if trainer.progress.steps == 2:
-        from tests.internals import tf
+        from wavenet.system.tf_compat import tf
         accumulator = tf.global_variables("tower_0/accumulate")[0]
         trainer.sess.run(accumulator[3].assign(float("inf")))
     return sums

@@ -64,7 +64,7 @@ def test_ctrl_c_at_every_stage_and_twice(tiny, tmp_path):
 def test_a_second_ctrl_c_exits_at_once_but_an_echo_of_the_first_does_not():
     script = """
 import signal, time
-from tests.internals import Interrupts
+from wavenet.system.signals import Interrupts
 interrupts = Interrupts()
 interrupts.listen()
 with interrupts.held():
@@ -80,7 +80,7 @@ with interrupts.held():
 def test_a_schedulers_other_warnings_ask_for_a_stop_too(name):
     script = f"""
 import signal
-from tests.internals import Interrupts
+from wavenet.system.signals import Interrupts
 interrupts = Interrupts()
 interrupts.listen()
 with interrupts.held():

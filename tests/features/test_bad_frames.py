@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from tests.helpers import TINY, Bomb, inspect, refusal, tone, write_audio, write_json
-from tests.internals import FRAME_LOG_DEVIATION, FRAME_MEAN, require_same_units
 from wavenet import InputError
+from wavenet.config.architecture import FRAME_LOG_DEVIATION, FRAME_MEAN
+from wavenet.features.frame_arrays import require_same_units
 
 GOOD = np.zeros((20, 3), np.float32)
 

@@ -22,8 +22,8 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
-from tests.internals import DataOptions
 from tests.reference_mels import reference_mels
+from wavenet.config.options import DataOptions
 
 
 def word(samples, rate=22050):

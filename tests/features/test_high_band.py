@@ -1,6 +1,7 @@
 import numpy as np
 
-from tests.internals import read_params, with_high_band
+from wavenet.config.params_file import read_params
+from wavenet.features.excitation import with_high_band
 
 
 def test_only_an_empty_band_is_filled_and_the_rest_is_kept():

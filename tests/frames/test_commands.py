@@ -19,7 +19,7 @@ from tests.helpers import (
     wavenet_command,
     write_json,
 )
-from tests.internals import is_generated
+from wavenet.audio.encode import is_generated
 
 PARAMS = {
     "target": "npy",
@@ -157,7 +157,9 @@ def test_with_noise_and_speakers_it_resumes_exactly_and_towers_change_nothing(so
 
 
 def test_noise_is_in_deviations_and_spares_targets_and_padding(songs):
-    from tests.internals import Chunk, DataOptions, ModelParams
+    from wavenet.config.options import DataOptions
+    from wavenet.config.params import ModelParams
+    from wavenet.data.corpus import Chunk
 
     params = ModelParams(target="npy", target_channels=4)
     corpus = dataset_for(DataOptions(songs / "held"), params, None).training

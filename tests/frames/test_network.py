@@ -10,12 +10,6 @@ from hypothesis import strategies as st
 
 from tests import oracle
 from tests.helpers import dataset_for
-from tests.internals import (
-    Chunk,
-    DataOptions,
-    FrameSampler,
-    PiecePlan,
-)
 from tests.models import (
     SMALL,
     a_speaker,
@@ -24,6 +18,10 @@ from tests.models import (
     model_in_session,
     random_weights,
 )
+from wavenet import Sampler
+from wavenet.config.options import DataOptions
+from wavenet.data.corpus import Chunk
+from wavenet.runs.directory import PiecePlan
 
 pytestmark = pytest.mark.tf1
 
@@ -58,7 +56,7 @@ def test_sampler_matches_oracle_and_sees_only_earlier_frames(architecture):
     params, weights = architecture.params, random_weights(architecture)
     speaker = a_speaker(architecture)
     targets, conditions = random_arrays(params, params.receptive_field + 9)
-    sampler = FrameSampler(architecture, weights)
+    sampler = Sampler(architecture, weights)
     actual = sampler.logits(targets, speaker=speaker, condition=conditions)
     expected = oracle.logits(params, weights, targets, speaker, conditions)
     np.testing.assert_allclose(actual, expected, atol=2e-4)
@@ -102,7 +100,7 @@ def tame():
     )
     weights = random_weights(architecture)
     weights["wavenet/postprocessing/postprocess2"] *= 0.3
-    return architecture.params, weights, FrameSampler(architecture, weights)
+    return architecture.params, weights, Sampler(architecture, weights)
 
 
 def test_draws_follow_the_predicted_mixtures_and_temperature_0_is_their_mean(tame):

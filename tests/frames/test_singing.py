@@ -10,7 +10,9 @@ import pytest
 import soundfile
 
 from tests.helpers import ROOT, execute, vowel, write_audio
-from tests.internals import MelSettings, log_mels, pitch_from_mels
+from wavenet.audio.mel import log_mels
+from wavenet.config.mel_formats import MelSettings
+from wavenet.features.pitch import pitch_from_mels
 
 pytestmark = pytest.mark.slow
 

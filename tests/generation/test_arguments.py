@@ -12,10 +12,10 @@ from hypothesis.extra import numpy as arrays
 
 import wavenet
 from tests.helpers import write_audio
-from tests.internals import EMBEDDING, Architecture
 from tests.models import SMALL, VOCODER, random_audio, random_weights
 from tests.properties import accepts_some_and_refuses_some
 from wavenet import InputError, Sampler
+from wavenet.config.architecture import EMBEDDING, Architecture
 
 OWN_FRAMES = replace(SMALL.params, local_condition="npy", lc_channels=20, hop_length=50)
 MODELS = {

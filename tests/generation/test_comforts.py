@@ -9,7 +9,8 @@ import soundfile
 import wavenet
 from tests import oracle
 from tests.helpers import ROOT, generate, tone, write_audio
-from tests.internals import EMBEDDING, read_model
+from wavenet.config.architecture import EMBEDDING
+from wavenet.runs.stored_model import read_model
 
 EXPORT = ROOT / "tests/releases/f489101/adam_speakers_average.npz"
 

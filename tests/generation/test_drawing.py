@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 
 from tests import oracle
-from tests.internals import ModelParams, draw_sample, pack_head
+from wavenet.config.params import ModelParams
+from wavenet.generation.kernel.drawing import draw_sample, pack_head
 
 OUTPUTS = {"logistic": [0.3, 1.0, -1.0, 0.5, -2.5, -2.0], "gaussian": [0.4, -1.0]}
 

@@ -26,7 +26,9 @@ from tests.helpers import (
     write_audio,
     write_corpus,
 )
-from tests.internals import Interrupts, is_generated, main
+from wavenet.audio.encode import is_generated
+from wavenet.cli.main import main
+from wavenet.system.signals import Interrupts
 
 ENDLESS = ["--gc_id=0", "--seed=0", f"--samples={10**9}"]
 
@@ -206,8 +208,8 @@ def test_a_vocoder_continues_a_long_seed_as_if_it_had_been_fed_all_of_it(tmp_pat
 def test_memory_does_not_grow_with_the_seed(exported):
     script = """
 import sys, tracemalloc
-from tests.internals import main
-from tests.internals import Interrupts
+from wavenet.cli.main import main
+from wavenet.system.signals import Interrupts
 words = ["generate", sys.argv[1], "--gc_id=0", "--samples=9", "--wav_out_path=o.wav"]
 main(words, Interrupts())
 tracemalloc.start()

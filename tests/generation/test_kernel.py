@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from tests.helpers import ROOT, execute
-from tests.internals import PRECISIONS
 from tests.models import SMALL, random_audio, random_weights
 from wavenet import Sampler
+from wavenet.config.options import PRECISIONS
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +18,7 @@ SCRIPT = """
 import numpy as np
 from tests.models import SMALL, random_audio, random_weights
 from wavenet import Sampler
-from tests.internals import advance
+from wavenet.generation.kernel.stack import advance
 
 for precision in ("float32", "fast"):
     sampler = Sampler(SMALL, random_weights(SMALL), precision=precision)

@@ -3,7 +3,9 @@ import pytest
 
 import wavenet
 from tests.helpers import ROOT, vowel, wavenet_command
-from tests.internals import MEL_FORMATS, MelSettings, Refiner, log_mels
+from wavenet.audio.mel import log_mels
+from wavenet.config.mel_formats import MEL_FORMATS, MelSettings
+from wavenet.features.refinement import Refiner
 
 pytestmark = pytest.mark.tf1
 

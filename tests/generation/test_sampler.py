@@ -4,20 +4,15 @@ import numpy as np
 import pytest
 
 from tests import oracle
-from tests.internals import (
-    EMBEDDING,
-    PRECISIONS,
-    Architecture,
-    AssistedStream,
-    CompiledStreams,
-    Conditioning,
-    GraphSampler,
-    PackedModel,
-    mu_law,
-    second_core,
-)
 from tests.models import SMALL, random_audio, random_weights
 from wavenet import InputError, Sampler
+from wavenet.audio import mu_law
+from wavenet.config.architecture import EMBEDDING, Architecture
+from wavenet.config.options import PRECISIONS
+from wavenet.generation.arguments import Stream
+from wavenet.generation.kernel import second_core
+from wavenet.generation.kernel.packing import PackedModel
+from wavenet.generation.kernel.streams import AssistedStream, CompiledStreams
 
 SCALAR = replace(SMALL, params=replace(SMALL.params, scalar_input=True, filter_width=3))
 WEIGHTS = random_weights(SMALL)
@@ -43,8 +38,10 @@ def test_each_sample_is_drawn_from_the_oracles_prediction(architecture, primed):
 def test_the_whole_graph_gives_the_same_audio(architecture):
     weights = random_weights(architecture)
     fast, slow = (
-        kind(architecture, weights).generate(50, speaker=3, seed=1, prime=random_audio(4))
-        for kind in (Sampler, GraphSampler)
+        Sampler(architecture, weights, may_compile=may_compile).generate(
+            50, speaker=3, seed=1, prime=random_audio(4)
+        )
+        for may_compile in (True, False)
     )
     np.testing.assert_array_equal(fast, slow)
 
@@ -102,7 +99,7 @@ def test_a_second_core_does_work_and_changes_nothing(precision):
     wide = Architecture(replace(SMALL.params, skip_channels=1000, quantization_channels=70))
     model = PackedModel(wide, random_weights(wide), precision)
     uniforms = np.random.RandomState(0).uniform(size=(1, 4000))
-    plain = Conditioning(None, None)
+    plain = Stream()
     alone, assisted = CompiledStreams(model, [plain]), AssistedStream(model, plain)
     second_core.assist(model.network, assisted._state)  # Compiles it, and returns: not yet wanted.
     np.testing.assert_array_equal(assisted.draw(uniforms, 1.0, 1.0), alone.draw(uniforms, 1.0, 1.0))

@@ -5,9 +5,17 @@ import pytest
 from hypothesis import given, settings
 
 from tests import oracle
-from tests.internals import mu_law, tf
-from tests.models import a_speaker, architectures, model_in_session, random_audio, random_weights
+from tests.models import (
+    a_speaker,
+    architectures,
+    model_in_session,
+    random_audio,
+    random_weights,
+    sample_losses,
+)
 from wavenet import Sampler
+from wavenet.audio import mu_law
+from wavenet.system.tf_compat import tf
 
 pytestmark = pytest.mark.tf1
 
@@ -50,8 +58,8 @@ def test_graph_matches_oracle_for_each_clip_of_a_batch(architecture):
     params, weights = architecture.params, random_weights(architecture)
     clips = [random_audio(params.receptive_field + 20, seed) for seed in range(3)]
     speakers = [3, 0, 1] if architecture.gc_channels else None
-    with model_in_session(architecture, weights) as (model, sess):
-        actual = sess.run(model.sample_losses(tf.constant(np.stack(clips)), speakers, None, 3))
+    with model_in_session(architecture, weights, batch_size=3) as (model, sess):
+        actual = sess.run(sample_losses(model, np.stack(clips), speakers))
     for i, clip in enumerate(clips):
         expected = oracle.losses(params, weights, clip, speakers and speakers[i])
         np.testing.assert_allclose(actual[i], expected[-20:], atol=1e-4)
@@ -91,7 +99,7 @@ def test_a_sample_changes_no_prediction_before_it_nor_beyond_the_receptive_field
 
     with model_in_session(architecture, weights) as (model, sess):
         clip = tf.placeholder(tf.float32, [1, None])
-        losses = model.sample_losses(clip, speaker, None, 1)[0]
+        losses = sample_losses(model, clip, speaker)[0]
         first, second = (sess.run(losses, {clip: [audio]}) for audio in clips)
     np.testing.assert_array_equal(first[: t - field], second[: t - field])
     np.testing.assert_array_equal(first[t + 1 :], second[t + 1 :])

@@ -8,15 +8,6 @@ from hypothesis import given, settings
 
 from tests import oracle
 from tests.helpers import dataset_for, tone, write_audio
-from tests.internals import (
-    Chunk,
-    DataOptions,
-    GraphSampler,
-    PiecePlan,
-    frame_statistics,
-    slice_example,
-    tf,
-)
 from tests.models import (
     SMALL,
     VOCODER,
@@ -27,8 +18,15 @@ from tests.models import (
     random_audio,
     random_frames,
     random_weights,
+    sample_losses,
 )
 from wavenet import InputError, Sampler
+from wavenet.config.options import DataOptions
+from wavenet.data.corpus import Chunk
+from wavenet.data.example import slice_example
+from wavenet.data.statistics import frame_statistics
+from wavenet.runs.directory import PiecePlan
+from wavenet.system.tf_compat import tf
 
 OWN_FRAMES = replace(
     SMALL, params=replace(SMALL.params, local_condition="npy", lc_channels=3, hop_length=50)
@@ -77,7 +75,7 @@ def test_the_graph_matches_the_oracle_for_each_clip_of_a_batch(architecture):
 @settings(max_examples=10)
 @given(conditioned_architectures())
 def test_each_weights_gradient_is_the_oracles_slope(architecture):
-    """The stack's and the softmax's are written by hand."""
+    """The softmax's is written by hand."""
     params, weights = architecture.params, random_weights(architecture)
     clips = np.stack([random_audio(params.receptive_field + 9, seed) for seed in range(2)])
     frames = [random_frames(params, clips.shape[1], seed) for seed in range(2)]
@@ -162,8 +160,7 @@ def test_an_impulse_in_one_frame_moves_only_the_samples_it_should(width):
     rows = [Sampler(architecture, weights).logits(audio, speaker=0, condition=f) for f in frames]
     assert list(1 + np.flatnonzero((rows[0] != rows[1]).any(axis=1))) == list(range(first, stop))
     with model_in_session(architecture, weights) as (model, sess):
-        padded = np.pad(frames, ((0, 0), (width // 2, width // 2), (0, 0)))
-        one, other = (model.sample_losses(audio[None], 0, None, 1, (f[None], [0])) for f in padded)
+        one, other = (sample_losses(model, audio[None], 0, own) for own in frames)
         moved = params.receptive_field + np.flatnonzero(sess.run(one) != sess.run(other))
     assert (moved[0], moved[-1]) == (first, stop - 1)
 
@@ -189,7 +186,7 @@ def test_a_stream_is_the_same_alone_in_a_batch_in_any_blocks_and_from_the_graph(
 
     options = {"condition": frames, "speaker": 1, "seed": 5, "prime": alone[:130]}
     assert len(sampler.generate(**options)) == 2000 - 130
-    from_graph = GraphSampler(architecture, weights).generate(30, **options)
+    from_graph = Sampler(architecture, weights, may_compile=False).generate(30, **options)
     np.testing.assert_allclose(from_graph, sampler.generate(30, **options), atol=2e-3)
     with pytest.raises(InputError, match="cover 2,000 samples"):
         sampler.generate(1871, **options)

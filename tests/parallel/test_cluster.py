@@ -1,6 +1,5 @@
 """Real workers, under a real mpiexec. No outcome depends on how fast they are."""
 
-import json
 import os
 import re
 import shutil
@@ -23,14 +22,17 @@ from tests.helpers import (
     train,
     write_corpus,
 )
-from tests.internals import PiecePlan, agreed_plan, devices, joined_cluster, launched_processes
 from wavenet import InputError
+from wavenet.runs.directory import PiecePlan
+from wavenet.training import devices
+from wavenet.training.agreement import agreed_plan
+from wavenet.training.cluster import joined_cluster, launched_processes
 
 # `train.py`, in which worker 1 runs some code as a given step begins.
 WITH_A_FAULT = """
 import signal, time, psutil, tests.preloaded
-from tests.internals import run
-from tests.internals import Trainer
+from wavenet.cli.main import run
+from wavenet.training.step import Trainer
 
 def step(self, *arguments, real=Trainer.step, **keywords):
     if self.progress.steps == {step}:
@@ -50,8 +52,8 @@ TERMINATE_MPIEXEC = (
 )
 JOINED = """
 import os, time, psutil
-from tests.internals import joined_cluster
-from tests.internals import machine
+from wavenet.training.cluster import joined_cluster
+from wavenet.system import machine
 
 alone = machine.usable_cores()
 for _ in range(2):  # A program may train more than once.
@@ -193,17 +195,6 @@ def test_the_size_that_a_slurm_shell_has_left_behind_does_not_count():
     assert launched_processes(shell) == 1
     assert launched_processes({**shell, "OMPI_COMM_WORLD_SIZE": "2"}) == 2
     assert launched_processes({**shell, "PMIX_RANK": "1", "SLURM_STEP_NUM_TASKS": "4"}) == 4
-
-
-def test_tf_config_is_refused_unless_it_names_one_task():
-    def launched(**jobs):
-        return launched_processes({"TF_CONFIG": json.dumps({"cluster": jobs})})
-
-    assert launched() == launched(worker=["a:1"]) == 1
-    with pytest.raises(InputError, match="mpiexec -n 3 wavenet train"):
-        launched(worker=["a:1", "b:1"], chief=["c:1"])
-    with pytest.raises(InputError, match="mpiexec"):
-        launched_processes({"TF_CONFIG": "{'cluster'"})
 
 
 @pytest.mark.parametrize("found, cards", [(8, "2,3"), (2, "0,1")])

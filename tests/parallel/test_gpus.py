@@ -8,13 +8,16 @@ import shutil
 import threading
 import time
 from contextlib import nullcontext
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests import stand_in_gpu
 from tests.helpers import (
     TINY,
     TINY_VOCODER,
+    audio_corpus,
     generate,
     metrics,
     only_error,
@@ -25,7 +28,11 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
-from tests.internals import AudioReader, tf
+from tests.releases.pin import write_text_corpus
+from wavenet.config.params_file import preset_names
+from wavenet.data.reader import Reader
+from wavenet.data.schedule import Schedule
+from wavenet.system.tf_compat import tf
 
 pytestmark = pytest.mark.slow
 
@@ -105,6 +112,32 @@ def test_a_step_stays_on_the_cards(gpus, speech, tmp_path, params, cards, narrow
     assert all("Unstage" in ops[f"GPU:{card}"] for card in range(cards)), "a piece was not ready"
 
 
+@pytest.mark.parametrize(
+    "preset",
+    [p if p == "tts" else pytest.param(p, marks=pytest.mark.drill) for p in preset_names()],
+)
+def test_every_preset_takes_steps_on_a_card(gpus, preset, real_data, espeak):
+    """A shape that is computed on the card comes back as zeros, and so stops the run."""
+    flags = ["--data_dir", "clips", "--wavenet_params", preset, "--num_gpus=1", "--batch_size=2"]
+    if preset == "singing":
+        for folder in ("clips", "conditions"):
+            Path(folder).mkdir()
+            np.save(f"{folder}/a.npy", np.random.RandomState(0).normal(size=(400, 64)))
+        flags.append("--features_dir=conditions")
+    else:
+        write_text_corpus(real_data, Path("clips"))
+    train(*flags, "--num_steps=3", "--clip_seconds=0", "--logdir=run", env=gpus())
+    assert [row["loss"] for row in metrics(Path("run"))] == [0, 0, 0]
+
+
+@pytest.mark.drill
+def test_the_gradient_copies_no_activations_within_a_card(gpus, speech):
+    flags = [*speech, "--wavenet_params=small", "--num_gpus=1", "--validation_split=0"]
+    for steps in (2, 4):
+        train(*flags, "--logdir", steps, "--num_steps", steps, env=gpus(FAKE_COUNTS=f"n{steps}"))
+    assert stand_in_gpu.counts_per_step("n2", "n4", steps=2).bytes_within < 2**22
+
+
 @pytest.mark.drill
 def test_a_card_never_stops_to_time_kernels_for_a_new_length(gpus, tmp_path):
     for length in range(3_000, 30_000, 1_700):
@@ -144,11 +177,12 @@ def test_the_reader_outwaits_a_full_card_but_not_for_ever(corpus, failures, outc
                 raise tf.errors.ResourceExhaustedError(None, None, "OOM")
 
     with tf.Graph().as_default():
-        reader = AudioReader(
-            corpus, tf.train.Coordinator(), 8000, False, 4, slots=1, cards=["/cpu:0"]
-        )
-        steps = ([position] for position in itertools.count())
-        reader.start_steps(Session(), steps, lambda examples, _: [examples])
+        audio = audio_corpus(corpus)
+        schedule = Schedule(audio, None, seed=0)
+        reader = Reader(audio, schedule, tf.train.Coordinator(), context=4, cards=["/cpu:0"])
+        sess, steps = Session(), ([position] for position in itertools.count())
+        reader.start_steps(sess, steps, lambda examples, _: [examples], ahead=2)
+        reader.start_threads(sess, 1)
         assert Session.is_full.wait(30)
         with (
             pytest.raises(tf.errors.ResourceExhaustedError)
@@ -182,8 +216,6 @@ def test_a_driver_without_a_usable_gpu_is_explained(gpus, libraries, tiny, tmp_p
     assert all(f"libcu{name}.so" in error for name in ("blasLt", "fft", "solver", "sparse", "dnn"))
 
 
-def test_the_reference_sampler_opens_one_card_and_explains_a_full_one(gpus, exported):
+def test_generating_through_the_graph_opens_no_card(gpus, exported):
     flags = ["--gc_id", 0, "--samples", 3, "--fast_generation", "false"]
-    full = gpus(FAKE_CTX="1", FAKE_FAIL_BLAS="1")
-    *opened, error = generate(exported, *flags, env=full, code=1).stderr.splitlines()
-    assert set(opened) == {"FAKE context opened on GPU 0"} and "its memory is full" in error
+    assert generate(exported, *flags, env=gpus(FAKE_CTX="1")).stderr == ""

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests import oracle
-from tests.internals import ModelParams, PiecePlan, cut, piece_bytes, read_params, tf
 from tests.models import (
     SMALL,
     averaged_by_a_tower,
@@ -14,6 +13,11 @@ from tests.models import (
     random_audio,
     random_weights,
 )
+from wavenet.config.params import ModelParams
+from wavenet.config.params_file import read_params
+from wavenet.runs.directory import PiecePlan
+from wavenet.system.tf_compat import tf
+from wavenet.training.pieces import cut, piece_bytes
 
 pytestmark = pytest.mark.tf1
 

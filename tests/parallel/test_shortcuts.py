@@ -21,26 +21,6 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
-from tests.internals import (
-    Architecture,
-    Lanes,
-    ModelParams,
-    PiecePlan,
-    Precision,
-    Shortcuts,
-    StackedModel,
-    Tower,
-    TrainingState,
-    ceil_div,
-    choose_devices,
-    choose_size,
-    cut,
-    machine,
-    piece_bytes,
-    piece_placeholders,
-    tf,
-    with_short_context,
-)
 from tests.models import (
     SMALL,
     VOCODER,
@@ -51,8 +31,21 @@ from tests.models import (
     model_in_session,
     random_audio,
     random_weights,
-    shapes_of,
 )
+from wavenet.config.architecture import Architecture
+from wavenet.config.params import ModelParams
+from wavenet.data.example import with_short_context
+from wavenet.data.reader import piece_placeholders
+from wavenet.network.passes import Shortcuts
+from wavenet.network.precision import Precision
+from wavenet.runs.directory import PiecePlan
+from wavenet.system import machine
+from wavenet.system.arrays import ceil_div
+from wavenet.system.tf_compat import tf
+from wavenet.training.devices import choose_devices
+from wavenet.training.pieces import choose_size, cut, piece_bytes
+from wavenet.training.state import MergedModel, TrainingState
+from wavenet.training.towers import Lanes, Tower
 
 
 def random_examples(params, lengths):
@@ -63,12 +56,11 @@ def random_examples(params, lengths):
             params.receptive_field,
             length % 4,
         )
-        if params.has_frames:
-            rows = (
-                ceil_div(len(example.inputs) + 1, params.hop_length) + 2 * params.frame_neighbours
-            )
-            frames = np.random.RandomState(length).normal(size=(rows, params.frame_inputs))
-            example = example._replace(frames=frames.astype("f"))
+        rows = ceil_div(len(example.inputs) + 1, params.hop_length) + 2 * params.frame_neighbours
+        shape = (rows * params.has_frames, params.frame_inputs)
+        example = example._replace(
+            frames=np.random.RandomState(length).normal(size=shape).astype("f")
+        )
         examples.append(example)
     return examples
 
@@ -143,9 +135,9 @@ def test_scoring_with_the_fused_stack_keeps_no_activations_for_a_gradient():
 
     def score(fuses):
         with tf.Graph().as_default(), tf.Session() as sess:
-            model = StackedModel.from_architecture(architecture)
+            model = MergedModel(architecture)
             TrainingState(sess, model, {}).write(random_weights(architecture))
-            tower = Tower(model, piece_placeholders(shapes_of(examples[0])), Shortcuts(fuses=fuses))
+            tower = Tower(model, piece_placeholders(params), Shortcuts(fuses=fuses))
             with closing(Lanes(sess, [tower], params, PiecePlan(4096), threads=1)) as lanes:
                 tracemalloc.start()
                 mean = lanes.score(SimpleNamespace(example=lambda each: each), examples).mean

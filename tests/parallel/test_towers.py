@@ -19,26 +19,21 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
-from tests.internals import (
-    Devices,
-    Lanes,
-    ModelParams,
-    PiecePlan,
-    StackedModel,
-    Tower,
-    gpu_count,
-    machine,
-    piece_bytes,
-    piece_placeholders,
-    tf,
-)
 from tests.models import (
     SMALL,
     example_of,
     random_audio,
-    shapes_of,
 )
 from wavenet import WaveNetError
+from wavenet.config.params import ModelParams
+from wavenet.data.reader import piece_placeholders
+from wavenet.runs.directory import PiecePlan
+from wavenet.system import machine
+from wavenet.system.tf_compat import gpu_count, tf
+from wavenet.training.devices import Devices
+from wavenet.training.pieces import piece_bytes
+from wavenet.training.state import MergedModel
+from wavenet.training.towers import Lanes, Tower
 
 
 @pytest.mark.slow
@@ -99,9 +94,9 @@ def test_running_out_with_the_smallest_piece_names_what_to_lower():
                 raise tf.errors.ResourceExhaustedError(None, None, "OOM")
 
     with tf.Graph().as_default():
-        model = StackedModel.from_architecture(SMALL)
-        example = example_of(random_audio(900), model.receptive_field)
-        tower = Tower(model, piece_placeholders(shapes_of(example)))
+        model = MergedModel(SMALL)
+        example = example_of(random_audio(900), SMALL.params.receptive_field)
+        tower = Tower(model, piece_placeholders(SMALL.params))
         lanes = Lanes(Exhausted(), [tower], SMALL.params, PiecePlan(1000), threads=2)
         with pytest.raises(WaveNetError, match=r"even with pieces of \d\d samples.*dilations"):
             lanes.score(SimpleNamespace(example=lambda chunk: chunk), [example])
@@ -142,3 +137,10 @@ def test_a_real_allocation_failure_is_recovered_from(tmp_path):
     assert record(tmp_path / "capped")["pieces"]["size"] < 100_000
     assert [row["samples"] for row in metrics(tmp_path / "capped")] == [200_000] * 2
     assert_same_tensors("free/model.ckpt-1", "capped/model.ckpt-1", 1e-5)
+
+
+@pytest.mark.slow
+def test_a_tower_that_xla_compiles_takes_a_step(tiny):
+    for name, flags in (("plain", []), ("compiled", ["--xla"])):
+        train(*tiny, "--num_steps", 1, "--sample_size", 60, "--logdir", name, *flags)
+    assert_same_tensors("plain/model.ckpt-0", "compiled/model.ckpt-0", 1e-4)

@@ -18,7 +18,9 @@ from tests.helpers import (
     write_corpus,
     write_json,
 )
-from tests.internals import Interrupts, main, packaged_model
+from wavenet.cli.main import main
+from wavenet.runs.stored_model import packaged_model
+from wavenet.system.signals import Interrupts
 
 RUN_FILES = "run/run.json run/metrics.jsonl run/model.ckpt-11.index run/model.ckpt-0.index"
 SCORED = "audio/ann/take0.wav audio/broken.wav audio/stranger/take0.wav labels.csv"

@@ -19,7 +19,8 @@ from tests.helpers import (
     wavenet_command,
     write_audio,
 )
-from tests.internals import pitch_from_mels, read_model
+from wavenet.features.pitch import pitch_from_mels
+from wavenet.runs.stored_model import read_model
 
 
 def read(path):

@@ -9,7 +9,9 @@ import soundfile
 import wavenet
 from tests import oracle
 from tests.helpers import generate, metrics, saved_steps, tensors, train
-from tests.internals import read_model, tf
+from tests.models import classic_model
+from wavenet.runs.stored_model import read_model
+from wavenet.system.tf_compat import tf
 
 
 @pytest.fixture(params=["plain", "speakers", "scalar_width3"])
@@ -23,7 +25,7 @@ def reference(request, real_data):
 def test_graph_gives_the_expected_loss(reference):
     folder, expected, speaker = reference
     with tf.Graph().as_default(), tf.Session() as sess:
-        model = wavenet.WaveNetModel.from_architecture(read_model(folder).architecture)
+        model = classic_model(read_model(folder).architecture)
         loss = model.loss(expected["audio"], speaker)
         model.predict_proba_incremental(0, speaker)  # Its state must not get in the Saver's way.
         tf.train.Saver().restore(sess, str(folder / "model.ckpt-199"))

@@ -5,8 +5,10 @@ import pytest
 
 import wavenet
 from tests.helpers import record, refusal, write_json
-from tests.internals import Best, ModelParams, RunDirectory, RunRecord, Speakers, find_checkpoint
 from wavenet import InputError
+from wavenet.config.params import ModelParams
+from wavenet.config.speakers import Speakers
+from wavenet.runs.directory import Best, RunDirectory, RunRecord, find_checkpoint
 
 
 @pytest.fixture

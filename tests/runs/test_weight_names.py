@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from tests.helpers import write_json
-from tests.internals import read_model, tf
 from tests.models import SMALL, random_weights
 from wavenet import InputError
+from wavenet.runs.stored_model import read_model
+from wavenet.system.tf_compat import tf
 
 WEIGHTS = random_weights(SMALL)
 

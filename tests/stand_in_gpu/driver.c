@@ -263,10 +263,6 @@ CUresult cuMemcpyDtoHAsync(void* d, CUdeviceptr s, size_t n, CUstream t) {
   COUNT(COPIES_TO_HOST, 1);
   COUNT(BYTES_TO_HOST, n);
   memset(d, 0, n);
-  if (n == 8) {
-    ((int*)d)[0] = -1;
-    ((int*)d)[1] = 1;
-  }
   return 0;
 }
 

@@ -1,4 +1,4 @@
-from tests.internals import dated_folder
+from wavenet.system.files import dated_folder
 
 
 def test_dated_folders_are_never_shared_and_stay_only_if_used(tmp_path):

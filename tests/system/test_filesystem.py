@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, command_line, execute, read_until, saved_steps, started
-from tests.internals import filesystem
+from wavenet.system import filesystem
 
 
 def failing_with(code):
@@ -40,7 +40,7 @@ def holder(machine="filesystem._this_machine()"):
     """A process that has the lock, by a `flock` that only its own machine would see."""
     script = f"""
 import fcntl, pathlib, time
-from tests.internals import filesystem
+from wavenet.system import filesystem
 fcntl.flock = lambda *_: None
 filesystem._this_machine = lambda name={machine}: name
 filesystem._BEAT_SECONDS = 0.01

@@ -9,7 +9,7 @@ from tests.helpers import ROOT
 
 PROGRAM = """
 import ctypes, signal, time
-from tests.internals import Interrupts
+from wavenet.system.signals import Interrupts
 
 def interrupt(*_):
     signal.raise_signal(signal.SIGTERM)

@@ -3,7 +3,7 @@ import platform
 import numpy as np
 import pytest
 
-from tests.internals import machine
+from wavenet.system import machine
 
 MEBIBYTE = 2**20
 

@@ -3,7 +3,9 @@
 import re
 import subprocess
 
-from tests.internals import PAUSE, read_sentences, utterances
+from wavenet.text.phones import PAUSE
+from wavenet.text.reading import read_sentences
+from wavenet.text.utterance import utterances
 
 
 def said(text, language="en-us"):

@@ -11,20 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.helpers import execute
-from tests.internals import (
-    PAUSE,
-    TEXT_CHANNELS,
-    Delivery,
-    Pause,
-    find_language,
-    nearest_phone,
-    pronounce,
-    read_sentences,
-    unreadable_words,
-    utterances,
-)
 from tests.text.phones import our_phones, phones_alone
+from wavenet.config.condition import TEXT_CHANNELS
 from wavenet.errors import InputError
+from wavenet.text.espeak import pronounce
+from wavenet.text.languages import find_language, unreadable_words
+from wavenet.text.paragraphs import Pause
+from wavenet.text.phones import PAUSE, nearest_phone
+from wavenet.text.reading import read_sentences
+from wavenet.text.utterance import Delivery, utterances
 
 pytestmark = pytest.mark.usefixtures("espeak")
 
@@ -228,7 +223,7 @@ def test_long_runs_of_one_mark_take_linear_time():
     """Time in the square of this length would be hours, so the limit is no test of speed."""
     marks = [*"!_.*-,1 \n#a(I", "1,", "1-", "a.", "a-", ". ", "! ", '."', "[1]"]
     script = f"""
-from tests.internals import read_sentences
+from wavenet.text.reading import read_sentences
 for mark in {marks!r}:
     assert list(read_sentences("one" + mark * 30_000 + "two", "en-us"))
 """
@@ -297,10 +292,10 @@ def test_a_modifier_letter_is_not_judged_apart_from_its_word(text, language):
 
 
 @pytest.mark.parametrize(
-    ("unheard", "near"), [("ʒ", "z"), ("ʔ", "k"), ("ɪɹ", "ɪ"), ("y", "iː"), ("ɑ̃", "ɑː"), ("n̩", "n")]
+    ("unseen", "near"), [("ʒ", "z"), ("ʔ", "k"), ("ɪɹ", "ɪ"), ("y", "iː"), ("ɑ̃", "ɑː"), ("n̩", "n")]
 )
-def test_an_unheard_phone_maps_to_a_near_one(unheard, near):
-    assert nearest_phone(unheard, [PAUSE, "z", "s", "k", "ɡ", "ɪ", "iː", "ɑː", "n", "m"]) == near
+def test_an_unheard_phone_maps_to_a_near_one(unseen, near):
+    assert nearest_phone(unseen, [PAUSE, "z", "s", "k", "ɡ", "ɪ", "iː", "ɑː", "n", "m"]) == near
 
 
 def test_a_missing_program_or_language_is_explained(monkeypatch):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.internals import Transcripts
+from wavenet.data.transcripts import Transcripts
 from wavenet.errors import InputError
 
 ONE, TWO = '"Well, he said.', 'It is "5", they say'

@@ -26,8 +26,11 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
-from tests.internals import log_mels, measure_sound, pitch_contour, read_params
+from wavenet.audio.mel import log_mels
+from wavenet.audio.sound_check import measure_sound
+from wavenet.config.params_file import read_params
 from wavenet.errors import InputError
+from wavenet.text.intonation import pitch_contour
 
 pytestmark = pytest.mark.usefixtures("espeak")
 

@@ -1,4 +1,4 @@
-"""Its arithmetic and its restraint. `benchmarks/dry_run.py` has its accuracy in time and memory."""
+"""Its arithmetic and its restraint."""
 
 import json
 import os
@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, contents, execute, metrics, record, refusal
-from tests.internals import Pace, Timetable, TrainOptions
+from wavenet.config.options import TrainOptions
+from wavenet.training.clock import Pace, Timetable
 
 RELEASED = ROOT / "tests/releases/f489101"
 

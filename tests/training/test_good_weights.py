@@ -23,7 +23,10 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
-from tests.internals import ModelOptions, export_model, rank_runs, read_model
+from wavenet.config.options import ModelOptions
+from wavenet.evaluation.ranking import rank_runs
+from wavenet.generation.export import export_model
+from wavenet.runs.stored_model import read_model
 
 pytestmark = pytest.mark.slow
 

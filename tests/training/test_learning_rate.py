@@ -1,10 +1,7 @@
 import pytest
 
-from tests.internals import (
-    LossTrend,
-    TrainOptions,
-    scheduled_rate,
-)
+from wavenet.config.options import TrainOptions
+from wavenet.training.progress import LossTrend, scheduled_rate
 
 
 def learning_rate(options, step, trend):

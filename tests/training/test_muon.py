@@ -3,16 +3,12 @@
 import numpy as np
 import pytest
 
-from tests.internals import (
-    Architecture,
-    ModelParams,
-    input_basis,
-    orthogonalised,
-    output_basis,
-    smooth_first_values,
-    tf,
-)
 from tests.models import SMALL, VOCODER, random_weights, stepper
+from wavenet.config.architecture import Architecture
+from wavenet.config.params import ModelParams
+from wavenet.system.tf_compat import tf
+from wavenet.training.muon import orthogonalised
+from wavenet.training.update_rules import input_basis, output_basis, smooth_first_values
 
 pytestmark = pytest.mark.tf1
 

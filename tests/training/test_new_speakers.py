@@ -16,7 +16,9 @@ from tests.helpers import (
     write_audio,
     write_corpus,
 )
-from tests.internals import EMBEDDING, _held_out_audio, read_model
+from wavenet.config.architecture import EMBEDDING
+from wavenet.evaluation.evaluate import _held_out_audio
+from wavenet.runs.stored_model import read_model
 
 RELEASED = ROOT / "tests/releases/f489101"
 BASE = RELEASED / "adam_speakers_average"

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from tests.internals import tf
 from tests.models import SMALL, model_in_session, random_weights, stepper
 from wavenet import optimizer_factory
+from wavenet.system.tf_compat import tf
 
 pytestmark = pytest.mark.tf1
 

@@ -29,7 +29,7 @@ from tests.helpers import (
     train,
     write_corpus,
 )
-from tests.internals import EMBEDDING
+from wavenet.config.architecture import EMBEDDING
 
 
 @pytest.mark.tf1
@@ -158,7 +158,8 @@ def test_a_terminal_gets_a_progress_bar(tiny):
 def test_pictures_need_no_backend_and_the_programs_own_is_kept():
     script = """
 import os, sys
-from tests.internals import new_figure, report_page
+from wavenet.runs.plots import new_figure
+from wavenet.evaluation.report import report_page
 new_figure((1, 1)).savefig("picture.png")
 print(os.environ["MPLBACKEND"], sys.modules["matplotlib"].rcParams["backend"])
 """

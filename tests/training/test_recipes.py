@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,24 +21,18 @@ from tests.helpers import (
     train,
     write_json,
 )
-from tests.internals import (
-    Clock,
-    Cluster,
-    ModelOptions,
-    Pace,
-    RunDirectory,
-    StepBar,
-    TrainOptions,
-    check_options,
-    export_model,
-    fast_recipe,
-    machine,
-    prepare_run,
-    preset_names,
-    read_params,
-    replace_everywhere,
-)
 from wavenet import InputError
+from wavenet.config.options import LaunchOptions, ModelOptions, TrainOptions
+from wavenet.config.params_file import preset_names, read_params
+from wavenet.config.recipes import fast_recipe
+from wavenet.config.settings import check_options
+from wavenet.generation.export import export_model
+from wavenet.runs.directory import RunDirectory
+from wavenet.system import machine
+from wavenet.training.clock import Clock, Pace
+from wavenet.training.cluster import Cluster
+from wavenet.training.messages import StepBar
+from wavenet.training.preparation import prepare_run
 
 
 @pytest.fixture
@@ -47,9 +41,11 @@ def resolved(corpus, tmp_path):
 
     def options(params, on_gpu=False, stores=False, **flags):
         directory = RunDirectory(tmp_path)
-        run = prepare_run(directory, {"data_dir": str(corpus), **flags}, params).for_devices(on_gpu)
+        flags = {"data_dir": str(corpus), **flags}
+        run = prepare_run(directory, flags, LaunchOptions(wavenet_params=params))
+        run = run.for_devices(on_gpu)
         if stores:
-            directory.write_record(run.record)
+            directory.write_record(replace(run.record, options=asdict(run.options)))
         return run.options
 
     return options
@@ -229,7 +225,9 @@ def test_a_budget_is_kept_whatever_its_first_timing_missed(monkeypatch, every, s
     """On a simulated clock. The timing saw neither a save's cost nor the machine's later load."""
     now = SimpleNamespace(seconds=0.0)
     monkeypatch.setattr(time, "monotonic", lambda: now.seconds)
-    replace_everywhere(monkeypatch, "measure_pace", lambda *_: Pace(0.1, 0.1, checkpoint=0))
+    monkeypatch.setattr(
+        "wavenet.training.clock.measure_pace", lambda *_: Pace(0.1, 0.1, checkpoint=0)
+    )
     options = TrainOptions(time_budget=100.0, checkpoint_every=every)
     trainer = SimpleNamespace(
         options=options,
@@ -237,7 +235,7 @@ def test_a_budget_is_kept_whatever_its_first_timing_missed(monkeypatch, every, s
         cluster=Cluster(),
         steps_per_epoch=500,
         samples_per_step=1,
-        start_reader=lambda: None,
+        end_at=lambda steps: setattr(trainer, "options", replace(options, num_steps=steps)),
     )
     run = SimpleNamespace(options=options, first_step=0, needs_timing=True)
     clock = Clock(run, trainer, None, started=0.0)

@@ -22,7 +22,7 @@ from tests.helpers import (
     train,
     write_corpus,
 )
-from tests.internals import EMBEDDING
+from wavenet.config.architecture import EMBEDDING
 
 pytestmark = pytest.mark.slow
 

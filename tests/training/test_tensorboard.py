@@ -4,12 +4,12 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
 from tests.helpers import read_until, started
-from tests.internals import RunDirectory, write_hparams
+from wavenet.runs.directory import RunDirectory
+from wavenet.runs.events import write_hparams
 
 pytestmark = pytest.mark.slow
 HOSTILE = "<img src=x id=injected>"
@@ -21,9 +21,8 @@ def address(browser, trained, tmp_path_factory):
     shutil.copytree(trained, logdir / "run")  # The profile plugin writes beside its data.
     stored = RunDirectory(trained).read_record()
     changed = {"labels": HOSTILE, "gc_channels": None, "silence_threshold": 0.1}
-    other = replace(stored, options={**stored.options, **changed})
-    # As a resume with other options leaves it.
-    write_hparams(shutil.copytree(trained, logdir / "second", ignore=lambda *_: ["plugins"]), other)
+    second = shutil.copytree(trained, logdir / "second", ignore=lambda *_: ["plugins"])
+    write_hparams(second, stored.params, {**stored.options, **changed})  # As a resume does.
     words = [sys.executable, "-m", "tensorboard.main", "--logdir", logdir]
     with started([*words, "--host=127.0.0.1", "--port=0"], stderr=subprocess.STDOUT) as process:
         yield re.search(r"http://\S+", read_until(process, "TensorBoard 2")).group()

@@ -18,7 +18,8 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
-from tests.internals import AVERAGE, FRAME_LOG_DEVIATION, FRAME_MEAN, read_model
+from wavenet.config.architecture import AVERAGE, FRAME_LOG_DEVIATION, FRAME_MEAN
+from wavenet.runs.stored_model import read_model
 
 pytestmark = pytest.mark.slow
 

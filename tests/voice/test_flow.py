@@ -6,16 +6,14 @@ import numpy as np
 import pytest
 
 from tests import oracle
-from tests.internals import (
-    TARGET_MEAN,
-    Conditioning,
-    Example,
-    MelStream,
-    PackedModel,
-    PiecePlan,
-    draw_normals,
-)
 from tests.models import SMALL, averaged_by_a_tower, model_in_session, random_weights
+from wavenet.config.architecture import TARGET_MEAN
+from wavenet.data.example import Example
+from wavenet.generation.arguments import Stream
+from wavenet.generation.kernel.drawing import draw_normals
+from wavenet.generation.sources import Predictor
+from wavenet.generation.voice.mel_stream import MelStream
+from wavenet.runs.directory import PiecePlan
 
 pytestmark = pytest.mark.tf1
 BANDS, FRAMES = 6, 12
@@ -69,8 +67,7 @@ def test_the_loss_and_its_gradient(target):
 def test_each_frame_is_drawn_along_the_oracles_flow():
     architecture, weights = mel_model("mel")
     vector = weights["wavenet/embeddings/gc_embedding"][2]
-    model = PackedModel(architecture, weights, "float32")
-    stream = MelStream(model, Conditioning(vector, None), weights)
+    stream = MelStream(Predictor(architecture, weights), Stream(vector=vector))
     mels = [stream.next_frame(np.random.default_rng(i), 0.7, 1.0)[0] for i in range(FRAMES)]
 
     noise = np.empty((FRAMES, BANDS), np.float32)

@@ -22,7 +22,12 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
-from tests.internals import Chunk, DataOptions, MelCache, measure_sound, polished, read_params
+from wavenet.audio.sound_check import measure_sound
+from wavenet.config.options import DataOptions
+from wavenet.config.params_file import read_params
+from wavenet.data.corpus import Chunk
+from wavenet.data.mel_corpus import MelCache
+from wavenet.generation.voice.mel_stream import polished
 
 PITCH = {"low": 120, "high": 240}
 BLEND = "low:9+high:1"

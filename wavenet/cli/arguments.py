@@ -38,7 +38,7 @@ class Parser(argparse.ArgumentParser):
         self.flags: dict[str, Setting] = {}
         section: Any = self
         debug = Setting(False, boolean, DEBUG_HELP)
-        for name, own in {"debug": debug, **declared_in(options_class)}.items():
+        for name, own in {"debug": debug, **declared_in(options_class, "flag")}.items():
             section = self.add_argument_group(own.section) if own.section else section
             self.flags[f"--{name}"] = own
             section.add_argument(

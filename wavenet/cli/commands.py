@@ -28,8 +28,10 @@ from wavenet.config.options import (
 from wavenet.errors import InputError
 from wavenet.evaluation.evaluate import evaluate
 from wavenet.evaluation.ranking import rank_runs, ranking_json, ranking_text
+from wavenet.generation.export import export_model
+from wavenet.generation.loading import load_sampler
 from wavenet.generation.outputs import Request, choose_speakers
-from wavenet.runs.export import export_model
+from wavenet.generation.variants import with_network
 from wavenet.runs.output_gate import is_behind
 from wavenet.runs.stored_model import read_model
 from wavenet.system.files import read_text
@@ -81,12 +83,11 @@ def _generate(flags: dict[str, Any], interrupts: Interrupts) -> None:
                     f"--{name} {given} does not fit {model.path}, which has "
                     f"{actual or 'no speakers'}. Leave the flag out."
                 )
-        task = task_for(model.params)
-        sampler = task.load_sampler(
-            model, options.precision, options.vocoder, options.fast_generation
-        )
+        model = with_network(model, options.network)
+        sampler = load_sampler(model, options.precision, options.vocoder, options.fast_generation)
         speakers = choose_speakers(model, options)
-        task.write_outputs(Request(model, sampler, speakers, options, interrupts, stdout, text))
+        request = Request(model, sampler, speakers, options, interrupts, stdout, text)
+        task_for(model.params).write_outputs(request)
 
 
 def _runs(flags: dict[str, Any], _interrupts: Interrupts) -> None:

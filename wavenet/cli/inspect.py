@@ -43,8 +43,9 @@ from wavenet.evaluation.description import (
     description_text,
     shape_facts,
 )
+from wavenet.generation.variants import with_network
 from wavenet.runs.directory import RECORD_FILE, RunDirectory
-from wavenet.runs.stored_model import packaged_model
+from wavenet.runs.stored_model import packaged_model, read_model
 from wavenet.system.console import aligned
 from wavenet.tasks import task_for
 
@@ -59,12 +60,14 @@ def inspect_subject(name: str, given: dict[str, Any]) -> None:
     if subject == "corpus" or (has_data_flags and os.path.isdir(name)):
         _inspect_corpus(name, given, as_json)
     elif subject == "model":
-        _refuse_other_flags(name, given, taken="wavenet_params")
+        _refuse_other_flags(name, given, taken=("wavenet_params", "network"))
         with redirect_stdout(sys.stderr):
+            if "network" in given:
+                with_network(read_model(name, given.get("wavenet_params")), given["network"])
             model = describe_model(name, given.get("wavenet_params"))
         log.info(json.dumps(model.as_dict(), indent=2) if as_json else description_text(model))
     else:
-        _refuse_other_flags(name, given, taken="sample_rate")
+        _refuse_other_flags(name, given, taken=("sample_rate",))
         _inspect_parameters(name, given)
 
 
@@ -105,7 +108,7 @@ def _inspect_corpus(name: str, given: dict[str, Any], as_json: bool) -> None:
         loader = task_for(chosen.params).loader(start)
         dataset = load_dataset(loader, options, chosen.params, Speakers(), wants_speakers)
     if options.validation_split and dataset.validation is None:
-        raise InputError(why_nothing_is_held_out(options, has_heard_audio=False))
+        raise InputError(why_nothing_is_held_out(options, has_trained=False))
     for line in caveat_lines(dataset.training, dataset.validation):
         log.warning(line)
     if as_json:
@@ -166,9 +169,9 @@ def _is_its_own_corpus(run: RunDirectory) -> bool:
     return record is not None and record.options.get("data_dir") == os.path.abspath(run.path)
 
 
-def _refuse_other_flags(name: str, given: dict[str, Any], taken: str) -> None:
+def _refuse_other_flags(name: str, given: dict[str, Any], taken: tuple[str, ...]) -> None:
     for flag in given:
-        if flag != taken:
+        if flag not in taken:
             raise InputError(
                 f"--{flag} is for recordings, and {printable(name)} is none. Leave it out."
             )

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import Any, Callable, Mapping, Sequence, Tuple
+from dataclasses import dataclass, field
+from typing import Any, Callable, Mapping, NamedTuple, Sequence, Tuple
 
 import numpy as np
 
 from wavenet.config.heads import FLOW_CLOCK
 from wavenet.config.params import ModelParams
-from wavenet.errors import InputError, count
+from wavenet.errors import InputError, count, printable
 from wavenet.system.arrays import FlatLayout, num_elements
 
 Shape = Tuple[int, ...]
@@ -23,6 +23,7 @@ TARGET_MEAN = f"{SCOPE}/target/mean"
 TARGET_LOG_DEVIATION = f"{SCOPE}/target/log_deviation"
 CONSTANT = -50.0  # The `TARGET_LOG_DEVIATION` of a channel that never changes.
 FLOW = f"{SCOPE}/flow"
+EXTRA = "extra"  # The group, under `SCOPE`, of the weights that a changed network adds.
 STATISTICS = (FRAME_MEAN, FRAME_LOG_DEVIATION, TARGET_MEAN, TARGET_LOG_DEVIATION)  # Not learnt.
 AVERAGE = "average/weights"  # The moving average of all weights, end to end in `layout`.
 FRONT_END = "text/front_end"  # The bytes of JSON, in a model that says text.
@@ -35,6 +36,41 @@ _LAYER_BIASES = ("filter_bias", "gate_bias", "dense_bias", "skip_bias")
 _POSTPROCESSING_BIASES = ("postprocess1_bias", "postprocess2_bias")
 
 
+class ExtraWeight(NamedTuple):
+    shape: Shape
+    initial: float | None = None  # Of every value. With None, it starts as a stock weight would.
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A changed network. A run and its checkpoints store the first three fields."""
+
+    name: str
+    weights: Mapping[str, ExtraWeight] = field(default_factory=dict)
+    fingerprint: Sequence[float] = ()  # What it computes on a fixed input, if that is known.
+    network: Any = None  # Its class, which only the user can give.
+    loss_digest: int = 0  # Of its loss on that input. Held-out losses compare only if it is equal.
+    why_not_fused: str = ""  # Why the fused stack cannot stand in for it, if it cannot.
+    why_not_compiled: str = ""  # Why the compiled sampler cannot stand in for it, if it cannot.
+
+    def as_json(self) -> dict[str, Any]:
+        shapes = {name: list(weight.shape) for name, weight in self.weights.items()}
+        return {"name": self.name, "weights": shapes, "fingerprint": list(self.fingerprint)}
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any] | None) -> Variant | None:
+        if values is None:
+            return None
+        weights = {name: ExtraWeight(tuple(shape)) for name, shape in values["weights"].items()}
+        return cls(str(values["name"]), weights, list(map(float, values["fingerprint"])))
+
+    def missing(self, model: str) -> InputError:
+        return InputError(
+            f"{model} was trained with a changed network, {printable(self.name)}. Give that class "
+            "as --network FILE.py:CLASS, or use the source that has the same edit."
+        )
+
+
 @dataclass(frozen=True)
 class Architecture:
     """Without a cardinality, a model with `gc_channels` is conditioned on a dense vector."""
@@ -42,6 +78,20 @@ class Architecture:
     params: ModelParams
     gc_channels: int | None = None
     gc_cardinality: int | None = None
+    variant: Variant | None = field(default=None, compare=False)  # None for the stock network.
+
+    @property
+    def network(self) -> Any:
+        """The class of a changed network, or None for the stock one."""
+        if self.variant and self.variant.network is None:
+            raise self.variant.missing("this model")
+        return self.variant and self.variant.network
+
+    @property
+    def extra_weights(self) -> dict[str, ExtraWeight]:
+        """The weights that a changed network adds, by their names in a checkpoint."""
+        weights = self.variant.weights if self.variant else {}
+        return {f"{SCOPE}/{EXTRA}/{key}": weights[key] for key in sorted(weights)}
 
     def nested(self, make: Callable[[str, Shape], Any]) -> dict[str, Any]:
         """Call `make(checkpoint name, shape)` for each weight; nest as `WaveNetModel.variables`."""
@@ -67,8 +117,8 @@ class Architecture:
             tree["embeddings"] = group("embeddings", {"gc_embedding": table})
         if params.has_frames:
             tree["local_condition"] = group("local_condition", self._frame_network_shapes())
-        if params.step_shape:
-            statistics = dict.fromkeys(("mean", "log_deviation"), params.step_shape)
+        if params.sample_shape:
+            statistics = dict.fromkeys(("mean", "log_deviation"), params.sample_shape)
             tree["target"] = group("target", statistics)
         first_filter = (params.input_width, params.input_channels, params.residual_channels)
         tree["causal_layer"] = group("causal_layer", {"filter": first_filter})
@@ -79,7 +129,18 @@ class Architecture:
         tree["postprocessing"] = group("postprocessing", self._postprocessing_shapes())
         if params.predicts_mels:
             tree["flow"] = group("flow", self._flow_shapes())
+        for name, weight in self.extra_weights.items():
+            tree.setdefault(EXTRA, {})[name.split("/", 2)[2]] = make(name, weight.shape)
         return tree
+
+    def first_value(self, name: str, shape: Shape, uniform: Callable[[Shape], Any]) -> Any:
+        """Return what a new weight starts as. `uniform` draws values from -1 to 1."""
+        initial = self.extra_weights.get(name, ExtraWeight(shape)).initial
+        if initial is not None or is_bias(shape):
+            return np.full(shape, initial or 0, np.float32)
+        if name == EMBEDDING and shape[0] == shape[1]:
+            return np.eye(shape[0], dtype=np.float32)
+        return uniform(shape) * xavier_limit(shape)
 
     def _frame_network_shapes(self) -> dict[str, Shape]:
         inputs = self.params.frame_inputs
@@ -112,7 +173,7 @@ class Architecture:
 
     def _postprocessing_shapes(self) -> dict[str, Shape]:
         skip = self.params.skip_channels
-        outputs = self.params.output_channels
+        outputs = self.params.head.width
         return {
             "postprocess1": (1, skip, skip),
             "postprocess2": (1, skip, outputs),
@@ -170,7 +231,7 @@ def constant_channels(weights: Mapping[str, np.ndarray]) -> tuple[int, ...]:
 def readable_name(name: str) -> str:
     """Return a weight's name without `SCOPE`, and with `dense_bias` for `Variable_2`."""
     scope, _, last = name[len(SCOPE) + 1 :].rpartition("/")
-    if last.startswith("Variable"):
+    if last.startswith("Variable") and not scope.startswith(EXTRA):
         biases = _POSTPROCESSING_BIASES if scope == "postprocessing" else _LAYER_BIASES
         last = biases[int(last.partition("_")[2] or 0)]
     return f"{scope}/{last}"
@@ -185,14 +246,21 @@ def xavier_limit(shape: Shape) -> float:
     return math.sqrt(6 / (taps * (shape[-2] + shape[-1])))
 
 
-def fit_architecture(params: ModelParams, stored: Mapping[str, Shape]) -> Architecture:
+def fit_architecture(
+    params: ModelParams, stored: Mapping[str, Shape], variant: Variant | None = None
+) -> Architecture:
     """Return the architecture of stored weights, or raise a ValueError on how `params` misfit."""
     projection = stored.get(f"{SCOPE}/dilated_stack/layer0/gc_filter", ())
     table = stored.get(EMBEDDING)
+    prefix = f"{SCOPE}/{EXTRA}/"
+    extra = {n[len(prefix) :]: ExtraWeight(stored[n]) for n in stored if n.startswith(prefix)}
+    if extra and variant is None:  # A script's own `Saver` does not name its network.
+        variant = Variant(f"which adds the weight {min(extra)}", extra)
     architecture = Architecture(
         params,
         gc_channels=projection[-2] if len(projection) == 3 else None,
         gc_cardinality=table[0] if table and projection else None,
+        variant=variant,
     )
     layers = 0
     while f"{SCOPE}/dilated_stack/layer{layers}/filter" in stored:

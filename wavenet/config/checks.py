@@ -157,6 +157,12 @@ language_code = text_that(
     "a language, such as en-us or de",
     "CODE",
 )
+_class_in_a_file = text_that(re.compile(r".+\.py:\w+").fullmatch, "")
+network = Check(
+    "a subclass of wavenet.Network, or its file and name, such as relu.py:Relu",
+    lambda value: value if isinstance(value, type) else _class_in_a_file.plain(value),
+    metavar="FILE.py:CLASS",
+)
 path = Check("a path", _path, metavar="PATH")
 absolute_path = replace(path, plain=_absolute_path)
 duration = Check(

@@ -1,18 +1,22 @@
-"""The output heads: what the network's last layer stands for."""
+"""The parameters of the head: what the network predicts, and what its last layer stands for."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING, Callable, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from wavenet.config.params import ModelParams
+from wavenet.config.checks import one_of, real, whole
+from wavenet.config.mel_formats import MEL_TARGETS
+from wavenet.config.settings import setting
+from wavenet.config.stack import channels
 
-
-STEP_OF_16_BITS = 2.0**-15
-LOWEST_LOG_SCALE = -11.0  # Half a step: digital silence would drive a scale down without end.
+TARGETS = ("audio", "npy", *MEL_TARGETS)  # Each names a task in `tasks/`.
+NO_VOCODER = "none"
+QUANTUM_OF_16_BITS = 2.0**-15
+LOWEST_LOG_SCALE = -11.0  # Half a 16-bit level: digital silence would drive a scale ever lower.
 LOWEST_FRAME_LOG_SCALE = -5.0  # In deviations of the channel.
-LOWEST_MEL_SCALE = 0.05  # Likewise. A band that is empty must not take over the loss.
+LOWEST_MEL_SCALE = 0.05  # In deviations. A band that is empty must not take over the loss.
 FLOW_CLOCK = 4  # Values that tell a flow its time: the sines and cosines of two frequencies.
 
 
@@ -22,57 +26,87 @@ class Draw(IntEnum):
     CODE = 0
     LOGISTIC_MIXTURE = 1
     GAUSSIAN = 2
-    FRAME = 3  # Not there: the samplers of frames draw a whole one at once.
+    FRAME = 3  # It has no branch there, as a whole frame is drawn at once.
 
 
 class Head(NamedTuple):
-    """The loss and the draw are named, not imported: one needs TensorFlow, the other numba."""
+    """The distribution that the last layer stands for. `network/heads.py` has its loss."""
 
-    width: Callable[[ModelParams], int]  # Of the network's last layer.
-    loss: str  # A function in `network/heads.py`, unless its task brings its own.
+    width: int  # Of the network's last layer.
     draw: Draw
-    choices: Callable[[ModelParams], int]  # The codes or components that a draw chooses among.
-    is_continuous: bool  # It describes values, such as 16-bit amplitudes, not mu-law codes.
+    choices: int  # The codes or components that a draw chooses among.
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether it describes values, such as 16-bit amplitudes, and not mu-law codes."""
+        return self.draw != Draw.CODE
 
 
-HEADS = {
-    "softmax": Head(
-        width=lambda params: params.quantization_channels,
-        loss="softmax_loss",
-        draw=Draw.CODE,
-        choices=lambda params: params.quantization_channels,
-        is_continuous=False,
-    ),
-    "logistic": Head(
-        width=lambda params: 3 * params.mixture_components,
-        loss="logistic_mixture_loss",
-        draw=Draw.LOGISTIC_MIXTURE,
-        choices=lambda params: params.mixture_components,
-        is_continuous=True,
-    ),
-    "gaussian": Head(
-        width=lambda params: 2,
-        loss="gaussian_loss",
-        draw=Draw.GAUSSIAN,
-        choices=lambda params: 1,
-        is_continuous=True,
-    ),
-}
+@dataclass(frozen=True)
+class HeadParams:
+    target: str = setting("audio", one_of(*TARGETS))
+    temperature: float = setting(1.0, real(0, 2))  # A default for generation.
 
-FRAME_HEAD = Head(
-    width=lambda params: 3 * params.mixture_components * params.target_channels,
-    loss="gaussian_mixture_loss",
-    draw=Draw.FRAME,
-    choices=lambda params: params.mixture_components,
-    is_continuous=True,
-)
+    # To predict samples.
+    output: str = setting("softmax", one_of("softmax", "logistic", "gaussian"))
+    quantization_channels: int = setting(256, whole(2, 65_536))
+    mixture_components: int = setting(10, whole(1, 256))
+    signal_gain: float = setting(1.0, real(0.01, 1_000))
+    pre_emphasis: float = setting(0.0, real(0, 0.999))
 
-# Each band's mean, then each one's log scale, the logit of the end, and the flow's context. A model
-# that says text adds the depth of its pitch's harmonics in each band.
-FLOW_HEAD = Head(
-    width=lambda params: (2 + params.says_text) * params.target_channels + 1 + params.flow_channels,
-    loss="",
-    draw=Draw.FRAME,
-    choices=lambda params: 1,
-    is_continuous=True,
-)
+    # To predict frames, and mels among them.
+    target_channels: int = setting(1, whole(1, 4_096))
+    flow_channels: int = setting(256, channels)
+    flow_layers: int = setting(2, whole(1, 64))
+    contrast: float = setting(0.0, real(0, 2))  # Added to generated mels.
+    vocoder: str = setting("anyvoice", one_of("anyvoice", NO_VOCODER))
+
+    @property
+    def sample_noun(self) -> str:
+        """What the model predicts: "sample" or "frame". The code says sample for both."""
+        return "sample" if self.target == "audio" else "frame"
+
+    @property
+    def sample_shape(self) -> tuple[int, ...]:
+        """The shape of what is predicted at once: [] for a sample, [channels] for a frame."""
+        return (self.target_channels,) if self.sample_noun == "frame" else ()
+
+    @property
+    def predicts_mels(self) -> bool:
+        return self.target in MEL_TARGETS
+
+    @property
+    def says_text(self) -> bool:
+        return self.target == "tts"
+
+    @property
+    def head(self) -> Head:
+        components = self.mixture_components
+        if self.predicts_mels:
+            # Each band's mean and log scale, the logit of the end, and the flow's context. A model
+            # that says text adds the depth of its pitch's harmonics in each band.
+            bands = (2 + self.says_text) * self.target_channels
+            return Head(bands + 1 + self.flow_channels, Draw.FRAME, choices=1)
+        if self.sample_shape:
+            return Head(3 * components * self.target_channels, Draw.FRAME, components)
+        return {
+            "softmax": Head(self.quantization_channels, Draw.CODE, self.quantization_channels),
+            "logistic": Head(3 * components, Draw.LOGISTIC_MIXTURE, components),
+            "gaussian": Head(2, Draw.GAUSSIAN, choices=1),
+        }[self.output]
+
+    @property
+    def output_levels(self) -> int:
+        """How many values a sample can take. Blind guessing costs the logarithm of this."""
+        return 2**16 if self.head.is_continuous else self.quantization_channels
+
+    def head_problem(self) -> str | None:
+        if self.contrast and not self.predicts_mels:
+            return '"contrast" needs "target": "mel"'
+        if not self.sample_shape:
+            return '"target_channels" needs "target": "npy"' if self.target_channels > 1 else None
+        if self.pre_emphasis or self.signal_gain != 1:
+            return f'"target": "{self.target}" has no audio for "pre_emphasis" or "signal_gain"'
+        if self.output == "logistic":
+            return f'"target": "{self.target}" always has its own Gaussians. Leave "output" out'
+        return None

@@ -169,7 +169,7 @@ def _still_valid(stored: Mapping[str, Any], flags: Mapping[str, Any], recipe: st
         if "num_steps" in stored:
             kept["num_steps"] = stored["num_steps"]  # The recipe's may have passed already.
     if flags.get("validation_split", kept.get("validation_split")) != kept.get("validation_split"):
-        kept.pop("balanced_split", None)
+        kept.pop("splits_by_name", None)
     return kept
 
 

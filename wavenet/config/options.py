@@ -20,8 +20,8 @@ from wavenet.config.checks import (
     text_that,
     whole,
 )
+from wavenet.config.condition import MAX_REFINEMENTS
 from wavenet.config.mel_formats import MEL_FORMAT_NAMES
-from wavenet.config.params import MAX_REFINEMENTS
 from wavenet.config.params_file import GivenParams, preset_names
 from wavenet.config.recipes import FAST, RECIPES
 from wavenet.config.settings import PathLike, check_options, declared_in, setting
@@ -79,6 +79,15 @@ def _two_columns(spelt: str) -> bool:
     return spelt.count(",") == 1 and len({name.strip() for name in spelt.split(",")} - {""}) == 2
 
 
+def _callback_list(value: Any) -> list[Any] | None:
+    def is_callback(each: Any) -> bool:
+        return not isinstance(each, type) and {"on_step", "on_checkpoint"} <= set(dir(each))
+
+    return (
+        list(value) if isinstance(value, (list, tuple)) and all(map(is_callback, value)) else None
+    )
+
+
 def _path_or_dash(value: Any) -> str | None:
     """Make a path absolute, but keep a final separator, which asks for a folder."""
     absolute = path.plain(value)
@@ -108,6 +117,8 @@ _MEL_FORMAT = f"the convention of given mels: {', '.join(MEL_FORMAT_NAMES)} (def
 _SAMPLE_RATE = "in place of the parameters' own"
 _model = replace(checks.path, metavar="MODEL")
 _VOCODER = "what plays the mels of a voice: any vocoder, or none (default: the model's)"
+_NETWORK = "your subclass of wavenet.Network, which a model that was trained with it needs"
+_callbacks = checks.Check("a list of wavenet.Callback objects", _callback_list)
 DEBUG_HELP = "show TensorFlow's own log, and an error's traceback"
 
 
@@ -182,11 +193,8 @@ class DataOptions(CorpusOptions):
         one_of(AUTO, BY_FILES, BY_TIME),
         "files holds out whole ones, and time the end of each; auto takes files where it can",
     )
-    balanced_split: bool = setting(
-        True,
-        boolean,
-        "choose files that add up to the share and spare every speaker; false goes by name alone",
-    )
+    # True in runs that were split by a hash of the files' names alone, so that they resume exactly.
+    splits_by_name: bool = setting(False, boolean, given_by="run")
 
 
 @dataclass(frozen=True)
@@ -244,9 +252,11 @@ class TrainOptions(DataOptions):
     short_context_steps: int = setting(
         0, whole(0), "save work in this many first steps, with --short_context"
     )
-    short_context: int = setting(64, whole(1), "samples heard before a chunk in those steps")
+    short_context: int = setting(
+        64, whole(1), "real samples before a chunk, in steps with short context"
+    )
     whole_context_every: int = setting(
-        0, whole(0), "of those steps, one in this many hears it all; 0 for none"
+        0, whole(0), "one in this many of --short_context_steps has whole context; 0 for none"
     )
     input_noise: float = setting(
         0.0, non_negative, "on the frames that predict the next, in deviations"
@@ -261,7 +271,9 @@ class TrainOptions(DataOptions):
     )
     momentum: float = setting(0.9, fraction, "for sgd, rmsprop and muon", classic=True)
     adam_beta2: float = setting(0.999, fraction, "how slowly Adam forgets the size of gradients")
-    adam_epsilon: float = setting(1e-4, positive, "what Adam adds to that size")
+    adam_epsilon: float = setting(
+        1e-4, positive, "Adam's epsilon, added to the denominator of each update"
+    )
     l2_regularization_strength: float = setting(
         0.0, non_negative, "on weights, not biases", classic=True
     )
@@ -368,6 +380,8 @@ class LaunchOptions:
         classic=True,
     )
     sample_rate: int | None = setting(None, whole(100, 768_000), _SAMPLE_RATE)
+    network: type | str | None = setting(None, checks.network, _NETWORK)
+    callbacks: Sequence[Any] = setting((), _callbacks, given_by="keyword")
     dry_run: bool = setting(
         False, boolean, "check everything and estimate the cost, but create no run"
     )
@@ -388,6 +402,7 @@ class ModelOptions:
     wavenet_params: GivenParams | None = setting(
         None, _params, "for a checkpoint that has none beside it", classic=True, section="model"
     )
+    network: type | str | None = setting(None, checks.network, _NETWORK)
     averaged: bool = setting(
         True, boolean, "use the moving average of the weights, if the run kept one"
     )
@@ -421,7 +436,7 @@ class GenerateOptions(SamplerOptions):
         None, whole(1), "optional: checked against the checkpoint", classic=True
     )
     fast_generation: bool = setting(
-        True, boolean, "false runs the whole graph for each sample", classic=True
+        True, boolean, "false runs TensorFlow's graph for each sample", classic=True
     )
 
     samples: int | None = setting(
@@ -528,4 +543,5 @@ class InspectOptions(DataOptions, PrintOptions):
     wavenet_params: str | None = setting(
         None, text, "a parameter file or preset, for its rate and frames"
     )
+    network: str | None = setting(None, checks.network, "check that a model fits this network")
     sample_rate: int | None = setting(None, whole(100, 768_000), _SAMPLE_RATE)

@@ -50,6 +50,7 @@ class Setting(NamedTuple):
     section: str = ""  # A heading of the help, which starts with this flag.
     classic: bool = False  # The classic tool had it, so its abbreviations take precedence.
     per_machine: bool = False  # The workers of a cluster may differ in it.
+    given_by: str = "flag"  # Or "keyword" if only Python can give it, or "run" if nobody can.
     repeats: bool = False  # The flag can be given several times.
     alone: str | None = None  # Its value when the next word has none of these `suffixes`.
     suffixes: tuple[str, ...] = ()
@@ -60,15 +61,17 @@ def setting(default: Any, check: Check, help: str = "", **traits: Any) -> Any:
     return field(default=default, metadata={"setting": Setting(default, check, help, **traits)})
 
 
-def declared_in(settings_class: Any) -> dict[str, Setting]:
-    return {each.name: each.metadata["setting"] for each in fields(settings_class)}
+def declared_in(settings_class: Any, *given_by: str) -> dict[str, Setting]:
+    """Return all settings by their names, or only those that are given in these ways."""
+    declared = {each.name: each.metadata["setting"] for each in fields(settings_class)}
+    return {name: own for name, own in declared.items() if own.given_by in given_by or not given_by}
 
 
 def known_settings(
     settings_class: Any, values: Mapping[str, Any], source: str = "", noun: str = "option"
 ) -> dict[str, Any]:
     """Drop unknown names with a warning if they come from a file, `source`, or else refuse them."""
-    declared = declared_in(settings_class)
+    declared = declared_in(settings_class, *(() if source else ("flag", "keyword")))
     for name in values:
         if name in declared:
             continue
@@ -129,7 +132,7 @@ def lists_keywords_of(options_class: Any) -> Callable[[Function], Function]:
     def decorate(function: Any) -> Any:
         signature = inspect.signature(function)
         *parameters, _ = signature.parameters.values()
-        for name, own in declared_in(options_class).items():
+        for name, own in declared_in(options_class, "flag", "keyword").items():
             kind = inspect.Parameter.KEYWORD_ONLY
             parameters.append(inspect.Parameter(name, kind, default=own.default))
         function.__signature__ = signature.replace(parameters=parameters)

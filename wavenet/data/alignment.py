@@ -41,15 +41,15 @@ def learn_aligner(corpus: TextCorpus, start: Aligner | None) -> Aligner:
 
 
 def _new_aligner(corpus: TextCorpus, start: Aligner | None) -> Aligner:
-    """Train on an even draw of the corpus, and on enough else for each phone to be heard."""
-    every = max(round(corpus.samples / corpus.params.steps_in(_ALIGNER_SECONDS)), 1)
-    heard: Counter[str] = Counter()
+    """Train on an even draw of the corpus, and on enough else for each phone to occur."""
+    every = max(round(corpus.samples / corpus.params.samples_in(_ALIGNER_SECONDS)), 1)
+    occurrences: Counter[str] = Counter()
     names = []
     for index, recording in enumerate(corpus.recordings):
         phones = corpus.transcripts[recording.name].utterance.phones.tolist()
-        if index % every == 0 or min(heard[phone] for phone in phones) < 10:
+        if index % every == 0 or min(occurrences[phone] for phone in phones) < 10:
             names.append(recording.name)
-            heard.update(phones)
+            occurrences.update(phones)
     utterances = [corpus.transcripts[name].utterance for name in names]
     natural = corpus.params.mel_settings.natural_logarithms
     cepstra = [cepstra_of(natural(corpus.whole_mels(name))) for name in names]
@@ -88,7 +88,7 @@ def _align(corpus: TextCorpus, aligner: Aligner) -> dict[str, np.ndarray]:
             loud_frames = np.sum(natural.max(axis=1) > natural.max() - _LOUD)
             durations.append(own)
             contours.append(pitch_contour(mels, settings))
-            fits.append(Fit(fit, loud_frames / corpus.params.steps_per_second))
+            fits.append(Fit(fit, loud_frames / corpus.params.samples_per_second))
     return {
         "durations": np.concatenate(durations),
         "log_pitch": np.concatenate(contours),

@@ -135,7 +135,7 @@ class Corpus(ABC):
 
     @abstractmethod
     def read(self, recording: Recording, start: int, stop: int) -> np.ndarray:
-        """Return [time, *step_shape] of a trimmed recording."""
+        """Return [time, *sample_shape] of a trimmed recording."""
 
     @abstractmethod
     def inputs_and_targets(self, chunk: Chunk, context: int) -> tuple[np.ndarray, np.ndarray]:
@@ -143,7 +143,7 @@ class Corpus(ABC):
 
     @abstractmethod
     def describe_length(self, samples: int) -> str:
-        """Put a number of steps in time into the units that users know."""
+        """Put a number of samples or frames into the units that users know."""
 
     @abstractmethod
     def describe_baseline(self, name: str) -> str:
@@ -191,12 +191,6 @@ class Corpus(ABC):
         frames = self.frames(chunk, context)
         speaker = chunk.recording.speaker
         return Example(inputs, targets, len(targets), speaker, frames.values, frames.offset)
-
-    @property
-    def example_shapes(self) -> Example:
-        """The shape of each field of an example, with None where it varies."""
-        signal = [None, *self.params.step_shape]
-        return Example(signal, signal, [], [], [None, self.params.frame_inputs], [])
 
     def frames(self, chunk: Chunk, context: int) -> Frames:
         """Return the conditions of a chunk and its context. A model without any gets no rows."""

@@ -81,39 +81,39 @@ def load_dataset(
     params: ModelParams,
     known: Speakers | None,
     wants_speakers: bool = True,
-    heard: Spans | None = None,
+    seen: Spans | None = None,
     split_by_default: bool = False,
     earlier_share: float = 0.0,
 ) -> Dataset:
     """Load and split a corpus, and label it if there is a `known` table, even an empty one.
 
     Without `wants_speakers`, the labels are only for show: they choose no split, finding just one
-    is no surprise, and the held-out audio needs none. Audio that the weights have `heard` is never
+    is no surprise, and the held-out audio needs none. Audio that the weights have `seen` is never
     held out. With `split_by_default`, the corpus chooses the share, which includes the
-    `earlier_share` that was held out of the heard audio.
+    `earlier_share` that was held out of the seen audio.
     """
     if options.features_dir and not params.takes_frames:
         raise InputError(
             '--features_dir needs a vocoder, such as anyvoice, or "local_condition": "npy" in the '
             "parameter file."
         )
-    heard = heard or {}
+    seen = seen or {}
     training = load_corpus(loader, options, params)
     validation = None
     if options.validation_dir:
         validation = load_corpus(loader, options, training.params, options.validation_dir)
         require_own_frames(training, validation)
-        training, validation = apart(training, validation, heard)
+        training, validation = apart(training, validation, seen)
     elif split_by_default:
-        options = replace(options, validation_split=usual_share(training, heard, earlier_share))
+        options = replace(options, validation_split=usual_share(training, seen, earlier_share))
 
     labeller = None if known is None else Labeller(options, known, wants_speakers)
     labels = Labels([]) if labeller is None else labeller.label_training(training)
     label_of = {each.name: label for each, label in zip(training.recordings, labels.each)}
     if options.validation_split and not options.validation_dir:
-        training, validation = split(training, options, label_of if wants_speakers else {}, heard)
+        training, validation = split(training, options, label_of if wants_speakers else {}, seen)
         if validation is not None:
-            training, validation = apart(training, validation, heard)
+            training, validation = apart(training, validation, seen)
     if known is None or labeller is None:
         return loader.finish(Dataset(training, validation, None, options.validation_split))
 
@@ -131,9 +131,9 @@ def load_dataset(
     return loader.finish(Dataset(training, validation, speakers, options.validation_split))
 
 
-def why_nothing_is_held_out(options: DataOptions, has_heard_audio: bool) -> str:
+def why_nothing_is_held_out(options: DataOptions, has_trained: bool) -> str:
     """Return the cause and the fix, where these options ask for held-out audio and give none."""
-    if has_heard_audio:
+    if has_trained:
         folder = options.validation_dir or options.data_dir
         return (
             f"these weights have been trained on all of {folder} that could be held out. Add "

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
+from wavenet.config.heads import HeadParams
 from wavenet.config.params import ModelParams
 from wavenet.features.frames import Frames
 from wavenet.system.arrays import pad_time
@@ -16,7 +17,8 @@ class Example(NamedTuple):
 
     The inputs begin a receptive field before the first target, and end just before the last.
     Those of an example with short context begin later, with one sample that stands for endless
-    silence. For a model that predicts frames, inputs and targets have a last axis of channels.
+    silence. For a model that predicts frames, inputs and targets have a last axis of channels. Its
+    inputs have one channel more, which is 1 for a real frame and 0 for padding.
     """
 
     inputs: Any  # [receptive field + time - 1]
@@ -36,6 +38,41 @@ DTYPES = Example(
     frames=np.float32,
     frame_offset=np.int64,
 )
+
+
+class FlowTargets(NamedTuple):
+    """The targets of a model that predicts mels. Each field is [time, channels].
+
+    They travel as one array, as each array in a queue costs a GPU a copy of its own.
+    """
+
+    frames: Any
+    is_last: Any  # 1 if the utterance ends with this frame.
+    noise: Any  # Where the flow starts. Only training draws this and the time. Else they are 0.
+    time: Any  # On the flow, from 0 at the noise to 1 at the frame.
+    ripple: Any  # The harmonics of the pitch. It has no channels unless the model says text.
+
+    @classmethod
+    def widths(cls, params: HeadParams) -> FlowTargets:
+        bands = params.target_channels
+        return cls(frames=bands, is_last=1, noise=bands, time=1, ripple=bands * params.says_text)
+
+    @classmethod
+    def split(cls, joined: Any, params: HeadParams, library: Any = np) -> FlowTargets:
+        """Name the parts of an example's `targets`. For a tensor, give `tf` as the `library`."""
+        widths = cls.widths(params)
+        parts = np.cumsum(widths[:-1]) if library is np else list(widths)
+        return cls(*library.split(joined, parts, axis=1))
+
+    def joined(self) -> np.ndarray:
+        return np.hstack(self).astype(np.float32)
+
+
+def example_shapes(params: ModelParams) -> Example:
+    """Return the shape of each field of an example, with None where it varies."""
+    inputs = [None, params.target_channels + 1] if params.sample_shape else [None]
+    targets = [sum(FlowTargets.widths(params))] if params.predicts_mels else params.sample_shape
+    return Example(inputs, [None, *targets], [], [], [None, params.frame_inputs], [])
 
 
 def slice_example(example: Example, start: int, stop: int, params: ModelParams) -> Example:

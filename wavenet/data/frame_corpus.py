@@ -74,14 +74,7 @@ class FrameCorpus(Corpus):
             return checked_targets(own, self.params, recording.path)
 
     def inputs_and_targets(self, chunk: Chunk, context: int) -> tuple[np.ndarray, np.ndarray]:
-        first = max(chunk.start - context, 0)
-        frames = self.read(chunk.recording, first, chunk.stop)
-        inputs = np.pad(frames[:-1], [(0, 0), (0, 1)], constant_values=1)
-        return pad_time(inputs, context - (chunk.start - first), 0), frames[chunk.start - first :]
-
-    @property
-    def example_shapes(self) -> Example:
-        return super().example_shapes._replace(inputs=[None, self.params.target_channels + 1])
+        return frames_after_context(self, chunk, context)
 
     def describe(self) -> str:
         return f"{super().describe()} of {count(self.params.target_channels, 'channel')}"
@@ -90,11 +83,7 @@ class FrameCorpus(Corpus):
         return count(samples, "frame")
 
     def describe_baseline(self, name: str) -> str:
-        log_deviation = target_statistics(self)[TARGET_LOG_DEVIATION]
-        nats = log_deviation[log_deviation > CONSTANT].mean() + np.log(2 * np.pi * np.e) / 2
-        return (
-            f"Loss of one Gaussian for each channel of the {name} frames: {nats:.3f} nats a value"
-        )
+        return describe_gaussian_baseline(self, name)
 
     def target_moments(self) -> tuple[np.ndarray, np.ndarray]:
         mean = np.sum([block.sum(axis=0) for block in self._blocks()], axis=0) / self.samples
@@ -119,6 +108,22 @@ class FrameCorpus(Corpus):
             for start in range(0, recording.length, _FRAMES_AT_ONCE):
                 stop = min(start + _FRAMES_AT_ONCE, recording.length)
                 yield self.read(recording, start, stop).astype(np.float64)
+
+
+def frames_after_context(
+    corpus: Corpus, chunk: Chunk, context: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a chunk's inputs, each with the value that marks it as real, and its frames."""
+    first = max(chunk.start - context, 0)
+    frames = corpus.read(chunk.recording, first, chunk.stop)
+    inputs = np.pad(frames[:-1], [(0, 0), (0, 1)], constant_values=1)
+    return pad_time(inputs, context - (chunk.start - first), 0), frames[chunk.start - first :]
+
+
+def describe_gaussian_baseline(corpus: Corpus, name: str) -> str:
+    log_deviation = target_statistics(corpus)[TARGET_LOG_DEVIATION]
+    nats = log_deviation[log_deviation > CONSTANT].mean() + np.log(2 * np.pi * np.e) / 2
+    return f"Loss of one Gaussian for each channel of the {name} frames: {nats:.3f} nats a value"
 
 
 def _find_arrays(root: Path, flag: str, options: CorpusOptions) -> Found:

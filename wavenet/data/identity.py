@@ -29,15 +29,15 @@ def merged(parts: Sequence[Spans]) -> Spans:
     return spans
 
 
-def unheard_end(recording: Recording, heard: Spans) -> int:
-    """Count the recording's last samples that are outside `heard`, which may be all."""
-    start, stop = heard.get(_key(recording), (0, 0))
+def unseen_end(recording: Recording, seen: Spans) -> int:
+    """Count the recording's last samples that are outside `seen`, which may be all."""
+    start, stop = seen.get(_key(recording), (0, 0))
     end = recording.start + recording.length
     return recording.length if start >= end else min(max(end - stop, 0), recording.length)
 
 
 def overlapping(corpus: Corpus, spans: Spans) -> list[Recording]:
-    return [each for each in corpus.recordings if unheard_end(each, spans) < each.length]
+    return [each for each in corpus.recordings if unseen_end(each, spans) < each.length]
 
 
 def spans_from_json(values: Mapping[str, Any]) -> Spans:
@@ -66,7 +66,7 @@ class CorpusSummary:
             folder=corpus.root.absolute().name,
             files=len(recordings),
             samples=corpus.samples,
-            seconds=corpus.samples / corpus.params.steps_per_second,
+            seconds=corpus.samples / corpus.params.samples_per_second,
             digest=digest_lines(map(_stretch, recordings)),
             frames_digest=digest_lines(checksums) if checksums else "",
             texts_digest=corpus.texts_digest(),

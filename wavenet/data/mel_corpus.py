@@ -19,8 +19,8 @@ from wavenet.config.params import ModelParams
 from wavenet.data.audio_corpus import AudioCorpus
 from wavenet.data.cache import DecodedCache
 from wavenet.data.corpus import AddNoise, Chunk, Corpus, Recording
-from wavenet.data.example import Example
-from wavenet.data.frame_corpus import FrameCorpus
+from wavenet.data.example import Example, FlowTargets
+from wavenet.data.frame_corpus import describe_gaussian_baseline, frames_after_context
 from wavenet.data.schedule import draw_chunks
 from wavenet.system.arrays import ceil_div
 from wavenet.system.console import explained_if_slow, progress_bar
@@ -69,11 +69,12 @@ class MelCache(DecodedCache):
 
 
 @dataclass(frozen=True)
-class MelCorpus(FrameCorpus):
-    """Its "samples" are frames. A target is the fields of `FlowTargets`, side by side."""
+class MelCorpus(Corpus):
+    """Its "samples" are frames. Its targets are `FlowTargets`."""
 
     source: AudioCorpus
     originals: Mapping[str, Recording]  # By name: whole, levelled, and in samples.
+    takes_input_noise = True
 
     @classmethod
     def load(cls, root: Path, flag: str, options: CorpusOptions, params: ModelParams) -> Corpus:
@@ -100,46 +101,48 @@ class MelCorpus(FrameCorpus):
         return self.source.read_untrimmed(self.originals[recording.name], *span)
 
     def inputs_and_targets(self, chunk: Chunk, context: int) -> tuple[np.ndarray, np.ndarray]:
-        inputs, frames = super().inputs_and_targets(chunk, context)
+        inputs, frames = frames_after_context(self, chunk, context)
         recording = chunk.recording
-        bands = self.params.target_channels
-        is_utterance = recording.length <= self.params.steps_in(LONGEST_UTTERANCE)
-        targets = np.pad(frames, [(0, 0), (0, bands + 2)])
-        targets[-1, bands] = (
-            chunk.stop == recording.length and is_utterance and not recording.withheld
-        )
-        return inputs, targets
+        is_utterance = recording.length <= self.params.samples_in(LONGEST_UTTERANCE)
+        is_last, time = np.zeros((2, len(frames), 1))
+        is_last[-1] = chunk.stop == recording.length and is_utterance and not recording.withheld
+        targets = FlowTargets(frames, is_last, np.zeros_like(frames), time, self.ripple(chunk))
+        return inputs, targets.joined()
 
-    @property
-    def example_shapes(self) -> Example:
-        return super().example_shapes._replace(targets=[None, 2 * self.params.target_channels + 2])
+    def ripple(self, chunk: Chunk) -> np.ndarray:
+        """Return the `ripple` of a chunk's targets."""
+        return np.zeros((chunk.stop - chunk.start, 0))
 
     def training_noise(self, input_noise: float) -> AddNoise:
         """Return what roughens the input frames, and draws a point on each target's flow."""
-        bands = self.params.target_channels
         scales = np.append(input_noise * self.target_moments()[1], 0).astype(np.float32)
 
         def with_noise(example: Example, seed: Sequence[int]) -> Example:
             random = np.random.default_rng(seed)
-            inputs, targets = example.inputs, example.targets
-            noise = random.standard_normal(inputs.shape, np.float32) * scales
-            drawn = targets[:, bands + 1 : 2 * bands + 2]
-            drawn[:, :-1] = random.standard_normal((len(targets), bands), np.float32)
-            drawn[:, -1] = random.random(len(targets))
-            return example._replace(inputs=inputs + inputs[:, -1:] * noise)
+            inputs, targets = example.inputs, FlowTargets.split(example.targets, self.params)
+            roughness = random.standard_normal(inputs.shape, np.float32) * scales
+            drawn = targets._replace(
+                noise=random.standard_normal(targets.noise.shape, np.float32),
+                time=random.random(targets.time.shape),
+            )
+            is_real = inputs[:, -1:]
+            return example._replace(inputs=inputs + is_real * roughness, targets=drawn.joined())
 
         return with_noise
 
     def target_moments(self) -> tuple[np.ndarray, np.ndarray]:
         """All bands share one deviation, so that an empty band's rounding counts for nothing."""
-        chunks = draw_chunks(self, self.params.steps_in(1), _MOMENT_SECONDS)
+        chunks = draw_chunks(self, self.params.samples_in(1), _MOMENT_SECONDS)
         frames = np.concatenate([self.read(*chunk) for chunk in chunks])
         deviation = max(float(np.sqrt(frames.var(axis=0, dtype=np.float64).mean())), 1.0)
         return frames.mean(axis=0, dtype=np.float64), np.full(frames.shape[1], deviation)
 
     def describe(self) -> str:
         bands = self.params.target_channels
-        return f"{Corpus.describe(self)} as {bands} mels; {len(self.skipped)} skipped"
+        return f"{super().describe()} as {bands} mels; {len(self.skipped)} skipped"
+
+    def describe_baseline(self, name: str) -> str:
+        return describe_gaussian_baseline(self, name)
 
     def describe_length(self, samples: int) -> str:
         return self.source.describe_length(samples * self.params.hop_length)

@@ -25,7 +25,7 @@ class Schedule:
     def __init__(self, corpus: Corpus, sample_size: int | None, seed: int) -> None:
         self._recordings = corpus.recordings
         self._texts_digest = corpus.texts_digest
-        self._seed = seed
+        self.seed = seed
         lengths = np.array([recording.length for recording in corpus.recordings], np.int64)
         self._chunk_counts = ceil_div(lengths, sample_size or int(lengths.max()))
         self._chunks_up_to = np.cumsum(self._chunk_counts)
@@ -35,7 +35,7 @@ class Schedule:
 
     def fingerprint(self) -> int:
         """Return a number that is equal for two schedules with the same chunks in order."""
-        digest = hashlib.sha256(np.append(self._chunk_counts, self._seed).astype("<i8").tobytes())
+        digest = hashlib.sha256(np.append(self._chunk_counts, self.seed).astype("<i8").tobytes())
         for recording in self._recordings:
             frames = recording.frame_file.checksum if recording.frame_file else None
             span = f"{recording.name} {recording.start} {recording.length}"
@@ -46,7 +46,7 @@ class Schedule:
 
     def chunk(self, position: int) -> Chunk:
         epoch, offset = divmod(position, self.epoch_length)
-        number = int(_shuffled(self.epoch_length, self._seed, epoch)[offset])
+        number = int(_shuffled(self.epoch_length, self.seed, epoch)[offset])
         index = int(np.searchsorted(self._chunks_up_to, number, side="right"))
         recording = self._recordings[index]
         parts = int(self._chunk_counts[index])

@@ -1,4 +1,7 @@
-"""Holding audio out: about the share that was asked for, and none that the weights have heard."""
+"""Holding audio out: about the share that was asked for, and none that the weights have seen.
+
+`seen` is the audio that the weights have been trained on.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ from typing import Mapping, NamedTuple, Sequence
 
 from wavenet.config.options import AUTO, BY_FILES, BY_TIME, DataOptions
 from wavenet.data.corpus import Corpus, Recording
-from wavenet.data.identity import Spans, corpus_spans, overlapping, unheard_end
+from wavenet.data.identity import Spans, corpus_spans, overlapping, unseen_end
 from wavenet.data.scan import take_of
 from wavenet.errors import InputError, count, listing, printable
 
@@ -31,26 +34,26 @@ class Sides(NamedTuple):
     held_out: Corpus | None
 
 
-def usual_share(corpus: Corpus, heard: Spans, earlier_share: float) -> float:
+def usual_share(corpus: Corpus, seen: Spans, earlier_share: float) -> float:
     """Return what a run holds out by default: about 5% of the new audio, and at most a minute.
 
-    Beside that comes the `earlier_share` that was held out of the audio that is `heard`.
+    Beside that comes the `earlier_share` that was held out of the audio that is `seen`.
     """
-    new = sum(unheard_end(each, heard) for each in corpus.recordings) / corpus.samples
+    new = sum(unseen_end(each, seen) for each in corpus.recordings) / corpus.samples
     share = _USUAL_SHARE * new + min(earlier_share, _USUAL_SHARE) * (1 - new) if new else 0
-    seconds = corpus.samples / corpus.params.steps_per_second
+    seconds = corpus.samples / corpus.params.samples_per_second
     return float(f"{min(share, 0.99 * _USUAL_MAX_SECONDS / _MAX_MULTIPLE / seconds):.3g}")
 
 
-def split(corpus: Corpus, options: DataOptions, labels: Mapping[str, str], heard: Spans) -> Sides:
-    """Hold out `validation_split` of the corpus, or as much of that as is not `heard`.
+def split(corpus: Corpus, options: DataOptions, labels: Mapping[str, str], seen: Spans) -> Sides:
+    """Hold out `validation_split` of the corpus, or as much of that as is not `seen`.
 
     `labels` has each recording's speaker by its name, or is empty. The same arguments give the
-    same sides after the training side has joined `heard`, which keeps a resume exact.
+    same sides after the training side has joined `seen`, which keeps a resume exact.
     """
     share = options.validation_split
     takes = _takes(corpus)
-    if not options.balanced_split:
+    if options.splits_by_name:
         speakers = Counter(labels.get(take[0].name) for take in takes.values())
         has_few_files = options.validation_by == AUTO and max(speakers.values()) == 1
         if options.validation_by == BY_TIME or has_few_files:
@@ -59,12 +62,12 @@ def split(corpus: Corpus, options: DataOptions, labels: Mapping[str, str], heard
 
     choices = []
     if options.validation_by != BY_TIME:
-        choices.append(_by_files(corpus, _takes_adding_up(share, takes, labels, heard)))
+        choices.append(_by_files(corpus, _takes_adding_up(share, takes, labels, seen)))
         if _held_samples(choices[0]) >= _MIN_MULTIPLE * share * corpus.samples:
             return choices[0]
     if options.validation_by != BY_FILES:
-        choices.append(_by_time(corpus, _ends_adding_up(corpus, share, takes, heard)))
-    elif not overlapping(corpus, heard):
+        choices.append(_by_time(corpus, _ends_adding_up(corpus, share, takes, seen)))
+    elif not overlapping(corpus, seen):
         raise InputError(
             f"whole files of {corpus.root} cannot make about {100 * share:.3g}% of it and leave "
             "every speaker in training. Use --validation_by time, or --validation_dir."
@@ -72,10 +75,10 @@ def split(corpus: Corpus, options: DataOptions, labels: Mapping[str, str], heard
     return max(choices, key=_held_samples)
 
 
-def apart(training: Corpus, held_out: Corpus, heard: Spans) -> Sides:
-    """Drop the held-out recordings that were `heard`, and the others' copies in training."""
-    unheard = unheard_part(held_out, heard)
-    copies = overlapping(training, corpus_spans(unheard)) if unheard else []
+def apart(training: Corpus, held_out: Corpus, seen: Spans) -> Sides:
+    """Drop the held-out recordings that were `seen`, and the others' copies in training."""
+    unseen = unseen_part(held_out, seen)
+    copies = overlapping(training, corpus_spans(unseen)) if unseen else []
     if len(copies) == len(training.recordings):
         raise InputError(
             f"every recording in {training.root} is also held out, which leaves none to train on. "
@@ -83,11 +86,11 @@ def apart(training: Corpus, held_out: Corpus, heard: Spans) -> Sides:
         )
     if copies:
         log.info(f"Leaving out of training {_named(copies)}, as the same audio is held out.")
-    return Sides(_without(training, copies), unheard)
+    return Sides(_without(training, copies), unseen)
 
 
-def unheard_part(held_out: Corpus, heard: Spans) -> Corpus | None:
-    known = overlapping(held_out, heard)
+def unseen_part(held_out: Corpus, seen: Spans) -> Corpus | None:
+    known = overlapping(held_out, seen)
     if known:
         log.info(f"Not scoring {_named(known)}, which these weights have been trained on.")
     return _without(held_out, known) if len(known) < len(held_out.recordings) else None
@@ -116,21 +119,21 @@ def _every_end(corpus: Corpus, share: float) -> dict[str, int]:
 
 
 def _ends_adding_up(
-    corpus: Corpus, share: float, takes: Mapping[float, list[Recording]], heard: Spans
+    corpus: Corpus, share: float, takes: Mapping[float, list[Recording]], seen: Spans
 ) -> dict[str, int]:
-    """Return the lengths of unheard ends that make up `share`, from as few takes as it needs."""
+    """Return the lengths of unseen ends that make up `share`, from as few takes as it needs."""
     wanted = share * corpus.samples
-    shortest = _SHORTEST_END_SECONDS * corpus.params.steps_per_second
+    shortest = _SHORTEST_END_SECONDS * corpus.params.samples_per_second
     while True:
         ends = {}
         total = 0
         for each in (each for take in takes.values() for each in take):
             end = round(max(share * each.length, min(shortest, _USUAL_SHARE * each.length, wanted)))
-            end = min(end, unheard_end(each, heard), each.length - 1)
+            end = min(end, unseen_end(each, seen), each.length - 1)
             if total + end / 2 <= wanted or not total:
                 ends[each.name] = end
                 total += end
-        if total >= _MIN_MULTIPLE * wanted or 2 * share > 0.5 or not overlapping(corpus, heard):
+        if total >= _MIN_MULTIPLE * wanted or 2 * share > 0.5 or not overlapping(corpus, seen):
             return ends
         share *= 2
 
@@ -173,9 +176,9 @@ def _takes_under(share: float, takes: Mapping[float, list[Recording]]) -> list[R
 
 
 def _takes_adding_up(
-    share: float, takes: Mapping[float, list[Recording]], labels: Mapping[str, str], heard: Spans
+    share: float, takes: Mapping[float, list[Recording]], labels: Mapping[str, str], seen: Spans
 ) -> list[Recording]:
-    """Choose the first unheard takes that fit in `share`, and leave each speaker some audio."""
+    """Choose the first unseen takes that fit in `share`, and leave each speaker some audio."""
     copies = defaultdict(list)
     left: Counter[str | None] = Counter()
     for each in (each for take in takes.values() for each in take):
@@ -194,7 +197,7 @@ def _takes_adding_up(
         if (
             total + samples / 2 <= wanted  # It brings the total nearer.
             and total + samples <= _MAX_MULTIPLE * wanted
-            and all(unheard_end(each, heard) == each.length for each in take)
+            and all(unseen_end(each, seen) == each.length for each in take)
             and all(lost[label] <= (1 + share) / 2 * left[label] for label in lost)
         ):
             chosen.update(new)

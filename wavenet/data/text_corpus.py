@@ -28,7 +28,7 @@ from wavenet.text.utterance import Delivery, Utterance, blurred_context
 
 NO_TEXT = "it has no text"
 _WORST_FITS_SHOWN = 5
-_RARE = 5  # A phone that is heard less often than this is not learnt well.
+_RARE = 5  # A phone that occurs less often than this is not learnt well.
 
 
 class Transcript(NamedTuple):
@@ -49,7 +49,7 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class TextCorpus(MelCorpus):
-    """`TextLoader` makes its examples readable. A target ends with its harmonics' ripple."""
+    """Its examples can be read once `TextLoader` has aligned it."""
 
     found: Transcripts
     # These three are by a recording's name.
@@ -93,12 +93,11 @@ class TextCorpus(MelCorpus):
 
         return Track(self.params, start + len(delivery.log_pitch), read)
 
-    def inputs_and_targets(self, chunk: Chunk, context: int) -> tuple[np.ndarray, np.ndarray]:
-        inputs, targets = super().inputs_and_targets(chunk, context)
-        name = chunk.recording.name
-        first = chunk.recording.start + chunk.start - self.transcripts[name].whole.start
-        log_pitch = self.deliveries[name].log_pitch[first : first + len(targets)]
-        return inputs, np.hstack([targets, harmonic_ripple(log_pitch, self.params.mel_settings)])
+    def ripple(self, chunk: Chunk) -> np.ndarray:
+        recording, start, stop = chunk
+        shift = recording.start - self.transcripts[recording.name].whole.start
+        log_pitch = self.deliveries[recording.name].log_pitch[shift + start : shift + stop]
+        return harmonic_ripple(log_pitch, self.params.mel_settings)
 
     def training_noise(self, input_noise: float) -> AddNoise:
         """Also blur each phone's context, which a model would otherwise learn by heart."""
@@ -110,11 +109,6 @@ class TextCorpus(MelCorpus):
             return with_noise(example, seed)._replace(frames=frames)
 
         return with_blurred_context
-
-    @property
-    def example_shapes(self) -> Example:
-        shapes = super().example_shapes
-        return shapes._replace(targets=[None, shapes.targets[1] + self.params.target_channels])
 
     @property
     def files(self) -> list[str]:
@@ -153,17 +147,17 @@ class TextCorpus(MelCorpus):
         return lines
 
     def details(self) -> dict[str, object]:
-        heard = Counter(
+        occurrences = Counter(
             phone
             for each in self.recordings
             for phone in self.transcripts[each.name].utterance.phones.tolist()
         )
-        del heard[PAUSE]
+        del occurrences[PAUSE]
         fits = sorted((round(self.fits[each.name].score, 3), each.name) for each in self.recordings)
         return {
             "layouts": list(dict.fromkeys(layout for layout, _ in self.found.sources)),
             "language": self.params.language,
-            "phones": dict(heard.most_common()),
+            "phones": dict(occurrences.most_common()),
             "fits": {name: fit for fit, name in fits},
             "texts_without_recording": self.found.unrecorded,
         }
@@ -175,7 +169,7 @@ class TextCorpus(MelCorpus):
         return [
             f"{count(len(phones), 'phone')} of {self.params.language}, with their counts:",
             "  " + ", ".join(f"{phone} {times:,}" for phone, times in phones.items()),
-            f"Heard under {_RARE} times: {' '.join(rare) or 'none'}",
+            f"Found under {_RARE} times: {' '.join(rare) or 'none'}",
             f"The texts that fit their audio worst (median {np.median([*fits.values()]):.2f}):",
             *(
                 f"  {fit:.2f} {printable(name)}: {printable(self.transcripts[name].text)}"

@@ -123,7 +123,7 @@ class TextLoader(Loader):
             unreadable = self._unreadable_words(texts, params.language)
         transcripts, reasons = {}, {}
         for trimmed, own, utterance, word in zip(corpus.recordings, found, spoken, unreadable):
-            whole = _with_margins(trimmed, params.steps_in(_MARGIN_SECONDS))
+            whole = _with_margins(trimmed, params.samples_in(_MARGIN_SECONDS))
             reason = _why_unusable(whole, own, utterance, word, params)
             if reason:
                 reasons[whole.name] = reason
@@ -220,7 +220,7 @@ def _why_unusable(
         return f'espeak-ng cannot read "{printable(unreadable_word)}" in {params.language}'
     if utterance is None:
         return NO_TEXT
-    if recording.length > params.steps_in(_LONGEST_CLIP):
+    if recording.length > params.samples_in(_LONGEST_CLIP):
         return f"it is over {_LONGEST_CLIP} s long. Cut it, and its text, into sentences"
     if recording.length < fewest_frames(utterance):
         return "its text is too long for its audio"

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Mapping
 
-from wavenet.config.architecture import Architecture
+from wavenet.config.architecture import Architecture, Variant
 from wavenet.config.options import TrainOptions
 from wavenet.config.params_file import GivenParams, choose_params
 from wavenet.config.speakers import Speakers
@@ -45,6 +45,7 @@ class Description:
             "gc_channels": architecture.gc_channels,
             "gc_cardinality": architecture.gc_cardinality,
             "speakers": self.speakers.ids if self.speakers else {},
+            "network": architecture.variant and architecture.variant.name,
             "params": asdict(architecture.params),
             "params_source": self.params_source,
             **asdict(self.history),
@@ -84,10 +85,11 @@ def _describe_run(run: RunDirectory, record: RunRecord, params: GivenParams | No
     chosen = choose_params(params, run.stored_params(record))
     rows = record.speakers.cardinality if record.speakers else None
     steps = run.steps()
+    channels, variant = record.options.get("gc_channels"), Variant.from_json(record.network)
     return Description(
         kind="run",
         path=run.path,
-        architecture=Architecture(record.params, record.options.get("gc_channels"), rows),
+        architecture=Architecture(record.params, channels, rows, variant),
         params_source=chosen.source,
         speakers=record.speakers,
         history=read_history(run, record, run.prefix(steps[-1]) if steps else None),
@@ -122,10 +124,12 @@ def shape_facts(architecture: Architecture) -> dict[str, str]:
         "Channels": f"{params.residual_channels} residual, {params.dilation_channels} dilation, "
         f"{params.skip_channels} skip",
         "Rate": params.describe_rate(),
-        "Receptive field": f"{count(params.receptive_field, params.step_noun)} "
-        f"({params.receptive_field / params.steps_per_second:.3f} s)",
+        "Receptive field": f"{count(params.receptive_field, params.sample_noun)} "
+        f"({params.receptive_field / params.samples_per_second:.3f} s)",
         "Predicts": f"{measure.signal}, as {measure.distribution}",
     }
+    if architecture.variant:
+        facts["Network"] = f"{architecture.variant.name}, which --network must give"
     if params.local_condition == "mel":
         facts["Condition"] = (
             f"{params.lc_channels} mels (format: {params.mel_format}), with a hop of "

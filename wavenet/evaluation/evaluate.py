@@ -30,10 +30,12 @@ from wavenet.data.frame_files import refuse_doubtful_frames
 from wavenet.data.identity import CorpusSummary, digest_files, overlapping
 from wavenet.data.labels import derive_labels
 from wavenet.data.schedule import ScoredDraw
-from wavenet.data.splitting import same_part, unheard_part
+from wavenet.data.splitting import same_part, unseen_part
 from wavenet.errors import InputError, listing, printable
 from wavenet.evaluation.scores import Evaluation, FileScore, RunScore
 from wavenet.evaluation.tables import scores_text, verdict_on
+from wavenet.generation.loading import load_sampler
+from wavenet.generation.variants import with_network
 from wavenet.runs.exported import READING_OPTIONS
 from wavenet.runs.output_gate import OutputGate, drafted
 from wavenet.runs.stored_model import StoredModel, read_model
@@ -50,7 +52,7 @@ class _Candidate(NamedTuple):
     name: str
     model: StoredModel
     corpus: Corpus
-    trained_on: list[str]  # The names of those recordings that the model has heard.
+    trained_on: list[str]  # The names of those recordings that the model was trained on.
     draw: int  # The loss is of about this many samples, or of all if it is 0.
 
 
@@ -100,6 +102,12 @@ def _candidates(
     """Read every model and its audio, so that all are checked before any is scored."""
     names = [checks.path(model, "each model") for model in models]
     stored = [read_model(name, options.wavenet_params, options.averaged) for name in names]
+    # Beside a model that needs --network, the others keep the network that they were trained with.
+    needs = [model.architecture.variant is not None for model in stored]
+    stored = [
+        with_network(model, options.network if need or not any(needs) else None)
+        for model, need in zip(stored, needs)
+    ]
     if options.vocoder and not any(model.params.predicts_mels for model in stored):
         raise InputError('--vocoder needs a model with "target": "mel". Leave it out.')
     kinds = [model.params.local_condition for model in stored]
@@ -125,8 +133,8 @@ def _candidates(
             corpus = _held_out_audio(model, model if model.holds_audio_out else lender, own)
         refuse_doubtful_frames(corpus)
         warn_of_files(corpus)
-        heard = _warn_if_trained_on(name, model, corpus)
-        candidates.append(_Candidate(name, model, corpus, heard, max_samples))
+        seen = _warn_if_trained_on(name, model, corpus)
+        candidates.append(_Candidate(name, model, corpus, seen, max_samples))
     return candidates
 
 
@@ -147,7 +155,7 @@ def _score(candidate: _Candidate, options: EvaluateOptions) -> RunScore:
     derived = derive_labels(corpus)[0].each
     labels = [label_of.get(each.speaker, own) for each, own in zip(corpus.recordings, derived)]
     vocoder = options.vocoder if model.params.predicts_mels else None
-    sampler = task.load_sampler(model, options.precision, vocoder)
+    sampler = load_sampler(model, options.precision, vocoder)
     measured, clips, sound = task.score(Trial(model, sampler, corpus, labels, options))
     files = [
         FileScore(recording.name, label, *losses.get(recording.name, (0, 0.0)), own)
@@ -252,15 +260,15 @@ def _loader(model: StoredModel) -> Loader:
 
 
 def _own_held_out(owner: StoredModel, options: DataOptions) -> Corpus:
-    heard = owner.trained_on() or {}
+    seen = owner.trained_on() or {}
     if options.validation_dir:  # The training audio may be huge, or gone.
-        corpus = unheard_part(_load_for(owner, options), heard)
+        corpus = unseen_part(_load_for(owner, options), seen)
     else:
-        dataset = load_dataset(_loader(owner), options, owner.params, owner.speakers, heard=heard)
+        dataset = load_dataset(_loader(owner), options, owner.params, owner.speakers, seen=seen)
         corpus = dataset.validation
     if corpus is None:
         raise InputError(
-            f"{owner.path} has no held-out audio: {why_nothing_is_held_out(options, bool(heard))}"
+            f"{owner.path} has no held-out audio: {why_nothing_is_held_out(options, bool(seen))}"
         )
     of_new_speakers = corpus.only_speakers(owner.record.new_rows if owner.record else ())
     return of_new_speakers if of_new_speakers.recordings else corpus
@@ -268,14 +276,14 @@ def _own_held_out(owner: StoredModel, options: DataOptions) -> Corpus:
 
 def _warn_if_trained_on(name: str, model: StoredModel, corpus: Corpus) -> list[str]:
     """Warn of the recordings that the model was trained on, and return their names."""
-    heard = [each.name for each in overlapping(corpus, model.trained_on() or {})]
-    if heard:
+    seen = [each.name for each in overlapping(corpus, model.trained_on() or {})]
+    if seen:
         advice = "Score other audio"
         if model.holds_audio_out:
             advice = "Leave out --data_dir to score what the run held out"
         log.warning(
-            f"{printable(name)} was trained on {len(heard):,} of these {len(corpus.recordings):,} "
-            f"recordings ({listing([printable(each) for each in heard], most=3)}), so its scores "
+            f"{printable(name)} was trained on {len(seen):,} of these {len(corpus.recordings):,} "
+            f"recordings ({listing([printable(each) for each in seen], most=3)}), so its scores "
             f"look better than they are, and are not ranked. {advice}."
         )
-    return heard
+    return seen

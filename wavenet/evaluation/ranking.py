@@ -36,8 +36,8 @@ _MAX_SETTINGS = 6
 _OTHER_COLUMNS = 60  # Beside the run's name, in characters.
 _STATE_WIDTH = 7  # What the longest state and a gap need beyond the header.
 _NOT_RANKED = (
-    "Not ranked, as they hold out no audio that they have never heard. `wavenet evaluate` scores "
-    "them on any other."
+    "Not ranked, as they hold out no audio that they were not trained on. `wavenet evaluate` "
+    "scores them on any other."
 )
 
 _KILLED = "it ended without saving: it was killed, or its machine went down."
@@ -98,7 +98,7 @@ class RunStatus:
 
     @property
     def held_out_loss(self) -> float | None:
-        """That of its best checkpoint, if the run still holds out audio that it has not heard."""
+        """That of its best checkpoint, if the run holds out audio that it was not trained on."""
         record = self.record
         if record is None or record.best is None or record.scored_heard_audio:
             return None
@@ -296,7 +296,7 @@ def _title(groups: Sequence[Group], index: int) -> str:
         return _NOT_RANKED
     audio = f", on {record.held_out_data.describe()}" if record.held_out_data else ""
     if measure.draw:
-        audio += f" (a fixed {measure.draw:,} {record.params.step_noun}s)"
+        audio += f" (a fixed {measure.draw:,} {record.params.sample_noun}s)"
     unit = task_for(record.params).loss_unit
     title = f"By best held-out loss{audio}. In {unit}; lower is better."
     if sum(group.measure is not None for group in groups) > 1:

@@ -82,7 +82,7 @@ class ModelScores(Scores):
     speakers: dict[str, Scores]
     files: dict[str, Scores]
     loss_caveat: str | None = None  # Why the loss does not compare with the other models'.
-    trained_on: list[str] = field(default_factory=list)  # Those of `files` that it has heard.
+    trained_on: list[str] = field(default_factory=list)  # Those of `files` that it was trained on.
     audio_key: str = ""  # Scores other than the loss compare only if this is the same.
     loss_per: str = "sample"  # Or "value", for frames.
     sound: SoundCheck | None = None  # Of free generation, beside the audio that was scored.

@@ -169,7 +169,7 @@ def _verdict_by_scores(models: Sequence[ModelScores], failing: Mapping[str, str]
     ]
     measure, ranked = max(contests, key=lambda contest: len(contest[1]))
     if len(ranked) < 2:
-        advice = "To compare them, give audio that none of them has heard as --data_dir."
+        advice = "To compare them, give audio that none of them was trained on, as --data_dir."
         headline = "No winner: these models have no score that compares"
         return Verdict(headline, [*_cautions(models), advice])
 

@@ -119,7 +119,7 @@ def checked_shape(
         raise InputError(f"{found}. {fix}.")
     if samples is not None and not fits_audio(len(frames), samples, params):
         if hop == 1:
-            each = f"one for each {params.step_noun} to predict"
+            each = f"one for each {params.sample_noun} to predict"
             raise InputError(f"{found}: {each}. Make both at the same rate.")
         fix = "Correct the hop or the sample rate"
         if params.local_condition == "mel":

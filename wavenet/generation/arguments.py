@@ -10,32 +10,67 @@ import numpy as np
 from wavenet.audio.decode import is_moderate
 from wavenet.config import checks
 from wavenet.config.architecture import Architecture
-from wavenet.config.params import MAX_REFINEMENTS, ModelParams
+from wavenet.config.condition import MAX_REFINEMENTS
+from wavenet.config.options import speed_factor
+from wavenet.config.params import ModelParams
 from wavenet.errors import InputError
+from wavenet.features.frames import Track
 
 _MAX_SAMPLES_IN_AN_ARRAY = 2**31 - 1
 _MAX_SECONDS = 10**12
 
-sample_count = checks.whole(0, 2**62)
-seed = checks.whole(0, 2**256).optional
-block_size = checks.whole(1, 2**62)
-temperature = checks.real(0, sys.float_info.max, "0 or more").optional
+_LARGEST_BLOCK = 2**24
+_seed = checks.whole(0, 2**256).optional
+_temperature = checks.real(0, sys.float_info.max, "0 or more").optional
 
 
 class StreamArguments(NamedTuple):
+    """What the user gave for one stream."""
+
     speaker: Any
     seed: int | None
     condition: Any
     text: Any
 
 
-class Drawing(NamedTuple):
-    """What all streams share."""
+class Stream(NamedTuple):
+    """What one stream is made from, once that has been checked."""
 
-    temperature: float
-    top_p: float
-    refinements: int
-    block_size: int
+    seed: int | None = None
+    vector: Any = None  # The speaker's [channels], if the model has speakers.
+    shares: Mapping[int, float] = {0: 1.0}  # Of each row of the speaker table, in that vector.
+    track: Track | None = None
+    text: str = ""
+
+
+class Settings(NamedTuple):
+    """What all streams share. `Sampler` explains each."""
+
+    samples: Any
+    seconds: Any
+    prime: Any
+    temperature: Any
+    top_p: Any
+    refine: Any
+    mel_format: Any
+    speed: Any
+    block_size: Any
+
+    def checked(self, params: ModelParams, output_params: ModelParams) -> Settings:
+        """Check the numbers and fill in their defaults. The length is then in `samples` alone."""
+        samples = length(self.samples, self.seconds, output_params)
+        if samples is not None or not output_params.has_frames:
+            samples = checks.whole(0, 2**62)(samples, "samples")
+        temperature = _temperature(self.temperature, "temperature")
+        return self._replace(
+            samples=samples,
+            seconds=None,
+            temperature=params.temperature if temperature is None else temperature,
+            top_p=checks.share(self.top_p, "top_p"),
+            refine=_refinements(self.refine, output_params),
+            speed=speed_factor.optional(self.speed, "speed") or 1.0,
+            block_size=min(checks.whole(1, 2**62)(self.block_size, "block_size"), _LARGEST_BLOCK),
+        )
 
 
 def for_each_stream(
@@ -62,7 +97,7 @@ def for_each_stream(
             "of its frames. Give each its own, as itertools.tee makes them."
         )
     return [
-        StreamArguments(speaker, seed(own_seed, "seed"), *others)
+        StreamArguments(speaker, _seed(own_seed, "seed"), *others)
         for speaker, own_seed, *others in zip(*map(listed, (speakers, seeds, conditions, texts)))
     ]
 
@@ -73,10 +108,10 @@ def length(samples: Any, seconds: Any, params: ModelParams) -> Any:
         return samples
     if samples is not None:
         raise InputError("--samples and --seconds cannot be used together: give one length.")
-    return params.steps_in(checks.real(0, _MAX_SECONDS)(seconds, "seconds"))
+    return params.samples_in(checks.real(0, _MAX_SECONDS)(seconds, "seconds"))
 
 
-def refinements(refine: Any, params: ModelParams) -> int:
+def _refinements(refine: Any, params: ModelParams) -> int:
     if refine is None:
         return params.refine
     passes = checks.whole(0, MAX_REFINEMENTS)(refine, "refine")

@@ -83,7 +83,7 @@ def write_audio_files(request: Request) -> None:
 
 def _is_open_ended(request: Request) -> bool:
     has_length = request.options.samples is not None or request.options.seconds is not None
-    return request.sampler.ends_by_itself and not has_length
+    return request.sampler.params.predicts_mels and not has_length
 
 
 def _say_how_mels_are_read(outputs: list[Output], params: ModelParams, named: str | None) -> None:
@@ -115,7 +115,7 @@ def _generate(
     options = request.options
     tracks = [each.track and each.track.part(skipped_frames, each.track.length) for each in batch]
     # Short enough for the audio to start, and for Ctrl-C to be answered, at once.
-    block_size = max(1024 // len(batch), 256) if options.fast_generation else 16
+    block_size = max(1024 // len(batch), 256) if request.sampler.is_compiled else 128
     blocks = request.sampler.stream_batch(
         None if options.condition or _is_open_ended(request) else batch[0].samples,
         speakers=[output.speaker for output in batch],

@@ -35,7 +35,7 @@ class Finishing:
         self._delay = self._refiner.delay if self._refiner else 0
         self._added = 0
         self._taken = 0
-        self._ready = SlidingBuffer(np.zeros((0, *params.step_shape), np.float32))
+        self._ready = SlidingBuffer(np.zeros((0, *params.sample_shape), np.float32))
 
     def length_up_to(self, stop: int) -> int:
         wanted = stop if self._samples is None else min(stop, self._samples)
@@ -44,7 +44,7 @@ class Finishing:
             frames = (self._primed + covered) // self._params.condition_hop
             raise InputError(
                 f"the condition's {frames:,} frames cover {self._primed + covered:,} "
-                f"{self._params.step_noun}s, which is less than those given and asked for. Give "
+                f"{self._params.sample_noun}s, which is less than those given and asked for. Give "
                 "more frames, or ask for less."
             )
         return covered

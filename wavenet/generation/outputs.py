@@ -140,7 +140,7 @@ def _length(
     params = request.sampler.output_params
     asked = request.options.samples
     if request.options.seconds is not None:
-        asked = params.steps_in(request.options.seconds)
+        asked = params.samples_in(request.options.seconds)
     if asked == 0 and not primed:
         raise InputError("the output would be empty. Raise --samples or --seconds.")
     if track is None:
@@ -148,9 +148,9 @@ def _length(
     covered = track.length * params.condition_hop
     if primed > covered:
         raise InputError(
-            f"the frames of {printable(str(condition))} cover {count(covered, params.step_noun)}, "
-            f"but --wav_seed alone has {primed:,}. Give a longer --condition, which starts with "
-            "the seed's frames."
+            f"the frames of {printable(str(condition))} cover "
+            f"{count(covered, params.sample_noun)}, but --wav_seed alone has {primed:,}. Give a "
+            "longer --condition, which starts with the seed's frames."
         )
     return covered - primed if asked is None else min(asked, covered - primed)
 

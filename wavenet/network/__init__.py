@@ -1,1 +1,1 @@
-"""The parts of `WaveNetModel`'s graph."""
+"""The network in TensorFlow. Start with `network.py`, which defines it."""

@@ -1,4 +1,4 @@
-"""The stack of `stack.py` for a CPU, as one compiled op in each direction.
+"""An accelerator: the stock `Network.dilated_stack` for a CPU, as one compiled op each way.
 
 With 32 channels, TensorFlow's ops spend longer carrying activations to memory and back than
 multiplying them. Here a block of rows goes through a whole layer while it is in the core's cache.
@@ -8,13 +8,15 @@ The letters are those of `weights.py`.
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import Callable, Iterator, NamedTuple
+from typing import Callable, Iterator, NamedTuple, cast
 
 import numpy as np
 
-from wavenet.config.params import ModelParams
-from wavenet.network.stack import StackWeights, context_needed_later
-from wavenet.system.jit import LANES, Kernel, Value, aligned
+from wavenet.config.stack import StackParams
+from wavenet.network.base import NetworkBase
+from wavenet.network.rows import WholeRows, affine, reaches
+from wavenet.system.arrays import VECTOR_SIZE, aligned_array
+from wavenet.system.jit import Kernel, Value
 from wavenet.system.tanh import TANH_DENOMINATOR, TANH_NUMERATOR, TANH_SATURATES
 from wavenet.system.tf_compat import Tensor, tf, with_gradient
 
@@ -28,23 +30,19 @@ class _Shape(NamedTuple):
     dilation: int
 
 
-def can_fuse(params: ModelParams) -> bool:
-    return params.residual_channels % LANES == params.dilation_channels % LANES == 0
+def why_unfusable(params: StackParams) -> str:
+    """Return why a model's shape does not suit the fused stack, or nothing if it does."""
+    if params.residual_channels % VECTOR_SIZE == params.dilation_channels % VECTOR_SIZE == 0:
+        return ""
+    return f'"residual_channels" and "dilation_channels" are not both multiples of {VECTOR_SIZE}'
 
 
-def fused_stack(
-    params: ModelParams,
-    weights: StackWeights,
-    residual: Tensor,
-    targets: Tensor,
-    streams: Tensor,
-    frame_rows: Tensor | None = None,
-    keeps: Tensor = True,
-) -> Tensor:
-    """Return what `dilated_stack` does, with a short context or a whole one.
+def fused_stack(network: NetworkBase, keeps: Tensor, residual: Tensor) -> Tensor:
+    """Return what the stock `dilated_stack` does, with a short context or a whole one.
 
-    Only a run in which it `keeps` all layers' activations can have their gradient.
+    There is a gradient only if it `keeps` all layers' activations.
     """
+    params, rows = network.params, cast(WholeRows, network.rows)
     shape = _Shape(
         len(params.dilations),
         params.filter_width,
@@ -68,10 +66,12 @@ def fused_stack(
         by_row = np.arange(len(residual), dtype=np.int64)[:, None] % [streams, biases.shape[1]]
         if frame_rows is not None:
             by_row[:, 1] = frame_rows
-        residuals = aligned([kept_rows + _BLOCK, shape.residual])
+        residuals = aligned_array([kept_rows + _BLOCK, shape.residual], zeroed=False)
         residuals[: len(residual)] = residual
-        activations = aligned([kept_rows, 2 * shape.dilation])
-        outputs = aligned([targets * streams + 1, shape.layers * shape.dilation])
+        activations = aligned_array([kept_rows, 2 * shape.dilation], zeroed=False)
+        outputs = aligned_array(
+            [targets * streams + 1, shape.layers * shape.dilation], zeroed=False
+        )
         kept = [plan, by_row, residuals, activations]
         forward(*kept, *_scratch(shape), gates, dense, biases, outputs)
         return [outputs[1:], *kept]
@@ -80,33 +80,52 @@ def fused_stack(
         d_outputs: np.ndarray, gates_t: np.ndarray, dense_t: np.ndarray, *kept: np.ndarray
     ) -> list[np.ndarray]:
         rows, _, bias_rows, _ = kept[0][-1]
-        d_residual = aligned([rows + _BLOCK, shape.residual], zeroed=True)
-        d_weights = [aligned(each.swapaxes(1, 2).shape, True) for each in (gates_t, dense_t)]
-        d_weights.append(aligned([shape.layers, bias_rows, 2 * shape.dilation], zeroed=True))
+        d_residual = aligned_array([rows + _BLOCK, shape.residual])
+        d_weights = [aligned_array(each.swapaxes(1, 2).shape) for each in (gates_t, dense_t)]
+        d_weights.append(aligned_array([shape.layers, bias_rows, 2 * shape.dilation]))
         backward(*kept, *_scratch(shape), gates_t, dense_t, d_outputs, d_residual, *d_weights)
         return [d_residual[:rows], *d_weights]
 
-    with tf.name_scope("dilated_stack"):
-        both = 2 * shape.dilation
-        biases = tf.zeros([shape.layers, 1, both])
-        if weights.biases[0] is not None:
-            biases = tf.reshape(tf.stack(weights.biases), [shape.layers, -1, both])
-        inputs = [residual, weights.gates, weights.dense, biases]
-        sizes = [targets, streams, keeps] + ([] if frame_rows is None else [frame_rows])
-        dtypes = [tf.float32, tf.int64, tf.int64, tf.float32, tf.float32]
-        outputs, *kept = tf.numpy_function(run_forward, inputs + sizes, dtypes, name="forward")
-        outputs.set_shape([None, shape.layers * shape.dilation])
+    matrices = [network.weights["gates"], network.weights["dense"]]
+    inputs = [residual, *matrices, _gate_biases(network)]
+    frame_rows = rows.frame_rows(residual)
+    sizes = [rows.targets, rows.streams, keeps] + ([] if frame_rows is None else [frame_rows])
+    dtypes = [tf.float32, tf.int64, tf.int64, tf.float32, tf.float32]
+    outputs, *kept = tf.numpy_function(run_forward, inputs + sizes, dtypes, name="forward")
+    outputs.set_shape([None, shape.layers * shape.dilation])
 
-        def gradients(d_outputs: Tensor) -> list[Tensor]:
-            transposes = map(tf.linalg.matrix_transpose, (weights.gates, weights.dense))
-            arguments = [d_outputs, *transposes, *kept]
-            return tf.numpy_function(run_backward, arguments, [tf.float32] * 4, name="backward")
+    def gradients(d_outputs: Tensor) -> list[Tensor]:
+        arguments = [d_outputs, *map(tf.linalg.matrix_transpose, matrices), *kept]
+        return tf.numpy_function(run_backward, arguments, [tf.float32] * 4, name="backward")
 
-        return with_gradient(outputs, inputs, gradients)
+    return with_gradient(outputs, inputs, gradients)
+
+
+def _gate_biases(network: NetworkBase) -> Tensor:
+    """Return all that is added to the gates, as [L, rows, 2D].
+
+    There is a row for each stream if there are speakers, and for each frame if there are frames.
+    """
+    weights = network.weights
+    layers, _, both = weights["gates"].shape.as_list()
+    biases = tf.zeros([layers, 1, both])
+    if "dense_biases" in weights:
+        # The kernel's residuals go without their biases, which matter only to later layers' gates.
+        so_far = tf.cumsum(weights["dense_biases"], exclusive=True)
+        window = tf.concat([so_far] * network.params.filter_width, axis=1)
+        biases = weights["gate_biases"][:, None] + tf.matmul(window[:, None], weights["gates"])
+    if network.speaker is not None:
+        by_stream = affine(network.speaker, weights["speaker_gates"])
+        biases += tf.transpose(tf.reshape(by_stream, [-1, layers, both]), [1, 0, 2])
+    if network.frames is None:
+        return biases
+    by_frame = [affine(network.frames, own) for own in tf.unstack(weights["frame_gates"])]
+    add = tf.add if network.speaker is None else network.rows.add_by_stream
+    return tf.stack(list(map(add, by_frame, tf.unstack(biases))))
 
 
 def _plan(
-    params: ModelParams, rows: int, targets: int, streams: int, bias_rows: int, keeps: bool
+    params: StackParams, rows: int, targets: int, streams: int, bias_rows: int, keeps: bool
 ) -> tuple[np.ndarray, int]:
     """Return a table for the kernels, and how many rows the input and all layers keep.
 
@@ -114,7 +133,8 @@ def _plan(
     output would be kept. Its last line has the rows, the first target's row, and `bias_rows`.
     """
     assert 0 < targets * streams <= rows
-    made = np.minimum(rows, (targets + context_needed_later(params)) * streams)
+    later = np.array([reach.later for reach in reaches(params)[1:]], np.int64)
+    made = np.minimum(rows, (targets + later) * streams)
     origins = np.append(0, made.cumsum())
     if not keeps:  # Each layer writes over the input of the one before.
         origins = np.arange(len(origins)) % 2 * (rows + _BLOCK)
@@ -131,7 +151,7 @@ def _scratch_widths(shape: _Shape) -> list[int]:
 def _scratch(shape: _Shape) -> list[np.ndarray]:
     """Return room for a block's window of taps, its filter and gate, and its output."""
     # Zeros, as a last block multiplies its unused rows too, and stray denormals would be slow.
-    return [aligned([_BLOCK, width], zeroed=True) for width in _scratch_widths(shape)]
+    return [aligned_array([_BLOCK, width]) for width in _scratch_widths(shape)]
 
 
 class _Pass(Kernel):
@@ -166,7 +186,7 @@ class _Pass(Kernel):
             # Before the first moment, which is silence, all moments are the same.
             source = row - self._stride * (taps - 1 - tap)
             source = source.unless("<", 0, self._by_row.integer(row, 0))
-            for column in range(0, channels, LANES):
+            for column in range(0, channels, VECTOR_SIZE):
                 yield tap * channels + column, (source, column)
 
     def bias_row(self, row: Value) -> Value:
@@ -201,7 +221,7 @@ def _compile_forward(shape: _Shape) -> Callable[..., None]:
                 for column, source in k.window_columns(row):
                     k.window[i, column] = k.inputs[source]
                 bias = k.bias_row(row)
-                for c in range(0, 2 * dilation, LANES):
+                for c in range(0, 2 * dilation, VECTOR_SIZE):
                     k.both[i, c] = biases[bias, c]
             own_gates = gates.from_row(layer * (taps * residual))
             k.add_product(k.both, k.window, own_gates, _BLOCK, taps * residual)
@@ -214,12 +234,12 @@ def _compile_forward(shape: _Shape) -> Callable[..., None]:
                 own_outputs.prefetch(_BLOCK, dilation)
                 k.activations.prefetch(row + _BLOCK, 2 * dilation)
                 k.next_inputs.prefetch(row + _BLOCK, residual)
-                for c in range(0, dilation, LANES):
+                for c in range(0, dilation, VECTOR_SIZE):
                     filter_ = _tanh(k.both[i, c])
                     gate = _tanh(k.both[i, dilation + c] * 0.5).times_plus(0.5, 0.5)
                     k.activations[row, c], k.activations[row, dilation + c] = filter_, gate
                     k.output[i, c] = own_outputs[0, c] = filter_ * gate
-                for c in range(0, residual, LANES):
+                for c in range(0, residual, VECTOR_SIZE):
                     k.next_inputs[row, c] = k.inputs[row, c]
             own_dense = dense.from_row(layer * dilation)
             k.add_product(k.next_inputs.from_row(first), k.output, own_dense, _BLOCK, dilation)
@@ -248,7 +268,7 @@ def _compile_backward(shape: _Shape) -> Callable[..., None]:
                     k.window[i, column] = k.inputs[source]
                 target = row - k.first_target
                 own = d_outputs.from_row(target.unless("<", 0, 0)).from_column(layer * dilation)
-                for c in range(0, dilation, LANES):
+                for c in range(0, dilation, VECTOR_SIZE):
                     k.output[i, c] = own[0, c].zeroed_if_negative(target)
             d_next = d_residual.from_row(first)
             k.add_product(k.output, d_next, dense_t.from_row(layer * residual), _BLOCK, residual)
@@ -256,7 +276,7 @@ def _compile_backward(shape: _Shape) -> Callable[..., None]:
             for i in k.range(0, count):
                 row = first + i
                 bias = k.bias_row(row)
-                for c in range(0, dilation, LANES):
+                for c in range(0, dilation, VECTOR_SIZE):
                     filter_, gate = k.activations[row, c], k.activations[row, dilation + c]
                     output, d_output = filter_ * gate, k.output[i, c]
                     d_filter = d_output * (gate - output * filter_)

@@ -28,16 +28,16 @@ def flat_settings(params: ModelParams, options: Mapping[str, Any]) -> dict[str, 
 
 def describe_dilations(dilations: Sequence[int]) -> str:
     """Return the likes of "5 x 1..512", in which each dilation is twice the last."""
-    stacks: list[list[int]] = []
+    cycles: list[list[int]] = []
     for dilation in dilations:
-        if stacks and dilation == 2 * stacks[-1][-1]:
-            stacks[-1].append(dilation)
+        if cycles and dilation == 2 * cycles[-1][-1]:
+            cycles[-1].append(dilation)
         else:
-            stacks.append([dilation])
+            cycles.append([dilation])
     phrases = []
-    for stack, same in itertools.groupby(stacks):
+    for cycle, same in itertools.groupby(cycles):
         repeats = len(list(same))
-        span = f"{stack[0]}..{stack[-1]}" if len(stack) > 1 else str(stack[0])
+        span = f"{cycle[0]}..{cycle[-1]}" if len(cycle) > 1 else str(cycle[0])
         phrases.append(f"{repeats} x {span}" if repeats > 1 else span)
     return ", ".join(phrases)
 

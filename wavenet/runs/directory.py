@@ -91,11 +91,12 @@ class RunRecord:
     held_out_data: CorpusSummary | None = None
     is_open: bool = False  # A trainer has begun, and has not said how it ended.
     failure: str | None = None  # The error that ended the last trainer.
-    is_overfitted: bool = False  # That ended the last trainer.
+    is_overfitted: bool = False  # True if the last trainer stopped because the run overfitted.
     same_data_since: int = 0  # The step from which the training and held-out audio are today's.
     constant_channels: tuple[int, ...] = ()  # Of predicted frames. The loss leaves them out.
     workers: int = 0  # Of the last trainer. 0 if that is not known.
-    scored_heard_audio: bool = False  # Its held-out loss is then no fair measure.
+    scored_heard_audio: bool = False  # True if it trained on its own held-out audio.
+    network: dict[str, Any] | None = None  # A changed network, as `Variant.as_json` gives it.
     format_version: int = FORMAT_VERSION  # As it was read.
 
     @property
@@ -114,10 +115,6 @@ class RunDirectory:
         try:
             values = upgrade_record(read_json_object(path), path)
             values["params"] = parse_params(values["params"], str(path))
-            if values["speakers"] is not None:
-                values["speakers"]["classic_rows"] = values.get("classic_rows", 0)
-            if values["pieces"] is not None:
-                values["pieces"]["slots"] = values["pieces"]["multiple"]
             return from_json(RunRecord, values)
         except InputError:
             raise
@@ -129,9 +126,6 @@ class RunDirectory:
 
     def write_record(self, record: RunRecord) -> None:
         values = {**asdict(record), "format_version": FORMAT_VERSION}
-        values["classic_rows"] = values["speakers"].pop("classic_rows") if record.speakers else 0
-        if record.pieces is not None:
-            values["pieces"]["multiple"] = values["pieces"].pop("slots")
         write_text(self.path / RECORD_FILE, json.dumps(values, indent=2) + "\n", durable=True)
 
     def stored_params(self, record: RunRecord | None) -> ChosenParams | None:

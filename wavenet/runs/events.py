@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from pathlib import Path
-from typing import Mapping
+from typing import Any, Mapping
 
 import numpy as np
 from tensorboard.compat.proto import types_pb2
@@ -18,7 +18,6 @@ from wavenet.audio.encode import wav_bytes
 from wavenet.config.params import ModelParams
 from wavenet.errors import printable
 from wavenet.runs.differences import flat_settings
-from wavenet.runs.directory import RunRecord
 from wavenet.system.files import replacing
 
 # TensorBoard keeps the first row that it reads, so this file sorts first, and a resume replaces it.
@@ -55,12 +54,12 @@ def write_event_file(folder: Path, summary: Summary) -> None:
         records.write(Event(wall_time=now, summary=summary).SerializeToString())
 
 
-def write_hparams(folder: Path, record: RunRecord) -> None:
+def write_hparams(folder: Path, params: ModelParams, options: Mapping[str, Any]) -> None:
     """Write the run's row of the HParams tab. With no columns declared, differences come first."""
     # The tab cannot sort a column of mixed types. So the default sets the type, and not the value.
     defaults = flat_settings(ModelParams(), {"gc_channels": 0})
     session = plugin_data_pb2.SessionStartInfo()
-    for name, value in flat_settings(record.params, record.options).items():
+    for name, value in flat_settings(params, options).items():
         if type(defaults[name]) in (int, float):
             session.hparams[name].number_value = value or 0
         else:

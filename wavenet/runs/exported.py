@@ -12,7 +12,7 @@ from typing import Any, Iterator, Mapping, NamedTuple
 
 import numpy as np
 
-from wavenet.config.architecture import FRONT_END
+from wavenet.config.architecture import FRONT_END, Variant
 from wavenet.config.options import PATH_OPTIONS
 from wavenet.config.params import ModelParams, parse_params
 from wavenet.config.settings import from_json
@@ -22,7 +22,8 @@ from wavenet.errors import InputError
 from wavenet.runs.directory import RunDirectory, RunRecord
 from wavenet.runs.metrics import METRICS_FILE, read_standing
 from wavenet.runs.output_gate import drafted
-from wavenet.runs.upgrade import FORMAT_VERSION, upgrade_metadata
+from wavenet.runs.upgrade import FORMAT_VERSION, VOCODER_METADATA, upgrade_metadata
+from wavenet.system.arrays import json_array
 from wavenet.system.files import SIGNS_OF_DAMAGE, read_arrays, require_file
 
 # How a model's audio is trimmed and scaled. A checkpoint holds these, in case it leaves its run.
@@ -30,9 +31,7 @@ READING_OPTIONS = ("silence_threshold", "normalize_peak", "remove_offset")
 
 EXPORT_SUFFIX = ".npz"
 METADATA_TENSOR = "training/metadata"  # In our checkpoints.
-_METADATA = "metadata"  # Every other array is a weight, or one of these:
-VOCODER_METADATA = "vocoder/metadata"
-VOCODER_WEIGHTS = "vocoder/weights"  # End to end, in their `layout`.
+_METADATA = "metadata"  # Every other array is a weight, or belongs to a part of a voice.
 # With what our own reading of the file and its metadata raises.
 _SIGNS_OF_DAMAGE = (*SIGNS_OF_DAMAGE, AttributeError, KeyError, OSError)
 
@@ -95,9 +94,9 @@ class Metadata(NamedTuple):
     speakers: Speakers
     history: History = History()
     trained_on: Spans | None = None  # None if it is not known.
+    variant: Variant | None = None
 
-    def as_array(self) -> np.ndarray:
-        """Return the metadata as the bytes of UTF-8 JSON."""
+    def as_array(self, **more: Any) -> np.ndarray:
         values = {
             "format_version": FORMAT_VERSION,
             "params": asdict(self.params),
@@ -105,19 +104,21 @@ class Metadata(NamedTuple):
             "classic_rows": self.speakers.classic_rows,
             "history": asdict(self.history),
             "trained_on": self.trained_on,
+            "network": self.variant and self.variant.as_json(),
         }
-        return np.frombuffer(json.dumps(values).encode(), np.uint8)
+        return json_array({**values, **more})
 
     @classmethod
     def from_array(cls, array: np.ndarray, path: Path) -> Metadata:
         with _damage_explained(path):
             values = upgrade_metadata(json.loads(array.tobytes()), path)
-            heard = values["trained_on"]
+            seen = values["trained_on"]
             return cls(
                 params=parse_params(values["params"], str(path)),
                 speakers=Speakers(values["speakers"], classic_rows=values["classic_rows"]),
                 history=from_json(History, values["history"]),
-                trained_on=None if heard is None else spans_from_json(heard),
+                trained_on=None if seen is None else spans_from_json(seen),
+                variant=Variant.from_json(values["network"]),
             )
 
 

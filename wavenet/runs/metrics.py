@@ -123,7 +123,7 @@ class MetricsLog:
     def __init__(self, folder: Path, first_step: int) -> None:
         """Drop the lines from `first_step` on: those steps were lost, and will be redone."""
         self._path = folder / METRICS_FILE
-        self._last_row: dict[str, float] = {}
+        self.last_row: dict[str, float | None] = {}
         self._last_row_at = 0
         self._total_seconds = 0.0
         self._path.touch()
@@ -137,16 +137,15 @@ class MetricsLog:
         self._total_seconds += row["seconds"]
         row["total_seconds"] = self._total_seconds  # So that a reader needs only the last line.
         with open(self._path, "ab") as file:
-            self._last_row = row
+            self.last_row = {}
             self._last_row_at = file.tell()
-            file.write(_line(row))
+            file.write(self._line_with(row))
 
     def add_to_last_row(self, **values: float) -> None:
         with open(self._path, "r+b") as file:
             file.seek(self._last_row_at)
-            file.write(_line({**self._last_row, **values}))  # Longer, so it covers the old line.
+            file.write(self._line_with(values))  # Longer, so it covers the old line.
 
-
-def _line(row: dict[str, float]) -> bytes:
-    finite = {key: value if math.isfinite(value) else None for key, value in row.items()}
-    return json.dumps(finite).encode() + b"\n"
+    def _line_with(self, values: dict[str, float]) -> bytes:
+        self.last_row.update({key: x if math.isfinite(x) else None for key, x in values.items()})
+        return json.dumps(self.last_row).encode() + b"\n"

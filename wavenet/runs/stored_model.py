@@ -31,7 +31,7 @@ from wavenet.runs.exported import (
     read_exported,
     read_history,
 )
-from wavenet.runs.upgrade import audio_heard, label_columns
+from wavenet.runs.upgrade import audio_trained_on, label_columns, upgrade_parts
 
 log = logging.getLogger(__name__)
 
@@ -96,12 +96,12 @@ class StoredModel:
         return history if self.record else replace(history, options=own.options)
 
     def trained_on(self) -> Spans | None:
-        """Return the audio that these weights have ever heard, or None if it is unknown."""
+        """Return the audio that these weights were ever trained on, or None if it is unknown."""
         if self.metadata is not None:
             return self.metadata.trained_on
         if self.run is None or self.record is None:
             return None
-        return audio_heard(self.run.path, self.params, self.data_options({}))
+        return audio_trained_on(self.run.path, self.params, self.data_options({}))
 
     def data_options(self, given: Mapping[str, Any]) -> DataOptions:
         """Return how its audio was read in training, but for the options that are `given`."""
@@ -178,8 +178,7 @@ def read_model(
     if _is_export(path):
         metadata, weights = read_exported(path)
         chosen = choose_params(params, ChosenParams(metadata.params, "the exported file"))
-        stored = _fitted(path, weights, chosen, metadata.speakers, averaged=False)
-        return replace(stored, metadata=metadata)
+        return _fitted(path, weights, chosen, metadata.speakers, metadata, averaged=False)
 
     found = find_checkpoint(path)
     run = RunDirectory(found if found.is_dir() else found.parent)
@@ -211,8 +210,7 @@ def read_model(
     else:
         speakers = (record and record.speakers) or Speakers()
         chosen = choose_params(params, run.stored_params(record), run.path)
-    stored = _fitted(prefix, tensors, chosen, speakers, averaged)
-    return replace(stored, record=record, metadata=own)
+    return replace(_fitted(prefix, tensors, chosen, speakers, own, averaged), record=record)
 
 
 def _prefers_the_best(run: RunDirectory, record: RunRecord | None) -> bool:
@@ -238,11 +236,15 @@ def _fitted(
     tensors: Mapping[str, np.ndarray],
     chosen: ChosenParams,
     known: Speakers,
+    metadata: Metadata | None,
     averaged: bool,
 ) -> StoredModel:
-    tensors = with_classic_names(tensors)
+    tensors = upgrade_parts(with_classic_names(tensors))
+    shapes = {name: np.shape(tensor) for name, tensor in tensors.items()}
     try:
-        architecture = fit_architecture(chosen.params, {k: np.shape(v) for k, v in tensors.items()})
+        architecture = fit_architecture(
+            chosen.params, shapes, metadata.variant if metadata else None
+        )
     except ValueError as error:
         raise InputError(
             f"{path} does not fit the parameters from {chosen.source}: {error}. "
@@ -264,6 +266,7 @@ def _fitted(
         chosen=chosen,
         speakers=speakers,
         averaged=averaged and AVERAGE in tensors,
+        metadata=metadata,
     )
 
 

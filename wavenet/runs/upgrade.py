@@ -1,8 +1,8 @@
 """All that is known of older stored forms. It is applied as a run or an export is opened.
 
 Runs and exports share one version. 2 added `mel_format` and frames as targets. 3 changed some
-defaults, and lists the audio that was heard in each checkpoint. 4 added fields to the front end,
-whose defaults in `FrontEnd` stand for an older one.
+defaults, and lists the audio that was trained on in each checkpoint. 4 gave the front end its
+versions and the vocoder its kind, and names a changed network.
 """
 
 from __future__ import annotations
@@ -15,6 +15,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Mapping
 
+import numpy as np
+
+from wavenet.config.architecture import FRONT_END
 from wavenet.config.options import DataOptions
 from wavenet.config.params import ModelParams
 from wavenet.config.speakers import Speakers
@@ -23,12 +26,16 @@ from wavenet.data.dataset import Loader, load_dataset
 from wavenet.data.identity import Spans, corpus_spans, spans_from_json
 from wavenet.data.table import choose_columns, read_table
 from wavenet.errors import InputError
+from wavenet.system.arrays import json_array
 from wavenet.system.files import read_json_object
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 4
-TRAINED_ON_FILE = "trained_on.json"  # Version 2's list of the audio that a run has heard.
+VOCODER_METADATA = "vocoder/metadata"
+VOCODER_WEIGHTS = "vocoder/weights"  # End to end, in their `layout`.
+WAVENET, NOISE = "wavenet", "noise"  # The kinds of vocoder.
+TRAINED_ON_FILE = "trained_on.json"  # Version 2's list of the audio that a run was trained on.
 
 # How runs behaved before each of these options existed, where today's default differs.
 _BEFORE_VERSION_3 = {
@@ -36,6 +43,12 @@ _BEFORE_VERSION_3 = {
     "remove_offset": False,
     "stop_overfitting": False,
     "whole_context_every": 0,
+}
+_FRONT_END_BEFORE_VERSION_4 = {
+    "aligned_corpus": "",
+    "rules_version": 1,
+    "mends_ipa": False,
+    "features_version": 1,
 }
 _SECONDS = re.compile(rb'"seconds": ?([0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?)')
 
@@ -48,15 +61,34 @@ def upgrade_record(values: dict[str, Any], path: Path) -> dict[str, Any]:
         values["scored_heard_audio"] = _scored_heard_audio(values["options"], path.parent)
     if version < 4:
         _name_the_recipe(values["params"].get("training", {}))
+    if values["speakers"] is not None:
+        values["speakers"].setdefault("classic_rows", values.get("classic_rows", 0))
+    if values["pieces"] is not None and "multiple" in values["pieces"]:
+        values["pieces"]["slots"] = values["pieces"].pop("multiple")
+    if "balanced_split" in values["options"]:
+        values["options"]["splits_by_name"] = not values["options"].pop("balanced_split")
     return values
+
+
+def upgrade_parts(tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Bring a voice's front end and vocoder to today's form. Their readers report any damage."""
+    upgraded = dict(tensors)
+    defaults: dict[str, Mapping[str, Any]] = {FRONT_END: _FRONT_END_BEFORE_VERSION_4}
+    if VOCODER_WEIGHTS in tensors:  # Noise was stored as a WaveNet whose weights are all 0.
+        defaults[VOCODER_METADATA] = {"kind": WAVENET if tensors[VOCODER_WEIGHTS].any() else NOISE}
+    for name, own in defaults.items():
+        with suppress(KeyError, TypeError, ValueError):
+            upgraded[name] = json_array({**own, **json.loads(tensors[name].tobytes())})
+    return upgraded
 
 
 def upgrade_metadata(values: dict[str, Any], path: Path) -> dict[str, Any]:
     """Bring the metadata of the export at `path` to today's form."""
     version = _readable(values["format_version"], path)
-    values = {"history": {}, "classic_rows": 0, "trained_on": None, **values}
+    values = {"history": {}, "classic_rows": 0, "trained_on": None, "network": None, **values}
     if version < 3 and values["history"].get("options"):
         values["history"]["options"] = _upgrade_options(values["history"]["options"])
+    values["history"].get("options", {}).pop("balanced_split", None)
     if version < 4:
         _name_the_recipe(values["params"].get("training", {}))
     return values
@@ -75,7 +107,7 @@ def _upgrade_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """Add what makes a run resume as its own release would have."""
     upgraded = {**_BEFORE_VERSION_3, **options}
     if options.get("validation_split"):
-        upgraded["balanced_split"] = False
+        upgraded["splits_by_name"] = True
         upgraded.setdefault("validation_by", "files")  # Version 1 had no other way.
     return upgraded
 
@@ -119,7 +151,7 @@ def total_seconds(row: Mapping[str, Any], metrics: Any, end: int) -> float:
     return sum(map(float, _SECONDS.findall(metrics, 0, end)))
 
 
-def audio_heard(run: Path, params: ModelParams, options: DataOptions) -> Spans | None:
+def audio_trained_on(run: Path, params: ModelParams, options: DataOptions) -> Spans | None:
     """Return the audio behind a checkpoint that lists none: from its run's list, or its corpus."""
     with suppress(InputError, TypeError, ValueError):
         return spans_from_json(read_json_object(run / TRAINED_ON_FILE, 1024))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Mapping, NamedTuple
@@ -9,36 +10,42 @@ from typing import Mapping, NamedTuple
 import numpy as np
 
 from wavenet.config.architecture import Architecture
-from wavenet.config.params import NO_VOCODER, ModelParams
+from wavenet.config.heads import NO_VOCODER
+from wavenet.config.params import ModelParams
 from wavenet.config.settings import PathLike
 from wavenet.config.speakers import Speakers
 from wavenet.errors import InputError
-from wavenet.runs.exported import VOCODER_METADATA, VOCODER_WEIGHTS, Metadata
+from wavenet.runs.exported import Metadata
 from wavenet.runs.stored_model import StoredModel, packaged_path, read_model
+from wavenet.runs.upgrade import NOISE, VOCODER_METADATA, VOCODER_WEIGHTS, WAVENET
 
 _MEL_KEYS = ("sample_rate", "hop_length", "window_length", "fft_size", "mel_fmin", "mel_fmax")
 _NOISE_REFINEMENTS = 96
 
 
-class Vocoder(NamedTuple):
-    params: ModelParams
-    weights: Mapping[str, np.ndarray]
+class StoredVocoder(NamedTuple):
+    kind: str  # A key of `KINDS` in `generation/voice/vocoders.py`.
+    params: ModelParams  # The mels that it takes, its refinement, and the shape of any network.
+    weights: Mapping[str, np.ndarray] = {}
 
     @classmethod
-    def from_tensors(cls, tensors: Mapping[str, np.ndarray], path: Path) -> Vocoder:
+    def from_tensors(cls, tensors: Mapping[str, np.ndarray], path: Path) -> StoredVocoder:
         """Take it from the tensors of the model at `path`."""
         if VOCODER_METADATA in tensors:
             params = Metadata.from_array(tensors[VOCODER_METADATA], path).params
+            kind = json.loads(tensors[VOCODER_METADATA].tobytes()).get("kind")
+            if kind == NOISE:
+                return cls(kind, params)
             layout = Architecture(params).layout
-            if np.shape(tensors.get(VOCODER_WEIGHTS, 0)) == (layout.size,):
-                return cls(params, layout.unflatten(tensors[VOCODER_WEIGHTS]))
+            if kind == WAVENET and np.shape(tensors.get(VOCODER_WEIGHTS, 0)) == (layout.size,):
+                return cls(kind, params, layout.unflatten(tensors[VOCODER_WEIGHTS]))
         raise InputError(f"{path} has lost its vocoder. Give one, such as --vocoder anyvoice.")
 
     def as_tensors(self) -> dict[str, np.ndarray]:
-        return {
-            VOCODER_METADATA: Metadata(self.params, Speakers()).as_array(),
-            VOCODER_WEIGHTS: Architecture(self.params).layout.flatten(self.weights),
-        }
+        tensors = {VOCODER_METADATA: Metadata(self.params, Speakers()).as_array(kind=self.kind)}
+        if self.weights:
+            tensors[VOCODER_WEIGHTS] = Architecture(self.params).layout.flatten(self.weights)
+        return tensors
 
 
 def choose_vocoder(
@@ -50,13 +57,13 @@ def choose_vocoder(
             raise InputError('--vocoder needs a model with "target": "mel". Leave it out.')
         return {}
     if given is None and model is not None:
-        return Vocoder.from_tensors(model.tensors, model.path).as_tensors()
+        return StoredVocoder.from_tensors(model.tensors, model.path).as_tensors()
     if (given or params.vocoder) == NO_VOCODER:
-        return _filtered_noise(params).as_tensors()
+        return StoredVocoder(NOISE, _noise_params(params)).as_tensors()
     vocoder = read_model(given or packaged_path(params.vocoder))
     _require_match(vocoder, params)
     own = replace(vocoder.params, refine=params.refine or vocoder.params.refine)
-    return Vocoder(own, vocoder.weights).as_tensors()
+    return StoredVocoder(WAVENET, own, vocoder.weights).as_tensors()
 
 
 def _require_match(vocoder: StoredModel, params: ModelParams) -> None:
@@ -64,6 +71,11 @@ def _require_match(vocoder: StoredModel, params: ModelParams) -> None:
         raise InputError(
             f"{vocoder.path} cannot be the --vocoder: that takes mels, and has no speakers. Train "
             "one with --wavenet_params anyvoice, or leave the flag out."
+        )
+    if vocoder.architecture.variant:
+        raise InputError(
+            f"{vocoder.path} cannot be the --vocoder, as it has a changed network. Train one with "
+            "the stock network, or leave the flag out."
         )
     theirs, ours = vocoder.params.mel_settings, params.mel_settings
     differences = [
@@ -79,27 +91,13 @@ def _require_match(vocoder: StoredModel, params: ModelParams) -> None:
         )
 
 
-def _filtered_noise(params: ModelParams) -> Vocoder:
-    """Return a vocoder whose weights are all 0. It draws white noise, and refines that."""
-    from wavenet.features.excitation import HEADROOM  # Imports numba.
-
-    own = ModelParams(
-        dilations=(1,),
-        residual_channels=1,
-        dilation_channels=1,
-        skip_channels=1,
-        scalar_input=True,
-        initial_filter_width=1,
-        output="gaussian",
-        signal_gain=HEADROOM,
+def _noise_params(params: ModelParams) -> ModelParams:
+    """Return how white noise is filtered and refined, to have the mels that a model predicts."""
+    return ModelParams(
         local_condition="mel",
         lc_channels=params.target_channels,
-        lc_hidden_channels=1,
-        lc_filter_width=1,
         lpc_order=min(40, params.fft_size // 4),
         refine=_NOISE_REFINEMENTS,
         mel_format=params.mel_format,
         **{key: getattr(params, key) for key in _MEL_KEYS},
     )
-    shapes = Architecture(own).shapes
-    return Vocoder(own, {name: np.zeros(shape, np.float32) for name, shape in shapes.items()})

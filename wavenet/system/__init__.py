@@ -1,1 +1,1 @@
-"""The process and its machine: files, memory, signals, the console and TensorFlow's stacks."""
+"""The process and its machine: files, memory, signals, the console and TensorFlow's versions."""

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import json
 from functools import reduce
 from operator import mul
 from typing import Any, Mapping, Sequence, TypeVar
 
 import numpy as np
 
+VECTOR_SIZE = 16  # Floats in a vector of compiled code. LLVM splits it to suit the CPU.
+_CACHE_LINE = 64
 Count = TypeVar("Count", int, np.ndarray)
 
 
@@ -22,6 +25,25 @@ def round_up(value: int, unit: int) -> int:
 
 def num_elements(shape: Sequence[int]) -> int:
     return reduce(mul, shape, 1)
+
+
+def are_close(values: object, others: object, tolerance: float = 1e-3) -> bool:
+    """Return whether two arrays differ by no more than rounding, beside their own size."""
+    first, second = (np.nan_to_num(np.asarray(each, np.float64)) for each in (values, others))
+    return bool(np.linalg.norm(first - second) <= tolerance * np.linalg.norm(second) + 1e-6)
+
+
+def json_array(value: Any, **options: Any) -> np.ndarray:
+    """Return the bytes of a value's JSON, which is how a checkpoint or an export holds text."""
+    return np.frombuffer(json.dumps(value, **options).encode(), np.uint8)
+
+
+def aligned_array(shape: Sequence[int], dtype: Any = np.float32, zeroed: bool = True) -> np.ndarray:
+    """Return an array that starts a cache line. TensorFlow takes such an array without a copy."""
+    size = num_elements(shape) * np.dtype(dtype).itemsize
+    raw = (np.zeros if zeroed else np.empty)(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(shape)
 
 
 def pad_time(signal: np.ndarray, before: int, after: int) -> np.ndarray:

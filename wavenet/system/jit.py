@@ -8,18 +8,16 @@ from __future__ import annotations
 
 import ctypes
 import os
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Iterator
 
 import numpy as np
 from llvmlite import binding, ir
 
-from wavenet.system.arrays import num_elements
+from wavenet.system.arrays import VECTOR_SIZE
 
-LANES = 16  # LLVM splits these vectors into whatever the CPU has.
 _INTEGER = ir.IntType(64)
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_LANE = ir.IntType(32)
-_ALIGNMENT = 64
+_VECTOR = ir.VectorType(ir.FloatType(), VECTOR_SIZE)
+_INDEX = ir.IntType(32)
 
 
 def _intrinsic(builder: ir.IRBuilder, name: str, result: ir.Type, *operands: ir.Value) -> ir.Value:
@@ -62,7 +60,7 @@ class Value:
     def times_plus(self, factor: Value | float, term: Value | float) -> Value:
         """Return self x factor + term, as one instruction where the CPU has it."""
         operands = [self.ir, self._operand(factor), self._operand(term)]
-        fused = _intrinsic(self.builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR, *operands)
+        fused = _intrinsic(self.builder, f"llvm.fmuladd.v{VECTOR_SIZE}f32", _VECTOR, *operands)
         return Value(self.builder, fused)
 
     def unless(self, comparison: str, limit: Value | float, instead: Value | float) -> Value:
@@ -95,18 +93,20 @@ class Array:
         return Value(self._builder, self._builder.load(self._address(row, column)))
 
     def splat(self, row: Value | int, column: Value | int) -> Value:
-        """Return one float in every lane."""
+        """Return one float in every element."""
         builder, empty = self._builder, _VECTOR(ir.Undefined)
-        one = builder.insert_element(empty, builder.load(self._address(row, column)), _LANE(0))
-        return Value(builder, builder.shuffle_vector(one, empty, ir.VectorType(_LANE, LANES)(None)))
+        one = builder.insert_element(empty, builder.load(self._address(row, column)), _INDEX(0))
+        return Value(
+            builder, builder.shuffle_vector(one, empty, ir.VectorType(_INDEX, VECTOR_SIZE)(None))
+        )
 
     def prefetch(self, row: Value | int, columns: int) -> None:
         """Start to fetch the first columns of a row into the cache. It may be out of bounds."""
         builder, pointer = self._builder, ir.IntType(8).as_pointer()
-        for column in range(0, columns, LANES):
+        for column in range(0, columns, VECTOR_SIZE):
             address = builder.bitcast(self._address(row, column), pointer)
             _intrinsic(
-                builder, "llvm.prefetch.p0i8", ir.VoidType(), address, *map(_LANE, (0, 2, 1))
+                builder, "llvm.prefetch.p0i8", ir.VoidType(), address, *map(_INDEX, (0, 2, 1))
             )
 
     def __getitem__(self, index: tuple[Value | int, Value | int]) -> Value:
@@ -197,10 +197,10 @@ class Kernel:
         A tile of sums stays in registers, and each is added in order, whatever the tile.
         """
         max_vectors, max_sums = (4, 24) if self._has_wide_registers else (1, 6)
-        vectors = max(n for n in range(1, max_vectors + 1) if not out.width % (n * LANES))
+        vectors = max(n for n in range(1, max_vectors + 1) if not out.width % (n * VECTOR_SIZE))
         height = max(n for n in (4, 6, 8) if not rows % n and n * vectors <= max_sums)
-        tile = [(i, j * LANES) for i in range(height) for j in range(vectors)]
-        for column in self.range(0, out.width, vectors * LANES):
+        tile = [(i, j * VECTOR_SIZE) for i in range(height) for j in range(vectors)]
+        for column in self.range(0, out.width, vectors * VECTOR_SIZE):
             panel = right.from_column(column)
             for row in self.range(0, rows, height):
                 own = left.from_column(row) if transpose_left else left.from_row(row)
@@ -231,11 +231,3 @@ class Kernel:
             function((ctypes.c_int64 * len(arrays))(*(array.ctypes.data for array in arrays)))
 
         return call
-
-
-def aligned(shape: Sequence[int], zeroed: bool = False) -> np.ndarray:
-    """Return float32 on a cache line's boundary, which TensorFlow takes over without a copy."""
-    size = num_elements(shape)
-    spare = (np.zeros if zeroed else np.empty)(size + _ALIGNMENT // 4, np.float32)
-    start = -spare.ctypes.data % _ALIGNMENT // 4
-    return spare[start : start + size].reshape(shape)

@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import Any, Callable, Iterator, Sequence
 
 from wavenet.errors import WaveNetError
+from wavenet.system import machine
 from wavenet.system.tf_startup import banners_held_back, import_tensorflow
 
 tf = import_tensorflow()
 IS_TF1 = tf.__version__.startswith("1.")
 Tensor = Any  # TensorFlow ships no type hints.
+# Runs the ops on the caller's thread, which keeps their activations in one core's cache.
+ON_THIS_THREAD = tf.RunOptions(inter_op_thread_pool=-1)
 
 if IS_TF1:
     GPU_ADVICE = "TensorFlow 1.15 needs an NVIDIA driver, CUDA 10.0 and cuDNN 7"
@@ -30,6 +33,20 @@ _GPU_DID_NOT_START = re.compile(r"blas|cudnn|cuda.*out.of.memory", re.IGNORECASE
 def gpu_count() -> int:
     """Count the GPUs, without opening a context on any of them."""
     return len(tf.config.experimental.list_physical_devices("GPU"))
+
+
+def session_config(cpus: int = 1) -> Any:
+    """Return the settings of a session on that many virtual CPUs, or with 0 of one on GPUs."""
+    config = tf.ConfigProto()
+    # Optimising our graphs takes seconds for each tower, and saves next to no work.
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
+    if cpus:
+        config.device_count.update({"CPU": cpus, "GPU": 0})
+        # The cores take different ops, and never share one, so its sums do not depend on them.
+        config.intra_op_parallelism_threads = 1
+        config.session_inter_op_thread_pool.add(num_threads=machine.usable_cores())
+    return config
 
 
 def open_session(config: Any) -> Any:
@@ -57,29 +74,21 @@ def add_in_order(tensors: Sequence[Tensor]) -> Tensor:
 
 
 def with_gradient(
-    output: Tensor,
-    inputs: Sequence[Tensor | None],
-    backward: Callable[[Tensor], Sequence[Tensor | None]],
+    output: Tensor, inputs: Sequence[Tensor], backward: Callable[[Tensor], Sequence[Tensor]]
 ) -> Tensor:
     """Return `output`, whose gradient `backward` turns into those of the `inputs`.
 
     Unlike `tf.custom_gradient`, this does not keep the graph alive for as long as the process.
     """
-    present = [index for index, value in enumerate(inputs) if value is not None]
-
-    def gradients(upstream: Tensor) -> list[Tensor | None]:
-        found = backward(tf.convert_to_tensor(upstream))
-        return [None, *(found[index] for index in present)]
-
     with output.graph.gradient_override_map({"IdentityN": "WaveNetGivenGradient"}):
-        marked = tf.identity_n([output, *(inputs[index] for index in present)])[0]
-    marked.op.given_gradients = gradients
+        marked = tf.identity_n([output, *inputs])[0]
+    marked.op.backward = backward
     return marked
 
 
 @tf.RegisterGradient("WaveNetGivenGradient")
 def _given_gradients(op: Any, upstream: Tensor, *_unused: Tensor) -> list[Tensor | None]:
-    return op.given_gradients(upstream)
+    return [None, *op.backward(tf.convert_to_tensor(upstream))]
 
 
 def chrome_trace(step_stats: Any) -> str:

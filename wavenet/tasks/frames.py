@@ -12,7 +12,6 @@ from wavenet.audio.encode import GENERATED_COMMENT
 from wavenet.config.architecture import CONSTANT, TARGET_LOG_DEVIATION, TARGET_MEAN
 from wavenet.data.corpus import Corpus, Recording
 from wavenet.data.dataset import Dataset
-from wavenet.data.example import Example
 from wavenet.data.frame_corpus import FrameCorpus
 from wavenet.errors import InputError, count, printable
 from wavenet.features.frame_arrays import read_targets
@@ -26,10 +25,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from wavenet.generation.sampler import Sampler
-    from wavenet.model import SummedLoss, WaveNetModel
-    from wavenet.network.layers import Shortcuts
-    from wavenet.network.weights import Weights
-
 
 log = logging.getLogger(__name__)
 
@@ -45,27 +40,11 @@ class FrameTask(Task):
     clips_title = "Frames"
     how_to_generate = "Generate with: {command} --wav_out_path frames.npy"
 
-    def summed_loss(
-        self, model: WaveNetModel, piece: Example, weights: Weights, shortcuts: Shortcuts
-    ) -> SummedLoss:
-        from wavenet.network.heads import Standardisation
-
-        standardisation = Standardisation(weights)
-        losses = model.piece_losses(standardisation.standardise(piece), weights, shortcuts)
-        return model.sum_losses(standardisation.nats_per_value(losses), piece.length)
-
     def describe_loss(self, given_frames: str = "", constant: Sequence[int] = ()) -> LossMeasure:
         signal = f"frames of {self.params.target_channels} values"
         if constant:
             signal += f" without channel {', '.join(map(str, constant))}"
         return LossMeasure(signal, "a mixture of Gaussians", "their own rate")
-
-    def sampler_type(self, is_compiled: bool = True) -> type[Sampler]:
-        if not is_compiled:
-            raise InputError("--fast_generation false can make only audio. Leave it out.")
-        from wavenet.generation.frame_sampler import FrameSampler
-
-        return FrameSampler
 
     def write_outputs(self, request: Request) -> None:
         """Write `.npy` files. A `--wav_seed` is an array of frames too, and begins each."""
@@ -105,7 +84,7 @@ class FrameTask(Task):
 
         corpus = dataset.validation or dataset.training
         recording = corpus.recordings[0]
-        frames = min(max(self.params.steps_in(seconds), _MIN_FRAMES_SHOWN), _MAX_FRAMES_SHOWN)
+        frames = min(max(self.params.samples_in(seconds), _MIN_FRAMES_SHOWN), _MAX_FRAMES_SHOWN)
         speaker = recording.speaker if dataset.speakers else None
         clip = _regenerate(sampler, corpus, recording, frames, speaker=speaker, seed=0)
         shown = {"frames/real": clip.original, "frames/generated": clip.generated}
@@ -131,7 +110,7 @@ class FrameTask(Task):
                 trial.sampler,
                 trial.corpus,
                 recording,
-                max(self.params.steps_in(options.seconds), 1),
+                max(self.params.samples_in(options.seconds), 1),
                 speaker=trial.speaker(recording),
                 temperature=options.temperature,
                 seed=options.seed + index,

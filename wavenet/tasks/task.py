@@ -1,7 +1,4 @@
-"""What a kind of model must provide.
-
-A task imports TensorFlow, numba and the like inside its methods: most commands need none of them.
-"""
+"""What a kind of model must provide."""
 
 from __future__ import annotations
 
@@ -13,30 +10,23 @@ import numpy as np
 from wavenet.audio.sound_check import SoundCheck
 from wavenet.config.options import EvaluateOptions
 from wavenet.config.params import ModelParams
-from wavenet.config.settings import PathLike
 from wavenet.data.corpus import Corpus, Recording
 from wavenet.data.dataset import Dataset, Loader, Start
-from wavenet.data.example import Example
 from wavenet.data.identity import CorpusSummary
 from wavenet.generation.outputs import Request
 from wavenet.runs.stored_model import StoredModel
-from wavenet.runs.vocoder import choose_vocoder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from wavenet.generation.sampler import Sampler
-    from wavenet.model import SummedLoss, WaveNetModel
-    from wavenet.network.layers import Shortcuts
-    from wavenet.network.weights import Weights
-
 
 # The scores of one file, by their names in `Scores`: each a value and its weight in a mean.
 Measured = Dict[str, Tuple[float, float]]
 
 
 class Clip(NamedTuple):
-    """Two signals of [time, *step_shape] for the report."""
+    """Two signals of [time, *sample_shape] for the report."""
 
     title: str
     generated: np.ndarray
@@ -99,7 +89,7 @@ class LossMeasure(NamedTuple):
 
 
 class Task(ABC):
-    """One kind of model: its examples, loss, sampler, outputs, pictures, scores and units."""
+    """One kind of model: its examples, outputs, pictures, scores and units."""
 
     corpus_type: ClassVar[type[Corpus]]  # It reads the examples.
     loss_per: ClassVar[str]  # The loss is in nats per one of these.
@@ -115,18 +105,8 @@ class Task(ABC):
         return f"nats per {self.loss_per}"
 
     @abstractmethod
-    def summed_loss(
-        self, model: WaveNetModel, piece: Example, weights: Weights, shortcuts: Shortcuts
-    ) -> SummedLoss:
-        """Build a piece's loss as a sum and its weight, so that the pieces add up to the step."""
-
-    @abstractmethod
     def describe_loss(self, given_frames: str = "", constant: Sequence[int] = ()) -> LossMeasure:
         """Describe the loss, given a digest of any conditions and the unscored channels."""
-
-    @abstractmethod
-    def sampler_type(self, is_compiled: bool = True) -> type[Sampler]:
-        """Return the class that generates. `is_compiled` is `--fast_generation`."""
 
     @abstractmethod
     def write_outputs(self, request: Request) -> None:
@@ -149,19 +129,6 @@ class Task(ABC):
     def loader(self, start: Start = Start()) -> Loader:  # noqa: B008
         """Return what loads a dataset for a model of this kind. Each dataset needs its own."""
         return Loader(self.corpus_type)
-
-    def load_sampler(
-        self, model: StoredModel, precision: str, vocoder: PathLike | None, is_compiled: bool = True
-    ) -> Sampler:
-        tensors = {
-            **model.weights,
-            **model.front_end,
-            **choose_vocoder(model.params, vocoder, model),
-        }
-        sampler_type = self.sampler_type(is_compiled)
-        sampler = sampler_type(model.architecture, tensors, model.speakers, precision)
-        sampler.source = model.path
-        return sampler
 
     def loss_measure(
         self, corpus: CorpusSummary, draw: int, constant: Sequence[int]

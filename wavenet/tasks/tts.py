@@ -10,8 +10,8 @@ from wavenet.data.dataset import Dataset, Loader, Start
 from wavenet.data.text_corpus import TextCorpus
 from wavenet.errors import InputError
 from wavenet.runs.plots import alignment_figure, as_png
+from wavenet.tasks.sound import SoundTask, mel_loss_measure
 from wavenet.tasks.task import Clip, Findings, LossMeasure, Preview, Trial
-from wavenet.tasks.voice import VoiceTask
 
 if TYPE_CHECKING:
     from wavenet.generation.sampler import Sampler
@@ -21,8 +21,9 @@ _SENTENCES_LOGGED = 3
 _SENTENCES_SHOWN = 8
 
 
-class TextTask(VoiceTask):
+class TextTask(SoundTask):
     corpus_type = TextCorpus
+    loss_per = "value"
     clips_title = "Sentences"
     how_to_generate = 'Listen with: {command} --text "Nobody recorded this sentence."'
     how_to_sound_better = "Train for longer, or on more sentences, or --restore_from kathleen."
@@ -33,14 +34,7 @@ class TextTask(VoiceTask):
         return TextLoader(self.params, start)
 
     def describe_loss(self, given_frames: str = "", constant: Sequence[int] = ()) -> LossMeasure:
-        measure = super().describe_loss()
-        return measure._replace(signal=f"{measure.signal} from their phones and pitch")
-
-    def sampler_type(self, is_compiled: bool = True) -> type[Sampler]:
-        super().sampler_type(is_compiled)
-        from wavenet.generation.text_sampler import TextSampler
-
-        return TextSampler
+        return mel_loss_measure(self.params, " from their phones and pitch")
 
     def preview(self, sampler: Sampler, dataset: Dataset, seconds: float, turn: int) -> Preview:
         """Say the same few held-out sentences, and show how the first one's recording aligns."""

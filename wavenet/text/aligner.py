@@ -156,7 +156,10 @@ def _estimate(
     passes: int,
     is_flat: bool = False,
 ) -> Aligner:
-    """Fit each state's Gaussian to its frames, after that many passes. A pause's share one."""
+    """Fit each state's Gaussian to its frames, after that many passes.
+
+    The three states of a pause share one Gaussian.
+    """
     shape = (len(phones), STATES, -1)
     states, frames = np.concatenate(paths), np.concatenate(cepstra)
     if is_flat:

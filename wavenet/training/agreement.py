@@ -28,17 +28,17 @@ def prepare_together(
     if all(sees_a_run) or not sees_a_run[0]:
         return prepare(None)
     if not cluster.is_chief:
-        options, heard, texts = cluster.gather(None)[0]
+        options, seen, texts = cluster.gather(None)[0]
         front_end = {name: np.frombuffer(text.encode(), np.uint8) for name, text in texts.items()}
-        from_chief = FromChief(options, spans_from_json(heard), front_end)
+        from_chief = FromChief(options, spans_from_json(seen), front_end)
         return prepare(None if sees_a_run[cluster.rank] else from_chief)
     run = prepare(None)
-    stored, heard, texts = asdict(run.options), {}, {}
+    stored, seen, texts = asdict(run.options), {}, {}
     if isinstance(run, PreparedRun):
-        stored, heard = run.layers.stored, run.heard
-        texts = {name: array.tobytes().decode() for name, array in run.front_end.items()}
+        stored, seen = run.layers.stored, run.seen
+        texts = {name: array.tobytes().decode() for name, array in run.dataset.front_end.items()}
     shared = {name: stored[name] for name in _SHARED_OPTIONS if name in stored}
-    cluster.gather([shared, heard, texts])
+    cluster.gather([shared, seen, texts])
     return run
 
 
@@ -73,6 +73,7 @@ def _terms(run: PreparedRun) -> dict[str, Any]:
     for key, value in asdict(run.record.params).items():
         if key != "training":
             terms[f'the parameter "{key}"'] = value
+    terms["--network"] = run.architecture.variant and run.architecture.variant.name
     terms["the corpus"] = _identify(run.dataset.training)
     terms["the held-out corpus"] = _identify(run.dataset.validation)
     terms["the number of speaker ids"] = run.architecture.gc_cardinality

@@ -8,6 +8,7 @@ import math
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any, Iterator, Mapping
 
 import numpy as np
@@ -61,6 +62,7 @@ class Checkpointer:
         watch: DivergenceWatch,
         validation: Validation | None,
     ) -> None:
+        self.newest: Path | None = None  # The last checkpoint that it has written.
         self._directory = run.directory
         self._record = replace(run.record, is_open=True)
         self._max_checkpoints = run.options.max_checkpoints
@@ -72,11 +74,15 @@ class Checkpointer:
         self._saved_at = time.monotonic()
         self._is_scored = True
         self._has_clearly_overfitted = False
-        heard = merged([run.heard, corpus_spans(run.dataset.training)])
+        seen = merged([run.seen, corpus_spans(run.dataset.training)])
         speakers = run.dataset.speakers or Speakers()
-        reading = History(options={name: run.record.options[name] for name in READING_OPTIONS})
-        metadata = Metadata(run.record.params, speakers, reading, heard)
-        self._constants = {METADATA_TENSOR: metadata.as_array(), **run.vocoder, **run.front_end}
+        reading = History(options={name: getattr(run.options, name) for name in READING_OPTIONS})
+        metadata = Metadata(run.record.params, speakers, reading, seen, run.architecture.variant)
+        self._constants = {
+            METADATA_TENSOR: metadata.as_array(),
+            **run.vocoder,
+            **run.dataset.front_end,
+        }
         self._writer: CheckpointWriter | None = None
 
         self._writes = trainer.cluster.is_chief
@@ -196,7 +202,7 @@ class Checkpointer:
         if self._writer is None:  # Built late, for a quick start.
             dtypes = {name: value.dtype for name, value in values.items()}
             self._writer = CheckpointWriter(self._directory, dtypes)
-        self._writer.save(trainer.sess, step, values)
+        self.newest = self._writer.save(trainer.sess, step, values)
 
     def _note_held_out_loss(self, loss: float) -> str:
         """Take it as the newest checkpoint's, and return it in words."""
@@ -241,7 +247,7 @@ class Checkpointer:
 
     def _write_record(self) -> None:
         trainer = self._trainer
-        options = {**self._record.options, "num_steps": trainer.options.num_steps}
+        options = asdict(trainer.options)
         self._record = replace(self._record, options=options, pieces=trainer.lanes.plan)
         self._directory.write_record(self._record)
 
@@ -301,7 +307,9 @@ def _starting_values(trainer: Trainer, run: PreparedRun) -> Mapping[str, np.ndar
         log.info(f"Starting from the weights of {source.path}")
         # Speakers that the model gains start with no effect on its sound.
         shapes = run.architecture.shapes
-        gained = shapes.keys() - source.weights.keys() - {EMBEDDING}
+        gained = (
+            shapes.keys() - source.weights.keys() - {EMBEDDING, *run.architecture.extra_weights}
+        )
         return {**{name: np.zeros(shapes[name], np.float32) for name in gained}, **source.weights}
     log.info(f"Resuming from {source.path} at step {run.first_step}")
     missing = set(trainer.optimizer.state) - set(source.tensors)

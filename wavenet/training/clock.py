@@ -9,7 +9,6 @@ import statistics
 import time
 from collections import deque
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from wavenet.config.options import TrainOptions
@@ -109,18 +108,15 @@ def measure_pace(
     run: PreparedRun, trainer: Trainer, validation: Validation | None, seconds: float
 ) -> Pace:
     """Time steps for about `seconds`, and leave the trainer as it was."""
-    options = run.options
+    options = trainer.options
     # There is no use in timing more steps than the run will make.
     max_steps = MAX_STEPS if run.needs_timing else options.num_steps
 
     def step_seconds(short_context_steps: int, seconds: float) -> float:
-        trial = replace(
-            options,
-            num_steps=MAX_STEPS,
-            short_context_steps=short_context_steps,
-            whole_context_every=0,
-        )
-        with undone(trainer, trial):
+        endless = {"num_steps": MAX_STEPS, "whole_context_every": 0}
+        with trainer.rehearsal(
+            trainer.progress, short_context_steps=short_context_steps, **endless
+        ):
             steps = _timed_steps(trainer, seconds, max_steps)
         return typical_seconds(steps, trainer)
 
@@ -137,21 +133,6 @@ def typical_seconds(steps: Iterable[StepResult], trainer: Trainer) -> float:
     return trainer.samples_per_step * statistics.median(
         step.seconds / step.samples for step in steps
     )
-
-
-@contextmanager
-def undone(trainer: Trainer, options: TrainOptions) -> Iterator[None]:
-    """Make steps with these options, and then put the weights and the progress back."""
-    values = trainer.state.snapshot()
-    progress = trainer.progress
-    own_options = trainer.options
-    trainer.options = options
-    trainer.start_reader()
-    yield
-    trainer.state.put_back(values)
-    trainer.progress = progress
-    trainer.options = own_options
-    trainer.start_reader()
 
 
 def _timed_steps(trainer: Trainer, seconds: float, max_steps: int) -> list[StepResult]:
@@ -204,7 +185,7 @@ class Clock:
             (self._short_steps if is_short else self._whole_steps).append(result)
         if self._timed is not None and steps < trainer.options.num_steps:
             if self._cluster.any(time.monotonic() >= self.end_of_budget):
-                trainer.options = replace(trainer.options, num_steps=steps)
+                trainer.end_at(steps)
             elif steps >= self._next_plan:
                 self._plan(self._pace(), _ENDING_SECONDS + ending_seconds)
 
@@ -245,9 +226,7 @@ class Clock:
         left = self.end_of_budget - time.monotonic() - ending_seconds
         affordable = self._cluster.gather(self.timetable.steps_within(left, pace, steps))[0]
         num_steps = max(affordable, self._first_step + 1)
-        if num_steps != trainer.options.num_steps:
-            trainer.options = replace(trainer.options, num_steps=num_steps)
-            trainer.start_reader()
+        trainer.end_at(num_steps)
         # Often while the pace is new, and again as the end nears.
         self._next_plan = steps + max(min(steps - self._first_step, (num_steps - steps) // 3), 2)
 

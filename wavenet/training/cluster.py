@@ -241,16 +241,6 @@ def _is_one_machine(environment: Mapping[str, str]) -> bool:
 
 def launched_processes(environment: Mapping[str, str]) -> int | None:
     """Count a launcher's processes: 1 without a launcher, and None if only MPI can tell."""
-    try:
-        jobs = json.loads(environment.get("TF_CONFIG", "").strip() or "{}").get("cluster") or {}
-        tasks = sum(map(len, jobs.values()))
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        tasks = 2  # It may have been meant for several.
-    if tasks > 1:
-        raise InputError(
-            f"TF_CONFIG no longer starts a cluster. Unset it, and run `mpiexec -n {tasks} wavenet "
-            'train ...` once, after `pip install ".[cluster]"` in the checkout.'
-        )
     # The shell's own launcher has set these two, and srun --mpi=pmix has left them as they were.
     is_stale = environment.get("PMI_SIZE") == "1" and {"PMI_FD", "PMIX_RANK"} <= environment.keys()
     for name in _SIZES:

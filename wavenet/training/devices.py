@@ -10,13 +10,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from wavenet.config.architecture import Architecture
 from wavenet.config.params import ModelParams
 from wavenet.errors import InputError, count
-from wavenet.network.layers import FLOAT32, Precision, Shortcuts
+from wavenet.network.fused_stack import why_unfusable
+from wavenet.network.passes import Shortcuts
+from wavenet.network.precision import FLOAT32, Precision
 from wavenet.runs.directory import PiecePlan
 from wavenet.system import machine
 from wavenet.system.arrays import ceil_div
-from wavenet.system.tf_compat import GPU_ADVICE, IS_TF1, gpu_count, tf
+from wavenet.system.tf_compat import GPU_ADVICE, IS_TF1, gpu_count, session_config, tf
 from wavenet.training.pieces import SMALLEST_PIECE, choose_size, piece_bytes
 
 log = logging.getLogger(__name__)
@@ -51,9 +54,9 @@ class Devices:
         kind = "GPU" if self.on_gpu else "CPU"
         return [f"/device:{kind}:{index}" for index in range(self.towers)]
 
-    @property
-    def shortcuts(self) -> Shortcuts:
-        return Shortcuts(self.precision, fuses=not self.on_gpu)
+    def shortcuts(self, architecture: Architecture) -> Shortcuts:
+        fuses = not (self.on_gpu or why_not_fused(architecture))
+        return Shortcuts(self.precision, fuses=fuses)
 
     def describe(self) -> str:
         if self.on_gpu:
@@ -62,21 +65,13 @@ class Devices:
         return f"the CPU ({cores}, {count(self.towers, 'tower')}); no GPU is in use"
 
     def session_config(self) -> Any:
-        config = tf.ConfigProto()
-        # Optimising this graph takes seconds for each tower, and saves next to no work.
-        config.graph_options.rewrite_options.disable_meta_optimizer = True
-        config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
+        config = session_config(cpus=0 if self.on_gpu else self.towers)
         if self.on_gpu:
             # For ops with no GPU kernel. `choose_devices` has checked that the GPUs exist.
             config.allow_soft_placement = True
             config.gpu_options.allow_growth = True
             cards = self.cards or range(self.towers)
             config.gpu_options.visible_device_list = ",".join(map(str, cards))
-        else:
-            config.device_count.update({"CPU": self.towers, "GPU": 0})
-            # The cores take different ops, and never share one, so its sums do not depend on them.
-            config.intra_op_parallelism_threads = 1
-            config.session_inter_op_thread_pool.add(num_threads=machine.usable_cores())
         return config
 
     def plan_pieces(
@@ -131,6 +126,12 @@ class Devices:
                 what="the smallest piece",
                 settings='"dilations" or the channels',
             )
+
+
+def why_not_fused(architecture: Architecture) -> str:
+    """Return why a CPU cannot use the fused stack, or nothing if it can."""
+    variant = architecture.variant
+    return why_unfusable(architecture.params) or (variant.why_not_fused if variant else "")
 
 
 def _require_memory(size: int, what: str, settings: str) -> None:

@@ -18,7 +18,7 @@ from wavenet.system.arrays import ceil_div
 from wavenet.system.console import explained_if_slow
 from wavenet.system.files import folder_size
 from wavenet.training.checkpointing import Checkpointer
-from wavenet.training.clock import Timetable, announce_budget, measure_pace, undone
+from wavenet.training.clock import Timetable, announce_budget, measure_pace
 from wavenet.training.messages import StepBar
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.recorder import DETAIL_EVERY, Recorder, seconds_between_extras
@@ -45,7 +45,10 @@ def dry_run(run: PreparedRun, trainer: Trainer, started: float) -> Estimate:
         pace = measure_pace(run, trainer, validation, _TIMING_SECONDS)
     start_up += max(heaviest.seconds - pace.whole_step, 0)
     timetable = Timetable.of(trainer, validation)
-    once, checkpoint, extras, bytes_per_step = _rehearse(run, trainer)
+    with trainer.rehearsal(
+        trainer.progress._replace(steps=0)
+    ):  # Then its detailed steps are known.
+        once, checkpoint, extras, bytes_per_step = _rehearse(run, trainer)
 
     options = run.options
     pace = pace._replace(checkpoint=pace.checkpoint + checkpoint.seconds)
@@ -101,9 +104,7 @@ def _rehearse(run: PreparedRun, trainer: Trainer) -> tuple[_Cost, _Cost, _Cost, 
                 result = trainer.step(trace, with_norms=recorder.is_detailed(number))
             recorder.record_step(result, trace)
 
-        # From step 0, so that it is known which steps are detailed.
         scratch = replace(run, directory=RunDirectory(folder), first_step=0)
-        trainer.progress = trainer.progress._replace(steps=0)
         started = time.monotonic()
         checkpointer = Checkpointer(scratch, trainer, DivergenceWatch(trainer), None)
         with closing(Recorder(scratch, trainer)) as recorder:
@@ -138,15 +139,13 @@ def _make_the_heaviest_step(trainer: Trainer) -> StepResult:
 
     steps = min(_STEPS_SEARCHED, math.ceil(trainer.steps_per_epoch))
     heaviest = max(range(first, first + steps * chunks, chunks), key=samples_from)
-    with undone(trainer, replace(trainer.options, short_context_steps=0)):
-        trainer.progress = trainer.progress._replace(position=heaviest)
-        trainer.start_reader()
+    with trainer.rehearsal(trainer.progress._replace(position=heaviest), short_context_steps=0):
         return trainer.step(with_norms=True)
 
 
 @contextmanager
 def _unlogged() -> Iterator[None]:
-    """Drop what this thread's recorder and checkpointer log. The rest of the program is heard."""
+    """Drop what this thread's recorder and checkpointer log. Other threads still log."""
     thread = threading.get_ident()
 
     def is_anothers(record: logging.LogRecord) -> bool:

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from wavenet.config import checks
+from wavenet.config.heads import NO_VOCODER
 from wavenet.config.options import LaunchOptions, TrainKeywords, TrainOptions, check_flags
-from wavenet.config.params import NO_VOCODER
 from wavenet.config.settings import declared_in, takes_keywords_of
 from wavenet.errors import InputError, listing
 from wavenet.runs.checkpoint_files import finish_interrupted_save
@@ -89,7 +89,7 @@ def _launch(
     if cluster.is_chief and launch.dry_run:
         require_room_for_folder(directory.path, _ELSEWHERE)
         directory.require_unused()
-    prepare = partial(prepare_run, directory, given, launch.wavenet_params, launch.sample_rate)
+    prepare = partial(prepare_run, directory, given, launch)
     with tensorflow_wanted_soon():
         run = prepare_together(cluster, directory, prepare)
     prepared = time.monotonic()
@@ -127,10 +127,10 @@ def _launch(
             messages.announce_estimate(run, estimate, devices)
             result = TrainResult.of(directory, Outcome.DRY_RUN, run.first_step)
             return replace(result, estimate=estimate)
-        result = loop.train_loop(run, trainer, started)
+        result = loop.train_loop(run, trainer, started, launch.callbacks)
     if result.outcome is Outcome.STOPPED and not interrupts.has_received():
         log.info("Another worker was told to stop.")
-    messages.announce_end(run, result)
+    messages.announce_end(run, result, launch.network)
     return result
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from wavenet.config.recipes import FAST
 from wavenet.system.console import explained_if_slow
 from wavenet.system.signals import Interrupts
 from wavenet.system.tf_compat import open_session, tensorflow_errors_explained, tf
 from wavenet.training.agreement import agreed_plan
+from wavenet.training.callbacks import Callback, Notifier
 from wavenet.training.checkpointing import Checkpointer, restore
 from wavenet.training.clock import Clock
 from wavenet.training.cluster import Cluster
@@ -28,15 +29,17 @@ from wavenet.training.validation import DivergenceWatch, Validation
 _STEPS_IN_MEMORY = READER_THREADS + STEPS_READ_AHEAD + 1
 
 
-def train_loop(run: PreparedRun, trainer: Trainer, started: float) -> TrainResult:
+def train_loop(
+    run: PreparedRun, trainer: Trainer, started: float, callbacks: Sequence[Callback] = ()
+) -> TrainResult:
     """Train until the last step, a signal, the time limit or overfitting."""
     held_out = run.dataset.validation
     validation = Validation(trainer, held_out) if held_out else None
     watch = DivergenceWatch(trainer)
     clock = Clock(run, trainer, validation, started)
-    run = run.with_options(num_steps=trainer.options.num_steps)
     checkpointer = Checkpointer(run, trainer, watch, validation)
     recorder = Recorder(run, trainer, clock.limit, clock.end_of_budget)
+    notifier = Notifier(callbacks if trainer.cluster.is_chief else ())
 
     outcome = loss = held_out_loss = None
     with trainer.interrupts.held(), closing(recorder), checkpointer.until_the_end():
@@ -65,6 +68,7 @@ def train_loop(run: PreparedRun, trainer: Trainer, started: float) -> TrainResul
                         outcome = Outcome.OVERFITTED
                 else:
                     checkpointer.save_if_overdue()
+                notifier.catch_up(recorder.last_row, checkpointer.newest)
                 extras = partial(recorder.record_plot_and_clips, step, force=bool(outcome))
                 trainer.interrupts.attempt(extras)
         except Stopped:
@@ -73,6 +77,8 @@ def train_loop(run: PreparedRun, trainer: Trainer, started: float) -> TrainResul
             newest_loss = checkpointer.score_the_newest()
             held_out_loss = held_out_loss if newest_loss is None else newest_loss
             recorder.record_stop(newest_loss)
+            notifier.catch_up(recorder.last_row, checkpointer.newest)
+
     announce_use(trainer)
     checkpointer.announce_overfitting()
     ended = TrainResult.of(run.directory, outcome, trainer.progress.steps, loss, held_out_loss)
@@ -100,6 +106,5 @@ def open_trainer(
         devices.require_room(params, trainer.reader.schedule.longest_chunk, queued_chunks)
         announce_plan(trainer)
         with explained_if_slow("setting the weights"):
-            trainer.progress = restore(trainer, run)
-        trainer.start_reader()
+            trainer.start_at(restore(trainer, run))
         yield trainer

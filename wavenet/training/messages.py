@@ -13,12 +13,13 @@ from collections import deque
 from wavenet.config.recipes import CLASSIC
 from wavenet.data.dataset import summary_lines, warn_of_files
 from wavenet.errors import count
+from wavenet.network.choice import network_name
 from wavenet.system import machine
 from wavenet.system.console import aligned, format_bytes, format_duration, progress_bar
 from wavenet.system.files import nearest_existing
 from wavenet.system.tf_compat import tf
 from wavenet.tasks import task_for
-from wavenet.training.devices import Devices
+from wavenet.training.devices import Devices, why_not_fused
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.result import Estimate, Outcome, TrainResult
 from wavenet.training.step import StepResult, Trainer
@@ -71,9 +72,14 @@ def announce_run(run: PreparedRun, devices: Devices) -> None:
     log.info(
         f"Model: {count(len(params.dilations), 'layer')}, "
         f"{run.architecture.parameter_count:,} parameters, receptive field "
-        f"{params.receptive_field} {params.step_noun}s "
-        f"({params.receptive_field / params.steps_per_second:.3f} s)"
+        f"{params.receptive_field} {params.sample_noun}s "
+        f"({params.receptive_field / params.samples_per_second:.3f} s)"
     )
+    if run.architecture.variant:
+        log.info(f"Network: {run.architecture.variant.name}")
+    reason = why_not_fused(run.architecture)
+    if reason and not devices.on_gpu:
+        log.info(f"The graph runs in place of the fused stack, which is faster, as {reason}.")
     for line in summary_lines(run.dataset):
         log.info(line)
     warn_of_files(run.dataset.training, run.dataset.validation)
@@ -99,14 +105,14 @@ def _recipe_line(run: PreparedRun) -> str:
     steps = "steps" if run.needs_timing else count(options.num_steps, "step")
     return (
         f"{recipe}: {steps} of {options.batch_size} x {options.sample_size:,} "
-        f"{run.architecture.params.step_noun}s, with {options.optimizer}."
+        f"{run.architecture.params.sample_noun}s, with {options.optimizer}."
     )
 
 
 def announce_plan(trainer: Trainer) -> None:
     plan = trainer.lanes.plan
     threads = trainer.threads * len(trainer.towers)
-    log.info(f"Pieces of up to {count(plan.size, trainer.model.params.step_noun)}")
+    log.info(f"Pieces of up to {count(plan.size, trainer.model.params.sample_noun)}")
     if plan.slots < threads:
         log.info(
             f"To resume exactly, the run keeps to {count(plan.slots, 'piece')} at once, where "
@@ -151,9 +157,12 @@ def _rounded_count(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
 
 
-def announce_end(run: PreparedRun, result: TrainResult) -> None:
+def announce_end(run: PreparedRun, result: TrainResult, network: type | str | None) -> None:
     steps = result.steps
     folder = shlex.quote(str(run.directory.path))
+    if network is not None:
+        spelt = network if isinstance(network, str) else network_name(network)
+        folder += f" --network {shlex.quote(spelt)}"
     task = task_for(run.architecture.params)
     if result.sound is not None:
         is_demo = run.options.demo

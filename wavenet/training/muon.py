@@ -10,7 +10,7 @@ import math
 from typing import Callable, Mapping
 
 from wavenet.config.options import TrainOptions
-from wavenet.network.weights import Stacking
+from wavenet.network.weights import Merging
 from wavenet.system.tf_compat import Tensor, add_in_order, tf, zero_variable
 from wavenet.training.state import Stored
 from wavenet.training.update_rules import UpdateRule
@@ -29,7 +29,7 @@ class Muon(UpdateRule):
     def __init__(
         self,
         variables: Mapping[str, Tensor],
-        stacking: Stacking,
+        merging: Merging,
         learning_rate: Tensor,
         options: TrainOptions,
         in_blocks: bool,
@@ -40,7 +40,7 @@ class Muon(UpdateRule):
         self._in_blocks = in_blocks
         with tf.name_scope("velocity"):
             self._velocities = {n: zero_variable(v.shape, n) for n, v in variables.items()}
-        order = stacking.order(variables, is_sorted=False)
+        order = merging.order(variables, is_sorted=False)
         self.state = {"optimizer/muon/velocity": Stored(list(self._velocities.values()), order)}
 
     def apply(self, gradients: Mapping[str, Tensor]) -> dict[str, Tensor]:

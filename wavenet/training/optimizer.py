@@ -8,7 +8,7 @@ from wavenet.config.architecture import AVERAGE
 from wavenet.config.options import TrainOptions
 from wavenet.system.tf_compat import Tensor, add_in_order, tf, zero_variable
 from wavenet.training.muon import HIDDEN_MATRICES, Muon
-from wavenet.training.state import StackedModel, Stored
+from wavenet.training.state import MergedModel, Stored
 from wavenet.training.update_rules import (
     ElementwiseRule,
     SmoothCodes,
@@ -19,9 +19,9 @@ from wavenet.training.update_rules import (
 
 
 class Measures(NamedTuple):
-    """Scalars, as tensors or as their values."""
+    """A step's figures, as tensors or as their values."""
 
-    loss: Any
+    losses: Any  # A vector: the loss, and then any that the network adds.
     gradient_norm: Any  # Before clipping, and without the L2 term.
     l2_term: Any  # Of the weights as they were.
 
@@ -29,14 +29,14 @@ class Measures(NamedTuple):
 class Optimizer:
     """Fetching the `measures` keeps the gradient. If it is sound, `update` then applies it.
 
-    Each stacked weight has its own chain of ops, so that the cores can share them.
+    Each merged weight has its own chain of ops, so that the cores can share them.
     """
 
     def __init__(
         self,
-        model: StackedModel,
+        model: MergedModel,
         gradient: Tensor,
-        loss: Tensor,
+        losses: Tensor,
         options: TrainOptions,
         only_rows: Sequence[int] = (),
         in_blocks: bool = False,
@@ -49,10 +49,10 @@ class Optimizer:
         self._model = model
         self._options = options
         with tf.name_scope("optimizer"):
-            self._learning_rate = tf.placeholder(tf.float32, [], "learning_rate")
-            self._muon_rate = tf.placeholder(tf.float32, [], "muon_learning_rate")
-            self._forgotten = tf.placeholder(tf.float32, [], "forgotten_share")
-            self._clipping = tf.placeholder(tf.float32, [], "clipping")
+            self._fed = tf.placeholder(tf.float32, [4], "rates")  # One vector is one copy to a GPU.
+            self._learning_rate, self._muon_rate, self._clipping, self._forgotten = (
+                tf.gather(self._fed, tf.constant(index, tf.int64)) for index in range(4)
+            )
             rules = self._rules(only_rows, in_blocks)
             trained = [name for rule in rules for name in rule.variables]
 
@@ -60,7 +60,7 @@ class Optimizer:
             measured = gradient[model.layout.slices["speaker_table"]] if only_rows else gradient
             with tf.control_dependencies([self.gradient.assign(gradient, read_value=False)]):
                 norm = tf.sqrt(2 * tf.nn.l2_loss(measured))
-            self.measures = Measures(loss, norm, self._l2_term(trained))
+            self.measures = Measures(losses, norm, self._l2_term(trained))
 
             kept = model.layout.unflatten(self.gradient.read_value(), tf)
             updates = {}
@@ -78,10 +78,8 @@ class Optimizer:
         options = self._options
         # Early on, the average spans a tenth of the run, so that it forgets the first weights.
         decay = min(options.ema_decay, step / (step + 10))
-        feed = {self._learning_rate: learning_rate, self._muon_rate: muon_rate}
-        if options.clip_norm:
-            feed[self._clipping] = options.clip_norm / max(gradient_norm, options.clip_norm)
-        return {**feed, self._forgotten: 1 - decay}
+        clipping = options.clip_norm and options.clip_norm / max(gradient_norm, options.clip_norm)
+        return {self._fed: [learning_rate, muon_rate, clipping, 1 - decay]}
 
     def _rules(self, only_rows: Sequence[int], in_blocks: bool) -> list[UpdateRule]:
         """Choose the update rules. Each weight that is trained belongs to one."""
@@ -92,15 +90,15 @@ class Optimizer:
         rest = dict(model.variables)
         if options.optimizer == "muon":
             matrices = {name: rest.pop(name) for name in HIDDEN_MATRICES if name in rest}
-            rules.append(Muon(matrices, model.stacking, self._muon_rate, options, in_blocks))
-        rule: UpdateRule = ElementwiseRule(rest, self._learning_rate, options, model.stacking)
+            rules.append(Muon(matrices, model.merging, self._muon_rate, options, in_blocks))
+        rule: UpdateRule = ElementwiseRule(rest, self._learning_rate, options, model.merging)
         tables = code_tables(model.params)
         if options.smooth_codes and tables:
             rule = SmoothCodes(rule, tables, self._learning_rate, options)
         return [*rules, rule]
 
     def _is_penalised(self, name: str) -> bool:
-        is_bias = name in self._model.stacking.biases
+        is_bias = name in self._model.merging.biases
         return bool(self._options.l2_regularization_strength) and not is_bias
 
     def _l2_term(self, trained: Sequence[str]) -> Tensor:
@@ -122,7 +120,7 @@ class Optimizer:
             averages = {
                 name: zero_variable(own.shape, name) for name, own in model.variables.items()
             }
-            self.state[AVERAGE] = Stored(list(averages.values()), model.stacking.order(averages))
+            self.state[AVERAGE] = Stored(list(averages.values()), model.merging.order(averages))
             followed = {}
             for name, update in updates.items():
                 with tf.control_dependencies([update]):

@@ -42,7 +42,7 @@ def piece_bytes(params: ModelParams, size: int, activation_bytes: int = 4) -> in
     in_a_layer = params.filter_width * params.residual_channels + 3 * params.dilation_channels
     in_the_stack = layers * in_a_layer * (size + params.receptive_field // 2)
     after_the_stack = 3 * (layers * params.dilation_channels + params.skip_channels) * size
-    in_the_loss = 3 * params.output_channels * size  # Always float32.
+    in_the_loss = 3 * params.head.width * size  # Always float32.
     return activation_bytes * (in_the_stack + after_the_stack) + 4 * in_the_loss
 
 
@@ -76,10 +76,10 @@ def cut(
             return min(_rung_above(max(length, context // 8, SMALLEST_PIECE)), size, longest)
         return round_up(length, _unit(length))
 
-    def max_streams(length: int, heard: int) -> int:
+    def max_streams(length: int, before: int) -> int:
         if plan.batched:  # Each piece costs a GPU a thousand launches, so fill its memory.
             return piece_bytes(params, size) // piece_bytes(params, padded(length))
-        return (size + heard) // (padded(length) + heard) if plan.grouped else 1
+        return (size + before) // (padded(length) + before) if plan.grouped else 1
 
     def own_context(span: _Span) -> int:
         return min(first_context + span.start, context)
@@ -104,8 +104,8 @@ def cut(
         spans = sorted((part for span in share for part in _split(span, size)), key=own_context)
         groups = [
             group
-            for heard, alike in itertools.groupby(spans, own_context)
-            for group in _side_by_side(list(alike), plan, partial(max_streams, heard=heard))
+            for before, alike in itertools.groupby(spans, own_context)
+            for group in _side_by_side(list(alike), plan, partial(max_streams, before=before))
         ]
         slots.append([make_piece(group) for group in groups])
     return slots

@@ -7,18 +7,17 @@ from __future__ import annotations
 
 import logging
 import os
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from wavenet.config.architecture import Architecture, constant_channels
+from wavenet.config.architecture import Architecture, Variant, constant_channels
 from wavenet.config.layering import DEMO_PRESET, OptionLayers, refuse_mistyped_options
-from wavenet.config.options import AUTO, BY_TIME, TrainOptions
+from wavenet.config.options import AUTO, BY_TIME, LaunchOptions, TrainOptions
 from wavenet.config.params import ModelParams
 from wavenet.config.params_file import (
     ChosenParams,
-    GivenParams,
     apply_flags,
     choose_params,
     read_params,
@@ -26,7 +25,7 @@ from wavenet.config.params_file import (
     with_sample_rate,
 )
 from wavenet.config.recipes import FAST, MAX_GPU_EPOCHS, FastRecipe
-from wavenet.config.settings import check_options
+from wavenet.config.settings import PathLike, check_options
 from wavenet.config.speakers import Speakers
 from wavenet.data.dataset import Dataset, Learning, Start, load_dataset, why_nothing_is_held_out
 from wavenet.data.demo import demo_corpus
@@ -37,6 +36,7 @@ from wavenet.data.splitting import split_method
 from wavenet.data.statistics import restandardised, some_frames, target_statistics
 from wavenet.errors import InputError, count
 from wavenet.features.frame_arrays import warn_if_unusual
+from wavenet.generation.variants import require_place_for_weights, variant_for, with_network
 from wavenet.runs.directory import RECORD_FILE, RunDirectory, RunRecord, checkpoint_step
 from wavenet.runs.stored_model import StoredModel, read_model
 from wavenet.runs.vocoder import choose_vocoder
@@ -49,18 +49,17 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class PreparedRun:
     directory: RunDirectory
-    record: RunRecord
-    options: TrainOptions
+    record: RunRecord  # Without its options. The checkpointer adds those that are in force.
+    options: TrainOptions  # Those that the trainer starts with.
     layers: OptionLayers  # Where the options came from.
     chosen: ChosenParams
     architecture: Architecture
     dataset: Dataset
-    heard: Spans  # By the weights that it starts from.
-    statistics: Mapping[str, np.ndarray]  # Of a new model's targets.
+    seen: Spans  # The audio that the weights it starts from were trained on.
     vocoder: Mapping[str, np.ndarray]  # The tensors that each checkpoint holds of it, if any.
-    front_end: Mapping[str, np.ndarray]  # Likewise, in a model that says text.
-    start_from: StoredModel | None  # Resumed past step 0; at step 0, only its weights count.
     first_step: int
+    statistics: Mapping[str, np.ndarray] = field(default_factory=dict)  # Of a new model's targets.
+    start_from: StoredModel | None = None  # At step 0, only its weights count.
     is_dry: bool = False
 
     @property
@@ -68,22 +67,24 @@ class PreparedRun:
         """Whether there is a `time_budget` that has not chosen `num_steps` yet."""
         return self.layers.has_new_budget(self.options)
 
-    def with_options(self, **changes: Any) -> PreparedRun:
-        options = replace(self.options, **changes)
-        return replace(self, options=options, record=replace(self.record, options=asdict(options)))
-
     def for_devices(self, on_gpu: bool, workers: int = 1) -> PreparedRun:
-        """Take the recipe's values for this kind of device, and print any changes."""
-        options = self.layers.resolve(on_gpu)
-        if self.first_step:
-            options = replace(options, num_steps=self.options.num_steps)
-        elif on_gpu and self.layers.has_default_steps:
-            epoch = Schedule(self.dataset.training, options.sample_size, seed=0).epoch_length
-            chunks_per_step = options.batch_size * options.num_towers * workers
-            max_steps = ceil_div(MAX_GPU_EPOCHS * epoch, chunks_per_step)
-            options = replace(options, num_steps=min(options.num_steps, max_steps))
-        self.layers.print_changes(options)
-        return self.with_options(**{name: getattr(options, name) for name in FastRecipe._fields})
+        """Take the recipe's values for a GPU, if there is one, and print any changed options.
+
+        The device is chosen last, so that bad input does not wait for TensorFlow to load.
+        """
+        options = self.options
+        if on_gpu:
+            for_gpu = self.layers.resolve(on_gpu)
+            options = replace(options, **{key: getattr(for_gpu, key) for key in FastRecipe._fields})
+            if self.first_step:
+                options = replace(options, num_steps=self.options.num_steps)
+            elif self.layers.has_default_steps:
+                epoch = Schedule(self.dataset.training, options.sample_size, seed=0).epoch_length
+                chunks_per_step = options.batch_size * options.num_towers * workers
+                max_steps = ceil_div(MAX_GPU_EPOCHS * epoch, chunks_per_step)
+                options = replace(options, num_steps=min(options.num_steps, max_steps))
+        self.layers.print_changes(replace(self.layers.resolve(on_gpu), num_steps=options.num_steps))
+        return replace(self, options=options)
 
 
 class FinishedRun(NamedTuple):
@@ -96,15 +97,47 @@ class FinishedRun(NamedTuple):
 
 class FromChief(NamedTuple):
     stored_options: Mapping[str, Any]
-    heard: Spans
+    seen: Spans
     front_end: Mapping[str, np.ndarray]
+
+
+class _Request(NamedTuple):
+    """What the user asks for, beside what the run directory already says."""
+
+    directory: RunDirectory
+    earlier: RunRecord | None
+    stored: Mapping[str, Any]  # The options of `earlier`, or of the chief's run.
+    flags: Mapping[str, Any]  # Only those that were typed.
+    launch: LaunchOptions
+    from_chief: FromChief | None
+
+    @property
+    def wanted(self) -> dict[str, Any]:
+        return {**self.stored, **self.flags, "sample_rate": self.launch.sample_rate}
+
+    def given_params(self, for_new_run: bool) -> ChosenParams | None:
+        if self.launch.wavenet_params is None:
+            return None
+        given = apply_flags(read_params(self.launch.wavenet_params, for_new_run), self.wanted)
+        if for_new_run:
+            refuse_mistyped_options(given)
+        return given
+
+    def layers(self, chosen: ChosenParams, has_classic_weights: bool = False) -> OptionLayers:
+        earlier, params = self.earlier, chosen.params
+        is_new = earlier is not None and params != replace(earlier.params, language=params.language)
+        return OptionLayers(chosen, self.stored, self.flags, has_classic_weights, is_new)
+
+    def vocoder(
+        self, params: ModelParams, given: PathLike | None, model: StoredModel | None
+    ) -> Mapping[str, np.ndarray]:
+        return {} if self.from_chief else choose_vocoder(params, given, model)
 
 
 def prepare_run(
     directory: RunDirectory,
     flags: Mapping[str, Any],
-    params: GivenParams | None,
-    sample_rate: int | None = None,
+    launch: LaunchOptions,
     from_chief: FromChief | None = None,
 ) -> PreparedRun | FinishedRun:
     """Settle a run from the `flags` that were typed. This writes nothing to `directory`.
@@ -114,140 +147,104 @@ def prepare_run(
     earlier = directory.read_record()
     source = str(directory.path / RECORD_FILE)
     own = check_options(TrainOptions, earlier.options, source) if earlier else {}
-    heard: Spans | None
-    stored, heard, front_end = from_chief or (own, {}, {})
-    wanted = {**stored, **flags, "sample_rate": sample_rate}
-    is_resume = bool(directory.steps(partial=True))
-
-    # The parameters, and any weights to start from.
-    given = None if params is None else apply_flags(read_params(params, not is_resume), wanted)
-    model = None
-    if is_resume or wanted.get("restore_from"):
-        if given and not is_resume:
-            refuse_mistyped_options(given)
-        model = _read_trainable(directory if is_resume else None, given, wanted)
-    chosen = model.chosen if model else _new_params(directory, earlier, given, wanted)
-    chosen = with_language(chosen, wanted.get("language"))
-    if is_resume and model and chosen.params.language != model.params.language:
-        raise InputError(
-            f"--language {chosen.params.language} contradicts this run's, {model.params.language}. "
-            "Leave it out, or start a new run from this one with --restore_from."
-        )
-    first_step = checkpoint_step(model.path) + 1 if model and is_resume else 0
-
-    # The options.
-    has_new_params = earlier is not None and chosen.params != replace(
-        earlier.params, language=chosen.params.language
-    )
-    layers = OptionLayers(chosen, stored, flags, bool(model and model.is_classic), has_new_params)
-    options = layers.resolve()
-    if is_resume and not layers.is_chosen("num_steps"):  # The recipe's may have passed already.
-        options = replace(options, num_steps=TrainOptions.num_steps)
-    if first_step >= options.num_steps and not layers.has_new_budget(options):
-        return FinishedRun(first_step, options)
-    if model is not None:
-        options = _fit_to_model(options, model, wanted)
-    _refuse_misfits(options, chosen.params, model)
-    given_vocoder = flags.get("vocoder") if is_resume else options.vocoder
-    vocoder = {} if from_chief else choose_vocoder(chosen.params, given_vocoder, model)
-
-    # The audio.
-    heard = model.trained_on() if model else heard
-    by_default = options.recipe == FAST and not (stored or is_resume) and heard is not None
-    by_default = by_default and not (layers.is_chosen("validation_split") or options.validation_dir)
-    learning = Learning.NEW_SPEAKERS if options.new_speakers_only else Learning.ALL
-    has_language = (
-        bool(wanted.get("language") or (earlier and not given)) or "language" in chosen.keys
-    )
-    start = Start(
-        model.front_end if model else front_end,
-        learning,
-        is_resume or bool(from_chief),
-        has_language,
-    )
-    dataset, options = _load_audio(options, chosen.params, model, start, heard, by_default)
-    chosen = replace(chosen, params=dataset.training.params)  # With the language that was found.
-    if dataset.validation is None:
-        _explain_no_held_out_audio(options, flags, stored, heard, by_default)
-    if model is not None and heard is None:
-        _doubt_the_held_out_audio(dataset, options, model, stored if is_resume else None)
-    if not is_resume:
-        refuse_doubtful_frames(dataset.training)
-    rows = dataset.speakers.cardinality if dataset.speakers else None
-    architecture = Architecture(chosen.params, options.gc_channels, rows)
-    architecture.require_sane_size()
-
-    # What the weights must know of that audio.
-    statistics = {} if model else target_statistics(dataset.training)
-    if model is not None and not is_resume:
-        weights = restandardised(model.weights, dataset.training, not options.new_speakers_only)
-        model = replace(model, tensors=weights, averaged=False)
-    if model is not None and chosen.params.takes_frames:
-        frames = some_frames(dataset.training)
-        warn_if_unusual(frames, chosen.params, model.weights, os.fspath(options.data_dir))
-    trained_rows: tuple[int, ...] = ()
-    if model is not None and options.new_speakers_only:
-        trained_rows = _new_rows(model, dataset, earlier.new_rows if earlier and is_resume else ())
-        dataset = _only_of_speakers(dataset, trained_rows)
-
-    record = RunRecord(
-        chosen.params,
-        asdict(options),
-        dataset.speakers,
-        new_rows=trained_rows,
-        training_data=CorpusSummary.of(dataset.training),
-        held_out_data=CorpusSummary.of(dataset.validation) if dataset.validation else None,
-        constant_channels=constant_channels(model.weights if model else statistics),
-    )
-    if is_resume:
-        record = _carried_over(record, earlier, first_step - 1, directory)
-        was_ended = earlier is not None and earlier.is_overfitted and options.stop_overfitting
-        if was_ended and record.same_data_since < first_step:
-            return FinishedRun(first_step, options, is_overfitted=True)
-    return PreparedRun(
-        directory=directory,
-        record=record,
-        options=options,
-        layers=layers,
-        chosen=chosen,
-        architecture=architecture,
-        dataset=dataset,
-        heard=heard or {},
-        statistics=statistics,
-        vocoder=vocoder,
-        front_end=dataset.front_end,
-        start_from=model,
-        first_step=first_step,
-    )
+    stored = from_chief.stored_options if from_chief else own
+    request = _Request(directory, earlier, stored, flags, launch, from_chief)
+    if directory.steps(partial=True):
+        return _resume(request)
+    if request.wanted.get("restore_from"):
+        return _fine_tune(request)
+    return _start_afresh(request)
 
 
-def _new_params(
-    directory: RunDirectory,
-    earlier: RunRecord | None,
-    given: ChosenParams | None,
-    wanted: Mapping[str, Any],
-) -> ChosenParams:
-    """Choose a new model's parameters. Until its first checkpoint, a run may be given others."""
+def _start_afresh(request: _Request) -> PreparedRun:
+    """Begin with random weights. Until its first checkpoint, a run may be given new parameters."""
+    directory, earlier, wanted = request.directory, request.earlier, request.wanted
+    given = request.given_params(for_new_run=True)
     if given is None and earlier is None and wanted.get("demo"):
         given = read_params(DEMO_PRESET)
     chosen = given or choose_params(None, directory.stored_params(earlier), directory.path, True)
     refuse_mistyped_options(chosen)
-    return with_sample_rate(chosen, wanted["sample_rate"])
+    chosen = with_language(with_sample_rate(chosen, wanted["sample_rate"]), wanted.get("language"))
+
+    layers = request.layers(chosen)
+    options = layers.resolve()
+    if options.new_speakers_only:
+        raise InputError("--new_speakers_only adds to a trained model. Give one as --restore_from.")
+    _refuse_misfits(options, chosen.params)
+    vocoder = request.vocoder(chosen.params, options.vocoder, None)
+    variant = variant_for(Architecture(chosen.params, options.gc_channels), request.launch.network)
+
+    run = _with_audio(request, chosen, layers, options, None, variant, vocoder)
+    refuse_doubtful_frames(run.dataset.training)
+    statistics = target_statistics(run.dataset.training)
+    record = replace(run.record, constant_channels=constant_channels(statistics))
+    return replace(run, statistics=statistics, record=record)
 
 
-def _read_trainable(
-    resumed: RunDirectory | None, given: ChosenParams | None, wanted: Mapping[str, Any]
-) -> StoredModel:
-    """Read the run that is `resumed`, or else the model of `--restore_from`."""
-    source = resumed.path if resumed else wanted["restore_from"]
-    model = read_model(source, given, averaged=not resumed, newest=bool(resumed))
+def _fine_tune(request: _Request) -> PreparedRun:
+    """Begin at step 0 with another model's weights, and perhaps with another network."""
+    wanted = request.wanted
+    model = read_model(wanted["restore_from"], request.given_params(for_new_run=True))
+    chosen = with_language(model.chosen, wanted.get("language"))
+    layers = request.layers(chosen, model.is_classic)
+    options = _fit_to_model(layers.resolve(), model, wanted, may_gain_speakers=True)
+    vocoder = request.vocoder(chosen.params, options.vocoder, model)
+    variant = variant_for(Architecture(chosen.params, options.gc_channels), request.launch.network)
+    require_place_for_weights(model, variant)
+
+    run = _with_audio(request, chosen, layers, options, model, variant, vocoder)
+    refuse_doubtful_frames(run.dataset.training)
+    weights = restandardised(model.weights, run.dataset.training, not options.new_speakers_only)
+    return _with_weights(run, replace(model, tensors=weights, averaged=False), earlier_rows=())
+
+
+def _resume(request: _Request) -> PreparedRun | FinishedRun:
+    """Go on from the run's newest sound checkpoint."""
+    directory, earlier, wanted = request.directory, request.earlier, request.wanted
+    model = read_model(directory.path, request.given_params(False), averaged=False, newest=True)
+    chosen = with_language(model.chosen, wanted.get("language"))
+    if chosen.params.language != model.params.language:
+        raise InputError(
+            f"--language {chosen.params.language} contradicts this run's, {model.params.language}. "
+            "Leave it out, or start a new run from this one with --restore_from."
+        )
+    first_step = checkpoint_step(model.path) + 1
+
+    layers = request.layers(chosen, model.is_classic)
+    options = layers.resolve()
+    if not layers.is_chosen("num_steps"):  # The recipe's may have passed already.
+        options = replace(options, num_steps=TrainOptions.num_steps)
+    options = _fit_to_model(options, model, wanted, may_gain_speakers=False)
+    if first_step >= options.num_steps and not layers.has_new_budget(options):
+        return FinishedRun(first_step, options)
+    vocoder = request.vocoder(chosen.params, request.flags.get("vocoder"), model)
+    variant = with_network(model, request.launch.network).architecture.variant
+    if variant and variant.why_not_compiled and not model.architecture.variant:
+        raise InputError(
+            f"this run has the stock network, but {variant.why_not_compiled}. To go on with that "
+            "one, start a new run from this one with --restore_from."
+        )
+
+    run = _with_audio(request, chosen, layers, options, model, variant, vocoder, first_step)
+    run = _with_weights(run, model, earlier_rows=earlier.new_rows if earlier else ())
+    record = _carried_over(run, earlier)
+    was_ended = earlier is not None and earlier.is_overfitted and options.stop_overfitting
+    if was_ended and record.same_data_since < first_step:
+        return FinishedRun(first_step, run.options, is_overfitted=True)
+    return replace(run, record=record)
+
+
+def _fit_to_model(
+    options: TrainOptions, model: StoredModel, wanted: Mapping[str, Any], may_gain_speakers: bool
+) -> TrainOptions:
+    """Refuse options that contradict the model, and take its speakers' width."""
     if wanted["sample_rate"] not in (None, model.params.sample_rate):
         raise InputError(
             f"--sample_rate {wanted['sample_rate']} contradicts {model.chosen.source}, which has "
             f"{model.params.sample_rate} Hz. Leave it out, or start afresh."
         )
     channels = model.architecture.gc_channels
-    if wanted.get("gc_channels") not in (None, channels) and (channels or resumed):
+    if wanted.get("gc_channels") not in (None, channels) and (channels or not may_gain_speakers):
         trained = f"with {channels}" if channels else "without speakers"
         fix = "start afresh" if channels else "start a new run from it with --restore_from"
         raise InputError(
@@ -259,22 +256,16 @@ def _read_trainable(
             f"{model.path} is conditioned on dense vectors, which a corpus does not supply. "
             "Train it from Python, with WaveNetModel.loss."
         )
-    return model
 
-
-def _fit_to_model(
-    options: TrainOptions, model: StoredModel, wanted: Mapping[str, Any]
-) -> TrainOptions:
-    channels = model.architecture.gc_channels or wanted.get("gc_channels")
+    options = replace(options, gc_channels=channels or wanted.get("gc_channels"))
     if options.new_speakers_only and options.validation_by == AUTO:
         # Whole files might all be those of the old voices.
         options = replace(options, validation_by=BY_TIME)
-    return model.with_label_columns(replace(options, gc_channels=channels))
+    _refuse_misfits(options, model.params)
+    return options
 
 
-def _refuse_misfits(options: TrainOptions, params: ModelParams, model: StoredModel | None) -> None:
-    if options.new_speakers_only and model is None:
-        raise InputError("--new_speakers_only adds to a trained model. Give one as --restore_from.")
+def _refuse_misfits(options: TrainOptions, params: ModelParams) -> None:
     for name in ("labels", "label_columns", "speaker_pattern"):
         lists_the_clips = options.listed_only and name != "speaker_pattern"
         if getattr(options, name) and not options.gc_channels and not lists_the_clips:
@@ -291,47 +282,101 @@ def _refuse_misfits(options: TrainOptions, params: ModelParams, model: StoredMod
     Architecture(params, options.gc_channels).require_sane_size()
 
 
-def _load_audio(
+def _with_audio(
+    request: _Request,
+    chosen: ChosenParams,
+    layers: OptionLayers,
     options: TrainOptions,
-    params: ModelParams,
     model: StoredModel | None,
-    start: Start,
-    heard: Spans | None,
-    split_by_default: bool,
-) -> tuple[Dataset, TrainOptions]:
-    """Return the dataset, and the options with what it has settled, which a resume must keep."""
-    data_dir = (
-        demo_corpus(options.cache_dir, options.data_dir) if options.demo else options.data_dir
+    variant: Variant | None,
+    vocoder: Mapping[str, np.ndarray],
+    first_step: int = 0,
+) -> PreparedRun:
+    """Load and split the corpus. What that settles becomes options, which a resume must keep."""
+    _, chiefs_seen, front_end = request.from_chief or FromChief({}, {}, {})
+    seen = model.trained_on() if model else chiefs_seen
+    splits_by_default = (
+        options.recipe == FAST
+        and not (request.stored or first_step or seen is None)
+        and not (layers.is_chosen("validation_split") or options.validation_dir)
     )
+    keeps_its_params = request.earlier is not None and request.launch.wavenet_params is None
+    start = Start(
+        front_end=model.front_end if model else front_end,
+        learning=Learning.NEW_SPEAKERS if options.new_speakers_only else Learning.ALL,
+        is_resumed=bool(first_step or request.from_chief),
+        has_language=bool(options.language) or keeps_its_params or "language" in chosen.keys,
+    )
+
+    options = model.with_label_columns(options) if model else options
+    if options.demo:
+        options = replace(options, data_dir=demo_corpus(options.cache_dir, options.data_dir))
     earlier_share = model.history().options.get("validation_split") if model else None
     if options.new_speakers_only or not isinstance(earlier_share, float):
         earlier_share = 0.0
     dataset = load_dataset(
-        task_for(params).loader(start),
-        replace(options, data_dir=data_dir),
-        params,
+        task_for(chosen.params).loader(start),
+        options,
+        chosen.params,
         known=(model and model.speakers) or (Speakers() if options.gc_channels else None),
-        heard=heard,
-        split_by_default=split_by_default,
+        seen=seen,
+        split_by_default=splits_by_default,
         earlier_share=earlier_share,
     )
-    if dataset.validation is not None and not options.validation_dir:
+    data_dir = os.path.abspath(options.data_dir)
+    options = replace(options, data_dir=data_dir, validation_split=dataset.validation_split)
+    if dataset.validation is None:
+        _explain_no_held_out_audio(options, request, seen, splits_by_default)
+    elif not options.validation_dir:
         options = replace(options, validation_by=split_method(dataset.validation))
-    share = dataset.validation_split
-    return dataset, replace(options, data_dir=os.path.abspath(data_dir), validation_split=share)
+    if model is not None and seen is None:
+        _doubt_the_held_out_audio(dataset, options, model, request.stored if first_step else None)
+
+    params = dataset.training.params  # With the language that was found.
+    rows = dataset.speakers.cardinality if dataset.speakers else None
+    architecture = Architecture(params, options.gc_channels, rows, variant)
+    architecture.require_sane_size()
+    record = RunRecord(params, {}, dataset.speakers, network=variant.as_json() if variant else None)
+    return PreparedRun(
+        directory=request.directory,
+        record=_with_summaries(record, dataset),
+        options=options,
+        layers=layers,
+        chosen=replace(chosen, params=params),
+        architecture=architecture,
+        dataset=dataset,
+        seen=seen or {},
+        vocoder=vocoder,
+        first_step=first_step,
+    )
+
+
+def _with_summaries(record: RunRecord, dataset: Dataset) -> RunRecord:
+    held_out = CorpusSummary.of(dataset.validation) if dataset.validation else None
+    return replace(record, training_data=CorpusSummary.of(dataset.training), held_out_data=held_out)
+
+
+def _with_weights(run: PreparedRun, model: StoredModel, earlier_rows: Sequence[int]) -> PreparedRun:
+    """Start from the model. `earlier_rows` are the speakers that a resumed run was adding."""
+    dataset = run.dataset
+    if model.params.takes_frames:
+        folder = os.fspath(run.options.data_dir)
+        warn_if_unusual(some_frames(dataset.training), model.params, model.weights, folder)
+    record = replace(run.record, constant_channels=constant_channels(model.weights))
+    if run.options.new_speakers_only:
+        rows = _new_rows(model, dataset, earlier_rows)
+        dataset = _only_of_speakers(dataset, rows)
+        record = replace(_with_summaries(record, dataset), new_rows=rows)
+    return replace(run, start_from=model, dataset=dataset, record=record)
 
 
 def _explain_no_held_out_audio(
-    options: TrainOptions,
-    flags: Mapping[str, Any],
-    stored: Mapping[str, Any],
-    heard: Spans | None,
-    by_default: bool,
+    options: TrainOptions, request: _Request, seen: Spans | None, by_default: bool
 ) -> None:
     """Refuse flags that newly ask for held-out audio, where none is left."""
-    why = why_nothing_is_held_out(options, bool(heard))
+    why = why_nothing_is_held_out(options, bool(seen))
     for name in ("validation_dir", "validation_split"):
-        if flags.get(name) and flags[name] != stored.get(name):
+        if request.flags.get(name) and request.flags[name] != request.stored.get(name):
             raise InputError(f"{why} Or give --validation_split 0, to hold nothing out.")
     if options.validation_dir or options.validation_split or by_default:
         log.info(f"Nothing is held out: {why}")
@@ -374,8 +419,8 @@ def _new_rows(model: StoredModel, dataset: Dataset, earlier: Sequence[int]) -> t
             "Leave it out."
         )
     known = set(model.speakers.ids.values()).union(range(model.speakers.unlabelled_rows))
-    heard = {recording.speaker for recording in dataset.training.recordings}
-    rows = heard - known.difference(earlier)
+    seen = {recording.speaker for recording in dataset.training.recordings}
+    rows = seen - known.difference(earlier)
     if not rows:
         raise InputError(
             f"--new_speakers_only finds no new speaker in {dataset.training.root}: {model.path} "
@@ -399,15 +444,16 @@ def _only_of_speakers(dataset: Dataset, rows: Sequence[int]) -> Dataset:
     return replace(dataset, training=training, validation=validation)
 
 
-def _carried_over(
-    record: RunRecord, stored: RunRecord | None, resumed_step: int, directory: RunDirectory
-) -> RunRecord:
+def _carried_over(run: PreparedRun, stored: RunRecord | None) -> RunRecord:
     """Add what still holds of the `stored` record. Without one, the checkpoints are classic."""
+    record, resumed_step = run.record, run.first_step - 1
     if stored is None:
         return replace(record, inherited_until=resumed_step)
-    sound_steps = [step for step in directory.steps() if step <= resumed_step]
+
+    sound_steps = [step for step in run.directory.steps() if step <= resumed_step]
     same_pieces = all(
-        stored.options.get(name) == record.options[name] for name in ("piece_size", "num_towers")
+        stored.options.get(name) == getattr(run.options, name)
+        for name in ("piece_size", "num_towers")
     )
     same_data = all(
         old is None or (new is not None and old.is_same_as(new))

@@ -8,6 +8,7 @@ import math
 import shlex
 import time
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Iterator, Mapping
 
@@ -80,7 +81,7 @@ class Recorder:
         if not self._writes:
             return
         self._metrics = MetricsLog(folder, run.first_step)
-        write_hparams(folder, run.record)
+        write_hparams(folder, run.architecture.params, asdict(trainer.options))
         self._summaries = Summaries(folder, trainer.sess, run.first_step)
         self._end_of_budget = end_of_budget
         budget = end_of_budget - time.monotonic()
@@ -89,13 +90,20 @@ class Recorder:
         # Under a budget they are timed early, so that there is room for the last ones.
         self._extras_due = time.monotonic() + min(1 / _SHARE_FOR_EXTRAS, budget / 3)
         log.info(f"Watch with: tensorboard --logdir {shlex.quote(str(folder))}")
-        noun = run.architecture.params.step_noun
-        self._bar = StepBar(run.first_step, run.options.num_steps, deadline, noun, not run.is_dry)
+        noun = run.architecture.params.sample_noun
+        self._bar = StepBar(
+            run.first_step, trainer.options.num_steps, deadline, noun, not run.is_dry
+        )
 
     def close(self) -> None:
         if self._writes:
             self._bar.close()
             self._summaries.close()
+
+    @property
+    def last_row(self) -> Mapping[str, Any]:
+        """The newest step's row of `metrics.jsonl`, if this process has written one."""
+        return self._metrics.last_row if self._writes else {}
 
     def is_detailed(self, step: int) -> bool:
         return self._writes and (step % DETAIL_EVERY == 0 or step == self._run.first_step)
@@ -119,7 +127,11 @@ class Recorder:
         if not self._writes:
             return
         self._bar.show(result, self._trainer.options.num_steps)
-        measures = {"loss": result.loss, "learning_rate": result.learning_rate}
+        measures = {
+            "loss": result.loss,
+            **result.added_losses,
+            "learning_rate": result.learning_rate,
+        }
         if self._run.options.l2_regularization_strength:
             measures["l2_loss"] = result.l2_term
         if result.loss_scale is not None:
@@ -194,8 +206,10 @@ class Recorder:
         if is_last and run.directory.overfitted_loss(run.directory.read_record()) is not None:
             best = read_model(run.directory.path / "best")  # The run now stands for these.
             weights = best.weights if best.architecture == run.architecture else weights
-        tensors = {**weights, **run.vocoder, **run.front_end}
-        sampler = self._task.sampler_type()(run.architecture, tensors, run.dataset.speakers)
+        from wavenet.generation.sampler import Sampler  # Imports numba.
+
+        tensors = {**weights, **run.vocoder, **run.dataset.front_end}
+        sampler = Sampler(run.architecture, tensors, run.dataset.speakers)
         shown, self.sound = self._task.preview(
             sampler, run.dataset, run.options.clip_seconds, next(self._previews)
         )

@@ -1,34 +1,37 @@
-"""What training changes: a dozen stacked variables on the device, and hundreds in a checkpoint.
+"""What training changes: a dozen merged variables on the device, and hundreds in a checkpoint.
 
-Stacking and unstacking in every step would take thousands of ops, and seconds to build. So it is
+Merging and unmerging in every step would take thousands of ops, and seconds to build. So it is
 done in NumPy, when a checkpoint is written or read.
 """
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from wavenet.config.architecture import EMBEDDING, Architecture, is_bias, xavier_limit
-from wavenet.model import WaveNetModel
-from wavenet.network.weights import Stacking, Weights
+from wavenet.config.architecture import SCOPE, Architecture
+from wavenet.network.weights import Merging, Weights
 from wavenet.runs.checkpoint import assign
 from wavenet.system.arrays import FlatLayout
-from wavenet.system.tf_compat import Tensor, zero_variable
+from wavenet.system.tf_compat import Tensor, tf, zero_variable
 
 
-class StackedModel(WaveNetModel):
-    """A model whose variables are the `Weights` themselves. They start as zeros."""
+class MergedModel:
+    """A variable for each of the network's merged `Weights`. They start as zeros."""
 
-    def _create_variables(self) -> None:
-        self.stacking = Stacking(self.architecture)
-        self.layout = self.stacking.layout
+    def __init__(self, architecture: Architecture) -> None:
+        self.architecture = architecture
+        self.params = architecture.params
+        self.merging = Merging(architecture)
+        self.layout = self.merging.layout
         shapes = self.layout.shapes
-        self.variables = {name: zero_variable(shapes[name], name) for name in shapes}
+        with tf.name_scope(SCOPE):
+            self.variables = {name: zero_variable(shapes[name], name) for name in shapes}
 
     def weights(self) -> Weights:
-        return Weights(**{name: each.read_value() for name, each in self.variables.items()})
+        return {name: each.read_value() for name, each in self.variables.items()}
 
 
 class Stored(NamedTuple):
@@ -46,14 +49,14 @@ class Stored(NamedTuple):
 class TrainingState:
     """Reads and writes the weights and the optimiser's `others` by their names in a checkpoint."""
 
-    def __init__(self, sess: Any, model: StackedModel, others: Mapping[str, Stored]) -> None:
+    def __init__(self, sess: Any, model: MergedModel, others: Mapping[str, Stored]) -> None:
         self._sess = sess
         groups = [model.variables.values(), *(stored.variables for stored in others.values())]
         self._variables = {each.name: each for group in groups for each in group}
         shapes = {name: each.shape.as_list() for name, each in self._variables.items()}
         self._layout = FlatLayout(shapes)
         # For each tensor: where its variables start in a snapshot, and its indices from there.
-        self._places = {name: (0, order) for name, order in model.stacking.indices.items()}
+        self._places = {name: (0, order) for name, order in model.merging.indices.items()}
         for name, (variables, order) in others.items():
             slices = [self._layout.slices[each.name] for each in variables]
             assert all(one.stop == following.start for one, following in zip(slices, slices[1:]))
@@ -87,15 +90,10 @@ class TrainingState:
 
 
 def first_weights(architecture: Architecture, seed: int) -> dict[str, np.ndarray]:
-    """Draw weights as `WaveNetModel` does, but the same on every stack and device."""
+    """Draw weights as `WaveNetModel` does, but the same on every device and TensorFlow."""
     random = np.random.RandomState([seed, 0])
-    weights = {}
-    for name, shape in architecture.shapes.items():
-        if is_bias(shape):
-            value = np.zeros(shape)
-        elif name == EMBEDDING and shape[0] == shape[1]:
-            value = np.eye(shape[0])
-        else:
-            value = random.uniform(-1, 1, shape) * xavier_limit(shape)
-        weights[name] = value.astype(np.float32)
-    return weights
+    uniform = partial(random.uniform, -1, 1)
+    return {
+        name: architecture.first_value(name, shape, uniform).astype(np.float32)
+        for name, shape in architecture.shapes.items()
+    }

@@ -12,37 +12,33 @@ from __future__ import annotations
 import itertools
 import math
 import time
+import zlib
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from wavenet.audio_reader import AudioReader
 from wavenet.config.architecture import AVERAGE
 from wavenet.config.options import TrainOptions
 from wavenet.data.corpus import Chunk, Corpus
 from wavenet.data.example import Example, with_short_context
+from wavenet.data.reader import Reader
+from wavenet.data.schedule import Schedule
 from wavenet.runs.directory import PiecePlan
 from wavenet.system import machine
 from wavenet.system.arrays import ceil_div
 from wavenet.system.signals import Interrupts
-from wavenet.system.tf_compat import Tensor, add_in_order, tf
+from wavenet.system.tf_compat import ON_THIS_THREAD, Tensor, add_in_order, tf
 from wavenet.training.cluster import Cluster
 from wavenet.training.devices import Devices
 from wavenet.training.optimizer import Optimizer
 from wavenet.training.pieces import cut
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.progress import Progress, scheduled_rate
-from wavenet.training.state import StackedModel, TrainingState
-from wavenet.training.towers import (
-    ON_THIS_THREAD,
-    Lanes,
-    OutOfMemory,
-    Score,
-    TrainingTower,
-)
+from wavenet.training.state import MergedModel, TrainingState
+from wavenet.training.towers import Lanes, OutOfMemory, Score, TrainingTower
 from wavenet.training.tracing import StepTrace
 
 READER_THREADS = 2
@@ -55,7 +51,10 @@ class Stopped(Exception):
 
 
 class Trainer:
-    """In a cluster, every worker must call the same methods in the same order."""
+    """It owns the weights, the `options` in force and the `progress`. Others only read those.
+
+    In a cluster, every worker must call the same methods in the same order.
+    """
 
     def __init__(
         self,
@@ -77,21 +76,17 @@ class Trainer:
         self._are_sums_cleared = False
 
         with tf.device(devices.names[0]):
-            model = self.model = StackedModel.from_architecture(run.architecture)
+            model = self.model = MergedModel(run.architecture)
             with tf.name_scope("flat_weights"):  # For the other towers to copy.
                 flat = model.layout.flatten(model.variables, tf) if devices.towers > 1 else None
 
         # 1. The reader has a queue for each slot, which is one lane of one tower.
         lanes = ceil_div(plan.slots, devices.towers)
-        self.reader = AudioReader(
-            run.dataset,
+        self.reader = Reader(
+            run.dataset.training,
+            Schedule(run.dataset.training, options.sample_size, options.seed),
             tf.train.Coordinator(),
-            sample_rate=params.sample_rate,
-            gc_enabled=run.dataset.speakers is not None,
-            receptive_field=params.receptive_field,
-            sample_size=options.sample_size,
-            queue_size=STEPS_READ_AHEAD,
-            seed=options.seed,
+            context=params.receptive_field,
             slots=lanes * devices.towers,
             cards=devices.names if devices.on_gpu else (),
             input_noise=options.input_noise,
@@ -99,11 +94,13 @@ class Trainer:
         with tf.name_scope("reader/"), tf.device("/cpu:0"):
             self._lane = tf.placeholder(tf.int32, [], "lane")
             self._streams = tf.placeholder(tf.int32, [], "streams")
+            self._seed = tf.placeholder(tf.int32, [2], "seed")
 
         # 2. Each tower dequeues a piece, and adds that piece's gradient to its lane's sum.
         is_scaled = options.mixed_precision == "float16"
         self._loss_scale = tf.placeholder(tf.float32, [], "loss_scale") if is_scaled else None
-        shortcuts = devices.shortcuts._replace(short_context=options.short_context_steps > 0)
+        shortcuts = devices.shortcuts(run.architecture)
+        shortcuts = shortcuts._replace(short_context=options.short_context_steps > 0)
         self.towers = []
         for index, device in enumerate(devices.names):
             with tf.name_scope("reader/"), tf.device("/cpu:0"):
@@ -119,6 +116,7 @@ class Trainer:
                     self._loss_scale,
                     devices.xla,
                     flat_weights=flat if index else None,
+                    seed=self._seed,
                 )
             self.towers.append(tower)
         self.threads = devices.threads_per_tower(params, plan.size)
@@ -126,9 +124,9 @@ class Trainer:
 
         # 3. The towers' sums are averaged. 4. The optimizer updates the weights.
         with tf.device(devices.names[0]):
-            self._sums, gradient, loss = average_gradients(self.towers, model.layout.size)
+            self._sums, gradient, losses = average_gradients(self.towers, model.layout.size)
             self.optimizer = Optimizer(
-                model, gradient, loss, options, run.record.new_rows, in_blocks=not devices.on_gpu
+                model, gradient, losses, options, run.record.new_rows, in_blocks=not devices.on_gpu
             )
         self.state = TrainingState(sess, model, self.optimizer.state)
 
@@ -144,7 +142,7 @@ class Trainer:
             # 1. Reader: wait until the step's pieces are in their queues.
             waiting_since = time.perf_counter()
             if self._plan_of_the_queues != self.lanes.plan:
-                self.start_reader()
+                self._start_reader()
             queued = self.reader.next_step()
             data_seconds += time.perf_counter() - waiting_since
 
@@ -164,7 +162,8 @@ class Trainer:
             feed[self._sums] = self.cluster.sum(self.sess.run(self._sums))
         accumulated = time.perf_counter()
         session = trace or self.sess
-        loss, gradient_norm, l2_term = map(float, session.run(self.optimizer.measures, feed))
+        measures = session.run(self.optimizer.measures, feed)
+        (loss, *added), gradient_norm = measures.losses.tolist(), float(measures.gradient_norm)
         self._are_sums_cleared = True
         gradient_norms = self._gradient_norms() if with_norms else {}
 
@@ -188,7 +187,8 @@ class Trainer:
         return StepResult(
             step=before.steps,
             loss=loss,
-            l2_term=math.nan if is_skipped else l2_term,
+            added_losses=dict(zip(self.towers[0].added_losses, added)),
+            l2_term=math.nan if is_skipped else float(measures.l2_term),
             gradient_norm=gradient_norm,
             gradient_norms=gradient_norms,
             is_skipped=is_skipped,
@@ -206,7 +206,7 @@ class Trainer:
     def _run_slot(self, slot: int, pieces: list[Example], trace: StepTrace | None) -> bool:
         """Have a tower dequeue and add up one slot's pieces. Return whether all of them ran."""
         lane, tower = divmod(slot, len(self.towers))
-        feed: dict[Tensor, float] = {self._lane: lane}
+        feed: dict[Tensor, Any] = {self._lane: lane}
         if self.progress.loss_scale is not None:
             feed[self._loss_scale] = self.progress.loss_scale.factor
         with machine.denormals_flushed():
@@ -214,6 +214,8 @@ class Trainer:
                 if self.lanes.is_called_off(self.interrupts):
                     return False
                 feed[self._streams] = len(piece.length)
+                if self.model.architecture.variant or self.options.xla:  # Others ignore it.
+                    feed[self._seed] = self._seed_of(slot, index)
                 session = trace if trace is not None and lane == index == 0 else self.sess
                 try:
                     session.run(self.towers[tower].accumulate, feed, ON_THIS_THREAD)
@@ -222,8 +224,13 @@ class Trainer:
                     raise
         return True
 
+    def _seed_of(self, slot: int, piece: int) -> list[int]:
+        """Return a seed that no other piece of the run has, and that a resume gives again."""
+        place = (self.options.seed, self.cluster.rank, slot, piece)
+        return [self.progress.steps, zlib.crc32(repr(place).encode()) % 2**30]
+
     def _gradient_norms(self) -> dict[str, float]:
-        gradients = self.model.stacking.unstacked(self.sess.run(self.optimizer.gradient))
+        gradients = self.model.merging.unmerged(self.sess.run(self.optimizer.gradient))
         # Not `np.linalg.norm`: it wakes BLAS's threads, which then fight the lanes.
         squares = {name: np.square(each, dtype=float).sum() for name, each in gradients.items()}
         return {name: math.sqrt(square) for name, square in squares.items()}
@@ -235,7 +242,28 @@ class Trainer:
             raise Stopped
         return Score(float(nats), float(weight))
 
-    def start_reader(self) -> None:
+    def start_at(self, progress: Progress) -> None:
+        self.progress = progress
+        self._start_reader()
+
+    def end_at(self, num_steps: int) -> None:
+        """Change the run's length, as a time budget does."""
+        if num_steps != self.options.num_steps:
+            self.options = replace(self.options, num_steps=num_steps)
+            self._start_reader()  # The length decides which steps have short context.
+
+    @contextmanager
+    def rehearsal(self, progress: Progress, **changed_options: Any) -> Iterator[None]:
+        """Inside, steps start from that `progress`. Afterwards, all is as it was before them."""
+        values, own_options, own_progress = self.state.snapshot(), self.options, self.progress
+        self.options = replace(own_options, **changed_options)
+        self.start_at(progress)
+        yield
+        self.state.put_back(values)
+        self.options = own_options
+        self.start_at(own_progress)
+
+    def _start_reader(self) -> None:
         """Read from the present position, in the present plan. Whatever was queued is dropped."""
         self._plan_of_the_queues = self.lanes.plan
         # A step is a run of positions, of which each worker takes its own stretch.
@@ -245,7 +273,8 @@ class Trainer:
         )
         steps = (range(start, start + own) for start in starts)
         cut_step = partial(self._cut_step, self.progress, self.options, self.lanes.plan)
-        self.reader.start_steps(self.sess, steps, cut_step, READER_THREADS)
+        self.reader.start_steps(self.sess, steps, cut_step, STEPS_READ_AHEAD)
+        self.reader.start_threads(self.sess, READER_THREADS)
 
     def _cut_step(
         self,
@@ -310,19 +339,20 @@ class Trainer:
 def average_gradients(towers: Sequence[TrainingTower], size: int) -> tuple[Tensor, Tensor, Tensor]:
     """Add the towers' sums, and divide by the number of targets that went into them.
 
-    Returns the total, [size + 2], in whose place a cluster feeds the total of all its workers;
-    the mean gradient, [size]; and the mean loss.
+    Returns the total, in whose place a cluster feeds the total of all its workers; the mean
+    gradient, [size]; and a vector of the mean losses.
     """
     with tf.name_scope("average_gradients"):
         sums = tf.identity(add_in_order([tower.sums for tower in towers]), "sums")
-        gradient, nats, targets = tf.split(sums, [size, 1, 1])
-        return sums, gradient * (1 / targets), tf.reshape(nats / targets, [])
+        gradient, losses, targets = tf.split(sums, [size, -1, 1])
+        return sums, gradient * (1 / targets), losses / targets
 
 
 @dataclass(frozen=True)
 class StepResult:
     step: int
     loss: float
+    added_losses: dict[str, float]  # By the names that the network gives them.
     l2_term: float
     gradient_norm: float
     gradient_norms: dict[str, float]  # By variable, if they were asked for.

@@ -14,28 +14,31 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, Callable, NamedTuple, Sequence, TypeVar
 
+from wavenet.config.architecture import Architecture
 from wavenet.config.params import ModelParams
 from wavenet.data.corpus import Chunk, Corpus
 from wavenet.data.example import Example
 from wavenet.errors import WaveNetError, count
-from wavenet.model import SummedLoss
-from wavenet.network.layers import FLOAT32, NO_SHORTCUTS, Shortcuts
+from wavenet.network.passes import NO_SHORTCUTS, Shortcuts, SummedLoss, WholePass, gradients
+from wavenet.network.precision import FLOAT32
 from wavenet.network.weights import Weights
 from wavenet.runs.directory import PiecePlan
 from wavenet.system import machine
 from wavenet.system.signals import Interrupts
-from wavenet.system.tf_compat import Tensor, add_in_order, compiled, tf, zero_variable
-from wavenet.tasks import task_for
+from wavenet.system.tf_compat import (
+    ON_THIS_THREAD,
+    Tensor,
+    add_in_order,
+    compiled,
+    tf,
+    zero_variable,
+)
 from wavenet.training.pieces import SMALLEST_PIECE, cut
-from wavenet.training.state import StackedModel
+from wavenet.training.state import MergedModel
 
 log = logging.getLogger(__name__)
 
-_SCALARS = 2  # In a vector of sums, the loss and its weight follow the gradient.
 _CHUNKS_AT_ONCE = 32
-# A piece runs on one thread from end to end, and the cores take different pieces. That keeps its
-# activations in one core's cache.
-ON_THIS_THREAD = tf.RunOptions(inter_op_thread_pool=-1)
 
 Result = TypeVar("Result")
 
@@ -45,7 +48,7 @@ class Tower:
 
     def __init__(
         self,
-        model: StackedModel,
+        model: MergedModel,
         piece: Example,
         shortcuts: Shortcuts = NO_SHORTCUTS,
         flat_weights: Tensor | None = None,
@@ -57,11 +60,11 @@ class Tower:
             self.copy_weights = None
         else:
             copy = zero_variable([model.layout.size], "weights")
-            self.weights = Weights(**model.layout.unflatten(copy.read_value(), tf))
+            self.weights = model.layout.unflatten(copy.read_value(), tf)
             self.copy_weights = copy.assign(flat_weights, read_value=False)
         self.keeps = tf.placeholder_with_default(True, [], "keeps_activations")
         shortcuts = shortcuts._replace(precision=FLOAT32, keeps=self.keeps)
-        self.loss = _loss(model, shortcuts, piece, self.weights)
+        self.loss = WholePass(model.architecture, self.weights, piece, shortcuts).summed_loss()
 
 
 class TrainingTower(Tower):
@@ -69,12 +72,12 @@ class TrainingTower(Tower):
 
     On a CPU, several threads run this one graph at once. Each has an accumulator to itself, so
     no race decides the order of a sum. Mixed precision and `xla` apply to training alone:
-    held-out audio is scored as generation will hear it, and in any shape.
+    held-out audio is scored as generation will compute it, and in any shape.
     """
 
     def __init__(
         self,
-        model: StackedModel,
+        model: MergedModel,
         piece: Example,
         lane: Tensor,
         lanes: int,
@@ -82,17 +85,22 @@ class TrainingTower(Tower):
         loss_scale: Tensor | None = None,
         xla: bool = False,
         flat_weights: Tensor | None = None,
+        seed: Tensor = (0, 0),
     ) -> None:
+        """`seed` is for the random numbers of a changed network."""
         super().__init__(model, piece, shortcuts, flat_weights)
-        if xla or shortcuts.precision != FLOAT32:
-            build = partial(
-                piece_sums, model, shortcuts._replace(fuses=shortcuts.fuses and not xla)
-            )
-            sums = (compiled(build) if xla else build)(piece, self.weights, loss_scale)
-        else:
-            sums = _sums(self.loss, self.weights, loss_scale)
+        if xla or shortcuts.precision != FLOAT32 or model.architecture.variant:
+            shortcuts = shortcuts._replace(fuses=shortcuts.fuses and not xla)
+            build = partial(training_pass, model.architecture, shortcuts)
+            arguments = (piece, self.weights, loss_scale, tf.convert_to_tensor(seed))
+            parts, loss = (compiled(build) if xla else build)(*arguments)
+        else:  # The stock network trains as it scores, and one graph is quicker to build than two.
+            parts, loss = gradients(self.loss, self.weights, loss_scale), self.loss
+        self.added_losses = list(loss.added)
+
         with tf.name_scope("accumulate"):
-            size = model.layout.size + _SCALARS
+            sums = as_sums(parts, loss)
+            size = model.layout.size + len(loss.added) + 2
             accumulators = [zero_variable([size], "sums") for _ in range(lanes)]
             handles = [accumulator.handle for accumulator in accumulators]
             own = handles[0] if lanes == 1 else tf.gather(tf.stack(handles), lane)
@@ -110,34 +118,22 @@ def _taken(variable: Tensor) -> Tensor:
         return tf.identity(value)
 
 
-def piece_sums(
-    model: StackedModel,
+def training_pass(
+    architecture: Architecture,
     shortcuts: Shortcuts,
     piece: Example,
     weights: Weights,
-    loss_scale: Tensor | None = None,
-) -> Tensor:
-    """Return the gradient of a piece's summed loss, that loss, and its weight, as one vector."""
-    return _sums(_loss(model, shortcuts, piece, weights), weights, loss_scale)
+    loss_scale: Tensor | None,
+    seed: Tensor,
+) -> tuple[list[Tensor], SummedLoss]:
+    """Return the parts of a piece's flat gradient, and its losses."""
+    loss = WholePass(architecture, weights, piece, shortcuts, seed).summed_loss()
+    return gradients(loss, weights, loss_scale), loss
 
 
-def _loss(
-    model: StackedModel, shortcuts: Shortcuts, piece: Example, weights: Weights
-) -> SummedLoss:
-    return task_for(model.params).summed_loss(model, piece, weights, shortcuts)
-
-
-def _sums(loss: SummedLoss, weights: Weights, loss_scale: Tensor | None) -> Tensor:
-    wanted = weights.present()
-    # The scale is of the mean loss, so that one scale suits pieces of any size.
-    factor = None if loss_scale is None else loss_scale / loss.weight
-    gradients = tf.gradients(
-        loss.nats + loss.auxiliary, list(wanted.values()), factor, unconnected_gradients="zero"
-    )
-    parts = [tf.reshape(gradient, [-1]) for gradient in gradients]
-    if factor is not None:
-        parts = [tf.concat(parts, axis=0) / factor]
-    return tf.concat([*parts, [loss.nats, loss.weight]], axis=0)
+def as_sums(gradient: Sequence[Tensor], loss: SummedLoss) -> Tensor:
+    """Return one vector: the gradient, the loss, any added losses, and the number of targets."""
+    return tf.concat([*gradient, [loss.nats, *loss.added.values(), loss.targets]], axis=0)
 
 
 class OutOfMemory(Exception):
@@ -208,8 +204,8 @@ class Lanes:
         if self.plan.size != self._size_that_fitted:
             log.warning(
                 f"ran out of memory with pieces of {self._size_that_fitted:,} "
-                f"{self._params.step_noun}s, so now using {self.plan.size:,}. The results are the "
-                "same."
+                f"{self._params.sample_noun}s, so now using {self.plan.size:,}. Each step still "
+                "learns from the same audio."
             )
             self._size_that_fitted = self.plan.size
         return results
@@ -249,8 +245,8 @@ class Lanes:
         failed = min(self.plan.size, largest_piece)  # It may be far under the plan's size.
         if failed <= SMALLEST_PIECE:
             raise WaveNetError(
-                f"out of memory even with pieces of {count(failed, self._params.step_noun)}. Free "
-                'some memory, lower --num_towers, or use fewer "dilations" or channels.'
+                f"out of memory even with pieces of {count(failed, self._params.sample_noun)}. "
+                'Free some memory, lower --num_towers, or use fewer "dilations" or channels.'
             )
         if self.plan.size == self._size_that_fitted:
             log.info("Looking for pieces that fit in memory...")

@@ -1,4 +1,4 @@
-"""Update rules: each moves some of the stacked weights by their gradient. Muon has its own file."""
+"""Update rules: each moves some of the merged weights by their gradient. Muon has its own file."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from wavenet.audio import mu_law
 from wavenet.config.architecture import SCOPE, Architecture, xavier_limit
 from wavenet.config.options import TrainOptions
 from wavenet.config.params import ModelParams
-from wavenet.network.weights import Stacking
+from wavenet.network.weights import Merging
 from wavenet.ops import optimizer_factory
 from wavenet.system.tf_compat import Tensor, tf, zero_variable
-from wavenet.training.state import StackedModel, Stored
+from wavenet.training.state import MergedModel, Stored
 
 _INPUT_TABLE = f"{SCOPE}/causal_layer/filter"
 _OUTPUT_MATRIX = f"{SCOPE}/postprocessing/postprocess2"
@@ -42,12 +42,12 @@ class ElementwiseRule(UpdateRule):
         variables: Mapping[str, Tensor],
         learning_rate: Tensor,
         options: TrainOptions,
-        stacking: Stacking | None = None,
+        merging: Merging | None = None,
         prefix: str = "optimizer",
     ) -> None:
-        """Given the `stacking` of the variables, their slots are stored in a checkpoint's order."""
+        """Given the `merging` of the variables, their slots are stored in a checkpoint's order."""
         self.variables = variables
-        self._order = stacking.order(variables) if stacking else None
+        self._order = merging.order(variables) if merging else None
         self._prefix = f"{prefix}/{options.optimizer}"
         kind = "adam" if options.optimizer == "muon" else options.optimizer
         settings = {"learning_rate": learning_rate, "momentum": options.momentum}
@@ -80,7 +80,7 @@ class SpeakerRows(ElementwiseRule):
     """For some rows of the speaker table. The others keep every bit."""
 
     def __init__(
-        self, model: StackedModel, rows: Sequence[int], learning_rate: Tensor, options: TrainOptions
+        self, model: MergedModel, rows: Sequence[int], learning_rate: Tensor, options: TrainOptions
     ) -> None:
         self._table = model.variables["speaker_table"]
         self._is_trained = np.isin(np.arange(int(self._table.shape[0])), rows)[:, None]
@@ -138,7 +138,7 @@ def output_basis(levels: int) -> np.ndarray:
 
 
 def code_tables(params: ModelParams) -> dict[str, CodeTable]:
-    """Return the stacked weights with an axis of codes. A model of amplitudes alone has none."""
+    """Return the merged weights with an axis of codes. A model of amplitudes alone has none."""
     tables = {}
     if not params.scalar_input:
         tables["causal"] = CodeTable(input_basis(params.quantization_channels), axis=-2)

@@ -10,15 +10,15 @@ from typing import Mapping, Sequence
 
 import numpy as np
 
-from wavenet.audio_reader import piece_placeholders
 from wavenet.data.corpus import Chunk, Corpus
+from wavenet.data.reader import piece_placeholders
 from wavenet.data.schedule import ScoredDraw
 from wavenet.errors import WaveNetError
 from wavenet.runs.stored_model import StoredModel
 from wavenet.system.console import explained_if_slow, progress_bar
 from wavenet.system.tf_compat import open_session, tensorflow_errors_explained, tf
 from wavenet.training.devices import choose_devices
-from wavenet.training.state import StackedModel, TrainingState
+from wavenet.training.state import MergedModel, TrainingState
 from wavenet.training.step import StepResult, Trainer
 from wavenet.training.towers import Lanes, Tower
 
@@ -53,6 +53,8 @@ class Validation:
             )
         # Two losses compare only if this is the same.
         self.fingerprint = draw.fingerprint + (_OF_THE_AVERAGE if trainer.options.ema_decay else 0)
+        variant = trainer.model.architecture.variant
+        self.fingerprint += variant.loss_digest if variant else 0
 
     def loss(self) -> float:
         """Return the mean loss in nats. All workers share the scoring."""
@@ -89,9 +91,9 @@ def score_stored_model(
         cleanup.enter_context(explained_if_slow("scoring"))
         sess = cleanup.enter_context(open_session(devices.session_config()))
         plan = devices.plan_pieces(sess, params, piece_size=0)
-        model = StackedModel.from_architecture(stored.architecture)
-        piece = piece_placeholders(corpus.example_shapes, streams=None if plan.batched else 1)
-        tower = Tower(model, piece, devices.shortcuts)
+        model = MergedModel(stored.architecture)
+        piece = piece_placeholders(params, streams=None if plan.batched else 1)
+        tower = Tower(model, piece, devices.shortcuts(stored.architecture))
         TrainingState(sess, model, {}).write(stored.weights)
         threads = devices.threads_per_tower(params, plan.size)
         lanes = cleanup.enter_context(closing(Lanes(sess, [tower], params, plan, threads)))

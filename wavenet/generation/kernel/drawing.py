@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wavenet.audio import mu_law
-from wavenet.config.heads import LOWEST_FRAME_LOG_SCALE, LOWEST_LOG_SCALE, STEP_OF_16_BITS, Draw
+from wavenet.config.heads import LOWEST_FRAME_LOG_SCALE, LOWEST_LOG_SCALE, QUANTUM_OF_16_BITS, Draw
 from wavenet.config.params import ModelParams
 from wavenet.system.compiling import entry_point, helper
 
@@ -36,7 +36,7 @@ def pack_head(params: ModelParams) -> PackedHead:
         gain=params.signal_gain,
         amplitudes=amplitudes,
         feedback=amplitudes if params.scalar_input else codes.astype(np.float32),
-        choices=params.head.choices(params),
+        choices=params.head.choices,
     )
 
 
@@ -103,7 +103,7 @@ def _normal_quantile(share: float) -> float:
 @helper
 def _share_within_a_component(uniform: float, top_p: float) -> float:
     """Return a place within a component, from the bits that did not choose the component."""
-    within = uniform * 2**24 % 1 + 2.0**-30  # Half a step up, so that it is never 0.
+    within = uniform * 2**24 % 1 + 2.0**-30  # It must never be 0.
     return 0.5 + top_p * (within - 0.5)
 
 
@@ -135,8 +135,8 @@ def draw_sample(
     log_scale = outputs[mean_at + head.choices] - math.log(head.gain)
     scale = math.exp(min(max(log_scale, LOWEST_LOG_SCALE), 20.0))
     value = outputs[mean_at] / head.gain + temperature * scale * noise
-    value = min(value, 1 - STEP_OF_16_BITS) if value > -1 else -1.0
-    value = np.rint(value / STEP_OF_16_BITS) * STEP_OF_16_BITS
+    value = min(value, 1 - QUANTUM_OF_16_BITS) if value > -1 else -1.0
+    value = np.rint(value / QUANTUM_OF_16_BITS) * QUANTUM_OF_16_BITS
     return value, value
 
 

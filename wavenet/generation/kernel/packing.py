@@ -11,8 +11,7 @@ from wavenet.config.architecture import Architecture
 from wavenet.config.params import ModelParams
 from wavenet.features.frames import Frames, Track
 from wavenet.generation.kernel.drawing import PackedHead, pack_head
-from wavenet.generation.kernel.simd import LANES
-from wavenet.system.arrays import product, round_up
+from wavenet.system.arrays import VECTOR_SIZE, aligned_array, product, round_up
 
 LARGEST_WEIGHT = 127
 
@@ -22,7 +21,7 @@ _VOICED = 0.8
 
 
 class Matrices(NamedTuple):
-    """A stack of matrices, cut into panels of LANES columns that are read front to back."""
+    """Some matrices, cut into panels of VECTOR_SIZE columns that are read front to back."""
 
     values: np.ndarray  # [matrix, panel, row, column]; as int8, two rows interleave in each.
     scales: np.ndarray  # [matrix, column]: what a value of 1 stands for.
@@ -60,7 +59,7 @@ class State(NamedTuple):
     logits: np.ndarray
     masses: np.ndarray
     rounded: np.ndarray  # The input of an integer product, as pairs of int16.
-    steps: np.ndarray  # What a 1 in `rounded` stands for.
+    quanta: np.ndarray  # What a 1 in `rounded` stands for.
     signals: np.ndarray  # To and from a second core, each in a cache line of its own.
     assisted: np.ndarray  # That core's part of a product.
 
@@ -72,16 +71,12 @@ def network_inputs(audio: np.ndarray, params: ModelParams) -> np.ndarray:
 
 
 def _zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
-    """Return zeros that are aligned to a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(shape)
+    return aligned_array(shape, dtype)
 
 
 def _padded(array: np.ndarray, axes: int = 1) -> np.ndarray:
     """Return the array with its last `axes` axes padded to whole vectors."""
-    shape = [*array.shape[:-axes], *(round_up(size, LANES) for size in array.shape[-axes:])]
+    shape = [*array.shape[:-axes], *(round_up(size, VECTOR_SIZE) for size in array.shape[-axes:])]
     padded = _zeros(*shape, dtype=np.int8 if array.dtype == np.int8 else np.float32)
     padded[tuple(map(slice, array.shape))] = array
     return padded
@@ -91,7 +86,7 @@ def _float32_panels(matrices: np.ndarray) -> Matrices:
     """Pack [matrix, block, row, column], in which a matrix's blocks lie one above the other."""
     count = len(matrices)
     columns = matrices.shape[-1]
-    panels = matrices.reshape(count, -1, columns // LANES, LANES).swapaxes(1, 2)
+    panels = matrices.reshape(count, -1, columns // VECTOR_SIZE, VECTOR_SIZE).swapaxes(1, 2)
     return Matrices(_padded(panels), _padded(np.ones((count, columns))))
 
 
@@ -101,9 +96,11 @@ def _int8_panels(matrices: np.ndarray) -> Matrices:
     matrices = matrices.reshape(count, -1, columns)
     scales = np.maximum(np.abs(matrices).max(axis=1), 1e-30) / LARGEST_WEIGHT
     values = np.rint(matrices / scales[:, None]).astype(np.int8)
-    panels = values.reshape(count, -1, 2, columns // LANES, LANES).transpose(0, 3, 1, 4, 2)
+    panels = values.reshape(count, -1, 2, columns // VECTOR_SIZE, VECTOR_SIZE).transpose(
+        0, 3, 1, 4, 2
+    )
     return Matrices(
-        _padded(panels.reshape(count, columns // LANES, -1, 2 * LANES)), _padded(scales)
+        _padded(panels.reshape(count, columns // VECTOR_SIZE, -1, 2 * VECTOR_SIZE)), _padded(scales)
     )
 
 
@@ -180,8 +177,8 @@ class PackedModel:
             logits=_zeros(streams, net.post2_bias.shape[1]),
             masses=np.zeros(net.head.choices),
             rounded=_zeros(streams, longest_input // 2, dtype=np.int32),
-            steps=np.ones(streams, np.float32),
-            signals=_zeros(2 + longest_output // LANES, 8, dtype=np.int64),
+            quanta=np.ones(streams, np.float32),
+            signals=_zeros(2 + longest_output // VECTOR_SIZE, 8, dtype=np.int64),
             assisted=_zeros(1, longest_output),
         )
 

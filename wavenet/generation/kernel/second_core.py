@@ -13,7 +13,8 @@ import numpy as np
 
 from wavenet.generation.kernel.packing import Matrices, Network, State
 from wavenet.generation.kernel.products import add_two_panels, as_operand, prepared_operand
-from wavenet.generation.kernel.simd import LANES, load, observe, publish, store
+from wavenet.generation.kernel.simd import load, observe, publish, store
+from wavenet.system.arrays import VECTOR_SIZE
 from wavenet.system.compiling import entry_point, helper
 
 STAGES = 3
@@ -43,7 +44,7 @@ def stage_arrays(net: Network, state: State, stage: int) -> Any:
 
 @helper
 def _copy_two_panels(target: np.ndarray, source: np.ndarray, panel: int, panels: int) -> None:
-    for c in range(panel * LANES, min(panel + 2, panels) * LANES, LANES):
+    for c in range(panel * VECTOR_SIZE, min(panel + 2, panels) * VECTOR_SIZE, VECTOR_SIZE):
         store(target, (0, c), load(source, (0, c)))
 
 
@@ -51,7 +52,7 @@ def _copy_two_panels(target: np.ndarray, source: np.ndarray, panel: int, panels:
 def add_shared_product(
     state: State, out: np.ndarray, x: np.ndarray, weights: Matrices, stage: int
 ) -> None:
-    operand, start = as_operand(weights.values, x, 0, state.rounded, state.steps)
+    operand, start = as_operand(weights.values, x, 0, state.rounded, state.quanta)
     job = state.time[0] * STAGES + stage
     panels = weights.values.shape[1]
     publish(state.signals, (_JOB, 0), job)
@@ -59,7 +60,7 @@ def add_shared_product(
         if observe(state.signals, (_READY + panel, 0)) == job:
             _copy_two_panels(out, state.assisted, panel, panels)
         else:
-            add_two_panels(out, 0, panel, operand, start, weights, 0, state.steps)
+            add_two_panels(out, 0, panel, operand, start, weights, 0, state.quanta)
 
 
 @entry_point
@@ -78,5 +79,5 @@ def assist(net: Network, state: State) -> None:
             if observe(state.signals, (_JOB, 0)) != job:
                 break
             _copy_two_panels(state.assisted, bias, panel, panels)
-            add_two_panels(state.assisted, 0, panel, operand, 0, weights, 0, state.steps)
+            add_two_panels(state.assisted, 0, panel, operand, 0, weights, 0, state.quanta)
             publish(state.signals, (_READY + panel, 0), job)

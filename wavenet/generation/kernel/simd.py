@@ -1,4 +1,4 @@
-"""What numba lacks, in portable LLVM IR: vectors of 16 lanes, and atomic loads and stores.
+"""What numba lacks, in portable LLVM IR: vectors of 16 elements, and atomic loads and stores.
 
 Rows of 32 channels are too short for the auto-vectoriser, which cannot keep sums in registers
 across them. LLVM splits these vectors into whatever the CPU has, down to scalars.
@@ -14,11 +14,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 16
+from wavenet.system.arrays import VECTOR_SIZE
+
 _INT32 = ir.IntType(32)
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_INTEGERS = ir.VectorType(_INT32, LANES)
-_PAIRS = ir.VectorType(ir.IntType(16), 2 * LANES)
+_FLOATS = ir.VectorType(ir.FloatType(), VECTOR_SIZE)
+_INTEGERS = ir.VectorType(_INT32, VECTOR_SIZE)
+_PAIRS = ir.VectorType(ir.IntType(16), 2 * VECTOR_SIZE)
 
 
 class Vector(types.Type):
@@ -35,7 +36,7 @@ class _VectorModel(models.PrimitiveModel):
 
 floats = Vector("floats", _FLOATS)
 integers = Vector("integers", _INTEGERS)
-pairs = Vector("pairs", _PAIRS)  # Two 16-bit integers in each lane.
+pairs = Vector("pairs", _PAIRS)  # Two 16-bit integers in each element.
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, layout: ir.Type) -> Any:
@@ -50,15 +51,15 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, layout: ir.T
     return builder.bitcast(pointer, layout.as_pointer())
 
 
-def _pick(builder: Any, vector: Any, lanes: Iterable[int]) -> Any:
-    indices = [_INT32(lane) for lane in lanes]
+def _pick(builder: Any, vector: Any, elements: Iterable[int]) -> Any:
+    indices = [_INT32(element) for element in elements]
     mask = ir.VectorType(_INT32, len(indices))(indices)
     return builder.shuffle_vector(vector, vector.type(ir.Undefined), mask)
 
 
 def _broadcast(builder: Any, value: Any) -> Any:
-    empty = ir.VectorType(value.type, LANES)(ir.Undefined)
-    return _pick(builder, builder.insert_element(empty, value, _INT32(0)), [0] * LANES)
+    empty = ir.VectorType(value.type, VECTOR_SIZE)(ir.Undefined)
+    return _pick(builder, builder.insert_element(empty, value, _INT32(0)), [0] * VECTOR_SIZE)
 
 
 def _call(builder: Any, name: str, result: ir.Type, *args: Any) -> Any:
@@ -73,7 +74,7 @@ def load(_typing: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if array.dtype == types.float32:
             return builder.load(_address(context, builder, signature, args, _FLOATS), align=4)
-        layout = ir.VectorType(ir.IntType(8), 2 * LANES)
+        layout = ir.VectorType(ir.IntType(8), 2 * VECTOR_SIZE)
         narrow = builder.load(_address(context, builder, signature, args, layout), align=1)
         return builder.sext(narrow, _PAIRS)
 
@@ -88,8 +89,8 @@ def store(_typing: Any, array: Any, index: Any, vector: Any) -> Any:
         value = args[2]
         if array.dtype == types.int32:
             # Adding this leaves the nearest integer in the low bits, on any CPU.
-            shifted = builder.fadd(value, _FLOATS([ir.FloatType()(1.5 * 2**23)] * LANES))
-            narrow = ir.VectorType(ir.IntType(16), LANES)
+            shifted = builder.fadd(value, _FLOATS([ir.FloatType()(1.5 * 2**23)] * VECTOR_SIZE))
+            narrow = ir.VectorType(ir.IntType(16), VECTOR_SIZE)
             value = builder.trunc(builder.bitcast(shifted, _INTEGERS), narrow)
         builder.store(value, _address(context, builder, signature, args, value.type), align=4)
 
@@ -98,7 +99,7 @@ def store(_typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic
 def splat(_typing: Any, value: Any) -> Any:
-    """Return a float in every lane, or the pair that an int32 holds."""
+    """Return a float in every element, or the pair that an int32 holds."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if value == types.int32:
@@ -120,13 +121,13 @@ def _cpu_features(context: Any) -> list[str]:
 
 
 def _pair_products(context: Any, builder: Any, a: Any, b: Any) -> Any:
-    """Return each lane's two products, added."""
+    """Return each element's two products, added."""
     features = _cpu_features(context)
     # LLVM finds these instructions in the portable form below only some of the time.
     if "+avx512bw" in features:
         return _call(builder, "llvm.x86.avx512.pmaddw.d.512", _INTEGERS, a, b)
     if "+avx2" in features:
-        result = ir.VectorType(_INT32, LANES // 2)
+        result = ir.VectorType(_INT32, VECTOR_SIZE // 2)
         low, high = (
             _call(
                 builder,
@@ -134,16 +135,16 @@ def _pair_products(context: Any, builder: Any, a: Any, b: Any) -> Any:
                 result,
                 *(_pick(builder, v, part) for v in (a, b)),
             )
-            for part in (range(LANES), range(LANES, 2 * LANES))
+            for part in (range(VECTOR_SIZE), range(VECTOR_SIZE, 2 * VECTOR_SIZE))
         )
-        return builder.shuffle_vector(low, high, _INTEGERS([_INT32(i) for i in range(LANES)]))
-    wide = ir.VectorType(_INT32, 2 * LANES)
+        return builder.shuffle_vector(low, high, _INTEGERS([_INT32(i) for i in range(VECTOR_SIZE)]))
+    wide = ir.VectorType(_INT32, 2 * VECTOR_SIZE)
     products = builder.mul(builder.sext(a, wide), builder.sext(b, wide))
-    return builder.add(*(_pick(builder, products, range(k, 2 * LANES, 2)) for k in (0, 1)))
+    return builder.add(*(_pick(builder, products, range(k, 2 * VECTOR_SIZE, 2)) for k in (0, 1)))
 
 
 def _fused(builder: Any, a: Any, b: Any, total: Any) -> Any:
-    return _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, a, b, total)
+    return _call(builder, f"llvm.fmuladd.v{VECTOR_SIZE}f32", _FLOATS, a, b, total)
 
 
 @intrinsic
@@ -204,7 +205,7 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def largest_lane(_typing: Any, vector: Any) -> Any:
+def largest_element(_typing: Any, vector: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         value = args[0]
         while value.type.count > 1:

@@ -13,7 +13,8 @@ from wavenet.generation.kernel.drawing import draw_sample
 from wavenet.generation.kernel.packing import Matrices, Network, State
 from wavenet.generation.kernel.products import add_product
 from wavenet.generation.kernel.second_core import STAGES, add_shared_product, stage_arrays
-from wavenet.generation.kernel.simd import LANES, load, maximum, minimum, multiply_add, splat, store
+from wavenet.generation.kernel.simd import load, maximum, minimum, multiply_add, splat, store
+from wavenet.system.arrays import VECTOR_SIZE
 from wavenet.system.compiling import entry_point, helper
 from wavenet.system.tanh import TANH_DENOMINATOR, TANH_NUMERATOR, TANH_SATURATES
 
@@ -34,7 +35,7 @@ def _tanh(x: Any) -> Any:
 @helper
 def _first_layer(net: Network, state: State) -> None:
     for s in range(len(state.inputs)):
-        for c in range(0, state.residual.shape[1], LANES):
+        for c in range(0, state.residual.shape[1], VECTOR_SIZE):
             total = splat(0.0)
             for tap in range(state.inputs.shape[1]):
                 value = state.inputs[s, tap]
@@ -54,7 +55,7 @@ def _remember_and_gather(state: State, ring: int, size: int, dilation: int) -> N
     time = state.time[0]
     newest = time % size
     for s in range(len(state.residual)):
-        for c in range(0, channels, LANES):
+        for c in range(0, channels, VECTOR_SIZE):
             value = load(state.residual, (s, c))
             # The first input is silence, and so was every one before it.
             for slot in range(newest, size if time == 0 else newest + 1):
@@ -78,15 +79,15 @@ def _dilated_stack(net: Network, state: State) -> None:
         _remember_and_gather(state, ring, size, net.dilations[layer])
         ring += size
         for s in range(streams):
-            for c in range(0, 2 * gated, LANES):
+            for c in range(0, 2 * gated, VECTOR_SIZE):
                 store(state.gates, (s, c), load(state.gate_bias, (s, layer, c)))
-        add_product(state.gates, state.taps, 0, net.gates, layer, state.rounded, state.steps)
+        add_product(state.gates, state.taps, 0, net.gates, layer, state.rounded, state.quanta)
         for s in range(streams):
-            for c in range(0, gated, LANES):
+            for c in range(0, gated, VECTOR_SIZE):
                 sigmoid = multiply_add(_tanh(load(state.gates, (s, gated + c)) * half), half, half)
                 output = _tanh(load(state.gates, (s, c))) * sigmoid
                 store(state.outputs, (s, layer * gated + c), output)
-            for c in range(0, residual, LANES):
+            for c in range(0, residual, VECTOR_SIZE):
                 biased = load(state.residual, (s, c)) + load(net.dense_bias, (layer, c))
                 store(state.residual, (s, c), biased)
         add_product(
@@ -96,7 +97,7 @@ def _dilated_stack(net: Network, state: State) -> None:
             net.dense,
             layer,
             state.rounded,
-            state.steps,
+            state.quanta,
         )
     state.time[0] += 1
 
@@ -107,16 +108,16 @@ def _affine(
 ) -> None:
     """Compute one stage after the stack. Each but the last ends in a ReLU."""
     for s in range(len(out)):
-        for c in range(0, out.shape[1], LANES):
+        for c in range(0, out.shape[1], VECTOR_SIZE):
             store(out, (s, c), load(bias, (0, c)))
     if len(out) == 1:
         add_shared_product(state, out, x, weights, stage)
     else:
-        add_product(out, x, 0, weights, 0, state.rounded, state.steps)
+        add_product(out, x, 0, weights, 0, state.rounded, state.quanta)
     if stage == STAGES - 1:
         return
     for s in range(len(out)):
-        for c in range(0, out.shape[1], LANES):
+        for c in range(0, out.shape[1], VECTOR_SIZE):
             store(out, (s, c), maximum(load(out, (s, c)), splat(0.0)))
 
 
@@ -166,6 +167,6 @@ def advance(
 
 @entry_point
 def advance_from_first_layer(net: Network, state: State) -> None:
-    """Make one step, from the first layer's output in `state.residual` to `state.logits`."""
+    """Advance one moment, from the first layer's output in `state.residual` to `state.logits`."""
     _dilated_stack(net, state)
     _postprocess(net, state)

@@ -5,24 +5,19 @@ from __future__ import annotations
 import time
 from abc import ABC, abstractmethod
 from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
-from wavenet.features.frames import Track
+from wavenet.generation.arguments import Stream
 from wavenet.generation.kernel import second_core
 from wavenet.generation.kernel.packing import PackedModel
-from wavenet.generation.kernel.stack import advance
+from wavenet.generation.kernel.stack import advance, advance_from_first_layer
+from wavenet.system.arrays import product
 from wavenet.system.console import explained_if_slow
 from wavenet.system.machine import usable_cores
 
-
-class Conditioning(NamedTuple):
-    """What one stream is conditioned on."""
-
-    speaker_vector: np.ndarray | None
-    track: Track | None
-    sentences: Iterable[Any] = ()  # Of a text: the frames of pause before each, and its `Delivery`.
+_COMPILING = "compiling the sampler, which happens once after an install"
 
 
 class Streams(ABC):
@@ -38,15 +33,15 @@ class Streams(ABC):
 
 
 class CompiledStreams(Streams):
-    def __init__(self, model: PackedModel, conditions: Sequence[Conditioning]) -> None:
+    def __init__(self, model: PackedModel, streams: Sequence[Stream]) -> None:
         self._network = model.network
         self._params = model.params
-        self._state = model.new_state([each.speaker_vector for each in conditions])
+        self._state = model.new_state([each.vector for each in streams])
         self._steady_bias = self._state.gate_bias.copy()
-        self._temperature_factors = np.ones(len(conditions))
+        self._temperature_factors = np.ones(len(streams))
         self._frames = [
             model.frame_network.by_frame(each.track)
-            for each in conditions
+            for each in streams
             if model.frame_network and each.track
         ]
 
@@ -87,7 +82,7 @@ class CompiledStreams(Streams):
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         """Feed `inputs`, and return the outputs with which each was expected."""
-        return np.hstack(self._feed(inputs, self._params.output_channels))
+        return np.hstack(self._feed(inputs, self._params.head.width))
 
     def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
         nothing = np.zeros((len(uniforms), 0), np.float32)
@@ -96,14 +91,37 @@ class CompiledStreams(Streams):
         return np.hstack([nothing, *drawn])
 
 
+class CompiledAdvance(CompiledStreams):
+    """An `Advance` of a model that predicts frames. NumPy computes its first layer."""
+
+    def __init__(self, model: PackedModel, streams: Sequence[Stream]) -> None:
+        super().__init__(model, streams)
+        params = model.params
+        self._first_filter = np.vstack(list(model.network.first))
+        shape = (len(streams), params.input_width, params.target_channels)
+        self._window = np.zeros(shape, np.float32)
+        if not advance_from_first_layer.signatures:
+            with explained_if_slow(_COMPILING):
+                advance_from_first_layer(model.network, model.new_state([None]))
+
+    def __call__(self, newest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self._enter_next_frame()
+        self._window[:, :-1] = self._window[:, 1:]
+        self._window[:, -1] = newest
+        for residual, window in zip(self._state.residual, self._window):
+            residual[:] = product(window.reshape(1, -1), self._first_filter)[0]
+        advance_from_first_layer(self._network, self._state)
+        return self._state.logits[:, : self._params.head.width], self._temperature_factors
+
+
 class AssistedStream(CompiledStreams):
     """One stream, with a second core for as long as that proves faster. The audio is the same."""
 
     _SLICE = 256  # Samples between decisions.
     _SLICES_BETWEEN_TRIALS = 32
 
-    def __init__(self, model: PackedModel, condition: Conditioning) -> None:
-        super().__init__(model, [condition])
+    def __init__(self, model: PackedModel, stream: Stream) -> None:
+        super().__init__(model, [stream])
         self._seconds_per_sample = {True: 0.0, False: 0.0}  # With and without help.
         self._slices = 0
 
@@ -137,29 +155,32 @@ class AssistedStream(CompiledStreams):
 class ThreadedStreams(Streams):
     """A group of streams for each core. Groups never wait for each other within a block."""
 
-    def __init__(self, model: PackedModel, conditions: Sequence[Conditioning], cores: int) -> None:
-        groups = min(cores, len(conditions))
-        edges = [len(conditions) * k // groups for k in range(groups + 1)]
+    def __init__(self, model: PackedModel, streams: Sequence[Stream], cores: int) -> None:
+        groups = min(cores, len(streams))
+        edges = [len(streams) * k // groups for k in range(groups + 1)]
         self._rows = [slice(start, stop) for start, stop in zip(edges, edges[1:])]
-        self._groups = [CompiledStreams(model, conditions[rows]) for rows in self._rows]
+        self._groups = [CompiledStreams(model, streams[rows]) for rows in self._rows]
 
-    def _each(self, work: Callable[[Streams, slice], Any]) -> list[Any]:
+    def _each(self, work: Callable[[CompiledStreams, slice], Any]) -> list[Any]:
         with ThreadPoolExecutor(len(self._groups)) as pool:
             return list(pool.map(work, self._groups, self._rows))
 
     def feed(self, inputs: np.ndarray) -> None:
         self._each(lambda group, rows: group.feed(inputs[rows]))
 
+    def predict(self, inputs: np.ndarray) -> np.ndarray:
+        return np.vstack(self._each(lambda group, rows: group.predict(inputs[rows])))
+
     def draw(self, uniforms: np.ndarray, temperature: float, top_p: float) -> np.ndarray:
         return np.vstack(self._each(lambda group, r: group.draw(uniforms[r], temperature, top_p)))
 
 
-def start_streams(model: PackedModel, conditions: Sequence[Conditioning]) -> Streams:
-    with explained_if_slow("compiling the sampler, which happens once after an install"):
-        CompiledStreams(model, conditions[:1]).feed(np.zeros((1, 1), np.float32))
+def start_streams(model: PackedModel, streams: Sequence[Stream]) -> Streams:
+    with explained_if_slow(_COMPILING):
+        CompiledStreams(model, streams[:1]).feed(np.zeros((1, 1), np.float32))
     cores = usable_cores()
-    if cores > 1 and len(conditions) > 1:
-        return ThreadedStreams(model, conditions, cores)
+    if cores > 1 and len(streams) > 1:
+        return ThreadedStreams(model, streams, cores)
     if cores > 1 and second_core.could_help(model.network):
-        return AssistedStream(model, conditions[0])
-    return CompiledStreams(model, conditions)
+        return AssistedStream(model, streams[0])
+    return CompiledStreams(model, streams)

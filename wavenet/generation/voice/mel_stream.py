@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Iterable, Iterator, Mapping
+from typing import Iterable, Iterator
 
 import numpy as np
 
@@ -11,10 +11,10 @@ from wavenet.audio.mel import rms_of_frames
 from wavenet.audio.silence import SPEAKING_LEVEL
 from wavenet.config.architecture import FLOW
 from wavenet.config.heads import LOWEST_MEL_SCALE
-from wavenet.generation.frame_sampler import FrameStreams
+from wavenet.generation.arguments import Stream
 from wavenet.generation.kernel.drawing import draw_normals
-from wavenet.generation.kernel.packing import PackedModel
-from wavenet.generation.kernel.streams import Conditioning
+from wavenet.generation.moments import FrameStreams
+from wavenet.generation.sources import Predictor
 from wavenet.system.arrays import product
 
 _FLOW_STEPS = 4
@@ -26,14 +26,16 @@ _LOUDEST = 0.8 * SPEAKING_LEVEL  # Few frames of a levelled recording are louder
 _CONTRAST_BANDS = 25  # Wider than a formant.
 
 
-class MelStream(FrameStreams):
+class MelStream:
     """One stream of [bands] frames, each of which may be its utterance's last."""
 
-    def __init__(
-        self, model: PackedModel, condition: Conditioning, weights: Mapping[str, np.ndarray]
-    ) -> None:
-        super().__init__(model, [condition], weights)
-        self._flow = [weights[f"{FLOW}/{name}"] for name in ("input", "layers", "output")]
+    def __init__(self, predictor: Predictor, stream: Stream) -> None:
+        self._params = predictor.params
+        self._frames: FrameStreams = predictor.start([stream])
+        self._flow = [predictor.weights[f"{FLOW}/{name}"] for name in ("input", "layers", "output")]
+
+    def feed(self, frames: np.ndarray) -> None:
+        self._frames.feed(frames[None])
 
     def next_frame(
         self,
@@ -46,8 +48,8 @@ class MelStream(FrameStreams):
 
         A model that says text needs the [bands] of `ripple` of the frame's pitch.
         """
-        bands = len(self._mean)
-        outputs = self._predict_next()[0]
+        bands = self._params.target_channels
+        outputs = self._frames.predict_next()[0]
         means, log_scales = outputs[: 2 * bands].reshape(2, bands)
         end_logit = outputs[2 * bands]
         context = outputs[2 * bands + 1 :][: self._params.flow_channels]
@@ -58,11 +60,11 @@ class MelStream(FrameStreams):
         scores = self._carried(min(temperature, _LARGEST_SCORE) * noise, context)
         scores = means + (LOWEST_MEL_SCALE + np.logaddexp(0, log_scales)) * scores
         scores = np.fmin(np.fmax(scores, -_LARGEST_SCORE), _LARGEST_SCORE)  # Also for NaN.
-        frame = self._mean + self._deviation * scores
+        frame = self._frames.in_units(scores)
         settings = self._params.mel_settings
         excess = float(rms_of_frames(frame, settings)) / _LOUDEST
         frame -= math.log(max(excess, 1), settings.log_base)
-        self._push(frame[None])
+        self._frames.push(frame[None])
         hazard = (1 + math.tanh(end_logit / 2)) / 2
         return frame, random.random() < hazard - _LEAST_HAZARD
 
@@ -85,13 +87,13 @@ def polished(
     before = own = None
     for after in frames:
         if own is not None:
-            yield _sharpened(own + smoothing * (before + after - 2 * own), mean, contrast)
+            yield sharpened(own + smoothing * (before + after - 2 * own), mean, contrast)
         before, own = after if own is None else own, after
     if own is not None:
-        yield _sharpened(own + smoothing * (before - own), mean, contrast)
+        yield sharpened(own + smoothing * (before - own), mean, contrast)
 
 
-def _sharpened(frame: np.ndarray, mean: np.ndarray, contrast: float) -> np.ndarray:
+def sharpened(frame: np.ndarray, mean: np.ndarray, contrast: float) -> np.ndarray:
     """Restore the contrast between bands that a model's doubt blurs away, and keep the power.
 
     What the `mean` frame has too, such as the edge of a telephone's band, stays as it is.

@@ -1,0 +1,149 @@
+"""The acoustic model: a WaveNet that draws mel frames, for planned sentences or freely."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Iterable, Iterator, NamedTuple
+
+import numpy as np
+
+from wavenet.audio import silence
+from wavenet.audio.mel import log_mels, rms_of_frames
+from wavenet.config.architecture import TARGET_LOG_DEVIATION, TARGET_MEAN
+from wavenet.data.mel_corpus import LONGEST_UTTERANCE
+from wavenet.features.frames import Track
+from wavenet.features.pitch import harmonic_ripple
+from wavenet.generation.arguments import Settings, Stream
+from wavenet.generation.sources import Predictor
+from wavenet.generation.voice.mel_stream import MelStream, polished, sharpened
+from wavenet.generation.voice.vocoders import Phrase
+from wavenet.text.utterance import Delivery
+
+_FADING_FRAMES = 3
+# The rest are for free generation.
+_PAUSE_SECONDS = 0.4  # Between two utterances.
+_LONGEST_SILENCE = 1.0  # Seconds. An utterance that has been quiet for this long is over.
+_SHORTEST_CONTINUATION = 0.5  # Seconds of sound after a prime.
+# Noise in an utterance's first frames garbles a word, and too little of it later makes a drone.
+_FIRST_WARMTH = 0.4  # The share of the temperature at the start.
+_WARMING_SECONDS = 1.5
+_SMOOTHING = 0.2  # It takes the jitter out of the frames.
+_VOCODERS_PAST = 4  # The frames of a prime that the vocoder follows on from.
+_LEVELLED_SECONDS = 10
+_QUIET = silence.SPEAKING_LEVEL * silence.RELATIVE_THRESHOLD
+
+
+class Past(NamedTuple):
+    """The end of a prime, which free generation follows on from."""
+
+    frames: np.ndarray  # At the level of training.
+    shift: float  # From log-mels at that level to log-mels at the prime's own.
+    last_frames: np.ndarray  # The very end at its own level, for the vocoder.
+    last_audio: np.ndarray  # The samples of those last frames.
+
+
+class AcousticModel:
+    def __init__(self, predictor: Predictor) -> None:
+        self.params = predictor.params
+        self._predictor = predictor
+        self._mean = predictor.weights[TARGET_MEAN]
+        self._quiet = self._mean - 2 * np.exp(predictor.weights[TARGET_LOG_DEVIATION])
+
+    def speak(
+        self, sentences: Iterable[tuple[int, Delivery]], stream: Stream, settings: Settings
+    ) -> Iterator[Phrase]:
+        """Yield the phrases of planned sentences, each of which has its frames of pause first."""
+        random = _random_for_mels(stream)
+        quiet: list[np.ndarray] = []  # The frame that the last sentence faded out to.
+
+        def frames_of(delivery: Delivery) -> Iterator[np.ndarray]:
+            track = Track.from_array(self.params, delivery.conditions())
+            mels = MelStream(self._predictor, stream._replace(track=track))
+            for ripple in harmonic_ripple(delivery.log_pitch, self.params.mel_settings):
+                frame, _ = mels.next_frame(random, settings.temperature, settings.top_p, ripple)
+                yield frame
+            fade = self._fade_out(frame)
+            quiet[:] = fade[-1:]
+            yield from fade
+
+        # These frames are smooth already, and a plosive must stay sharp, so none are mixed.
+        def phrase(frames: Iterable[np.ndarray], log_pitch: np.ndarray | None = None) -> Phrase:
+            contrast = self.params.contrast
+            return Phrase((sharpened(frame, self._mean, contrast) for frame in frames), log_pitch)
+
+        for pause, delivery in sentences:
+            if quiet:
+                yield phrase(quiet * pause)
+            log_pitch = np.pad(delivery.log_pitch, (0, _FADING_FRAMES), "edge")
+            yield phrase(frames_of(delivery), log_pitch)
+
+    def listen(self, prime: np.ndarray) -> Past:
+        params, hop = self.params, self.params.hop_length
+        gain = _levelling_gain(prime[-_LEVELLED_SECONDS * params.sample_rate :])
+        frames = min(len(prime) // hop, params.receptive_field + _VOCODERS_PAST)
+        end = prime[len(prime) - frames * hop :]
+        first_shared = max(frames - _VOCODERS_PAST, 0)
+        return Past(
+            frames=log_mels([gain * end], params.mel_settings),
+            shift=-np.log(gain) / np.log(params.mel_settings.log_base),
+            last_frames=log_mels([end], params.mel_settings)[first_shared:frames],
+            last_audio=end[first_shared * hop :],
+        )
+
+    def improvise(self, past: Past, stream: Stream, settings: Settings) -> Iterator[Phrase]:
+        """Yield the past's last frames, and then what the model makes of them with no text."""
+        frames = self._utterances(past.frames, stream, settings)
+        if settings.samples is None:
+            longest = LONGEST_UTTERANCE * self.params.sample_rate // self.params.hop_length
+            frames = itertools.islice(frames, longest)
+        frames = polished(frames, self._mean, self.params.contrast, _SMOOTHING)
+        yield Phrase(past.last_frames)
+        yield Phrase(frame + past.shift for frame in frames)
+
+    def _utterances(
+        self, past: np.ndarray, stream: Stream, settings: Settings
+    ) -> Iterator[np.ndarray]:
+        """Yield the frames of one utterance that sounds or, given a length, of endless ones."""
+        random = _random_for_mels(stream)
+        warming = (1 - _FIRST_WARMTH) / (_WARMING_SECONDS * self.params.samples_per_second)
+        while True:
+            mels = MelStream(self._predictor, stream)
+            mels.feed(past)
+            # A prime may be a whole utterance, to which there is nothing to add but another.
+            still_wanted = self.params.samples_in(_SHORTEST_CONTINUATION) if len(past) else 0
+            warmth = 1.0 if len(past) else _FIRST_WARMTH
+            past = past[:0]
+            quiet_frames = 0
+            has_sounded = has_ended = False
+            while not has_ended and quiet_frames <= self.params.samples_in(_LONGEST_SILENCE):
+                temperature = warmth * settings.temperature
+                frame, is_last = mels.next_frame(random, temperature, settings.top_p)
+                warmth = min(warmth + warming, 1)
+                is_quiet = rms_of_frames(frame, self.params.mel_settings) < _QUIET
+                quiet_frames = quiet_frames + 1 if is_quiet else 0
+                has_sounded |= not quiet_frames
+                has_ended = is_last and has_sounded
+                still_wanted -= not quiet_frames
+                yield frame
+
+            fade = self._fade_out(frame)
+            yield from fade
+            if has_sounded and still_wanted <= 0 and settings.samples is None:
+                return
+            yield from [fade[-1]] * self.params.samples_in(_PAUSE_SECONDS)
+
+    def _fade_out(self, frame: np.ndarray) -> np.ndarray:
+        """Return the [frames, bands] that lead from this frame to a frame of a pause."""
+        return np.linspace(frame, np.minimum(frame, self._quiet), _FADING_FRAMES + 1)[1:]
+
+
+def _random_for_mels(stream: Stream) -> np.random.Generator:
+    """Return other numbers than the vocoder draws from the same seed."""
+    return np.random.default_rng(None if stream.seed is None else [stream.seed, 1])
+
+
+def _levelling_gain(audio: np.ndarray) -> float:
+    """Return what brings audio to the level of training. Silence stays as it is."""
+    energies = silence.hop_sums(np.square(audio, dtype=np.float64))
+    loudest = silence.frame_rms(energies, len(audio)).max() if len(audio) else 0
+    return silence.SPEAKING_LEVEL / loudest if loudest > silence.INAUDIBLE else 1.0
