@@ -60,14 +60,13 @@ _ALSO_HELD_OUT: dict[str, Callable[[list[Path]], list[Path]]] = {
 }
 
 
-def split(audio: Path, name: str, work: Path, tuning: bool = False) -> Split:
-    """Split `audio/name`. For `tuning`, the training audio is split again by the same rule."""
-    training = _recordings(audio / name)
-    held_out: list[Path] = []
-    for _ in range(2 if tuning else 1):
-        held_out = {**_HELD_OUT, **_ALSO_HELD_OUT}[name](training)
-        training = [path for path in training if path not in held_out]
-    root = work / (f"{name}-tuning" if tuning else name)
+def split(audio: Path, name: str, work: Path) -> Split:
+    """Split `audio/name`."""
+    everything = _recordings(audio / name)
+    held_out = {**_HELD_OUT, **_ALSO_HELD_OUT}[name](everything)
+    training = [path for path in everything if path not in held_out]
+
+    root = work / name
     folders = Split(root / "training", root / "held_out")
     for folder, recordings in zip(folders, (training, held_out)):
         folder.mkdir(parents=True, exist_ok=True)

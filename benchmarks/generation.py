@@ -7,17 +7,19 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numba
 import numpy as np
 
 import wavenet
-from benchmarks.harness import peer, scratch, spread, watch
+from benchmarks.harness import peer, relu_network, scratch, spread, watch
 from wavenet.audio import mu_law
 from wavenet.audio.decode import read_audio
 from wavenet.config.architecture import Architecture, xavier_limit
 from wavenet.config.params_file import read_params
+from wavenet.generation.variants import variant_for
 
 _CASES = (("float32", 1), ("fast", 1), ("float32", 16), ("fast", 16))
 
@@ -47,14 +49,29 @@ def rate(sampler: wavenet.Sampler, streams: int) -> float:
     return audio.size / (time.perf_counter() - started)
 
 
-def speeds(preset: str, rounds: int) -> None:
-    """The kernel does the same work for any weights, so these are random."""
+def random_model(preset: str) -> tuple[Architecture, dict[str, np.ndarray]]:
+    """Generation does the same work for any weights, so these are random."""
     architecture = Architecture(read_params(preset).params)
     random = np.random.default_rng(0)
-    weights = {
+    return architecture, {
         name: np.float32(xavier_limit((1, *shape))) * random.uniform(-1, 1, shape).astype("f")
         for name, shape in architecture.shapes.items()
     }
+
+
+def changed(preset: str, rounds: int) -> None:
+    """The stock network beside one that the compiled sampler cannot run."""
+    stock, weights = random_model(preset)
+    with scratch():
+        relu = replace(stock, variant=variant_for(stock, relu_network()))
+    for streams in (1, 16):
+        samplers = [wavenet.Sampler(each, weights) for each in (stock, relu)]
+        ours, graphs = zip(*([rate(each, streams) for each in samplers] for _ in range(rounds)))
+        print(f"{preset} x {streams}: {spread(list(ours))}; with ReLU {spread(list(graphs))}")
+
+
+def speeds(preset: str, rounds: int) -> None:
+    architecture, weights = random_model(preset)
     theirs = []
     limits = []
     ours = []
@@ -127,11 +144,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--presets", nargs="*", default=["default", "small", "demo"])
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--changed", action="store_true", help="time a changed network instead")
     parser.add_argument("--model", type=Path, help="a trained model, for start-up and memory")
     parser.add_argument("--held_out", type=Path, help="SPEAKER/*.wav, for the cost of fast")
     arguments = parser.parse_args()
     for preset in arguments.presets:
-        speeds(preset, arguments.rounds)
+        (changed if arguments.changed else speeds)(preset, arguments.rounds)
     if arguments.model and arguments.held_out:
         quality(arguments.model, arguments.held_out)
     if arguments.model:

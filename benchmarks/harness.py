@@ -23,10 +23,8 @@ from wavenet.config.params import ModelParams
 
 ROOT = Path(__file__).resolve().parent.parent
 GIB = 2**30
-FIRST_RELEASE = "f489101"
-LAST_RELEASE = "e68deba"
 RATE = 16_000
-# The schedule of the figures that are not about stopping. Finished runs score alike under both.
+# The schedule that `time_to_loss` trains with. A finished run scores alike under the default one.
 LINEAR = ("--lr_schedule", "linear", "--ema_decay", 0, "--whole_context_every", 0)
 _MEMORY_CAP = 12 * GIB
 
@@ -105,6 +103,13 @@ def watch(*words: object, source: Path = ROOT) -> Watched:
     return watched
 
 
+def relu_network() -> str:
+    """Write a network that no accelerator can run, and return it as `--network` takes it."""
+    page = (ROOT / "docs" / "changing-the-model.md").read_text()
+    Path("networks.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0])
+    return "networks.py:Relu"
+
+
 def classic_chunks(preset: str) -> list[object]:
     """The flag that fits the classic recipe's chunks to the `small` preset."""
     return ["--sample_size", 16_000] if preset == "small" else []
@@ -123,7 +128,7 @@ def speed(rows: list[dict[str, Any]]) -> float:
     return sum(row["samples"] for row in rows) / sum(row["seconds"] for row in rows)
 
 
-def run_in_peer_environment(script: str, *arguments: object) -> Any:
+def run_in_peer_environment(*arguments: object, script: str = "peer_models.py") -> Any:
     """What the script prints, as JSON."""
     python = ROOT / ".venv-peer" / "bin" / "python"
     if not python.exists():
@@ -134,7 +139,7 @@ def run_in_peer_environment(script: str, *arguments: object) -> Any:
 
 def peer(task: str, params: ModelParams, *lengths: int) -> list[float]:
     """Samples a second of wavenet-vocoder, in our shape, for each length."""
-    return run_in_peer_environment("peer.py", task, json.dumps(asdict(params)), *lengths)
+    return run_in_peer_environment(task, json.dumps(asdict(params)), *lengths, script="peer.py")
 
 
 def write_noise(path: Path, samples: int, rate: int = RATE, channels: int = 1) -> Path:

@@ -7,15 +7,53 @@ time is its samples over its recipe's pace, which is measured last, in turns, an
 from __future__ import annotations
 
 import argparse
+import json
 import statistics
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.harness import LINEAR, classic_chunks, scratch, speed, spread, train
-from benchmarks.kept_runs import KeptRuns, Point
+from benchmarks.corpora import split
+from benchmarks.harness import LINEAR, classic_chunks, scratch, speed, spread, train, watch
 
 LOW_LOSS = 2.77
 SEEDS = (0, 1, 2)
+
+
+class Point(NamedTuple):
+    samples: int  # Trained on so far.
+    loss: float  # Held out.
+
+
+@dataclass(frozen=True)
+class KeptRuns:
+    """Long runs that are kept in `work`, so that the benchmark can stop and go on."""
+
+    audio: Path
+    work: Path
+    trains: bool = True  # Else a run counts as far as it has got.
+
+    def data_flags(self, corpus: str) -> list[object]:
+        folders = split(self.audio, corpus, self.work / "data")
+        flags: list[object] = ["--data_dir", folders.training, "--validation_dir", folders.held_out]
+        flags += ["--validation_samples", 0]
+        return [*flags, "--gc_channels", 16] if corpus == "vctk" else flags
+
+    def curve(self, name: str, *flags: object) -> list[Point]:
+        """Trains the run, or what is left of it, and returns each of its held-out losses."""
+        run = self.work / "runs" / name
+        if self.trains:
+            words = ["train", "--logdir", run, "--clip_seconds", 0, "--max_checkpoints", 1, *flags]
+            watch(*words)
+        if not (run / "metrics.jsonl").exists():
+            return []
+        points = []
+        samples = 0
+        for row in map(json.loads, (run / "metrics.jsonl").read_text().splitlines()):
+            samples += row["samples"]
+            if "validation_loss" in row:
+                points.append(Point(samples, row["validation_loss"]))
+        return points
 
 
 class Case(NamedTuple):

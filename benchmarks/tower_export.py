@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 
-from wavenet.audio_reader import piece_placeholders
 from wavenet.config.architecture import Architecture
 from wavenet.config.options import DataOptions
 from wavenet.config.params import ModelParams
@@ -22,13 +21,15 @@ from wavenet.config.recipes import fast_recipe
 from wavenet.data.audio_corpus import AudioCorpus
 from wavenet.data.dataset import Loader, load_corpus
 from wavenet.data.example import Example, stacked
+from wavenet.data.reader import piece_placeholders
 from wavenet.data.schedule import draw_chunks
-from wavenet.network.layers import FLOAT32, Precision, Shortcuts
-from wavenet.network.weights import Stacking, Weights
+from wavenet.network.passes import Shortcuts
+from wavenet.network.precision import FLOAT32, Precision
+from wavenet.network.weights import Merging
 from wavenet.system.tf_compat import Tensor, compiled, tf
 from wavenet.training.progress import LossScale
-from wavenet.training.state import StackedModel, TrainingState, first_weights
-from wavenet.training.towers import piece_sums
+from wavenet.training.state import MergedModel, TrainingState, first_weights
+from wavenet.training.towers import as_sums, training_pass
 
 PRECISIONS = {
     "float32": FLOAT32,
@@ -37,14 +38,15 @@ PRECISIONS = {
 }
 
 
-def on_this_cpu(
-    params: ModelParams, shapes: Example, piece: Example
-) -> tuple[np.ndarray, np.ndarray]:
+def on_this_cpu(params: ModelParams, piece: Example) -> tuple[np.ndarray, np.ndarray]:
     """Return new weights, and the piece's sums under them. One stream at a time bounds memory."""
     with tf.Graph().as_default(), tf.Session() as sess:
-        model = StackedModel.from_architecture(Architecture(params))
-        stream = piece_placeholders(shapes)
-        sums = piece_sums(model, Shortcuts(fuses=True), stream, model.weights())
+        model = MergedModel(Architecture(params))
+        stream = piece_placeholders(params)
+        fused = Shortcuts(fuses=True)
+        sums = as_sums(
+            *training_pass(model.architecture, fused, stream, model.weights(), None, None)
+        )
         state = TrainingState(sess, model, {})
         state.write(first_weights(model.architecture, seed=0))
         total = np.zeros(sums.shape, np.float64)
@@ -55,13 +57,14 @@ def on_this_cpu(
 
 def program(params: ModelParams, precision: Precision, arguments: list[np.ndarray]) -> str:
     """Return StableHLO from the piece's fields, the weights and the loss scale to the sums."""
-    model = StackedModel.from_architecture(Architecture(params))
+    model = MergedModel(Architecture(params))
 
     def tower(*tensors: Tensor) -> Tensor:
         *piece, flat, scale = tensors
-        weights = Weights(**model.layout.unflatten(flat, tf))
+        weights = model.layout.unflatten(flat, tf)
         scale = scale if precision.narrow_type == "float16" else None
-        return piece_sums(model, Shortcuts(precision), Example(*piece), weights, scale)
+        arguments = (Shortcuts(precision), Example(*piece), weights, scale, None)
+        return as_sums(*training_pass(model.architecture, *arguments))
 
     specs = [tf.TensorSpec(each.shape, each.dtype) for each in arguments]
     return compiled(tower).experimental_get_compiler_ir(*specs)(stage="stablehlo")
@@ -73,13 +76,13 @@ def export(data_dir: Path, folder: Path, preset: str, streams: int = 0, targets:
     streams, targets = streams or recipe.batch_size, targets or recipe.sample_size
     corpus = load_corpus(Loader(AudioCorpus), DataOptions(data_dir), params)
     piece = stacked([corpus.example(c) for c in draw_chunks(corpus, targets, streams)], targets)
-    weights, sums = on_this_cpu(params, corpus.example_shapes, piece)
+    weights, sums = on_this_cpu(params, piece)
     arguments = [*piece, weights, np.array(LossScale().factor, np.float32)]
 
     folder.mkdir(parents=True, exist_ok=True)
     np.savez(folder / "arguments.npz", *arguments)
     np.save(folder / "sums.npy", sums)
-    ends = [each.stop for each in Stacking(Architecture(params)).layout.slices.values()]
+    ends = [each.stop for each in Merging(Architecture(params)).layout.slices.values()]
     np.save(folder / "ends.npy", ends)  # Of each stacked weight in the gradient.
     (folder / "params.json").write_text(json.dumps(asdict(params)))
     for name, precision in PRECISIONS.items():

@@ -1,4 +1,4 @@
-"""Traffic, launches and set-up time on stand-in GPUs beside the last release, and even loads."""
+"""Traffic, launches and set-up time on stand-in GPUs, and even loads."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import (
-    LAST_RELEASE,
     ROOT,
     checkout,
     classic_chunks,
@@ -52,7 +51,8 @@ def on_stand_in_gpus(name: str, source: Path, data_dir: Path) -> None:
         step = counts_of_a_step(source, *one_card, *_NO_SCORES, recipe=recipe, first=20, last=100)
         print(
             f"{name}, {preset}, {recipe}, a step from 20 to 100: {step.timings:.1f} kernels timed, "
-            f"{step.launches:,.0f} launches, {step.stream_operations:,.0f} stream operations"
+            f"{step.launches:,.0f} launches, {step.stream_operations:,.0f} stream operations, "
+            f"{step.copies_to_card + step.copies_to_host + step.copies_within:,.0f} copies"
         )
     for towers in (1, 2, 8):
         flags = ("--data_dir", data_dir, "--num_gpus", towers, "--num_steps", 1, *_QUIET)
@@ -81,14 +81,17 @@ def balance(data_dir: Path, batch: int, towers: int = 8, steps: int = 50) -> lis
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data_dir", type=lambda text: Path(text).resolve())
-    data_dir = parser.parse_args().data_dir
+    parser.add_argument("--beside", metavar="COMMIT", help="count that commit's too")
+    arguments = parser.parse_args()
+    data_dir = arguments.data_dir
     with scratch() as folder:
         for batch in (1, 4):
             ratios = balance(data_dir, batch)
             print(f"8 towers, batch {batch}: {np.mean(ratios):.3f}, at worst {min(ratios):.3f}")
         os.environ["LD_LIBRARY_PATH"] = str(stand_in_gpu.build(folder))
         on_stand_in_gpus("now", ROOT, data_dir)
-        on_stand_in_gpus(LAST_RELEASE, checkout(LAST_RELEASE), data_dir)
+        if arguments.beside:
+            on_stand_in_gpus(arguments.beside, checkout(arguments.beside), data_dir)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Training beside the last release, wavenet-vocoder and matrix products, in turns."""
+"""Training beside wavenet-vocoder, matrix products, a changed network or a commit, in turns."""
 
 from __future__ import annotations
 
@@ -9,25 +9,31 @@ import sys
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
-from typing import Any, Callable, Dict
+from typing import Any, Callable, Dict, NamedTuple
 
 import numpy as np
 
 from benchmarks.corpora import split
 from benchmarks.harness import (
     GIB,
-    LAST_RELEASE,
     ROOT,
     checkout,
     peer,
+    relu_network,
     scratch,
     speed,
     spread,
     train,
 )
-from benchmarks.work import busiest_share, operations_per_sample
+from wavenet.config.architecture import Architecture
 from wavenet.config.options import TrainOptions
+from wavenet.config.params import ModelParams
 from wavenet.config.params_file import read_params
+from wavenet.config.recipes import fast_recipe
+from wavenet.data.example import Example, with_short_context
+from wavenet.runs.directory import PiecePlan
+from wavenet.system.arrays import num_elements
+from wavenet.training.pieces import choose_size, cut, max_lanes
 
 Figures = Dict[str, float]
 
@@ -35,8 +41,9 @@ _PEER_CHUNKS = (2_000, 4_000, 8_000, 16_000)
 _CLASSIC_STEPS = 5
 # Each has the recipe's mix of short and whole contexts. `small`'s is its whole run.
 _FAST_STEPS = {"small": 1_300, "default": 100, "voice": 200, "tts": 200}
-_SCALING_STEPS = {"small": 300, "default": 50}
+_SHORTER_STEPS = {"small": 300, "default": 50}
 _MODELLED_CORES = (16, 64)
+_WHOLE_STEPS = 0.19  # One in ten, and all of the last tenth.
 _AVX2_ALONE = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "NUMBA_CPU_NAME": "haswell",
@@ -51,6 +58,51 @@ print(2 * 3072**3 / min(timeit.repeat(lambda: a @ a, number=1, repeat=5)))
 """
 
 
+class Rival(NamedTuple):
+    """Another way to train, which is timed in turns with the stock network of this source."""
+
+    whose: str
+    source: Path
+    flags: tuple[str, ...] = ()
+
+
+def operations_per_sample(params: ModelParams) -> int:
+    """Two for each multiply-add, in three passes. Context and the optimiser are left out."""
+    shapes = Architecture(params).shapes
+    del shapes[f"wavenet/dilated_stack/layer{len(params.dilations) - 1}/dense"]  # It is unused.
+    if not params.scalar_input:
+        del shapes["wavenet/causal_layer/filter"]
+    return 6 * sum(num_elements(shape) for shape in shapes.values() if len(shape) > 1)
+
+
+def _operations(params: ModelParams, piece: Example) -> float:
+    streams, targets = piece.targets.shape
+    spans = (params.filter_width - 1) * np.array(params.dilations)
+    context = np.minimum(piece.inputs.shape[1] - targets, spans.sum() - spans.cumsum()).sum()
+    layer = (2 * params.filter_width + 1) * params.residual_channels * params.dilation_channels
+    return streams * (targets * operations_per_sample(params) + 6 * layer * context)
+
+
+def busiest_share(params: ModelParams, cores: int) -> float:
+    """Return the fast recipe's work for the busiest of that many cores, over that for one."""
+    recipe = fast_recipe(params, on_gpu=False)
+    audio = np.zeros(params.receptive_field + recipe.sample_size, np.float32)
+    whole = Example(
+        audio[:-1], audio[params.receptive_field :], recipe.sample_size, 0, audio[:0], 0
+    )
+    short = with_short_context(whole, TrainOptions.short_context)
+
+    def busiest(lanes: int, example: Example) -> float:
+        plan = PiecePlan(choose_size(params, 2**40, on_gpu=False), lanes, grouped=True)
+        slots = cut([example] * recipe.batch_size, plan, params)
+        return max(sum(_operations(params, piece) for piece in pieces) for pieces in slots)
+
+    def per_step(lanes: int) -> float:
+        return _WHOLE_STEPS * busiest(lanes, whole) + (1 - _WHOLE_STEPS) * busiest(lanes, short)
+
+    return per_step(min(cores, max_lanes(recipe.batch_size, recipe.sample_size))) / per_step(1)
+
+
 def matmul_share(preset: str, samples_per_second: float) -> Figures:
     """Beside float32 products on all cores, with the kernel that OpenBLAS picks itself."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
@@ -61,53 +113,59 @@ def matmul_share(preset: str, samples_per_second: float) -> Figures:
     return {"GFLOPS of matrix products": rate / 1e9, "% of that rate": 100 * share}
 
 
-def side_by_side(preset: str, recipe: str, release: Path, seed: int, *flags: object) -> Figures:
+def side_by_side(
+    preset: str, recipe: str, rival: Rival | None, seed: int, *flags: object
+) -> Figures:
     """First steps include set-up, and are timed apart."""
     figures: Figures = {}
-    flags = (*flags, "--seed", seed)
-    both = [("", ROOT), (f"{LAST_RELEASE}'s ", release)]
-    for whose, source in reversed(both) if seed % 2 else both:
-        watched, (_, *rows) = train(
-            "--wavenet_params", preset, *flags, source=source, recipe=recipe
-        )
+    flags = ("--wavenet_params", preset, *flags, "--seed", seed)
+    both = [Rival("", ROOT), rival] if rival else [Rival("", ROOT)]
+    for whose, source, own_flags in reversed(both) if seed % 2 else both:
+        watched, (_, *rows) = train(*flags, *own_flags, source=source, recipe=recipe)
         figures[f"{whose}samples/s"] = speed(rows)
         figures[f"{whose}seconds to the first step"] = watched.step_times[0]
         figures[f"{whose}peak GiB"] = watched.peak / GIB
         if "validation_loss" in rows[-1]:
             figures[f"{whose}held-out loss"] = rows[-1]["validation_loss"]
     for name in ("samples/s", "seconds to the first step", "peak GiB"):
-        figures[f"ratio of {name}"] = figures[name] / figures[f"{LAST_RELEASE}'s {name}"]
+        if rival:
+            figures[f"ratio of {name}"] = figures[name] / figures[rival.whose + name]
     return {**figures, **matmul_share(preset, figures["samples/s"])}
 
 
-def fast(preset: str, audio: Path, release: Path, seed: int) -> Figures:
+def fast(preset: str, audio: Path, rival: Rival | None, seed: int, steps: int = 0) -> Figures:
     vctk = split(audio, "vctk", Path.cwd())
     flags = ["--data_dir", vctk.training, "--validation_dir", vctk.held_out]
-    steps = _FAST_STEPS[preset]
+    steps = steps or _FAST_STEPS[preset]
     flags += ["--validation_samples", 0, "--num_steps", steps, "--checkpoint_every", steps]
-    return side_by_side(preset, "fast", release, seed, *flags)
+    return side_by_side(preset, "fast", rival, seed, *flags)
 
 
-def frames(preset: str, audio: Path, _release: Path, seed: int) -> Figures:
-    """The last release has no such models. Their samples are frames."""
-    flags = ["--data_dir", audio / "ljspeech", "--wavenet_params", preset, "--seed", seed]
-    _, (_, *rows) = train(*flags, "--num_steps", _FAST_STEPS[preset], recipe="fast")
-    return {"frames/s": speed(rows), **matmul_share(preset, speed(rows))}
+def changed(preset: str, audio: Path, _rival: Rival | None, seed: int) -> Figures:
+    """The stock network beside one that the fused stack cannot run."""
+    relu = Rival("ReLU's ", ROOT, ("--network", relu_network()))
+    return fast(preset, audio, relu, seed, _SHORTER_STEPS[preset])
 
 
-def classic(preset: str, audio: Path, release: Path, seed: int) -> Figures:
+def frames(preset: str, audio: Path, rival: Rival | None, seed: int) -> Figures:
+    """These models' samples are frames."""
+    flags = ["--data_dir", audio / "ljspeech", "--num_steps", _FAST_STEPS[preset]]
+    return side_by_side(preset, "fast", rival, seed, *flags, "--clip_seconds", 0)
+
+
+def classic(preset: str, audio: Path, rival: Rival | None, seed: int) -> Figures:
     flags = ["--data_dir", audio / "vctk", "--num_steps", _CLASSIC_STEPS]
     figures = side_by_side(
-        preset, "classic", release, seed, *flags, "--sample_size", TrainOptions.sample_size
+        preset, "classic", rival, seed, *flags, "--sample_size", TrainOptions.sample_size
     )
     theirs = max(peer("train", read_params(preset).params, *_PEER_CHUNKS))
     return {**figures, "the peer's": theirs, "ratio to the peer": figures["samples/s"] / theirs}
 
 
-def cores(preset: str, audio: Path, _release: Path, seed: int) -> Figures:
+def cores(preset: str, audio: Path, _rival: Rival | None, seed: int) -> Figures:
     """Measure two cores against one, and model more."""
     flags = ["--data_dir", audio / "vctk", "--wavenet_params", preset, "--seed", seed]
-    flags += ["--num_steps", _SCALING_STEPS[preset], "--clip_seconds", 0]
+    flags += ["--num_steps", _SHORTER_STEPS[preset], "--clip_seconds", 0]
     own = sorted(os.sched_getaffinity(0))
     rates = []
     for count in (1, 2):
@@ -127,6 +185,7 @@ def cores(preset: str, audio: Path, _release: Path, seed: int) -> Figures:
 
 PARTS: dict[str, tuple[Callable[..., Figures], tuple[str, ...]]] = {
     "fast": (fast, ("small", "default")),
+    "changed": (changed, ("small", "default")),
     "frames": (frames, ("voice", "tts")),
     "classic": (classic, ("default",)),
     "cores": (cores, ("small", "default")),
@@ -139,13 +198,16 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--presets", nargs="+", help="only these")
     parser.add_argument("--rounds", type=int, default=3, help="each with its own seed")
+    parser.add_argument("--beside", metavar="COMMIT", help="time that commit too")
     parser.add_argument("--avx2", action="store_true", help="hold every library to AVX2")
     arguments = parser.parse_args()
     os.environ.update(_AVX2_ALONE if arguments.avx2 else {})
     with scratch():
-        release = checkout(LAST_RELEASE)
+        commit = arguments.beside
+        rival = Rival(f"{commit}'s ", checkout(commit)) if commit else None
         vctk = split(arguments.audio, "vctk", Path.cwd())
-        for source in (ROOT, release):  # It fills the caches of audio, bytecode and kernels.
+        # This fills the caches of audio, bytecode and kernels.
+        for source in (ROOT, rival.source) if rival else (ROOT,):
             for folder in (arguments.audio / "vctk", *vctk):
                 train("--data_dir", folder, "--num_steps", 1, "--sample_size", 99, source=source)
         for part in arguments.parts:
@@ -153,7 +215,7 @@ def main() -> None:
             for preset in (each for each in presets if each in (arguments.presets or presets)):
                 rounds: dict[str, Any] = defaultdict(list)
                 for seed in range(arguments.rounds):
-                    for name, value in measure(preset, arguments.audio, release, seed).items():
+                    for name, value in measure(preset, arguments.audio, rival, seed).items():
                         rounds[name].append(value)
                 for name, values in rounds.items():
                     digits = 3 if np.median(values) < 100 else 0

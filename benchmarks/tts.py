@@ -17,9 +17,10 @@ from typing import Any, Mapping, Sequence
 import numpy as np
 
 import wavenet
-from benchmarks import copies
+from benchmarks import judges
 from benchmarks.corpora import split, transcripts
 from benchmarks.harness import run_in_peer_environment, scratch, spread, watch
+from benchmarks.vocoder import filtered_noise, network_alone, refined
 from wavenet.audio.decode import read_audio
 from wavenet.audio.sound_check import measure_sound
 from wavenet.runs.plots import as_png, new_figure
@@ -75,8 +76,8 @@ class Benchmark:
 
     def judged(self, title: str, clips: Clips) -> tuple[float, float]:
         """Print and return the word errors and Distill-MOS."""
-        errors, words = copies.word_errors(self.texts, clips, RATE)
-        opinion = copies.distill_mos({title: clips}, RATE)[title]
+        errors, words = judges.word_errors(self.texts, clips, RATE)
+        opinion = judges.distill_mos({title: clips}, RATE)[title]
         sound = measure_sound(clips, RATE)
         print(
             f"{title}: {errors / words:.1%} word errors ({errors} of {words}); Distill-MOS "
@@ -96,7 +97,7 @@ class Benchmark:
         return clips
 
     def piper(self) -> Clips:
-        rate = run_in_peer_environment("piper_voice.py", json.dumps(self.texts), "piper.npz")
+        rate = run_in_peer_environment("piper_voice", json.dumps(self.texts), "piper.npz")
         assert rate == RATE
         return list(np.load("piper.npz").values())
 
@@ -143,11 +144,11 @@ class Benchmark:
         anyvoice = wavenet.load("anyvoice")
         for name, mel_format in PREDICTED_MELS.items():
             mels = anyvoice.frames(self.audio.parent / "predicted-mels" / f"{name}.npy", mel_format)
-            for make in (copies.network_alone, copies.filtered_noise):
+            for make in (network_alone, filtered_noise):
                 for passes in (12, 48):
-                    audio = copies.refined(anyvoice, mels, make(anyvoice, mels), passes)
+                    audio = refined(anyvoice, mels, make(anyvoice, mels), passes)
                     rows[f"{name}, {make.__name__}, {passes} passes"] = [audio]
-        for title, opinion in copies.distill_mos(rows, RATE).items():
+        for title, opinion in judges.distill_mos(rows, RATE).items():
             print(f"{title}: Distill-MOS {opinion:.2f}", flush=True)
 
     def speed(self) -> None:

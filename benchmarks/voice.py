@@ -1,6 +1,6 @@
 """What `voice` and `piano` generate, beside the recordings and two baselines.
 
-One is the last release's `small` after the same time, and the other is the corpus's own mel frames
+One is the `small` preset after the same time, and the other is the corpus's own mel frames
 in a random order. Runs are kept in WORK. Training is timed, so it needs a quiet machine.
 """
 
@@ -16,11 +16,10 @@ import numpy as np
 import soxr
 
 import wavenet
-from benchmarks import voice_measures as measures
-from benchmarks.copies import distill_mos
+from benchmarks import judges
 from benchmarks.corpora import split
-from benchmarks.harness import LAST_RELEASE, ROOT, checkout, scratch, spread, watch
-from benchmarks.voice_measures import RATE, Clips
+from benchmarks.harness import scratch, spread, watch
+from benchmarks.judges import RATE, Clips, distill_mos
 from wavenet.audio.decode import read_audio
 from wavenet.audio.sound_check import SoundCheck, measure_sound
 from wavenet.config.checks import duration
@@ -39,7 +38,7 @@ FIRST_SEED = 1_000  # The presets were tuned on lower ones.
 LONGEST_SECONDS = 30  # An utterance of this length has not ended by itself.
 BASELINE_SECONDS = {"digits": 0.6, "piano": 10}  # Or else 4.
 SECOND_CORE_GAIN = 1.5  # Rounded up. A run on one core gets that much more time.
-OURS, SMALL, SHUFFLED = "ours", f"{LAST_RELEASE}'s small", "random frames"
+OURS, SMALL, SHUFFLED = "ours", "small", "random frames"
 
 
 class Trial:
@@ -51,7 +50,7 @@ class Trial:
         self.folders = split(audio, name, work / "data")
         self.runs = {OURS: work / f"{self.preset}-{name}", SMALL: work / f"small-{name}"}
 
-    def train(self, which: str, source: Path) -> None:
+    def train(self, which: str) -> None:
         """With a cold cache of audio."""
         run = self.runs[which]
         if run.exists():
@@ -62,7 +61,7 @@ class Trial:
         preset = "small" if which == SMALL else self.preset
         flags: list[object] = ["--wavenet_params", preset, "--time_budget", f"{budget:.0f}s"]
         flags += ["--data_dir", self.folders.training, *LABELS.get(self.name, ())]
-        watched = watch("train", *flags, "--logdir", run, source=source)
+        watched = watch("train", *flags, "--logdir", run)
         print(f"{self.name}, {which}: {len(watched.step_times)} steps, {watched.seconds:.0f} s")
         print(
             *(line for _, line in watched.lines if line.startswith("The model")), end="", flush=True
@@ -103,7 +102,7 @@ def generated(model: wavenet.Sampler, count: int, seconds: float | None) -> tupl
 
 def shuffled(real: Clips, seconds: float) -> Clips:
     vocoder = wavenet.load("anyvoice")
-    frames = np.concatenate([measures.levelled_mels(audio) for audio in real])
+    frames = np.concatenate([judges.levelled_mels(audio) for audio in real])
     length = round(seconds * RATE / vocoder.params.hop_length)
     drawn = np.random.default_rng(0).choice(frames, (CLIPS, length))
     return [vocoder.generate(condition=mels, mel_format="hifigan", seed=0) for mels in drawn]
@@ -125,27 +124,27 @@ def report(trial: Trial) -> None:
         if trial.name == "vctk":
             facts += [f"{s} {_median_pitch(_of(s, labels, clips))} Hz" for s in sorted(set(labels))]
         if trial.name == "digits":
-            right = np.equal(measures.digits_heard(clips), list(map(int, labels)))
+            right = np.equal(judges.digits_recognised(clips), list(map(int, labels)))
             facts.append(f"Whisper recognises {right.mean():.1%} of {len(clips)}")
         if trial.name == "piano":
-            facts.append(f"{measures.share_close_to_keys(clips):.1%} close to the keys")
-            facts.append(f"{measures.onsets_a_second(clips):.2f} onsets a second")
+            facts.append(f"{judges.share_close_to_keys(clips):.1%} close to the keys")
+            facts.append(f"{judges.onsets_a_second(clips):.2f} onsets a second")
         print(f"{trial.name}, {title}: {'; '.join(facts)}", flush=True)
 
     ours = rows[OURS][1]
     print(f"{trial.name}, training audio: {recorded.describe()}, {recorded.pitch_median:.0f} Hz")
     if trial.preset == "piano":
         _, minutes = generated(wavenet.load(trial.runs[OURS]), 3, seconds=60)
-        print(f"a minute's levels span {spread(list(map(measures.level_range, minutes)), 1)} dB")
+        print(f"a minute's levels span {spread(list(map(judges.level_range, minutes)), 1)} dB")
     else:
         ended = np.mean([len(audio) < (LONGEST_SECONDS - 1) * RATE for audio in ours])
         print(f"{ended:.1%} end by themselves; the longest is {max(map(len, ours)) / RATE:.1f} s")
     if trial.name != "digits":  # Those are shorter than a second.
         own, held_out = (
-            measures.distance_to_nearest_second(clips, training)
+            judges.distance_to_nearest_second(clips, training)
             for clips in (ours, trial.recordings(held_out=True))
         )
-        seeds = measures.distance_to_nearest_second(ours[::2], ours[1::2])
+        seeds = judges.distance_to_nearest_second(ours[::2], ours[1::2])
         print(
             f"to the nearest second of training audio: {own:.3f}, and {held_out:.3f} from held-out "
             f"audio ({own / held_out:.2f}). To that of other seeds: {seeds:.3f}",
@@ -195,7 +194,7 @@ def report_speed(trial: Trial) -> None:
         delays.append(time.perf_counter() - started)
         audio += blocks
         factors.append(5 / (time.perf_counter() - started))
-        mels = measures.levelled_mels(soxr.resample(np.concatenate(audio), model.sample_rate, RATE))
+        mels = judges.levelled_mels(soxr.resample(np.concatenate(audio), model.sample_rate, RATE))
         started = time.perf_counter()
         vocoder.generate(condition=mels, mel_format="hifigan")
         alone.append(5 / (time.perf_counter() - started))
@@ -214,13 +213,12 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", default=["train", "baseline", "speed", "score"])
     arguments = parser.parse_args()
     with scratch():
-        release = checkout(LAST_RELEASE)
         for name in arguments.corpora:
             trial = Trial(arguments.audio, arguments.work, name)
             if "train" in arguments.parts:
-                trial.train(OURS, ROOT)
+                trial.train(OURS)
             if "baseline" in arguments.parts:
-                trial.train(SMALL, release)
+                trial.train(SMALL)
             if "speed" in arguments.parts:
                 report_speed(trial)
             if "score" in arguments.parts:

@@ -1,24 +1,56 @@
-"""Measures of free generation that the product's own sound check does not make."""
+"""Judges of generated audio, beyond the product's own scores and sound check."""
 
 from __future__ import annotations
 
-from typing import Sequence
+import json
+from pathlib import Path
+from typing import Mapping, Sequence
 
 import librosa
 import numpy as np
+import soxr
+from rapidfuzz.distance import Levenshtein
 
-from benchmarks.copies import at_16_khz
 from benchmarks.harness import run_in_peer_environment
 from wavenet.audio.mel import log_mels
 from wavenet.config.mel_formats import MEL_FORMATS
 
 Clips = Sequence[np.ndarray]
 
-RATE = 22_050  # Of all clips here.
+RATE = 22_050  # Of the clips whose rate is not given.
 _MELS = MEL_FORMATS["hifigan"]
 _SECOND = RATE // _MELS.hop
 _CLOSE_SEMITONES = 0.2  # So noise has 40% of its energy that close to a key.
 _KEY_HERTZ = (100, 4_200)
+
+
+def at_16_khz(audio: np.ndarray, rate: int) -> np.ndarray:
+    return audio if rate == 16_000 else soxr.resample(audio, rate, 16_000)
+
+
+def distill_mos(rows: Mapping[str, Sequence[np.ndarray]], rate: int) -> dict[str, float]:
+    """The mean of each row's clips."""
+    clips = {
+        f"{title} {index}": at_16_khz(audio, rate)
+        for title, row in rows.items()
+        for index, audio in enumerate(row)
+    }
+    np.savez("clips.npz", **clips)  # type: ignore[arg-type]
+    scores = run_in_peer_environment("distill_mos", "clips.npz")
+    return {
+        title: float(np.mean([scores[f"{title} {index}"] for index in range(len(row))]))
+        for title, row in rows.items()
+    }
+
+
+def word_errors(texts: Sequence[str], clips: Sequence[np.ndarray], rate: int) -> tuple[int, int]:
+    """Whisper's errors in the clips of these texts, and the number of words."""
+    numbered = {str(index): at_16_khz(audio, rate) for index, audio in enumerate(clips)}
+    np.savez("clips.npz", **numbered)  # type: ignore[arg-type]
+    Path("truths.json").write_text(json.dumps(dict(zip(numbered, texts))))
+    truths, recognised = run_in_peer_environment("whisper", "clips.npz", "truths.json")
+    errors = sum(Levenshtein.distance(truths[name], words) for name, words in recognised.items())
+    return errors, sum(map(len, truths.values()))
 
 
 def levelled_mels(audio: np.ndarray) -> np.ndarray:
@@ -42,9 +74,9 @@ def distance_to_nearest_second(clips: Clips, training: Clips) -> float:
     return float(np.mean(distances))
 
 
-def digits_heard(clips: Clips) -> list[int]:
+def digits_recognised(clips: Clips) -> list[int]:
     np.savez("clips.npz", *(at_16_khz(audio, RATE) for audio in clips))
-    return list(run_in_peer_environment("whisper_digits.py", "clips.npz").values())
+    return list(run_in_peer_environment("whisper_digits", "clips.npz").values())
 
 
 def share_close_to_keys(clips: Clips) -> float:
