@@ -64,12 +64,10 @@ def speech(tmp_path):
 def traced_ops(run):
     """The kinds of op in the last traced step, by device."""
     events = json.loads((run / "timeline.trace").read_text())["traceEvents"]
-    device_of = {e["pid"]: e["args"]["name"] for e in events if e["name"] == "process_name"}
     ops = {}
     for event in events:
-        if event.get("cat") == "Op":
-            device = device_of[event["pid"]].split("device:")[-1].split()[0]
-            ops.setdefault(device, set()).add(event["name"])
+        if "device" in event["args"]:
+            ops.setdefault(event["args"]["device"], set()).add(event["name"])
     return ops
 
 
@@ -97,7 +95,7 @@ def test_a_step_stays_on_the_cards(gpus, speech, tmp_path, params, cards, narrow
     for steps in (3, 7):
         counted = gpus(FAKE_COUNTS=f"counts{steps}")
         result = train(*flags, "--logdir", steps, "--num_steps", steps, env=counted)
-    assert result.stderr == "" and "timed only the launches" in result.stdout
+    assert result.stderr == "" and "only when their work was sent" in result.stdout
 
     step = stand_in_gpu.counts_per_step("counts3", "counts7", steps=4)
     assert step.blas_calls > 10 * cards

@@ -46,12 +46,11 @@ def test_towers_give_the_weights_of_one_and_each_runs_on_its_device(ten_steps, t
     assert_same_tensors(expected, run / "model.ckpt-9", 1e-5)
 
     events = json.loads((run / "timeline.trace").read_text())["traceEvents"]
-    device_of = {e["pid"]: e["args"]["name"] for e in events if e["name"] == "process_name"}
-    products = [e for e in events if e.get("cat") == "Op" and "MatMul" in e["name"]]
+    products = [e["args"] for e in events if "MatMul" in e["name"]]
     for tower in range(towers):
         for scope in (f"tower_{tower}/dilated_stack/", f"tower_{tower}/gradients/"):
-            devices = {device_of[e["pid"]] for e in products if e["args"]["name"].startswith(scope)}
-            assert devices == {f"/job:localhost/replica:0/task:0/device:CPU:{tower} Compute"}
+            devices = {each["device"] for each in products if each["name"].startswith(scope)}
+            assert devices == {f"CPU:{tower}"}
 
 
 @pytest.mark.slow

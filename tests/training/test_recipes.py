@@ -22,7 +22,9 @@ from tests.helpers import (
     write_json,
 )
 from wavenet import InputError
+from wavenet.config.architecture import Architecture
 from wavenet.config.options import LaunchOptions, ModelOptions, TrainOptions
+from wavenet.config.params import ModelParams
 from wavenet.config.params_file import preset_names, read_params
 from wavenet.config.recipes import fast_recipe
 from wavenet.config.settings import check_options
@@ -272,7 +274,10 @@ def test_after_a_slow_start_the_end_is_named_at_once_and_then_corrected(monkeypa
 @pytest.mark.parametrize("seconds_left, total", [(90, 19), (10**6, 1000)])
 def test_the_bar_follows_the_limit_that_comes_first(monkeypatch, seconds_left, total):
     monkeypatch.setattr(time, "monotonic", lambda: 10.0 * step)
-    bar = StepBar(0, 1000, deadline=90 + seconds_left, noun="sample")
+    run = SimpleNamespace(
+        options=TrainOptions(), architecture=Architecture(ModelParams()), first_step=0, is_dry=False
+    )
+    bar = StepBar(run, 1000, deadline=90 + seconds_left)
     for step in range(10):
         bar.show(SimpleNamespace(step=step, loss=1, samples=1, seconds=10, epochs=0), 1000)
     assert bar.total == total
@@ -286,7 +291,7 @@ def test_a_budget_chooses_steps_and_the_run_resumes_exactly_in_float16(tiny, tmp
     result = train(*flags, "--logdir=budget", "--time_budget=5m", "--time_limit=0.1")
     steps = record(tmp_path / "budget")["options"]["num_steps"]
     assert f"gives about --num_steps {steps}\n" in result.stdout
-    assert "Recipe: fast" in result.stdout and "Stopped after 1 steps" in result.stdout
+    assert "Recipe: fast" in result.stdout and "Stopped after 1 step." in result.stdout
 
     # The timed steps have left no trace, and a resume crosses the end of the short context.
     flags += ["--decay_steps", steps, "--short_context_steps", 6, "--num_steps", 12]

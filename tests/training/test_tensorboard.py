@@ -1,5 +1,6 @@
 """A real TensorBoard on loopback, in a real browser that can reach nothing else."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -12,6 +13,8 @@ from wavenet.runs.directory import RunDirectory
 from wavenet.runs.events import write_hparams
 
 pytestmark = pytest.mark.slow
+SPANS = {"reader wait", "tower_0", "tower_1", "layer3", "average_gradients", "update"}
+ROWS = ("reader, thread 0", "tower_0", "tower_1", "memory in use")
 HOSTILE = "<img src=x id=injected>"
 
 
@@ -88,7 +91,7 @@ def test_graph_colours_by_compute_time_with_histograms_on(page, address):
     page.goto(f"{address}#graphs&run=run")
     page.locator("g.node[data-name='tower_0']").first.wait_for()
     page.locator("tf-graph-controls paper-dropdown-menu").nth(1).click()
-    page.locator("paper-item", has_text="step_0002").click()
+    page.locator("paper-item", has_text="step_0008").click()
     page.locator("#compute-time-radio-button:not([disabled])").click()
     page.locator("tf-graph-controls .devices-checkbox input").first.check()
 
@@ -97,17 +100,16 @@ def test_graph_colours_by_compute_time_with_histograms_on(page, address):
         channels = list(map(int, re.findall(r"\d+", fill)))
         return channels[0] - channels[1] if channels else 0
 
-    scopes = [
-        page.locator(f"g.node[data-name='{name}'] > .nodeshape rect").first
-        for name in ("tower_0", "optimizer", "reader")
-    ]
+    scopes = {
+        name: page.locator(f"g.node[data-name='{name}'] > .nodeshape rect").first
+        for name in ("tower_0", "tower_1", "reader")
+    }
     for _ in range(100):
-        if min(map(redness, scopes)) > 0 and len(set(map(redness, scopes))) > 1:
+        red = {name: redness(node) for name, node in scopes.items()}
+        if len(set(red.values())) > 1:
             break
         page.wait_for_timeout(200)
-    # Which of a tiny model's scopes is the slowest, and by how much, is up to the machine.
-    assert min(map(redness, scopes)) > 0
-    assert len(set(map(redness, scopes))) > 1
+    assert red["reader"] < min(red["tower_0"], red["tower_1"]) and red["tower_0"] > 0
     assert errors == []
 
 
@@ -128,15 +130,21 @@ def test_projector_has_the_speakers(page, address):
     assert len(vectors.body()) == 2 * 4 * 4
 
 
-def test_trace_viewer_shows_a_step(page, address):
+@pytest.mark.parametrize("source", ["the profile", "timeline.trace"])
+def test_trace_viewer_shows_a_step(page, address, trained, source):
+    """The viewer is Chrome's own, so it also shows what Chrome makes of `timeline.trace`."""
+    request = re.compile(r"profile/data\?.*trace_viewer")
+    own = json.loads((trained / "timeline.trace").read_text())
+    if source == "timeline.trace":
+        page.route(request, lambda route: route.fulfill(json={**route.fetch().json(), **own}))
     page.goto(f"{address}#profile")
     profile = page.frame_locator("iframe:visible")
     profile.get_by_text("Device type").wait_for()
     profile.locator("mat-select").nth(1).click()
-    with page.expect_response(re.compile(r"profile/data\?.*trace_viewer")) as trace:
+    with page.expect_response(request) as trace:
         profile.get_by_role("option", name=re.compile("trace.viewer", re.I)).first.click()
+    viewer = profile.frame_locator("iframe:visible").locator("tr-ui-timeline-track-view")
+    for row in ROWS:
+        viewer.get_by_text(row).first.wait_for()
     # Events are painted on a canvas, so read them from what the viewer was sent.
-    names = {event.get("name") for event in trace.value.json()["traceEvents"]}
-    assert {"train 1", "SessionRun"} <= names
-    viewer = profile.frame_locator("iframe:visible")
-    viewer.locator("tr-ui-timeline-track-view").get_by_text("/host:CPU").first.wait_for()
+    assert {event.get("name") for event in trace.value.json()["traceEvents"]} >= SPANS

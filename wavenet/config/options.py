@@ -113,11 +113,15 @@ _drops = text_that(
     "LOSS:FACTOR,...",
 )
 _mel_format = one_of(*MEL_FORMAT_NAMES)
-_MEL_FORMAT = f"the convention of given mels: {', '.join(MEL_FORMAT_NAMES)} (default: the model's)"
-_SAMPLE_RATE = "in place of the parameters' own"
+_MEL_FORMAT = (
+    f"the format of given mel frames: {', '.join(MEL_FORMAT_NAMES)} (default: the model's)"
+)
+_SAMPLE_RATE = "resample the audio to this rate (default: the rate in the model's parameters)"
 _model = replace(checks.path, metavar="MODEL")
-_VOCODER = "what plays the mels of a voice: any vocoder, or none (default: the model's)"
-_NETWORK = "your subclass of wavenet.Network, which a model that was trained with it needs"
+_VOCODER = (
+    "the model that turns a voice's mel frames into audio, or none (default: the voice's own)"
+)
+_NETWORK = "use your own subclass of wavenet.Network; give it again whenever you use the model"
 _callbacks = checks.Check("a list of wavenet.Callback objects", _callback_list)
 DEBUG_HELP = "show TensorFlow's own log, and an error's traceback"
 
@@ -129,7 +133,7 @@ class CorpusOptions:
     data_dir: PathLike = setting(
         "./VCTK-Corpus",
         path,
-        "searched recursively",
+        "the folder of recordings",
         classic=True,
         per_machine=True,
         section="data",
@@ -137,39 +141,48 @@ class CorpusOptions:
     silence_threshold: float | None = setting(
         None,
         non_negative,
-        "frame RMS under which leading and trailing audio is cut; 0.001 or less cuts nothing "
-        "(default: relative to each file)",
+        "cut the start and the end of each file while their RMS is under this; 0 cuts nothing "
+        "(default: 35 dB under the file's loudest part)",
         classic=True,
     )
     normalize_peak: bool = setting(False, boolean, "scale each file to a peak of 0.95")
     remove_offset: bool = setting(True, boolean, "take a constant (DC) offset out of each file")
     labels: PathLike | None = setting(
-        None, path, "a table of files and speakers (default: names or folders)", per_machine=True
+        None,
+        path,
+        "a table of files and their speakers (default: file names or folders name the speakers)",
+        per_machine=True,
     )
     listed_only: bool = setting(False, boolean, "use only the clips that --labels lists")
     label_columns: str | None = setting(
         None,
         _columns,
-        "the table's columns, by header or by number from 1 (default: found by their headers)",
+        "the columns of --labels, by header or by number from 1 (default: found by their headers)",
     )
     speaker_pattern: str | None = setting(
-        None, _pattern, r"its first group finds the speaker in each file's path, such as '^(\d+)-'"
+        None,
+        _pattern,
+        r"a pattern whose first group is the speaker in a file's path, such as '^(\d+)-'",
     )
     transcripts: PathLike | None = setting(
         None,
         path,
-        "a table of files and texts, for tts (default: found among the clips)",
+        "a table of files and what is said in them (default: found beside the recordings)",
         per_machine=True,
     )
     features_dir: PathLike | None = setting(
         None,
         path,
-        "the .npy frames (default: beside their audio; mels are computed)",
+        "a folder with a .npy file of frames for each recording (default: mel frames are computed, "
+        "and other frames lie beside their audio)",
         per_machine=True,
     )
     mel_format: str | None = setting(None, _mel_format, _MEL_FORMAT)
     cache_dir: PathLike | None = setting(
-        None, path, "for decoded audio (default: the user's cache folder)", per_machine=True
+        None,
+        path,
+        "where decoded audio is kept (default: the user's cache folder)",
+        per_machine=True,
     )
 
 
@@ -180,18 +193,21 @@ class DataOptions(CorpusOptions):
     language: str | None = setting(
         None,
         checks.language_code,
-        "of the transcripts, as espeak-ng names it (default: found from the transcripts)",
+        "the language of the transcripts, as espeak-ng names it (default: found from their text)",
     )
-    validation_dir: PathLike | None = setting(None, path, "held-out recordings", per_machine=True)
+    validation_dir: PathLike | None = setting(
+        None, path, "a folder of recordings to score on, and never train on", per_machine=True
+    )
     validation_split: float = setting(
         0.0,
         fraction,
-        "hold out this share of the recordings instead; the fast recipe takes 5%, up to a minute",
+        "keep this share of the recordings out of training, to score on (default: 0.05 and at most "
+        "a minute, when training by the fast recipe; else 0)",
     )
     validation_by: str = setting(
         AUTO,
         one_of(AUTO, BY_FILES, BY_TIME),
-        "files holds out whole ones, and time the end of each; auto takes files where it can",
+        "files holds out whole files, time holds out the end of each file, and auto prefers files",
     )
     # True in runs that were split by a hash of the files' names alone, so that they resume exactly.
     splits_by_name: bool = setting(False, boolean, given_by="run")
@@ -210,33 +226,34 @@ class TrainOptions(DataOptions):
     restore_from: PathLike | None = setting(
         None,
         _model,
-        "start at step 0 from these weights",
+        "start a new run from this model's weights",
         classic=True,
         per_machine=True,
     )
     vocoder: PathLike | None = setting(None, _model, _VOCODER, per_machine=True)
     gc_channels: int | None = setting(
-        None, whole(1, 16_384), "width of the speaker embedding", classic=True
+        None,
+        whole(1, 16_384),
+        "tell speakers apart; 16 is a good value",
+        classic=True,
     )
-    num_steps: int = setting(
-        100_000, whole(1), "in total, counting those before a resume", classic=True
-    )
+    num_steps: int = setting(100_000, whole(1), "steps in the whole run", classic=True)
     time_limit: float | str = setting(
         0.0, duration, "save and stop after this long, such as 90m; 0 for never", per_machine=True
     )
-    batch_size: int = setting(1, whole(1, 65_536), "chunks for each tower in a step", classic=True)
+    batch_size: int = setting(1, whole(1, 65_536), "chunks of audio for each tower", classic=True)
     sample_size: int = setting(
-        100_000, whole(0), "most targets in a chunk; 0 for whole files", classic=True
+        100_000, whole(0), "the most samples in a chunk; 0 takes whole files", classic=True
     )
-    seed: int = setting(0, whole(0), "for the first weights and the order of the data")
+    seed: int = setting(0, whole(0), "the random seed of the first weights and of the data's order")
     checkpoint_every: int = setting(
         50, whole(0), "steps between checkpoints; 0 makes about ten in a run", classic=True
     )
     max_checkpoints: int = setting(
-        5, whole(0), "how many to keep; 0 keeps all", classic=True, per_machine=True
+        5, whole(0), "how many checkpoints to keep; 0 keeps all", classic=True, per_machine=True
     )
     validation_samples: int = setting(
-        100_000, whole(0), "score about this much held-out audio; 0 scores all"
+        100_000, whole(0), "score about this many held-out samples; 0 scores all"
     )
     stop_overfitting: bool = setting(
         False, boolean, "end the run once its held-out loss is clearly rising"
@@ -244,22 +261,27 @@ class TrainOptions(DataOptions):
     recipe: str = setting(
         FAST,
         one_of(*RECIPES),
-        "fast or classic. The other defaults shown here are classic's, and fast replaces many",
+        "a set of defaults for the other flags: fast, or classic for those of the classic tool",
     )
     time_budget: float | str = setting(
-        0.0, duration, "choose --num_steps to finish in this long, such as 10m"
+        0.0, duration, "make the whole run take this long, such as 10m; 0 for no budget"
     )
     short_context_steps: int = setting(
-        0, whole(0), "save work in this many first steps, with --short_context"
+        0,
+        whole(0),
+        "in this many first steps, but never in the last tenth of a run, save work by reading "
+        "less audio before each chunk",
     )
     short_context: int = setting(
         64, whole(1), "real samples before a chunk, in steps with short context"
     )
     whole_context_every: int = setting(
-        0, whole(0), "one in this many of --short_context_steps has whole context; 0 for none"
+        0,
+        whole(0),
+        "during --short_context_steps, one step in this many has whole context; 0 for none",
     )
     input_noise: float = setting(
-        0.0, non_negative, "on the frames that predict the next, in deviations"
+        0.0, non_negative, "noise to add to a model's input frames, in standard deviations"
     )
 
     optimizer: str = setting(
@@ -269,87 +291,124 @@ class TrainOptions(DataOptions):
         classic=True,
         section="optimiser",
     )
-    momentum: float = setting(0.9, fraction, "for sgd, rmsprop and muon", classic=True)
+    momentum: float = setting(0.9, fraction, "the momentum of sgd, rmsprop and muon", classic=True)
     adam_beta2: float = setting(0.999, fraction, "how slowly Adam forgets the size of gradients")
     adam_epsilon: float = setting(
         1e-4, positive, "Adam's epsilon, added to the denominator of each update"
     )
     l2_regularization_strength: float = setting(
-        0.0, non_negative, "on weights, not biases", classic=True
+        0.0,
+        non_negative,
+        "the strength of an L2 penalty on the weights, without the biases",
+        classic=True,
     )
     clip_norm: float = setting(
         0.0, non_negative, "scale a longer gradient down to this length; 0 for never"
     )
     ema_decay: float = setting(
-        0.0, fraction, "keep a moving average of the weights for generation, such as 0.999"
+        0.0,
+        fraction,
+        "the decay of a moving average of the weights, which generation uses; 0 keeps no average",
     )
     muon_weight_decay: float = setting(
-        0.0, fraction, "Muon shrinks its matrices by this times its rate"
+        0.0, fraction, "the weight decay of the matrices that Muon trains"
     )
     new_speakers_only: bool = setting(
         False,
         boolean,
-        "train only the rows of speakers that the model lacks; its voices stay as they are",
+        "learn only the speakers that the model lacks, and leave its other voices as they are",
     )
     smooth_codes: bool = setting(False, boolean, "let neighbouring mu-law codes learn together")
 
     learning_rate: float = setting(
-        1e-3, non_negative, "at its peak; Muon's follows", classic=True, section="learning rate"
+        1e-3, non_negative, "the peak learning rate", classic=True, section="learning rate"
     )
     warmup_steps: int = setting(
-        0, whole(0), "rise to it over this many steps; the fast recipe takes 50 in fine-tuning"
+        0,
+        whole(0),
+        "raise the learning rate from 0 over this many steps (default: 0, or 50 with "
+        "--restore_from and the fast recipe)",
     )
     lr_schedule: str = setting(
         "constant",
         one_of("constant", "anytime", "cosine", "linear", "step"),
-        "constant, anytime, cosine, linear or step",
+        "how the learning rate falls: constant, anytime, cosine, linear or step",
     )
     decay_steps: int = setting(
-        0, whole(0), "until the rate is 0 (0 for --num_steps), or between two decays"
+        0,
+        whole(0),
+        "steps until a cosine or linear schedule reaches 0, or between the decays of a step "
+        "schedule (default: --num_steps)",
     )
     decay_rate: float = setting(0.5, share, "the factor of each decay of the step schedule")
     lr_drops: str = setting(
-        "", _drops, "factors for when the smoothed loss falls under levels, such as 1.5:0.1,0.5:0.1"
+        "",
+        _drops,
+        "lower the learning rate at these losses: 1.5:0.1 takes a tenth once the loss is under 1.5",
     )
-    muon_learning_rate: float = setting(0.02, non_negative, "Muon's own peak, on the same schedule")
+    muon_learning_rate: float = setting(
+        0.02, non_negative, "Muon's peak learning rate; --learning_rate alone scales it too"
+    )
 
     device: str = setting(
         "auto",
         one_of("auto", "cpu", "gpu"),
-        "auto, cpu or gpu",
+        "cpu, gpu, or auto for a GPU if there is one",
         per_machine=True,
         section="devices",
     )
-    num_towers: int = setting(1, _towers, "copies of the model, one on each device")
+    num_towers: int = setting(1, _towers, "copies of the model that share a step, one on each GPU")
     piece_size: int = setting(
-        0, whole(0), "most targets computed at once; 0 chooses what fits", per_machine=True
+        0,
+        whole(0),
+        "the most samples to compute at once; 0 chooses what fits in memory",
+        per_machine=True,
     )
     cluster_timeout: float | str = setting(
         300.0,
         duration,
-        "how long to wait for the other workers of a cluster; 0 waits for ever",
+        "how many seconds to wait for the other workers of a cluster; 0 waits for ever",
         per_machine=True,
     )
     mixed_precision: str = setting(
         "off",
         one_of("off", "bfloat16", "float16"),
-        "off, bfloat16 or float16; the weights stay float32",
+        "compute in 16 bits: off, bfloat16 or float16. The weights stay float32",
     )
     xla: bool = setting(False, boolean, "compile each tower with XLA", per_machine=True)
 
     store_metadata: bool = setting(
         False,
         boolean,
-        "trace and profile every 50 steps",
+        "record timelines of where a step's time goes",
         classic=True,
         per_machine=True,
-        section="TensorBoard",
+        section="progress and TensorBoard",
+    )
+    trace_every: int = setting(
+        0,
+        whole(0),
+        "steps between timelines (default: 50 with --store_metadata, and else no timelines)",
+        per_machine=True,
+    )
+    log_every: int = setting(
+        0,
+        whole(0),
+        "steps between printed lines (default: 1, or a bar on a terminal)",
+        per_machine=True,
     )
     histograms: bool = setting(
-        False, boolean, "of the weights, every 50 steps", classic=True, per_machine=True
+        False,
+        boolean,
+        "chart histograms of the weights, every 50 steps",
+        classic=True,
+        per_machine=True,
     )
     clip_seconds: float = setting(
-        1.0, non_negative, "length of the generated clips; 0 for none", per_machine=True
+        1.0,
+        non_negative,
+        "the length of the clips that are generated for TensorBoard; 0 makes none",
+        per_machine=True,
     )
 
 
@@ -365,26 +424,26 @@ class LaunchOptions:
     logdir: PathLike | None = setting(
         None,
         path,
-        "write here, and resume if it holds a run",
+        "the run's folder; a run that is there resumes",
         classic=True,
         section="the run and its model",
     )
     logdir_root: PathLike | None = setting(
         None, path, "start a run in PATH/train/<date> (default: ./logdir)", classic=True
     )
-    run_name: str | None = setting(None, text, "the new folder's name, in place of the date")
+    run_name: str | None = setting(
+        None, text, "the name of a new run's folder under --logdir_root, in place of the date"
+    )
     wavenet_params: GivenParams | None = setting(
         None,
         _params,
-        f"a JSON file, or a preset, which changes some defaults: {', '.join(preset_names())}",
+        f"the model, as a JSON file or a preset: {', '.join(preset_names())}",
         classic=True,
     )
     sample_rate: int | None = setting(None, whole(100, 768_000), _SAMPLE_RATE)
     network: type | str | None = setting(None, checks.network, _NETWORK)
     callbacks: Sequence[Any] = setting((), _callbacks, given_by="keyword")
-    dry_run: bool = setting(
-        False, boolean, "check everything and estimate the cost, but create no run"
-    )
+    dry_run: bool = setting(False, boolean, "check everything and estimate the time only")
     num_gpus: int | None = setting(None, _towers, "the same as --device gpu --num_towers N")
     gpu_nums: int | None = setting(None, _towers, "the same as --num_gpus")
     debug: bool = setting(False, boolean, DEBUG_HELP)
@@ -400,7 +459,11 @@ class ModelOptions:
     """How a trained model is read."""
 
     wavenet_params: GivenParams | None = setting(
-        None, _params, "for a checkpoint that has none beside it", classic=True, section="model"
+        None,
+        _params,
+        "the parameters of a classic checkpoint, which does not store them",
+        classic=True,
+        section="model",
     )
     network: type | str | None = setting(None, checks.network, _NETWORK)
     averaged: bool = setting(
@@ -422,7 +485,7 @@ class SamplerOptions(ModelOptions):
     temperature: float | None = setting(
         None,
         non_negative,
-        "lower is less random; 0 is greedy (default: the model's, or 1)",
+        "how random the audio is: 0 is not random at all (default: the model's own)",
         classic=True,
     )
 
@@ -430,10 +493,10 @@ class SamplerOptions(ModelOptions):
 @dataclass(frozen=True)
 class GenerateOptions(SamplerOptions):
     gc_channels: int | None = setting(
-        None, whole(1), "optional: checked against the checkpoint", classic=True
+        None, whole(1), "check that the model's speaker vectors have this size", classic=True
     )
     gc_cardinality: int | None = setting(
-        None, whole(1), "optional: checked against the checkpoint", classic=True
+        None, whole(1), "check that the model has this many speaker ids", classic=True
     )
     fast_generation: bool = setting(
         True, boolean, "false runs TensorFlow's graph for each sample", classic=True
@@ -442,42 +505,49 @@ class GenerateOptions(SamplerOptions):
     samples: int | None = setting(
         None,
         whole(0),
-        "how many (default: 16000, or until a voice ends)",
+        "the length in samples (default: 16000, or until a voice ends by itself)",
         classic=True,
         section="what to generate",
     )
-    seconds: float | None = setting(None, non_negative, "the length in seconds instead")
-    text: str | None = setting(None, replace(_text, metavar="TEXT"), "what a tts model says")
+    seconds: float | None = setting(None, non_negative, "the length in seconds")
+    text: str | None = setting(None, replace(_text, metavar="TEXT"), "a text to say")
     text_file: str | None = setting(
-        None, replace(path, plain=_path_or_dash), "a file of text to say instead, or - for stdin"
+        None, replace(path, plain=_path_or_dash), "a file of text to say, or - for standard input"
     )
-    speed: float | None = setting(None, speed_factor, "of the speech, from 0.5 to 2 (default: 1)")
+    speed: float | None = setting(
+        None, speed_factor, "the speed of the speech, from 0.5 to 2 (default: 1)"
+    )
     condition: str | None = setting(
-        None, path, "for a vocoder: audio, .npy or .npz frames, or a folder of them"
+        None,
+        path,
+        "a recording, a .npy or .npz spectrogram, or a folder of those, to turn into audio",
     )
     mel_format: str | None = setting(None, _mel_format, _MEL_FORMAT)
     speaker: Sequence[str] = setting(
         (),
         _text,
-        "a label, an id, or a blend such as ann:0.7+bob:0.3; repeat it for several",
+        "a speaker's name or id, or a blend such as ann:0.7+bob:0.3",
         repeats=True,
     )
     gc_id: int | None = setting(None, whole(0), "a speaker's id", classic=True)
-    top_p: float = setting(1.0, share, "draw from the likeliest codes with this share")
-    seed: int | None = setting(None, whole(0), "for the same audio every time")
+    top_p: float = setting(
+        1.0, share, "draw only from the likeliest values, which add up to this share"
+    )
+    seed: int | None = setting(
+        None, whole(0), "a random seed, which gives the same audio every time"
+    )
     wav_seed: str | None = setting(
         None, path, "continue from the end of this audio file", classic=True
     )
     num_outputs: int | None = setting(
-        None, whole(1, MAX_OUTPUTS), "files to make, taking speakers in turn"
+        None, whole(1, MAX_OUTPUTS), "how many files to make; several speakers take turns"
     )
 
     wav_out_path: str | None = setting(
         None,
         replace(path, plain=_path_or_dash),
-        "a .wav, .flac, .ogg or .mp3 file (.npy for frames), a folder for a folder of conditions, "
-        "or - for stdout; it may hold {speaker} and {index} "
-        "(default: generated.wav in the summary's folder)",
+        "the file to write: .wav, .flac, .ogg or .mp3, or - for standard output "
+        "(default: logdir/generate/<date>/generated.wav)",
         classic=True,
         section="output",
     )
@@ -485,7 +555,7 @@ class GenerateOptions(SamplerOptions):
         "int16", one_of(*SAMPLE_FORMAT_BYTES), "int16, int24 (WAV and FLAC) or float32 (WAV)"
     )
     save_every: int | None = setting(
-        None, whole(0), "bring the file up to date at least this often", classic=True
+        None, whole(0), "write to the file at least once in this many samples", classic=True
     )
     logdir: str | None = setting(
         None,
@@ -509,11 +579,12 @@ class EvaluateOptions(SamplerOptions, CorpusOptions):
     validation_samples: int | None = setting(
         None,
         whole(0),
-        "the loss is of about this many; 0 for all (default: as the runs, or all of --data_dir)",
+        "score about this many samples; 0 scores all (default: as in training, or all of "
+        "--data_dir)",
         section="scores",
     )
     seconds: float = setting(30.0, positive, "how much of each file a vocoder copies")
-    seed: int = setting(0, whole(0), "for the generated audio")
+    seed: int = setting(0, whole(0), "the random seed of the generated audio")
     json: str | None = setting(
         None,
         replace(text, metavar="FILE.json"),
@@ -541,7 +612,7 @@ class PrintOptions:
 @dataclass(frozen=True)
 class InspectOptions(DataOptions, PrintOptions):
     wavenet_params: str | None = setting(
-        None, text, "a parameter file or preset, for its rate and frames"
+        None, text, "read the recordings as this preset or parameter file would"
     )
     network: str | None = setting(None, checks.network, "check that a model fits this network")
     sample_rate: int | None = setting(None, whole(100, 768_000), _SAMPLE_RATE)

@@ -7,20 +7,22 @@ from collections import deque
 from typing import Callable, Generic, Iterable, TypeVar
 
 Job = TypeVar("Job")
+Part = TypeVar("Part")
 Item = TypeVar("Item")
 
 
-class Prefetcher(Generic[Job, Item]):
+class Prefetcher(Generic[Job, Part, Item]):
     """Each of the endless `jobs` is prepared on any thread, and delivered when its turn comes.
 
-    With `ahead`, delivered items also wait for `take`, and no more than that many do.
+    `deliver` returns an item once it has all of that item's parts. With `ahead`, the items wait
+    for `take`, and no more than that many do.
     """
 
     def __init__(
         self,
         jobs: Iterable[Job],
-        prepare: Callable[[Job], Item],
-        deliver: Callable[[Item], None],
+        prepare: Callable[[Job], Part],
+        deliver: Callable[[Part], Item | None],
         ahead: int | None = None,
     ) -> None:
         self._unclaimed = enumerate(jobs)
@@ -43,12 +45,12 @@ class Prefetcher(Generic[Job, Item]):
         while not self.is_stopped:
             with self._changed:
                 turn, job = next(self._unclaimed)
-            item = self._prepare(job)
+            part = self._prepare(job)
             if not self._wait_for_turn(turn):
                 return
-            self._deliver(item)
+            item = self._deliver(part)
             with self._changed:
-                if self._ahead:
+                if self._ahead and item is not None:
                     self._waiting.append(item)
                 self._turn += 1
                 self._changed.notify_all()

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import threading
-from contextlib import nullcontext, suppress
-from typing import Any, Callable, Iterable, List, NamedTuple, Sequence
+import time
+from collections import deque
+from contextlib import contextmanager, nullcontext, suppress
+from typing import Any, Callable, Iterable, Iterator, List, NamedTuple, Sequence
 
 from wavenet.config.params import ModelParams
 from wavenet.data.corpus import Corpus
@@ -12,17 +15,27 @@ from wavenet.data.example import DTYPES, Example, example_shapes
 from wavenet.data.prefetcher import Prefetcher
 from wavenet.data.schedule import Schedule
 from wavenet.errors import WaveNetError
+from wavenet.system.arrays import ceil_div
 from wavenet.system.console import explained_if_slow
 from wavenet.system.tf_compat import Tensor, tf
+from wavenet.system.timeline import Span
 
 # From a step's examples and their positions to the pieces of each slot.
 Cut = Callable[[List[Example], Sequence[int]], List[List[Example]]]
 _UNBOUNDED = -1
+_SPANS_KEPT = 16  # More than the threads make during one step.
 
 
 class QueuedStep(NamedTuple):
     examples: list[Example]  # As they were read.
     pieces: list[list[Example]]  # As they wait in each slot's queue.
+
+
+class _Share(NamedTuple):
+    """The chunks of a step that one thread reads."""
+
+    step: Sequence[int]  # The positions of all the step's chunks.
+    own: Sequence[int]
 
 
 class Reader:
@@ -50,8 +63,9 @@ class Reader:
         self._context = context
         self._is_on_cards = bool(cards)
         self._add_noise = corpus.training_noise(input_noise)
-        self._prefetcher: Prefetcher[Sequence[int], QueuedStep] | None = None
+        self._prefetcher: Prefetcher[_Share, Any, QueuedStep] | None = None
         self._feeders: list[threading.Thread] = []
+        self._spans: deque[list[Span]] = deque(maxlen=_SPANS_KEPT)
 
         with tf.name_scope("reader") as self.scope, tf.device("/cpu:0"):
             shapes = example_shapes(corpus.params)
@@ -74,11 +88,17 @@ class Reader:
             return Example(*queue.dequeue_many(streams))
 
     def start_steps(
-        self, sess: Any, steps: Iterable[Sequence[int]], cut: Cut, ahead: int | None = None
+        self,
+        sess: Any,
+        steps: Iterable[Sequence[int]],
+        cut: Cut,
+        ahead: int | None = None,
+        shares: int = 1,
     ) -> None:
         """Begin on `steps`, each of which is a list of positions. Then call `start_threads`.
 
         With `ahead`, only that many steps are read before `next_step` takes them.
+        That many threads each read one of a step's `shares`, so steps arrive at an even pace.
         Calling it again rewinds: whatever is still queued is dropped.
         """
         if self._prefetcher is not None:
@@ -88,7 +108,7 @@ class Reader:
             for size, drop_one in zip(sess.run(self._sizes), self._drop_one):
                 for _ in range(size):  # One at a time, as memory has just run out.
                     sess.run(drop_one)
-        self._prefetcher = self._new_prefetcher(sess, steps, cut, ahead)
+        self._prefetcher = self._new_prefetcher(sess, _shares(steps, shares), cut, ahead)
 
     def start_threads(self, sess: Any, count: int) -> None:
         prefetcher = self._prefetcher
@@ -104,7 +124,8 @@ class Reader:
             with suppress(RuntimeError, tf.errors.CancelledError):  # The session closed first.
                 sess.run(self._close)
 
-        self._feeders = [threading.Thread(target=feed, daemon=True) for _ in range(count)]
+        names = [f"reader, thread {index}" for index in range(count)]
+        self._feeders = [threading.Thread(target=feed, name=name, daemon=True) for name in names]
         for thread in [*self._feeders, threading.Thread(target=wake_all_on_stop, daemon=True)]:
             thread.start()
             self.threads.append(thread)
@@ -129,6 +150,17 @@ class Reader:
         """How much of its lead over the towers the reader has kept, from 0 to 1."""
         return self._prefetcher.fill if self._prefetcher else 0.0
 
+    def latest_spans(self) -> list[Span]:
+        """Return what the threads have done lately. A span that goes on has an infinite end."""
+        return [span for (span,) in self._spans.copy()]
+
+    @contextmanager
+    def _timed(self, name: str) -> Iterator[None]:
+        entry = [Span(threading.current_thread().name, name, time.perf_counter(), math.inf)]
+        self._spans.append(entry)
+        yield
+        entry[0] = entry[0]._replace(end=time.perf_counter())
+
     def _example_at(self, position: int) -> Example:
         """Read the chunk at a position of the schedule, padded by the receptive field."""
         example = self._corpus.example(self.schedule.chunk(position), self._context)
@@ -137,11 +169,24 @@ class Reader:
         return self._add_noise(example, [self.schedule.seed, *divmod(position, 2**32)])
 
     def _new_prefetcher(
-        self, sess: Any, steps: Iterable[Sequence[int]], cut: Cut, ahead: int | None
-    ) -> Prefetcher[Sequence[int], QueuedStep]:
-        def read(positions: Sequence[int]) -> QueuedStep:
-            examples = [self._example_at(position) for position in positions]
-            return QueuedStep(examples, cut(examples, positions))
+        self, sess: Any, shares: Iterable[_Share], cut: Cut, ahead: int | None
+    ) -> Prefetcher[_Share, Any, QueuedStep]:
+        gathered: list[Example] = []
+
+        def read(share: _Share) -> tuple[Sequence[int], list[Example]]:
+            with self._timed("read"):
+                return share.step, [self._example_at(position) for position in share.own]
+
+        def deliver(part: tuple[Sequence[int], list[Example]]) -> QueuedStep | None:
+            positions, examples = part
+            gathered.extend(examples)
+            if len(gathered) < len(positions):
+                return None
+            with self._timed("cut and queue"):
+                step = QueuedStep(gathered.copy(), cut(gathered.copy(), positions))
+                gathered.clear()
+                enqueue(step)
+            return step
 
         def enqueue(step: QueuedStep) -> None:
             try:
@@ -162,8 +207,14 @@ class Reader:
                         raise
             return None
 
-        prefetcher = Prefetcher(steps, read, enqueue, ahead)
+        prefetcher = Prefetcher(shares, read, deliver, ahead)
         return prefetcher
+
+
+def _shares(steps: Iterable[Sequence[int]], count: int) -> Iterator[_Share]:
+    for step in steps:
+        size = ceil_div(len(step), count)
+        yield from (_Share(step, step[first : first + size]) for first in range(0, len(step), size))
 
 
 def piece_placeholders(params: ModelParams, streams: int | None = None) -> Example:

@@ -21,6 +21,8 @@ from wavenet.system.tanh import TANH_DENOMINATOR, TANH_NUMERATOR, TANH_SATURATES
 from wavenet.system.tf_compat import Tensor, tf, with_gradient
 
 _BLOCK = 48  # Rows.
+# The graph's collection of [forward and backward, L, start and end], in seconds of `time.time`.
+LAYER_TIMES = "layer_times"
 
 
 class _Shape(NamedTuple):
@@ -72,7 +74,8 @@ def fused_stack(network: NetworkBase, keeps: Tensor, residual: Tensor) -> Tensor
         outputs = aligned_array(
             [targets * streams + 1, shape.layers * shape.dilation], zeroed=False
         )
-        kept = [plan, by_row, residuals, activations]
+        clocks = np.zeros((2 * shape.layers, 4), np.int64)
+        kept = [plan, by_row, clocks, residuals, activations]
         forward(*kept, *_scratch(shape), gates, dense, biases, outputs)
         return [outputs[1:], *kept]
 
@@ -84,19 +87,23 @@ def fused_stack(network: NetworkBase, keeps: Tensor, residual: Tensor) -> Tensor
         d_weights = [aligned_array(each.swapaxes(1, 2).shape) for each in (gates_t, dense_t)]
         d_weights.append(aligned_array([shape.layers, bias_rows, 2 * shape.dilation]))
         backward(*kept, *_scratch(shape), gates_t, dense_t, d_outputs, d_residual, *d_weights)
-        return [d_residual[:rows], *d_weights]
+        times = kept[2].reshape(2, shape.layers, 2, 2)
+        return [d_residual[:rows], *d_weights, times[..., 0] + times[..., 1] / 1e9]
 
     matrices = [network.weights["gates"], network.weights["dense"]]
     inputs = [residual, *matrices, _gate_biases(network)]
     frame_rows = rows.frame_rows(residual)
     sizes = [rows.targets, rows.streams, keeps] + ([] if frame_rows is None else [frame_rows])
-    dtypes = [tf.float32, tf.int64, tf.int64, tf.float32, tf.float32]
+    dtypes = [tf.float32, tf.int64, tf.int64, tf.int64, tf.float32, tf.float32]
     outputs, *kept = tf.numpy_function(run_forward, inputs + sizes, dtypes, name="forward")
     outputs.set_shape([None, shape.layers * shape.dilation])
 
     def gradients(d_outputs: Tensor) -> list[Tensor]:
         arguments = [d_outputs, *map(tf.linalg.matrix_transpose, matrices), *kept]
-        return tf.numpy_function(run_backward, arguments, [tf.float32] * 4, name="backward")
+        dtypes = [tf.float32] * 4 + [tf.float64]
+        *found, times = tf.numpy_function(run_backward, arguments, dtypes, name="backward")
+        tf.add_to_collection(LAYER_TIMES, times)
+        return found
 
     return with_gradient(outputs, inputs, gradients)
 
@@ -157,11 +164,12 @@ def _scratch(shape: _Shape) -> list[np.ndarray]:
 class _Pass(Kernel):
     """What the two directions share. Rows are numbered as those of the stack's input."""
 
-    def __init__(self, shape: _Shape) -> None:
+    def __init__(self, shape: _Shape, is_backward: bool) -> None:
         super().__init__()
         self.shape = shape
         self._plan = self.array(4, np.int64)
         self._by_row = self.array(2, np.int64)
+        self._clocks = self.array(4, np.int64).from_row(is_backward * shape.layers)
         self._residuals = self.array(shape.residual)
         self._activations = self.array(2 * shape.dilation)
         self.window, self.both, self.output = map(self.array, _scratch_widths(shape))
@@ -176,8 +184,10 @@ class _Pass(Kernel):
         self.next_inputs = self._residuals.from_row(own)
         self.activations = self._activations.from_row(own)
         self._first_bias_row = layer * self._bias_rows
+        self._clocks.note_the_time(layer, 0)
         for first in self.range(start, self._rows, _BLOCK):
             yield first, (self._rows - first).unless(">", _BLOCK, _BLOCK)
+        self._clocks.note_the_time(layer, 2)
 
     def window_columns(self, row: Value) -> Iterator[tuple[int, tuple[Value, int]]]:
         """Pair each vector of a row's window with its place among the layer's inputs."""
@@ -210,7 +220,7 @@ def _tanh(x: Value) -> Value:
 def _compile_forward(shape: _Shape) -> Callable[..., None]:
     """For each block: gather its taps, multiply, gate, and add the dense product to the input."""
     layers, taps, residual, dilation = shape
-    k = _Pass(shape)
+    k = _Pass(shape, is_backward=False)
     gates, dense, biases = k.array(2 * dilation), k.array(residual), k.array(2 * dilation)
     outputs = k.array(layers * dilation)  # Row 0 takes the context's, which nothing reads.
 
@@ -250,7 +260,7 @@ def _compile_forward(shape: _Shape) -> Callable[..., None]:
 def _compile_backward(shape: _Shape) -> Callable[..., None]:
     """The same in reverse. The scratch arrays hold values and their gradients in turn."""
     layers, taps, residual, dilation = shape
-    k = _Pass(shape)
+    k = _Pass(shape, is_backward=True)
     window_width = taps * residual
     gates_t, dense_t = k.array(window_width), k.array(dilation)
     d_outputs = k.array(layers * dilation)

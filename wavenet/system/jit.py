@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import time
 from typing import Any, Callable, Iterator
 
 import numpy as np
@@ -108,6 +109,12 @@ class Array:
             _intrinsic(
                 builder, "llvm.prefetch.p0i8", ir.VoidType(), address, *map(_INDEX, (0, 2, 1))
             )
+
+    def note_the_time(self, row: Value | int, column: int) -> None:
+        """Store the time of day in two integers: seconds and nanoseconds. Windows stores none."""
+        if hasattr(time, "CLOCK_REALTIME"):
+            place = self._address(row, column)
+            _intrinsic(self._builder, "clock_gettime", _INDEX, _INDEX(time.CLOCK_REALTIME), place)
 
     def __getitem__(self, index: tuple[Value | int, Value | int]) -> Value:
         return Value(self._builder, self._builder.load(self._vector_at(*index), align=4))

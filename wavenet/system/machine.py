@@ -7,6 +7,7 @@ import os
 import platform
 import sys
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Iterator, Sequence
 
@@ -31,6 +32,12 @@ _M_TOP_PAD = -2
 _M_MMAP_MAX = -4
 _M_ARENA_MAX = -8
 
+_MallocInfo = type(
+    "_MallocInfo", (ctypes.Structure,), {"_fields_": [("sizes", ctypes.c_size_t * 10)]}
+)
+_MAPPED_BYTES, _HEAP_BYTES = 4, 7  # The places of `hblkhd` and `uordblks` in it.
+
+_process = lru_cache(maxsize=1)(psutil.Process)
 _sharers = {"cores": 1, "memory": 1}
 
 
@@ -114,6 +121,21 @@ def available_memory() -> int:
     return max(available, 0)
 
 
+def resident_memory() -> int:
+    """Return the bytes that this process holds now, with its libraries and what it may reuse."""
+    return _process(os.getpid()).memory_info().rss
+
+
+def allocated_memory() -> int | None:
+    """Return the bytes that arrays and objects take now. Only glibc 2.33 or newer can tell."""
+    mallinfo = getattr(_glibc(), "mallinfo2", None)
+    if mallinfo is None:
+        return None
+    mallinfo.restype = _MallocInfo
+    sizes = mallinfo().sizes
+    return sizes[_MAPPED_BYTES] + sizes[_HEAP_BYTES]
+
+
 def peak_memory() -> int:
     """Return the most bytes that this process has had resident."""
     if sys.platform == "win32":
@@ -125,7 +147,7 @@ def peak_memory() -> int:
     # Linux's `ru_maxrss` starts from the parent's.
     status = _words(Path("/proc/self/status"))
     if "VmHWM:" not in status:
-        return psutil.Process().memory_info().rss
+        return resident_memory()
     return int(status[status.index("VmHWM:") + 1]) * 1024
 
 
@@ -150,6 +172,7 @@ def denormals_flushed() -> Iterator[None]:
         library.fesetenv(before)
 
 
+@lru_cache(maxsize=None)
 def _glibc() -> ctypes.CDLL | None:
     return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Callable, Iterator, Sequence
 
 from wavenet.errors import WaveNetError
@@ -89,31 +88,6 @@ def with_gradient(
 @tf.RegisterGradient("WaveNetGivenGradient")
 def _given_gradients(op: Any, upstream: Tensor, *_unused: Tensor) -> list[Tensor | None]:
     return [None, *op.backward(tf.convert_to_tensor(upstream))]
-
-
-def chrome_trace(step_stats: Any) -> str:
-    from tensorflow.python.client import timeline  # No public API writes this format.
-
-    return timeline.Timeline(step_stats).generate_chrome_trace_format(show_memory=True)
-
-
-@contextmanager
-def profiled(logdir: Path, step: int) -> Iterator[None]:
-    """Record what runs inside for TensorBoard's Trace Viewer."""
-    if IS_TF1:
-        from tensorflow.python.eager import profiler
-
-        profiler.start()
-        try:
-            yield
-        finally:
-            profiler.save(str(logdir), profiler.stop())
-    else:
-        from tensorflow import profiler
-
-        api = profiler.experimental
-        with api.Profile(str(logdir)), api.Trace("train", step_num=step, _r=1):
-            yield
 
 
 def root_cause(error: Exception) -> str:

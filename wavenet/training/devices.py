@@ -54,6 +54,12 @@ class Devices:
         kind = "GPU" if self.on_gpu else "CPU"
         return [f"/device:{kind}:{index}" for index in range(self.towers)]
 
+    @property
+    def trace_level(self) -> int:
+        """Timing a GPU's own work needs TensorFlow's profiler, which only one tower can hold."""
+        is_one_gpu = self.on_gpu and self.towers == 1
+        return tf.RunOptions.FULL_TRACE if is_one_gpu else tf.RunOptions.SOFTWARE_TRACE
+
     def shortcuts(self, architecture: Architecture) -> Shortcuts:
         fuses = not (self.on_gpu or why_not_fused(architecture))
         return Shortcuts(self.precision, fuses=fuses)

@@ -12,9 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Callable, Iterator, NamedTuple
 
-from wavenet.runs.directory import TIMELINE_FILE, RunDirectory
+from wavenet.runs.directory import RunDirectory
 from wavenet.system import machine
-from wavenet.system.arrays import ceil_div
 from wavenet.system.console import explained_if_slow
 from wavenet.system.files import folder_size
 from wavenet.training.checkpointing import Checkpointer
@@ -45,9 +44,7 @@ def dry_run(run: PreparedRun, trainer: Trainer, started: float) -> Estimate:
         pace = measure_pace(run, trainer, validation, _TIMING_SECONDS)
     start_up += max(heaviest.seconds - pace.whole_step, 0)
     timetable = Timetable.of(trainer, validation)
-    with trainer.rehearsal(
-        trainer.progress._replace(steps=0)
-    ):  # Then its detailed steps are known.
+    with trainer.rehearsal(trainer.progress._replace(steps=0)):  # Step 0 is a detailed one.
         once, checkpoint, extras, bytes_per_step = _rehearse(run, trainer)
 
     options = run.options
@@ -66,9 +63,7 @@ def dry_run(run: PreparedRun, trainer: Trainer, started: float) -> Estimate:
     clips = 1 + seconds // seconds_between_extras(extras.seconds)
     steps = num_steps - run.first_step
     disk = once.size + checkpoints * checkpoint.size + clips * extras.size
-    disk += (
-        steps * bytes_per_step["plain"] + ceil_div(steps, DETAIL_EVERY) * bytes_per_step["detailed"]
-    )
+    disk += steps * bytes_per_step
     return Estimate(
         num_steps=num_steps,
         steps_an_epoch=trainer.steps_per_epoch,
@@ -79,24 +74,22 @@ def dry_run(run: PreparedRun, trainer: Trainer, started: float) -> Estimate:
     )
 
 
-def _rehearse(run: PreparedRun, trainer: Trainer) -> tuple[_Cost, _Cost, _Cost, dict[str, int]]:
+def _rehearse(run: PreparedRun, trainer: Trainer) -> tuple[_Cost, _Cost, _Cost, float]:
     """Record, save and draw in a scratch folder, with the run's own recorder and checkpointer.
 
-    Returns the cost of what happens once, of a checkpoint, of the plot and clips, and of steps.
+    Returns the cost of what happens once, of a checkpoint, of the plot and clips, and a step's
+    mean bytes.
     """
     with tempfile.TemporaryDirectory() as name, _unlogged():
         folder = Path(name)
 
-        def timeline_size() -> int:  # Each trace replaces it.
-            return sum(path.stat().st_size for path in folder.glob(TIMELINE_FILE))
-
         def measure(chore: Callable[[], object]) -> _Cost:
-            size, started = folder_size(folder) - timeline_size(), time.monotonic()
+            size, started = folder_size(folder), time.monotonic()
             chore()
             seconds = time.monotonic() - started
             if trainer.cluster.is_chief:
                 recorder.record_checkpoint()  # It flushes TensorBoard's file.
-            return _Cost(seconds, folder_size(folder) - timeline_size() - size)
+            return _Cost(seconds, folder_size(folder) - size)
 
         def step() -> None:
             number = trainer.progress.steps
@@ -110,21 +103,16 @@ def _rehearse(run: PreparedRun, trainer: Trainer) -> tuple[_Cost, _Cost, _Cost, 
         with closing(Recorder(scratch, trainer)) as recorder:
             opening_seconds = time.monotonic() - started
             opening_size = folder_size(folder) + measure(lambda: None).size
-            detailed, profiled, traced = measure(step), measure(step), measure(step)
+            detailed = measure(step)
             first_save, plain = measure(checkpointer.save), measure(step)
             later_save = measure(checkpointer.save)
             extras = measure(lambda: recorder.record_plot_and_clips(0, force=True))
         building_the_saver = max(first_save.seconds - later_save.seconds, 0)
-        once = _Cost(
-            opening_seconds + building_the_saver, opening_size + traced.size + timeline_size()
-        )
+        once = _Cost(opening_seconds + building_the_saver, opening_size + 2 * detailed.size)
     checkpoint = _Cost(later_save.seconds, first_save.size)  # A later one may prune.
-    return (
-        once,
-        checkpoint,
-        extras,
-        {"plain": plain.size, "detailed": detailed.size + profiled.size},
-    )
+    kinds_of_step = 2 if recorder.traces.every and run.options.short_context_steps else 1
+    share_detailed = min(kinds_of_step / (recorder.traces.every or DETAIL_EVERY), 1)
+    return once, checkpoint, extras, plain.size + share_detailed * detailed.size
 
 
 def _make_the_heaviest_step(trainer: Trainer) -> StepResult:

@@ -17,16 +17,15 @@ from wavenet.training.checkpointing import Checkpointer, restore
 from wavenet.training.clock import Clock
 from wavenet.training.cluster import Cluster
 from wavenet.training.devices import Devices
-from wavenet.training.messages import announce_plan, announce_run, announce_use
+from wavenet.training.messages import WaitingWatch, announce_plan, announce_run, announce_use
 from wavenet.training.pieces import max_lanes
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.recorder import Recorder
 from wavenet.training.result import Outcome, TrainResult
-from wavenet.training.step import READER_THREADS, STEPS_READ_AHEAD, Stopped, Trainer
+from wavenet.training.step import STEPS_READ_AHEAD, Stopped, Trainer
 from wavenet.training.validation import DivergenceWatch, Validation
 
-# Steps that are being read, are waiting, or are running.
-_STEPS_IN_MEMORY = READER_THREADS + STEPS_READ_AHEAD + 1
+_STEPS_IN_MEMORY = STEPS_READ_AHEAD + 2  # Beside those that wait, one is read and one runs.
 
 
 def train_loop(
@@ -36,6 +35,7 @@ def train_loop(
     held_out = run.dataset.validation
     validation = Validation(trainer, held_out) if held_out else None
     watch = DivergenceWatch(trainer)
+    waiting = WaitingWatch(run)
     clock = Clock(run, trainer, validation, started)
     checkpointer = Checkpointer(run, trainer, watch, validation)
     recorder = Recorder(run, trainer, clock.limit, clock.end_of_budget)
@@ -51,6 +51,7 @@ def train_loop(
                 loss = result.loss
                 recorder.record_step(result, trace)
                 watch.observe(result)
+                waiting.observe(result)
                 clock.after_step(result, recorder.extras_seconds)
 
                 num_steps = trainer.options.num_steps
@@ -79,6 +80,7 @@ def train_loop(
             recorder.record_stop(newest_loss)
             notifier.catch_up(recorder.last_row, checkpointer.newest)
 
+    waiting.judge()
     announce_use(trainer)
     checkpointer.announce_overfitting()
     ended = TrainResult.of(run.directory, outcome, trainer.progress.steps, loss, held_out_loss)

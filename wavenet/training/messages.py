@@ -28,28 +28,31 @@ log = logging.getLogger(__name__)
 
 
 _STEPS_IN_THE_PACE = 200
+_STEPS_TO_JUDGE_WAITING = 5
+_SECONDS_TO_JUDGE_WAITING = 5
+_SHORTEST_WAIT_TO_MENTION = 0.5  # Seconds, over all the steps that are judged together.
 
 
 class StepBar:
-    """Shows the steps: as a bar on a terminal, and otherwise as a line for each."""
+    """Shows the steps: as a bar on a terminal, and otherwise as lines."""
 
-    def __init__(
-        self, first_step: int, num_steps: int, deadline: float, noun: str, stays: bool = True
-    ) -> None:
+    def __init__(self, run: PreparedRun, num_steps: int, deadline: float) -> None:
         self._deadline = deadline
-        self._noun = noun
+        self._noun = run.architecture.params.sample_noun
+        self._log_every = run.options.log_every
         self._step_ends: deque[float] = deque(maxlen=_STEPS_IN_THE_PACE)
         # With a time limit, the total waits until there is a pace to judge it by.
         self.total = num_steps if math.isinf(deadline) else None
         self._bar = progress_bar(
-            sys.stdout, total=self.total, initial=first_step, unit="step", leave=stays
+            sys.stdout, total=self.total, initial=run.first_step, unit="step", leave=not run.is_dry
         )
         self.close = self._bar.close
 
     def show(self, result: StepResult, num_steps: int) -> None:
         loss = f"loss = {result.loss:.3f}"
         speed = f"{result.samples / result.seconds:,.0f} {self._noun}s/s, epoch {result.epochs:.2f}"
-        if self._bar.disable:
+        is_due = result.step % (self._log_every or 1) == 0 or result.step + 1 == num_steps
+        if is_due and (self._bar.disable or self._log_every):
             log.info(f"step {result.step} - {loss}, ({result.seconds:.3f} sec/step) {speed}")
         self._step_ends.append(time.monotonic())
         first, now = self._step_ends[0], self._step_ends[-1]
@@ -64,6 +67,41 @@ class StepBar:
         self._bar.update()
 
 
+class WaitingWatch:
+    """Warns once if the steps spend most of their time waiting for the reader."""
+
+    def __init__(self, run: PreparedRun) -> None:
+        self._first_step = run.first_step
+        self._reads_arrays = "npy" in (run.record.params.target, run.record.params.local_condition)
+        self._steps: list[StepResult] = []
+        self._seconds = 0.0
+        self._has_warned = False
+
+    def observe(self, result: StepResult) -> None:
+        if result.step != self._first_step:  # That one includes TensorFlow's set-up.
+            self._steps.append(result)
+            self._seconds += result.seconds
+        if self._seconds >= _SECONDS_TO_JUDGE_WAITING:
+            self.judge()
+
+    def judge(self) -> None:
+        """Judge the steps since the last time, if they are enough."""
+        if len(self._steps) < _STEPS_TO_JUDGE_WAITING:
+            return
+        waited = sum(step.data_seconds for step in self._steps)
+        if waited > max(self._seconds / 2, _SHORTEST_WAIT_TO_MENTION) and not self._has_warned:
+            fix = "Give --cache_dir a folder on a fast local disk, as audio is read from the cache"
+            if self._reads_arrays:
+                fix = "Move the .npy files, and any --cache_dir, to a fast local disk"
+            log.warning(
+                f"training mostly waits for data: {waited / self._seconds:.0%} of the time in the "
+                f"last {len(self._steps)} steps. {fix}. If the disk is fast already, stop other "
+                "programs that use the cores."
+            )
+            self._has_warned = True
+        self._steps, self._seconds = [], 0.0
+
+
 def announce_run(run: PreparedRun, devices: Devices) -> None:
     params = run.architecture.params
     speakers = run.dataset.speakers
@@ -71,7 +109,7 @@ def announce_run(run: PreparedRun, devices: Devices) -> None:
     log.info(f"Parameters from {run.chosen.source}")
     log.info(
         f"Model: {count(len(params.dilations), 'layer')}, "
-        f"{run.architecture.parameter_count:,} parameters, receptive field "
+        f"{run.architecture.parameter_count:,} weights, receptive field "
         f"{params.receptive_field} {params.sample_noun}s "
         f"({params.receptive_field / params.samples_per_second:.3f} s)"
     )
@@ -84,8 +122,8 @@ def announce_run(run: PreparedRun, devices: Devices) -> None:
         log.info(line)
     warn_of_files(run.dataset.training, run.dataset.validation)
     if speakers is not None:
-        log.info(f"Detected --gc_cardinality={speakers.cardinality}")
         log.info(f"Speakers: {speakers.describe(most=10)}")
+        log.info(f"Detected --gc_cardinality={speakers.cardinality}")
     log.info(_recipe_line(run))
     earlier = run.directory.read_record()
     if earlier and earlier.workers not in (0, run.record.workers):
@@ -102,23 +140,24 @@ def _recipe_line(run: PreparedRun) -> str:
     recipe = f"Recipe: {options.recipe}, {run.layers.why_this_recipe}"
     if options.recipe == CLASSIC:
         return f"{recipe}. A new run with --recipe fast reaches a low loss many times sooner."
-    steps = "steps" if run.needs_timing else count(options.num_steps, "step")
-    return (
-        f"{recipe}: {steps} of {options.batch_size} x {options.sample_size:,} "
-        f"{run.architecture.params.sample_noun}s, with {options.optimizer}."
-    )
+    steps = "Each step" if run.needs_timing else f"Each of {count(options.num_steps, 'step')}"
+    size = count(options.sample_size, run.architecture.params.sample_noun)
+    chunks = count(options.batch_size * options.num_towers * run.record.workers, "chunk")
+    return f"{recipe}. {steps} takes {chunks} of {size}, with the {options.optimizer} optimiser."
 
 
 def announce_plan(trainer: Trainer) -> None:
     plan = trainer.lanes.plan
     threads = trainer.threads * len(trainer.towers)
-    log.info(f"Pieces of up to {count(plan.size, trainer.model.params.sample_noun)}")
+    size = count(plan.size, trainer.model.params.sample_noun)
+    log.info(f"To limit the memory, at most {size} are computed at once (see --piece_size)")
     if plan.slots < threads:
         log.info(
             f"To resume exactly, the run keeps to {count(plan.slots, 'piece')} at once, where "
             f"{threads} would fit. Another --piece_size makes it plan anew."
         )
-    log.info(f"An epoch is {_rounded_count(trainer.steps_per_epoch)} steps")
+    steps = _rounded_count(trainer.steps_per_epoch)
+    log.info(f"Steps in an epoch, which is one pass over the recordings: {steps}")
 
 
 def announce_use(trainer: Trainer) -> None:
@@ -158,7 +197,7 @@ def _rounded_count(number: float) -> str:
 
 
 def announce_end(run: PreparedRun, result: TrainResult, network: type | str | None) -> None:
-    steps = result.steps
+    steps = count(result.steps, "step")
     folder = shlex.quote(str(run.directory.path))
     if network is not None:
         spelt = network if isinstance(network, str) else network_name(network)
@@ -167,11 +206,12 @@ def announce_end(run: PreparedRun, result: TrainResult, network: type | str | No
     if result.sound is not None:
         is_demo = run.options.demo
         advice = "Raise --num_steps to train on." if is_demo else task.how_to_sound_better
-        verdict = f"The model makes {result.sound.describe(is_music=is_demo)}"
-        log.info(verdict if result.sound.passes else f"{verdict} {advice}")
+        log.info(f"The model makes {result.sound.describe(is_music=is_demo)}")
+        if not result.sound.passes:
+            log.info(advice)
     if result.outcome not in (Outcome.FINISHED, Outcome.OVERFITTED):
         how = "the same command" if run.record.workers > 1 else f"wavenet train --logdir {folder}"
-        log.info(f"Stopped after {steps:,} steps. Resume with: {how}")
+        log.info(f"Stopped after {steps}. Resume with: {how}")
         return
     command = f"wavenet generate {folder}"
     if run.dataset.speakers is not None:
@@ -182,7 +222,7 @@ def announce_end(run: PreparedRun, result: TrainResult, network: type | str | No
         command += " --condition FILE"
     if run.options.demo:
         command += " --seconds 8"
-    end = f"Finished {steps:,} steps."
+    end = f"Finished {steps}."
     if result.outcome is Outcome.OVERFITTED:
-        end = f"Ended early, after {steps:,} steps (see --stop_overfitting)."
+        end = f"Ended early, after {steps} (see --stop_overfitting)."
     log.info(f"{end} {task.how_to_generate.format(command=command)}")

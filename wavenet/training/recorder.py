@@ -15,7 +15,7 @@ from typing import Any, Iterator, Mapping
 import numpy as np
 
 from wavenet.audio.sound_check import SoundCheck
-from wavenet.config.architecture import EMBEDDING, SCOPE, readable_name
+from wavenet.config.architecture import EMBEDDING, readable_name
 from wavenet.config.speakers import Speakers
 from wavenet.errors import printable
 from wavenet.runs.directory import (
@@ -24,6 +24,7 @@ from wavenet.runs.directory import (
     SPEAKER_LABELS_FILE,
     SPEAKER_VECTORS_FILE,
     TIMELINE_FILE,
+    TIMELINES_FOLDER,
 )
 from wavenet.runs.events import write_hparams
 from wavenet.runs.metrics import METRICS_FILE, MetricsLog
@@ -32,17 +33,20 @@ from wavenet.runs.stored_model import read_model
 from wavenet.system import machine
 from wavenet.system.console import explained_if_slow
 from wavenet.system.files import replacing, write_text
-from wavenet.system.tf_compat import Tensor, chrome_trace, profiled, tf
+from wavenet.system.tf_compat import IS_TF1, Tensor, tf
+from wavenet.system.timeline import Timeline
 from wavenet.tasks import task_for
 from wavenet.training.messages import StepBar
 from wavenet.training.preparation import PreparedRun
-from wavenet.training.step import StepResult, Trainer
-from wavenet.training.tracing import StepTrace
+from wavenet.training.step import StepResult, Trainer, has_short_context
+from wavenet.training.step_picture import StepPicture
+from wavenet.training.tracing import StepTrace, TraceSchedule
 
 log = logging.getLogger(__name__)
 
 
-DETAIL_EVERY = 50  # Steps between traces, histograms and the gradient norms of each variable.
+DETAIL_EVERY = 50  # Steps between histograms, and between the gradient norms of each variable.
+_TRACE_EVERY = 50
 _SHARE_FOR_EXTRAS = 0.02  # Of the run's time, for clips and the plot.
 _MIN_SECONDS_BETWEEN_EXTRAS = 30
 _MIN_BUDGET_FOR_CLIPS = 40  # Seconds. The first clips may wait for the compiler.
@@ -78,6 +82,8 @@ class Recorder:
         self._trainer = trainer
         self._task = task_for(run.architecture.params)
         self._writes = trainer.cluster.is_chief
+        every = run.options.trace_every or (_TRACE_EVERY if run.options.store_metadata else 0)
+        self.traces = TraceSchedule(every if self._writes else 0, run.first_step)
         if not self._writes:
             return
         self._metrics = MetricsLog(folder, run.first_step)
@@ -86,14 +92,13 @@ class Recorder:
         self._end_of_budget = end_of_budget
         budget = end_of_budget - time.monotonic()
         self._makes_clips = run.options.clip_seconds > 0 and budget >= _MIN_BUDGET_FOR_CLIPS
+        if run.options.clip_seconds and not self._makes_clips:
+            log.info("--time_budget leaves too little time for clips and the sound check.")
         self._previews = itertools.count()
         # Under a budget they are timed early, so that there is room for the last ones.
         self._extras_due = time.monotonic() + min(1 / _SHARE_FOR_EXTRAS, budget / 3)
         log.info(f"Watch with: tensorboard --logdir {shlex.quote(str(folder))}")
-        noun = run.architecture.params.sample_noun
-        self._bar = StepBar(
-            run.first_step, trainer.options.num_steps, deadline, noun, not run.is_dry
-        )
+        self._bar = StepBar(run, trainer.options.num_steps, deadline)
 
     def close(self) -> None:
         if self._writes:
@@ -110,18 +115,18 @@ class Recorder:
 
     @contextmanager
     def tracing(self, step: int) -> Iterator[StepTrace | None]:
-        """Trace a step, and profile the next: TensorFlow cannot do both at once."""
-        first = self._run.first_step
-        is_wanted = self._writes and self._run.options.store_metadata
+        """Give a step the trace that it needs, if one is due."""
+        trainer = self._trainer
+        is_short = has_short_context(trainer.options, step)
         with ExitStack() as stack:
-            if step == first:
+            if step == self._run.first_step:
                 activity = "making the first step, which includes TensorFlow's set-up"
                 stack.enter_context(explained_if_slow(activity))
-            # The first step's times include that set-up, so the third is traced too.
-            is_traced = is_wanted and (self.is_detailed(step) or step == first + 2)
-            if is_wanted and not is_traced and self.is_detailed(step - 1):
-                stack.enter_context(profiled(self._run.directory.path, step))
-            yield StepTrace(self._trainer.sess) if is_traced else None
+            trace = None
+            if self.traces.is_due(step, trainer.options.num_steps, is_short):
+                trace = StepTrace(trainer.sess, trainer.devices.trace_level)
+                stack.enter_context(trace.watching_memory())
+            yield trace
 
     def record_step(self, result: StepResult, trace: StepTrace | None) -> None:
         if not self._writes:
@@ -148,6 +153,9 @@ class Recorder:
             **measures,
             "samples_per_second": result.samples / result.seconds,
             "queue_fill": result.queue_fill,
+            "time/step_seconds": result.seconds,
+            "time/share_waiting_for_data": result.data_seconds / result.seconds,
+            "memory/process_mib": machine.resident_memory() / 2**20,
             "gradient_norm": result.gradient_norm,
         }
         for name, norm in result.gradient_norms.items():
@@ -224,16 +232,20 @@ class Recorder:
             self._summaries.set_speakers(speakers, table)
 
     def _record_trace(self, result: StepResult, trace: StepTrace) -> None:
-        self._summaries.add_trace(trace.metadata, result.step)
-        update_seconds = result.seconds - result.data_seconds - result.piece_seconds
-        phases, scopes = trace.report(result.data_seconds, result.piece_seconds, update_seconds)
-        is_first = result.step == self._run.first_step
-        log.info(f"Step time{', with one-off set-up' if is_first else ''}: {phases}")
-        log.info(f"Costliest scopes: {scopes}")
-        if trace.timed_only_launches:
+        picture = StepPicture(trace, self._trainer.reader.latest_spans())
+        title = f"step {result.step}"
+        path = self._summaries.add_trace(picture, picture.timeline(title), result.step)
+        if result.step == self._run.first_step:
+            title += ", which includes TensorFlow's set-up,"
+        elif self._run.options.short_context_steps:
+            is_short = has_short_context(self._trainer.options, result.step)
+            title += f", with {'short' if is_short else 'whole'} context,"
+        heading = f"The timeline of {title} is in {path}"
+        log.info("\n".join([heading, *picture.summary()]))
+        if picture.timed_only_launches:
             log.info(
-                "Without CUPTI, this trace timed only the launches of GPU kernels, not their "
-                "work. Install NVIDIA's CUPTI library to time that."
+                "  The layers' times show only when their work was sent to the GPU. To time the "
+                "work itself, install NVIDIA's CUPTI library and trace a run on one GPU."
             )
 
 
@@ -280,15 +292,21 @@ class Summaries:
             feed = {tag: f"histograms/{readable_name(name)}", values: weight}
             self.add(self._sess.run(self._histogram, feed), step)
 
-    def add_trace(self, metadata: Any, step: int) -> None:
-        # TensorBoard times a scope from its first op to its last. The variables' handles cost
-        # nothing, but they span the whole step, and would show as the hottest part of the graph.
-        shown = tf.RunMetadata()
-        for device in metadata.step_stats.dev_stats:
-            nodes = [n for n in device.node_stats if not n.node_name.startswith(f"{SCOPE}/")]
-            shown.step_stats.dev_stats.add(device=device.device, node_stats=nodes)
-        self._writer.add_run_metadata(shown, f"step_{step:04d}", step)
-        write_text(self._folder / TIMELINE_FILE, chrome_trace(metadata.step_stats))
+    def add_trace(self, picture: StepPicture, timeline: Timeline, step: int) -> Path:
+        """Write a traced step for the Graphs tab, the trace viewer and Chrome. Return Chrome's."""
+        name = f"step_{step:04d}"
+        self._writer.add_run_metadata(picture.graph_colours(), name, step)
+        kept = self._folder / TIMELINES_FOLDER / f"{name}.trace"
+        files = dict.fromkeys(
+            [kept, self._folder / TIMELINE_FILE], timeline.as_chrome_trace().encode()
+        )
+        if not IS_TF1:
+            files[self._folder / "plugins/profile" / name / "run.xplane.pb"] = timeline.as_xspace()
+        for path, contents in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as file:
+                file.write(contents)
+        return kept
 
     def set_speakers(self, speakers: Speakers, table: np.ndarray) -> None:
         """Write the projector's labelled rows. A table for p225 has 225 more, never trained."""

@@ -30,7 +30,7 @@ from wavenet.runs.directory import PiecePlan
 from wavenet.system import machine
 from wavenet.system.arrays import ceil_div
 from wavenet.system.signals import Interrupts
-from wavenet.system.tf_compat import ON_THIS_THREAD, Tensor, add_in_order, tf
+from wavenet.system.tf_compat import Tensor, add_in_order, tf
 from wavenet.training.cluster import Cluster
 from wavenet.training.devices import Devices
 from wavenet.training.optimizer import Optimizer
@@ -39,9 +39,9 @@ from wavenet.training.preparation import PreparedRun
 from wavenet.training.progress import Progress, scheduled_rate
 from wavenet.training.state import MergedModel, TrainingState
 from wavenet.training.towers import Lanes, OutOfMemory, Score, TrainingTower
-from wavenet.training.tracing import StepTrace
+from wavenet.training.tracing import AVERAGING, READER_WAIT, TOWERS, UPDATE, StepTrace
 
-READER_THREADS = 2
+_READER_THREADS = 2
 STEPS_READ_AHEAD = 2
 _MAX_SHORT_SHARE = 0.9
 
@@ -69,6 +69,7 @@ class Trainer:
         params = run.architecture.params
         self.dataset = run.dataset
         self.sess = sess
+        self.devices = devices
         self.cluster = cluster
         self.interrupts = interrupts
         self.progress = Progress()
@@ -136,36 +137,34 @@ class Trainer:
         before = self.progress
         started = time.perf_counter()
         queue_fill = self.reader.fill
-        data_seconds = 0.0
+        trace = trace or StepTrace(self.sess)
 
         while True:
             # 1. Reader: wait until the step's pieces are in their queues.
-            waiting_since = time.perf_counter()
-            if self._plan_of_the_queues != self.lanes.plan:
-                self._start_reader()
-            queued = self.reader.next_step()
-            data_seconds += time.perf_counter() - waiting_since
+            with trace.phase(READER_WAIT):
+                if self._plan_of_the_queues != self.lanes.plan:
+                    self._start_reader()
+                queued = self.reader.next_step()
 
             # 2. Towers: run the pieces, each slot on a thread. If one does not fit, cut smaller.
-            if not self._are_sums_cleared:
-                self.sess.run([tower.clear for tower in self.towers])
-            self._are_sums_cleared = False
-            with suppress(OutOfMemory):
+            with trace.phase(TOWERS), suppress(OutOfMemory):
+                if not self._are_sums_cleared:
+                    self.sess.run([tower.clear for tower in self.towers])
+                self._are_sums_cleared = False
                 is_whole = all(self.lanes.map(self._run_slot, queued.pieces, trace))
                 break
-        own_samples = sum(example.length for example in queued.examples)
-        samples = self._over_workers(Score(weight=own_samples, is_whole=is_whole)).weight
 
         # 3. Average: add up the towers' sums, and measure the gradient. A cluster feeds its total.
-        feed = {}
-        if self.cluster.size > 1:
-            feed[self._sums] = self.cluster.sum(self.sess.run(self._sums))
-        accumulated = time.perf_counter()
-        session = trace or self.sess
-        measures = session.run(self.optimizer.measures, feed)
+        with trace.phase(AVERAGING):
+            own_samples = sum(example.length for example in queued.examples)
+            samples = self._over_workers(Score(weight=own_samples, is_whole=is_whole)).weight
+            feed = {}
+            if self.cluster.size > 1:
+                feed[self._sums] = self.cluster.sum(self.sess.run(self._sums))
+            measures = trace.run(self.optimizer.measures, feed)
         (loss, *added), gradient_norm = measures.losses.tolist(), float(measures.gradient_norm)
         self._are_sums_cleared = True
-        gradient_norms = self._gradient_norms() if with_norms else {}
+        gradient_norms = self._gradient_norms(trace) if with_norms else {}
 
         # 4. Update, at the scheduled rates, unless the gradient is not finite.
         rate = scheduled_rate(options.learning_rate, options, before.steps, before.trend)
@@ -173,8 +172,9 @@ class Trainer:
         is_skipped = not math.isfinite(loss + gradient_norm)
         self.reader.read_on()  # Now, as the update needs no Python, and leaves a core some time.
         if not is_skipped:
-            feed = self.optimizer.feed(before.steps, gradient_norm, rate, muon_rate)
-            session.run(self.optimizer.update, feed)
+            with trace.phase(UPDATE):
+                feed = self.optimizer.feed(before.steps, gradient_norm, rate, muon_rate)
+                trace.run(self.optimizer.update, feed)
 
         scale = before.loss_scale
         overflowed = scale is not None and is_skipped and math.isfinite(loss) and scale.can_fall
@@ -198,14 +198,15 @@ class Trainer:
             samples=int(samples),
             epochs=self.epochs,
             queue_fill=queue_fill,
-            data_seconds=data_seconds,
-            piece_seconds=accumulated - started - data_seconds,
+            data_seconds=trace.seconds(READER_WAIT),
             seconds=time.perf_counter() - started,
         )
 
-    def _run_slot(self, slot: int, pieces: list[Example], trace: StepTrace | None) -> bool:
+    def _run_slot(self, slot: int, pieces: list[Example], trace: StepTrace) -> bool:
         """Have a tower dequeue and add up one slot's pieces. Return whether all of them ran."""
-        lane, tower = divmod(slot, len(self.towers))
+        lane, tower = slot // len(self.towers), self.towers[slot % len(self.towers)]
+        has_lanes = self.lanes.plan.slots > len(self.towers)
+        row = f"{tower.name}, thread {lane}" if has_lanes else tower.name
         feed: dict[Tensor, Any] = {self._lane: lane}
         if self.progress.loss_scale is not None:
             feed[self._loss_scale] = self.progress.loss_scale.factor
@@ -216,9 +217,8 @@ class Trainer:
                 feed[self._streams] = len(piece.length)
                 if self.model.architecture.variant or self.options.xla:  # Others ignore it.
                     feed[self._seed] = self._seed_of(slot, index)
-                session = trace if trace is not None and lane == index == 0 else self.sess
                 try:
-                    session.run(self.towers[tower].accumulate, feed, ON_THIS_THREAD)
+                    trace.run_piece(row, tower, feed)
                 except (tf.errors.OutOfRangeError, tf.errors.CancelledError):
                     self.reader.coord.raise_requested_exception()  # It closed the queues.
                     raise
@@ -229,10 +229,11 @@ class Trainer:
         place = (self.options.seed, self.cluster.rank, slot, piece)
         return [self.progress.steps, zlib.crc32(repr(place).encode()) % 2**30]
 
-    def _gradient_norms(self) -> dict[str, float]:
-        gradients = self.model.merging.unmerged(self.sess.run(self.optimizer.gradient))
-        # Not `np.linalg.norm`: it wakes BLAS's threads, which then fight the lanes.
-        squares = {name: np.square(each, dtype=float).sum() for name, each in gradients.items()}
+    def _gradient_norms(self, trace: StepTrace) -> dict[str, float]:
+        with trace.phase("gradient norms"):
+            gradients = self.model.merging.unmerged(self.sess.run(self.optimizer.gradient))
+            # Not `np.linalg.norm`: it wakes BLAS's threads, which then fight the lanes.
+            squares = {name: np.square(each, dtype=float).sum() for name, each in gradients.items()}
         return {name: math.sqrt(square) for name, square in squares.items()}
 
     def _over_workers(self, own: Score) -> Score:
@@ -273,8 +274,9 @@ class Trainer:
         )
         steps = (range(start, start + own) for start in starts)
         cut_step = partial(self._cut_step, self.progress, self.options, self.lanes.plan)
-        self.reader.start_steps(self.sess, steps, cut_step, STEPS_READ_AHEAD)
-        self.reader.start_threads(self.sess, READER_THREADS)
+        threads = min(_READER_THREADS, own)
+        self.reader.start_steps(self.sess, steps, cut_step, STEPS_READ_AHEAD, shares=threads)
+        self.reader.start_threads(self.sess, threads)
 
     def _cut_step(
         self,
@@ -364,7 +366,6 @@ class StepResult:
     epochs: float  # Completed when the step ends.
     queue_fill: float
     data_seconds: float
-    piece_seconds: float
     seconds: float
 
 

@@ -19,6 +19,7 @@ from wavenet.config.params import ModelParams
 from wavenet.data.corpus import Chunk, Corpus
 from wavenet.data.example import Example
 from wavenet.errors import WaveNetError, count
+from wavenet.network.fused_stack import LAYER_TIMES
 from wavenet.network.passes import NO_SHORTCUTS, Shortcuts, SummedLoss, WholePass, gradients
 from wavenet.network.precision import FLOAT32
 from wavenet.network.weights import Weights
@@ -97,6 +98,8 @@ class TrainingTower(Tower):
         else:  # The stock network trains as it scores, and one graph is quicker to build than two.
             parts, loss = gradients(self.loss, self.weights, loss_scale), self.loss
         self.added_losses = list(loss.added)
+        self.name = tf.get_default_graph().get_name_scope()
+        self.layer_times = tf.get_collection(LAYER_TIMES, f"{self.name}/")  # Empty unless fused.
 
         with tf.name_scope("accumulate"):
             sums = as_sums(parts, loss)

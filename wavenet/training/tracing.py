@@ -1,74 +1,127 @@
-"""Tracing one step, and saying where its time went."""
+"""Recording what a step does and when, and choosing the steps to trace."""
 
 from __future__ import annotations
 
-import re
 import threading
-from collections import defaultdict
-from typing import Any
+import time
+from contextlib import contextmanager
+from typing import Any, Iterator, NamedTuple
 
-from wavenet.system.tf_compat import tf
+import numpy as np
 
-_TOWER_OP = re.compile(
-    r"tower_\d+/(?P<backward>gradients/)?(?:tower_\d+/)?(?P<scope>[a-z_]*[a-z]|\w+)"
-)
-_SCOPES_SHOWN = 5
+from wavenet.system import machine
+from wavenet.system.tf_compat import ON_THIS_THREAD, Tensor, tf
+from wavenet.system.timeline import Span
+
+STEP_ROW = "step"
+READER_WAIT = "reader wait"
+TOWERS = "towers"
+AVERAGING = "average_gradients"
+UPDATE = "update"
+
+_SECONDS_BETWEEN_MEMORY_SAMPLES = 0.002  # Sampling more often would slow the step that it measures.
+# By then TensorFlow is set up, and a slow reader has used up the lead that it gained meanwhile.
+_FIRST_ORDINARY_STEP = 8
+
+
+class TracedRun(NamedTuple):
+    """One call of the session."""
+
+    span: Span
+    step_stats: Any  # TensorFlow's record of each op.
+    layer_times: np.ndarray | None  # From the fused stack: [direction, layer, start and end].
+
+
+class MemorySample(NamedTuple):
+    time: float
+    resident: int
+    allocated: int | None
 
 
 class StepTrace:
-    """Stands in for a session, and collects the metadata of whatever runs through it."""
+    """A step's phases are always timed. With a `trace_level`, so are its ops and its memory."""
 
-    def __init__(self, sess: Any) -> None:
-        self.metadata = tf.RunMetadata()
+    def __init__(self, sess: Any, trace_level: int = tf.RunOptions.NO_TRACE) -> None:
+        self.phases: list[Span] = []
+        self.runs: list[TracedRun] = []
+        self.memory: list[MemorySample] = []
         self._sess = sess
-        self._one_at_a_time = threading.Lock()  # TensorFlow allows a single tracer.
+        self._trace_level = trace_level
 
-    def run(self, fetches: Any, feed: Any = None, options: Any = None) -> Any:
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        started = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.phases.append(Span(STEP_ROW, name, started, time.perf_counter()))
+
+    def seconds(self, phase: str) -> float:
+        return sum(span.seconds for span in self.phases if span.name == phase)
+
+    def run(self, fetches: Any, feed: Any) -> Any:
+        """Run ops that belong to no tower."""
+        return self._run(STEP_ROW, "", fetches, feed, None)
+
+    def run_piece(self, row: str, tower: Any, feed: Any) -> None:
+        """Have a tower add up one piece. Several threads may call this at once."""
+        self._run(row, tower.name, tower.accumulate, feed, ON_THIS_THREAD, tower.layer_times)
+
+    def _run(
+        self, row: str, name: str, fetches: Any, feed: Any, options: Any, clocks: Tensor = ()
+    ) -> Any:
+        if not self._trace_level:
+            return self._sess.run(fetches, feed, options)
         pool = options.inter_op_thread_pool if options else 0
-        options = tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE, inter_op_thread_pool=pool)
+        options = tf.RunOptions(trace_level=self._trace_level, inter_op_thread_pool=pool)
         metadata = tf.RunMetadata()
-        with self._one_at_a_time:
-            result = self._sess.run(fetches, feed, options, metadata)
-            devices = self.metadata.step_stats.dev_stats
-            for stats in metadata.step_stats.dev_stats:
-                same = next((known for known in devices if known.device == stats.device), None)
-                (devices.add() if same is None else same).MergeFrom(stats)
+        started = time.perf_counter()
+        result, layer_times = self._sess.run([fetches, clocks], feed, options, metadata)
+        span = Span(row, name, started, time.perf_counter())
+        self.runs.append(TracedRun(span, metadata.step_stats, next(iter(layer_times), None)))
         return result
 
-    def report(self, data_seconds: float, piece_seconds: float, update_seconds: float) -> list[str]:
-        """Return lines on the time by phase and by scope.
+    @contextmanager
+    def watching_memory(self) -> Iterator[None]:
+        finished = threading.Event()
 
-        The wall time of all pieces is divided in the proportions of the traced ones.
-        """
-        passes = {"forward": 0.0, "backward": 0.0}
-        scopes: dict[str, float] = defaultdict(float)
-        for node in (node for row in self._timed_rows() for node in row.node_stats):
-            seconds = node.all_end_rel_micros / 1e6
-            match = _TOWER_OP.match(node.node_name)
-            if match:
-                direction = "backward" if match["backward"] else "forward"
-                passes[direction] += seconds
-                scopes[f"{match['scope']} {direction}"] += seconds
+        def sample() -> None:
+            sizes = machine.resident_memory(), machine.allocated_memory()
+            self.memory.append(MemorySample(time.perf_counter(), *sizes))
 
-        traced = sum(passes.values()) or 1.0
-        phases = {
-            "data": data_seconds,
-            "forward": piece_seconds * passes["forward"] / traced,
-            "backward": piece_seconds * passes["backward"] / traced,
-            "optimiser": update_seconds,
-        }
-        total = sum(phases.values())
-        by_phase = [f"{name} {time:.3f} s ({time / total:.0%})" for name, time in phases.items()]
-        costliest = sorted(scopes, key=lambda scope: -scopes[scope])[:_SCOPES_SHOWN]
-        by_scope = [f"{scope} {scopes[scope] / traced:.0%}" for scope in costliest]
-        return [", ".join(by_phase), ", ".join(by_scope)]
+        def watch() -> None:
+            while not finished.wait(_SECONDS_BETWEEN_MEMORY_SAMPLES):
+                sample()
 
-    @property
-    def timed_only_launches(self) -> bool:
-        """Without CUPTI, a GPU's row shows when kernels were launched, not how long they ran."""
-        return any("/job:" in row.device and "GPU" in row.device for row in self._timed_rows())
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        sample()
+        try:
+            yield
+        finally:
+            finished.set()
+            watcher.join()
 
-    def _timed_rows(self) -> list[Any]:
-        rows = list(self.metadata.step_stats.dev_stats)
-        kernels = [row for row in rows if row.device.endswith("/stream:all") and row.node_stats]
-        return kernels or [row for row in rows if row.device.startswith("/job:")]
+
+class TraceSchedule:
+    """Traces the first step, an early one, and one in `every`. With 0, it traces none.
+
+    Steps with a short context are lighter than those with a whole one. So after each of those
+    traces, the next step of the other kind is traced too.
+    """
+
+    def __init__(self, every: int, first_step: int) -> None:
+        self.every = every
+        self._first_step = first_step
+        self._traced_kinds: set[bool] = set()
+
+    def is_due(self, step: int, num_steps: int, has_short_context: bool) -> bool:
+        """Call it once for each step."""
+        if not self.every:
+            return False
+        early = min(self._first_step + _FIRST_ORDINARY_STEP, num_steps - 1)
+        if step in (self._first_step, early) or step % self.every == 0:
+            self._traced_kinds.clear()
+        is_due = has_short_context not in self._traced_kinds
+        self._traced_kinds.add(has_short_context)
+        return is_due
