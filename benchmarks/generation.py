@@ -45,7 +45,8 @@ def streaming_limit(size: int) -> float:
 def rate(sampler: wavenet.Sampler, streams: int) -> float:
     sampler.generate_batch(100, seeds=range(streams))
     started = time.perf_counter()
-    audio = sampler.generate_batch(16_000 if streams == 1 else 8_000, seeds=range(streams))
+    samples = (16_000 if streams == 1 else 8_000) if sampler.is_compiled else 1_000
+    audio = sampler.generate_batch(samples, seeds=range(streams))
     return audio.size / (time.perf_counter() - started)
 
 

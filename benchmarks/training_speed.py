@@ -133,10 +133,10 @@ def side_by_side(
     return {**figures, **matmul_share(preset, figures["samples/s"])}
 
 
-def fast(preset: str, audio: Path, rival: Rival | None, seed: int, steps: int = 0) -> Figures:
+def fast(preset: str, audio: Path, rival: Rival | None, seed: int) -> Figures:
     vctk = split(audio, "vctk", Path.cwd())
     flags = ["--data_dir", vctk.training, "--validation_dir", vctk.held_out]
-    steps = steps or _FAST_STEPS[preset]
+    steps = _FAST_STEPS[preset]
     flags += ["--validation_samples", 0, "--num_steps", steps, "--checkpoint_every", steps]
     return side_by_side(preset, "fast", rival, seed, *flags)
 
@@ -144,7 +144,12 @@ def fast(preset: str, audio: Path, rival: Rival | None, seed: int, steps: int = 
 def changed(preset: str, audio: Path, _rival: Rival | None, seed: int) -> Figures:
     """The stock network beside one that the fused stack cannot run."""
     relu = Rival("ReLU's ", ROOT, ("--network", relu_network()))
-    return fast(preset, audio, relu, seed, _SHORTER_STEPS[preset])
+    return side_by_side(preset, "fast", relu, seed, *_brief_run(preset, audio))
+
+
+def _brief_run(preset: str, audio: Path) -> list[object]:
+    flags = ["--data_dir", audio / "vctk", "--num_steps", _SHORTER_STEPS[preset]]
+    return [*flags, "--clip_seconds", 0, "--validation_split", 0]
 
 
 def frames(preset: str, audio: Path, rival: Rival | None, seed: int) -> Figures:
@@ -164,8 +169,7 @@ def classic(preset: str, audio: Path, rival: Rival | None, seed: int) -> Figures
 
 def cores(preset: str, audio: Path, _rival: Rival | None, seed: int) -> Figures:
     """Measure two cores against one, and model more."""
-    flags = ["--data_dir", audio / "vctk", "--wavenet_params", preset, "--seed", seed]
-    flags += ["--num_steps", _SHORTER_STEPS[preset], "--clip_seconds", 0]
+    flags = [*_brief_run(preset, audio), "--wavenet_params", preset, "--seed", seed]
     own = sorted(os.sched_getaffinity(0))
     rates = []
     for count in (1, 2):

@@ -1,4 +1,7 @@
+import re
+import shlex
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import strategies as st
@@ -6,7 +9,13 @@ from hypothesis import strategies as st
 from tests.helpers import ROOT, execute, parse_flags
 from tests.properties import accepts_some_and_refuses_some
 from wavenet import InputError
+from wavenet.cli.commands import COMMANDS, build_parser
+from wavenet.cli.help import spelt_default
 from wavenet.config.checks import duration
+from wavenet.config.options import LaunchOptions
+from wavenet.config.recipes import FastRecipe
+from wavenet.runs.directory import RunDirectory
+from wavenet.training.preparation import prepare_run
 
 
 @pytest.mark.parametrize(
@@ -89,3 +98,34 @@ def test_help_imports_nothing_heavy(words):
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "wavenet.errors" in imported
     assert not imported & {"tensorflow", "numba", "matplotlib"}
+
+
+def shown_help(capsys, command, *words):
+    with pytest.raises(SystemExit):
+        build_parser(command).parse(words)
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_is_short_with_examples_that_parse_and_help_all_is_whole(capsys, monkeypatch, command):
+    monkeypatch.setenv("COLUMNS", "80")
+    short = shown_help(capsys, command, "--help")
+    examples = re.findall(rf"^  wavenet {command} ([^>\n]*)", short, re.MULTILINE)
+    assert len(short.splitlines()) <= 32 and examples
+    for example in examples:
+        parse_flags(command, shlex.split(example))
+    listed = re.findall(r"^  (--\w+)", shown_help(capsys, command, "--help-all"), re.MULTILINE)
+    assert sorted(listed) == sorted(build_parser(command).flags)
+
+
+@pytest.mark.parametrize("flags", ["", "--wavenet_params speech", "--recipe classic"])
+def test_the_defaults_in_the_help_are_those_of_a_real_run(capsys, corpus, flags):
+    entries = re.split(r"\n  --", shown_help(capsys, "train", "--help-all", *flags.split()))
+    pattern = r"(\w+) .*\(default: ([\w.-]+)(?:\)| on a CPU)"
+    matches = (re.match(pattern, " ".join(entry.split())) for entry in entries)
+    given = parse_flags("train", flags.split())
+    launch = LaunchOptions(wavenet_params=given.pop("wavenet_params", None))
+    run = prepare_run(RunDirectory(Path("run")), {**given, "data_dir": str(corpus)}, launch)
+    in_use = {name: spelt_default(value) for name, value in vars(run.options).items()}
+    shown = {each[1]: each[2] for each in matches if each and each[1] in FastRecipe._fields}
+    assert len(shown) >= 15 and shown == {name: in_use[name] for name in shown}

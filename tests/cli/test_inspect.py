@@ -10,12 +10,12 @@ def test_report(tmp_path):
     write_audio(tmp_path / "audio/ann/hush.wav", np.zeros(100))
     lines = inspect("audio").stdout.splitlines()
     assert lines[1].endswith(
-        "audio: 2 files, 0.00 hours (2.1 s) at 16000 Hz; 1.9 s of silence trimmed; 1 skipped"
+        "audio: 2 files, 2.1 seconds at 16000 Hz; 1.9 s of silence trimmed; 1 file skipped"
     )
     assert lines[2:5] == [
         "2 speakers:",
-        "  ann (id 0): 1 file, 0.00 hours (1.1 s)",
-        "  b\\tob (id 1): 1 file, 0.00 hours (1.0 s)",
+        "  ann (id 0): 1 file, 1.1 seconds",
+        "  b\\tob (id 1): 1 file, 1.0 seconds",
     ]
     assert lines[-1] == "skipped ann/hush.wav: it is silent"
 
@@ -57,3 +57,11 @@ def test_escape_codes_in_names_are_printed_as_text(tmp_path, exported):
     for printed in (result.stdout + result.stderr for result in results):
         assert "\x1b" not in printed and "\\x1b]0;title" in printed
     assert "speaking as bob (id 1)" in results[1].stdout
+
+
+def test_many_files_that_are_skipped_for_one_reason_take_one_line(tmp_path):
+    write_audio(tmp_path / "audio/a.wav", tone(200, 8000))
+    for index in range(40):
+        write_audio(tmp_path / f"audio/hush{index}.wav", np.zeros(100))
+    (line,) = (each for each in inspect("audio").stdout.splitlines() if "hush" in each)
+    assert "and 30 more: it is silent" in line and "--json" in line

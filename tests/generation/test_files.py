@@ -233,5 +233,5 @@ def test_our_runs_and_outputs_are_not_training_data_unless_named(exported, train
     write_audio(tmp_path / "run" / "demo.wav", tone(200, 900))
     stdout = inspect(".").stdout
     assert "8 files" in stdout and "2 speakers" in stdout and "in our own runs" in stdout
-    assert "skipped made/x-0.wav: we generated it" in stdout
+    assert "skipped made/x-0.wav, made/x-1.wav: we generated it" in stdout
     assert "2 files" in inspect("made").stdout and "1 file" in inspect("--data_dir=run").stdout

@@ -1,5 +1,6 @@
 """The weights that a run hands over, the figure that it gives for them, and what they know."""
 
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -52,7 +53,7 @@ def held_out_losses(run):
 
 def test_the_plain_command_is_fast_holds_audio_out_and_names_its_end(overfitted):
     stdout = (overfitted.parent / "stdout").read_text()
-    assert "Recipe: fast, the default" in stdout and "This run ends in about" in stdout
+    assert "Recipe: fast, the default" in stdout and re.search("(run ends|steps end) in ", stdout)
     assert record(overfitted)["held_out_data"]["samples"] == 200
 
 

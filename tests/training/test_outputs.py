@@ -1,7 +1,6 @@
 """What a run prints and writes."""
 
 import fcntl
-import json
 import os
 import pty
 import re
@@ -38,12 +37,13 @@ def test_what_it_prints(trained):
     for pattern in (
         r"^TensorFlow \d.*on the CPU .*no GPU is in use",
         r"^Parameters from .*tiny.json",
-        r"^Model: 4 layers, 3,\d{3} parameters, receptive field 17 samples",
+        r"^Model: 4 layers, 3,\d{3} weights, receptive field 17 samples",
         r"^Corpus .*: \d files",
         r"^Detected --gc_cardinality=2$",
         r"^step 11 - loss = \d\.\d{3}, \(\d\.\d{3} sec/step\)",
-        r"^Step time: data .* forward .* backward .* optimiser ",
-        r"^Costliest scopes: .*dilated_stack backward [1-9]",
+        r"^  Phases +waiting for data .* towers .* averaging gradients .* update ",
+        r"^  Slowest layers +layer\d ",
+        r"^Finished 12 steps\.",
     ):
         assert re.search(pattern, stdout, re.MULTILINE), pattern
     assert (trained.parent / "stderr").read_text() == ""
@@ -59,9 +59,9 @@ def test_metrics_checkpoints_plot_and_traces(trained):
     assert rows[0]["loss"] == pytest.approx(np.log(64), abs=0.1)
     assert rows[-1]["validation_loss"] < rows[0]["validation_loss"] - 0.05
     assert (trained / "loss.png").read_bytes().startswith(b"\x89PNG")
-    events = json.loads((trained / "timeline.trace").read_text())["traceEvents"]
-    assert {"Op", "Memory"} <= {event.get("cat") for event in events}
-    assert any(path.stat().st_size for path in trained.glob("plugins/profile/*/*"))
+    assert (trained / "timeline.trace").read_bytes() == (
+        trained / "timelines/step_0008.trace"
+    ).read_bytes()
 
 
 @pytest.mark.tf1
@@ -77,6 +77,12 @@ def test_summaries_and_projector(trained):
     assert np.linalg.norm(parts) == pytest.approx(first["gradient_norm"], rel=1e-4)
     assert last["histograms/dilated_stack/layer0/filter"].histo.num == 2 * 8 * 6
     assert last["generated/ann"].audio.length_frames == 800
+    assert 400 < last["generated/ann/recording"].audio.length_frames <= 800
+    assert last["generated/ann/spectrograms"].image.encoded_image_string.startswith(b"\x89PNG")
+    row = metrics(trained)[-1]
+    waiting = last["time/share_waiting_for_data"].simple_value
+    assert waiting == pytest.approx(row["data_seconds"] / row["seconds"])
+    assert 100 < last["memory/process_mib"].simple_value < 5000
 
     assert (trained / "speaker_labels.tsv").read_text() == "speaker\tid\nann\t0\nbob\t1\n"
     table = tensors(trained / "model.ckpt-11")[EMBEDDING]

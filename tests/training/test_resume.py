@@ -96,7 +96,7 @@ def test_a_hangup_or_a_schedulers_warning_saves_but_nohup_still_holds(tiny, tmp_
 def test_ctrl_c_does_not_wait_for_the_sampler_to_compile(tiny, tmp_path):
     words = command_line("train", *tiny, "--logdir=run", "--num_steps=1", "--clip_seconds=0.1")
     with started(words, env={**os.environ, "NUMBA_CACHE_DIR": "empty"}) as process:
-        read_until(process, "Compiling the sampler")
+        read_until(process, "Compiling a part of the sampler")
         process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=60)[1], process.returncode) == ("", 130)
     assert saved_steps(tmp_path / "run") == [0]

@@ -51,11 +51,10 @@ class Sound:
         return {name: value for name, value in values.items() if name != "spectrum"}
 
     def describe(self) -> str:
-        pitch = f" at {self.pitch_low:.0f} to {self.pitch_high:.0f} Hz" if self.pitch_low else ""
-        change = "" if math.isnan(self.movement) else f", changing by {self.movement:.1f} dB"
+        pitch = f" ({self.pitch_low:.0f} to {self.pitch_high:.0f} Hz)" if self.pitch_low else ""
         return (
-            f"{self.level:.0f} dBFS, {self.quiet_share:.0%} quiet, "
-            f"{self.voiced_share:.0%} voiced{pitch}{change}"
+            f"pitched {self.voiced_share:.0%} of the time{pitch}, quiet {self.quiet_share:.0%} of "
+            f"the time, at a level of {self.level:.0f} dBFS"
         )
 
 
@@ -108,10 +107,14 @@ class SoundCheck(NamedTuple):
     def describe(self, is_music: bool = False) -> str:
         """Complete the sentence "The model makes ...", with the evidence."""
         made = "music like the recordings" if is_music and self.passes else self.made
+        evidence = {
+            "drone": f" Its spectrum changes by {self.generated.movement:.1f} dB in 0.2 s, and "
+            f"theirs by {self.recorded.movement:.1f} dB.",
+            "noise": f" The two average spectra are {self.spectrum_distance:.1f} dB apart.",
+        }.get(self.verdict, "")
         return (
-            f"{made}: {self.generated.describe()}. "
-            f"The recordings: {self.recorded.describe()}. "
-            f"Their spectra are {self.spectrum_distance:.1f} dB apart."
+            f"{made}. Its audio is {self.generated.describe()}. "
+            f"The recordings are {self.recorded.describe()}.{evidence}"
         )
 
 

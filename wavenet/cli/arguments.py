@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import argparse
 import re
+import shutil
+import textwrap
 from typing import Any, NoReturn, Sequence
 
+from wavenet.cli.help import HELP, spelt_default, training_defaults
 from wavenet.config.checks import BOOLEANS, boolean
 from wavenet.config.options import DEBUG_HELP
 from wavenet.config.settings import Setting, declared_in
 from wavenet.errors import InputError, suggestion
 
 _NEGATIVE_NUMBER = re.compile(r"-\.?[0-9]")
+_HELP_FLAGS = ("-h", "--help", "--help_all")
+_WIDEST_HELP = 100
+_HELP_INDENT = " " * 26
 
 
 class UsageError(InputError):
@@ -25,29 +31,31 @@ class Parser(argparse.ArgumentParser):
     """It gives the text of the flags that were typed, which `check_flags` then checks."""
 
     def __init__(
-        self, command: str, options_class: Any, description: str, operands: str = ""
+        self,
+        command: str,
+        options_class: Any,
+        purpose: str,
+        operands: Sequence[tuple[str, Any, str]] = (),
     ) -> None:
+        """Each operand is a name, argparse's `nargs`, and a line of help."""
         super().__init__(
-            prog=f"wavenet {command}",
-            usage=f"%(prog)s {operands}[flags]",
-            description=description,
-            epilog="Flags accept _ or -. A boolean flag takes true, false, 1, 0 or no value.",
+            f"wavenet {command}",
+            add_help=False,
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )
-        self.flags: dict[str, Setting] = {}
-        section: Any = self
-        debug = Setting(False, boolean, DEBUG_HELP)
-        for name, own in {"debug": debug, **declared_in(options_class, "flag")}.items():
-            section = self.add_argument_group(own.section) if own.section else section
-            self.flags[f"--{name}"] = own
-            section.add_argument(
-                f"--{name}",
-                action="append" if own.repeats else "store",
-                nargs="?" if own.check is boolean or own.alone else None,
-                metavar=own.check.metavar,
-                help=own.help.replace("%", "%%") + _format_default(own.default),
-            )
+        self._command = command
+        self._purpose = purpose
+        self._operands = operands
+        declared = {
+            **declared_in(options_class, "flag"),
+            "debug": Setting(False, boolean, DEBUG_HELP),
+        }
+        self.flags = {f"--{name}": own for name, own in declared.items()}
+        for flag, own in self.flags.items():
+            self.add_argument(flag, action="append" if own.repeats else "store")
+        for operand, nargs, _ in operands:
+            self.add_argument(operand, nargs=nargs)
 
     def parse(self, words: Sequence[str]) -> dict[str, Any]:
         normalised = []
@@ -55,7 +63,39 @@ class Parser(argparse.ArgumentParser):
         while remaining and remaining[0] != "--":
             word = remaining.pop(0)
             normalised.append(self._normalised(word, remaining) if word.startswith("--") else word)
+        if any(word in _HELP_FLAGS for word in normalised):
+            others = [word for word in normalised if word not in _HELP_FLAGS]
+            print(self._help(others, shows_all="--help_all" in normalised))
+            self.exit()
         return vars(self.parse_args(normalised + remaining))
+
+    def _help(self, other_words: Sequence[str], shows_all: bool) -> str:
+        examples, common = HELP[self._command]
+        shows_all = shows_all or not common
+        defaults = {flag[2:]: spelt_default(own.default) for flag, own in self.flags.items()}
+        notes = ["Flags accept _ or -. A boolean flag takes true, false, 1, 0 or no value."]
+        if not shows_all:
+            notes = [f"`{self.prog} --help-all` lists every flag."]
+        if self._command == "train":
+            in_use, note = training_defaults(vars(self.parse_args(other_words)))
+            defaults.update(in_use)
+            notes.insert(0, note)
+
+        usage = [name + "..." * (nargs in ("*", "+")) for name, nargs, _ in self._operands]
+        lines = [f"usage: {' '.join([self.prog, *usage])} [flags]", ""]
+        lines += [f"{self._purpose[0].upper()}{self._purpose[1:]}. For example:", examples, ""]
+        lines += [_entry(name, text) for name, _, text in self._operands]
+        for name in defaults if shows_all else common.split():
+            own = self.flags.get(f"--{name}")
+            if own is None:
+                continue
+            if shows_all and own.section:
+                lines += ["", f"{own.section}:"]
+            has_default = defaults[name] not in ("", "false") and "(default" not in own.help
+            text = f"{own.help} (default: {defaults[name]})" if has_default else own.help
+            value = "" if own.check is boolean else own.check.metavar
+            lines.append(_entry(f"--{name} {f'[{value}]' if own.alone else value}", text))
+        return "\n".join([*lines, "", _wrapped(" ".join(notes))]).replace("\n\n\n", "\n\n")
 
     def error(self, message: str) -> NoReturn:
         if message.startswith("unrecognized"):
@@ -68,7 +108,7 @@ class Parser(argparse.ArgumentParser):
         """Return the flag's full name, joined to its value where argparse would misjudge that."""
         typed, equals, value = word.partition("=")
         flag = self.full_name("--" + typed[2:].replace("-", "_"))
-        if equals or flag == "--help":
+        if equals or flag in _HELP_FLAGS:
             return flag + equals + value
         declaration = self.flags[flag]
         next_word = following[0].lower() if following else ""
@@ -88,7 +128,7 @@ class Parser(argparse.ArgumentParser):
 
     def full_name(self, typed: str) -> str:
         known = ["--help", *self.flags]
-        if typed in known:
+        if typed in (*known, *_HELP_FLAGS):
             return typed
         matches = [flag for flag in known if flag.startswith(typed)]
         # Our own flags must not make an abbreviation in a classic command line ambiguous.
@@ -103,9 +143,13 @@ class Parser(argparse.ArgumentParser):
         return matches[0]
 
 
-def _format_default(default: object) -> str:
-    if default in (None, "", ()):
-        return ""
-    if isinstance(default, bool):
-        return f" (default: {str(default).lower()})"
-    return f" (default: {default:g})" if isinstance(default, float) else f" (default: {default})"
+def _entry(name: str, text: str) -> str:
+    """Return a flag or an operand, with its help in a second column."""
+    first = f"  {name.strip()}"
+    text = _wrapped(text, initial_indent=_HELP_INDENT, subsequent_indent=_HELP_INDENT)
+    return first + (text[len(first) :] if len(first) < len(_HELP_INDENT) - 1 else f"\n{text}")
+
+
+def _wrapped(text: str, **indents: Any) -> str:
+    width = min(shutil.get_terminal_size((_WIDEST_HELP, 0)).columns, _WIDEST_HELP)
+    return textwrap.fill(text, width, break_on_hyphens=False, break_long_words=False, **indents)

@@ -43,7 +43,8 @@ from wavenet.training.result import Outcome
 log = logging.getLogger(__name__)
 
 _ANY_MODEL = (
-    "a run directory, RUN/best, a checkpoint, an exported .npz, kathleen, anyvoice or ljspeech"
+    "a run's folder, a checkpoint, an exported .npz, or a packaged model: kathleen, anyvoice or "
+    "ljspeech"
 )
 
 
@@ -159,9 +160,4 @@ def usage() -> str:
 
 
 def build_parser(name: str) -> Parser:
-    _, options_class, purpose, operands = COMMANDS[name]
-    shown = "".join(f"{each}{'...' if nargs in ('*', '+') else ''} " for each, nargs, _ in operands)
-    parser = Parser(name, options_class, f"{purpose[0].upper()}{purpose[1:]}.", shown)
-    for operand, nargs, text in operands:
-        parser.add_argument(operand, nargs=nargs, help=text)
-    return parser
+    return Parser(name, *COMMANDS[name][1:])

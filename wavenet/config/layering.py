@@ -144,7 +144,7 @@ def _choose_recipe(
     if "recipe" in flags:
         return flags["recipe"], "as --recipe asks"
     if "recipe" in file:
-        return file["recipe"], "as the parameters ask"
+        return file["recipe"], "as the model's parameters say"
     if has_classic_weights:
         return CLASSIC, "as the weights come from a classic checkpoint"
     return FAST, "the default"

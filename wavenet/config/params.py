@@ -32,7 +32,7 @@ _TRAINING = Setting({}, Check('an object of flags, such as {"batch_size": 4}', _
 class ModelParams(HeadParams, ConditionParams, StackParams):
     """The three records under the flat keys of a file, with what depends on more than one.
 
-    The defaults are the classic model, and docs/parameters.md explains each key. Building one
+    The defaults are the classic model, and docs/models.md explains each key. Building one
     checks it, so every `ModelParams` describes a model that can exist.
     """
 

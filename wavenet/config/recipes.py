@@ -1,4 +1,4 @@
-"""Recipes: sets of defaults for the other options. docs/recipes.md has the evidence for each."""
+"""Recipes: sets of defaults for the other options. docs/performance.md has the evidence."""
 
 from __future__ import annotations
 

@@ -24,7 +24,7 @@ from wavenet.data.statistics import draw_seconds
 from wavenet.errors import InputError, count, printable
 from wavenet.features.frames import Track
 from wavenet.system.arrays import pad_time
-from wavenet.system.console import explained_if_slow, progress_bar
+from wavenet.system.console import explained_if_slow, format_length, progress_bar
 from wavenet.system.machine import usable_cores
 from wavenet.system.tf_startup import import_tensorflow_if_wanted
 
@@ -101,15 +101,17 @@ class AudioCorpus(Corpus):
         trimmed = sum(recording.trimmed for recording in self.recordings) / rate
         return (
             f"{super().describe()} at {rate} Hz; {trimmed:,.1f} s of silence trimmed; "
-            f"{len(self.skipped)} skipped"
+            f"{count(len(self.skipped), 'file')} skipped"
         )
 
     def describe_length(self, samples: int) -> str:
-        seconds = samples / self.params.sample_rate
-        return f"{seconds / 3600:.2f} hours ({seconds:,.1f} s)"
+        return format_length(samples / self.params.sample_rate)
 
     def describe_baseline(self, name: str) -> str:
-        return f"Entropy of the {name} codes: {self.code_entropy():.3f} nats"
+        return (
+            f"On the {name} audio, a model that ignores earlier samples would have a loss of "
+            f"{self.code_entropy():.3f}."
+        )
 
     def code_entropy(self) -> float:
         """Return the loss, in nats, of a model that knows only how common each mu-law code is."""

@@ -27,7 +27,7 @@ from wavenet.features.frames import require_resolved_bands
 log = logging.getLogger(__name__)
 
 
-_MAX_NAMED = 20
+_MAX_NAMED = 10
 
 
 class Learning(Enum):
@@ -230,7 +230,15 @@ def summary_lines(dataset: Dataset) -> list[str]:
 
 
 def skipped_lines(*corpora: Corpus | None) -> list[str]:
-    return [f"skipped {file}" for corpus in corpora if corpus for file in corpus.skipped]
+    """Return a line for each reason to skip files."""
+    by_reason: dict[str, list[str]] = {}
+    for file in (file for corpus in corpora if corpus for file in corpus.skipped):
+        by_reason.setdefault(file.reason, []).append(printable(file.name))
+    return [
+        f"skipped {listing(names, _MAX_NAMED)}: {reason}"
+        + " (`wavenet inspect --json` names them all)" * (len(names) > _MAX_NAMED)
+        for reason, names in by_reason.items()
+    ]
 
 
 def caveat_lines(*corpora: Corpus | None) -> list[str]:

@@ -123,7 +123,9 @@ def frames_after_context(
 def describe_gaussian_baseline(corpus: Corpus, name: str) -> str:
     log_deviation = target_statistics(corpus)[TARGET_LOG_DEVIATION]
     nats = log_deviation[log_deviation > CONSTANT].mean() + np.log(2 * np.pi * np.e) / 2
-    return f"Loss of one Gaussian for each channel of the {name} frames: {nats:.3f} nats a value"
+    return (
+        f"On the {name} data, a model that ignores earlier frames would have a loss of {nats:.3f}."
+    )
 
 
 def _find_arrays(root: Path, flag: str, options: CorpusOptions) -> Found:

@@ -8,7 +8,7 @@ from typing import Any, Dict, Iterable, Mapping, Sequence, Tuple
 
 from wavenet.data.corpus import Corpus, Recording
 from wavenet.errors import count, printable
-from wavenet.system.console import format_duration
+from wavenet.system.console import format_length
 
 # By the digest of a file's samples: the first sample that is used, and one past the last.
 Spans = Dict[str, Tuple[int, int]]
@@ -76,7 +76,7 @@ class CorpusSummary:
         return (self.digest, self.texts_digest) == (other.digest, other.texts_digest)
 
     def describe(self) -> str:
-        length = format_duration(self.seconds)
+        length = format_length(self.seconds)
         return f"{length} in {count(self.files, 'file')} of {printable(self.folder)}"
 
 

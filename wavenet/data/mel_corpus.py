@@ -22,6 +22,7 @@ from wavenet.data.corpus import AddNoise, Chunk, Corpus, Recording
 from wavenet.data.example import Example, FlowTargets
 from wavenet.data.frame_corpus import describe_gaussian_baseline, frames_after_context
 from wavenet.data.schedule import draw_chunks
+from wavenet.errors import count
 from wavenet.system.arrays import ceil_div
 from wavenet.system.console import explained_if_slow, progress_bar
 from wavenet.system.machine import usable_cores
@@ -138,8 +139,7 @@ class MelCorpus(Corpus):
         return frames.mean(axis=0, dtype=np.float64), np.full(frames.shape[1], deviation)
 
     def describe(self) -> str:
-        bands = self.params.target_channels
-        return f"{super().describe()} as {bands} mels; {len(self.skipped)} skipped"
+        return f"{super().describe()}; {count(len(self.skipped), 'file')} skipped"
 
     def describe_baseline(self, name: str) -> str:
         return describe_gaussian_baseline(self, name)

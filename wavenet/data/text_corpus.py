@@ -165,15 +165,15 @@ class TextCorpus(MelCorpus):
     def describe_details(self) -> list[str]:
         details = self.details()
         phones, fits = (cast("dict[str, float]", details[key]) for key in ("phones", "fits"))
+        median = np.median([*fits.values()])
         rare = [phone for phone, times in phones.items() if times < _RARE]
         return [
-            f"{count(len(phones), 'phone')} of {self.params.language}, with their counts:",
+            f"{count(len(phones), 'phone')} (speech sounds) of {self.params.language}, counted:",
             "  " + ", ".join(f"{phone} {times:,}" for phone, times in phones.items()),
-            f"Found under {_RARE} times: {' '.join(rare) or 'none'}",
-            f"The texts that fit their audio worst (median {np.median([*fits.values()]):.2f}):",
+            f"Phones that are too rare to learn (under {_RARE} times): {' '.join(rare) or 'none'}",
+            f"The texts that fit their audio worst (1 is perfect, and the median is {median:.2f}):",
             *(
                 f"  {fit:.2f} {printable(name)}: {printable(self.transcripts[name].text)}"
                 for name, fit in list(fits.items())[:_WORST_FITS_SHOWN]
             ),
-            *(f"no recording for the text of {printable(name)}" for name in self.found.unrecorded),
         ]

@@ -144,7 +144,7 @@ def shape_facts(architecture: Architecture) -> dict[str, str]:
 
 
 def _status_facts(status: RunStatus) -> dict[str, str]:
-    state = f"{status.state.value}, at {status.steps:,} of {status.num_steps or 0:,} steps"
+    state = f"{status.state.value}, at {status.steps:,} of {count(status.num_steps or 0, 'step')}"
     steps = [str(step) for step in reversed(status.directory.steps())]
     facts = {
         "State": f"{state}: {status.failure}" if status.failure else state,

@@ -70,7 +70,8 @@ def tables(evaluation: Evaluation) -> list[ScoreTable]:
 
     def by_label(scores: list[dict[str, Scores]]) -> dict[str, list[ScoreRow]]:
         labels = dict.fromkeys(label for own in scores for label in own)
-        return {label: _rows([own.get(label) for own in scores], models) for label in labels}
+        rows = {label: _rows([own.get(label) for own in scores], models) for label in labels}
+        return {label: own for label, own in rows.items() if own}  # Not all files are scored.
 
     return [
         ScoreTable("Overall", {"": _rows(models, models)}),
@@ -192,7 +193,7 @@ def _verdict_by_scores(models: Sequence[ModelScores], failing: Mapping[str, str]
         ]
     unranked = [_name(model) for model in models if model not in ranked and not model.trained_on]
     if unranked:
-        reasons.append(f"Not ranked, for want of a {title} that compares: {listing(unranked)}.")
+        reasons.append(f"Not ranked, as their {title} does not compare: {listing(unranked)}.")
     return Verdict(headline, reasons + _cautions(models))
 
 

@@ -21,7 +21,7 @@ from wavenet.features.frame_arrays import is_array_file
 from wavenet.generation.outputs import Output, Request, admit_outputs, plan_outputs
 from wavenet.generation.watching import watched
 from wavenet.runs.output_gate import Draft, is_stream
-from wavenet.system.console import progress_bar
+from wavenet.system.console import format_length, progress_bar
 from wavenet.system.files import dated_folder
 from wavenet.system.machine import streams_at_once
 
@@ -211,9 +211,10 @@ def _with_progress(
             if done == total and request.options.condition:
                 break
     seconds = max(time.monotonic() - started, 1e-9)
-    log.info(f"Generated {done:,} samples in {seconds:.2f} s ({done / seconds:,.0f} samples/s)")
+    length = format_length(done / request.sampler.sample_rate)
+    log.info(f"Generated {length} of audio in {seconds:.2f} s ({done / seconds:,.0f} samples/s)")
     if shown_total is None and total - done < request.sampler.sample_rate:
-        log.info("The model had not ended by then. Give --seconds for another length.")
+        log.info("The voice was cut off at its longest utterance. Give --seconds for more audio.")
 
 
 class _SummaryClips:

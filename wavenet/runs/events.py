@@ -42,7 +42,7 @@ def image_summary(pngs: Mapping[str, bytes], width: int, height: int) -> Summary
     summary = Summary()
     for tag, png in pngs.items():
         image = Summary.Image(width=width, height=height, colorspace=4, encoded_image_string=png)
-        summary.value.add(tag=tag, image=image)
+        summary.value.add(tag=printable(tag), image=image)
     return summary
 
 

@@ -7,11 +7,12 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Sequence
+from typing import TYPE_CHECKING, Any, Sequence
 
 import numpy as np
 
 from wavenet.runs.metrics import Curve, Curves, read_curves
+from wavenet.system.console import TIME_UNITS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,10 +25,10 @@ _MAX_PLOTTED_POINTS = 1_000
 _MAX_DOTS = 30
 _SHARE_IN_A_WINDOW = 0.15
 _WIDEST_LINEAR_RATIO = 20  # Between the longest run and the shortest.
-_TIME_UNITS = (("hours", 3600), ("minutes", 60), ("seconds", 1))
 _WINDOW_SECONDS = 0.032
 _MAX_COLUMNS = 800
 _QUIETEST_DECIBELS = -100
+_PAIR_TITLES = ("Generated", "A real recording")
 
 
 def new_figure(inches: tuple[float, float]) -> Figure:
@@ -100,7 +101,7 @@ def curves_figure(runs: Sequence[Curves | None], unit: str, against_time: bool) 
     drawn = {index: run for index, run in enumerate(runs) if run and run.training}
     lines = {index: _moving_mean(run.training) for index, run in drawn.items() if run.training}
     longest = max(line.seconds[-1] for line in lines.values())
-    label, divisor = next((each for each in _TIME_UNITS if longest >= 3 * each[1]), _TIME_UNITS[-1])
+    label, divisor = next((each for each in TIME_UNITS if longest >= 3 * each[1]), TIME_UNITS[-1])
 
     def positions(curve: Curve) -> np.ndarray:
         return curve.seconds / divisor if against_time else curve.steps + 1
@@ -149,6 +150,20 @@ def _moving_mean(curve: Curve) -> Curve:
 
 
 def spectrogram_figure(audio: np.ndarray, rate: int, highest_hertz: float) -> Figure:
+    figure = new_figure((4.0, 2.2))
+    _draw_spectrogram(figure.add_subplot(), audio, rate, highest_hertz)
+    return figure
+
+
+def spectrogram_pair(generated: np.ndarray, recorded: np.ndarray, rate: int) -> Figure:
+    figure = new_figure((8, 2.5))
+    for axes, title, audio in zip(figure.subplots(1, 2), _PAIR_TITLES, (generated, recorded)):
+        axes.set_title(title)
+        _draw_spectrogram(axes, audio, rate, rate / 2)
+    return figure
+
+
+def _draw_spectrogram(axes: Any, audio: np.ndarray, rate: int, highest_hertz: float) -> None:
     """Draw a spectrogram in which a sine at full scale is 0 dB."""
     window = np.hanning(max(round(_WINDOW_SECONDS * rate), 8))
     hop = max(len(window) // 4, len(audio) // _MAX_COLUMNS)
@@ -157,11 +172,9 @@ def spectrogram_figure(audio: np.ndarray, rate: int, highest_hertz: float) -> Fi
     spectra = np.fft.rfft(padded[starts[:, None] + np.arange(len(window))] * window)
     decibels = 20 * np.log10(2 * np.abs(spectra) / window.sum() + 1e-10)
 
-    figure = new_figure((4.0, 2.2))
-    axes = figure.add_subplot(xlabel="seconds", ylabel="Hz")
+    axes.set(xlabel="seconds", ylabel="Hz")
     extent = (0, max(len(audio), 1) / rate, 0, rate / 2)
     image = axes.imshow(decibels.T, "magma", aspect="auto", origin="lower", extent=extent)
     image.set_clim(_QUIETEST_DECIBELS, 0)
     axes.set_ylim(0, highest_hertz)
-    figure.colorbar(image, ax=axes, label="dB")
-    return figure
+    axes.figure.colorbar(image, ax=axes, label="dB")

@@ -145,7 +145,7 @@ class StoredModel:
         return files
 
     def describe(self) -> str:
-        average = " (the moving average)" if self.averaged else ""
+        average = " (its averaged weights)" if self.averaged else ""
         return f"Model {self.path}{average}, with parameters from {self.chosen.source}"
 
 

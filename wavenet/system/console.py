@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 _FIRST_NOTICE_SECONDS = 3
 _LATER_NOTICE_SECONDS = 60
+TIME_UNITS = (("hours", 3600), ("minutes", 60), ("seconds", 1))
 
 
 def as_plain_text(message: str) -> str:
@@ -102,6 +103,12 @@ def format_duration(seconds: float) -> str:
     if days:
         return f"{days}d{hours:02}h"
     return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{whole_seconds:02}s"
+
+
+def format_length(seconds: float) -> str:
+    """Spell an amount of audio: 13.5 seconds, 4.4 minutes or 23.9 hours."""
+    unit, size = next((each for each in TIME_UNITS if seconds >= 2 * each[1]), TIME_UNITS[-1])
+    return f"{seconds / size:,.{2 if seconds < 1 else 1}f} {unit}"
 
 
 def format_bytes(size: float) -> str:

@@ -16,7 +16,7 @@ from wavenet.data.corpus import Chunk, Corpus, Recording
 from wavenet.data.schedule import draw_chunks
 from wavenet.generation.audio_files import write_audio_files
 from wavenet.generation.outputs import Request
-from wavenet.runs.plots import spectrogram_figure
+from wavenet.runs.plots import as_png, spectrogram_figure, spectrogram_pair
 from wavenet.tasks.task import Clip, Findings, LossMeasure, Preview, Task, Trial
 
 if TYPE_CHECKING:
@@ -53,13 +53,18 @@ def labels_in_turn(sampler: Sampler, turn: int) -> list[Any]:
     return [known[index % len(known)] for index in range(turn * at_once, (turn + 1) * at_once)]
 
 
-def preview_of(
-    labels: Sequence[Any], clips: Sequence[np.ndarray], rate: int, sound: SoundCheck | None = None
-) -> Preview:
-    from wavenet.runs.events import audio_summary
+def preview_of(clips: Sequence[Clip], rate: int, sound: SoundCheck | None = None) -> Preview:
+    """Set each generated clip beside its recording, and beside the spectrograms of both."""
+    from wavenet.runs.events import audio_summary, image_summary
 
-    tags = ["generated" if label is None else f"generated/{label}" for label in labels]
-    return Preview(audio_summary(dict(zip(tags, clips)), rate), sound)
+    audio, pictures = {}, {}
+    for title, generated, recorded in clips:
+        tag = f"generated/{title}" if title else "generated"
+        audio.update({tag: generated, f"{tag}/recording": recorded})
+        pictures[f"{tag}/spectrograms"] = as_png(spectrogram_pair(generated, recorded, rate))
+    summary = audio_summary(audio, rate)
+    summary.MergeFrom(image_summary(pictures, width=800, height=250))
+    return Preview(summary, sound)
 
 
 def free_preview(
@@ -67,9 +72,13 @@ def free_preview(
 ) -> Preview:
     labels = labels_in_turn(sampler, turn)
     samples = max(int(seconds * sampler.sample_rate), 1)
-    clips = free_clips(sampler, labels, samples, EvaluateOptions())
-    sound = _check_sound(clips, sampler, corpus, labels)
-    return preview_of(labels, [clip[:samples] for clip in clips], sampler.sample_rate, sound)
+    generated = free_clips(sampler, labels, samples, EvaluateOptions())
+    clips = [
+        Clip(label or "", own[:samples], _excerpts(sampler, corpus, [label], seconds, 1)[0])
+        for label, own in zip(labels, generated)
+    ]
+    sound = _check_sound(generated, sampler, corpus, labels)
+    return preview_of(clips, sampler.sample_rate, sound)
 
 
 def free_findings(free_clips: FreeClips, trial: Trial) -> Findings:
@@ -100,11 +109,18 @@ def _check_sound(
 ) -> SoundCheck:
     """Set generated clips beside the recordings of the same speakers."""
     rate = sampler.sample_rate
-    theirs = corpus.only_speakers([sampler.speakers.get(label, label) for label in labels])
-    length = corpus.params.samples_in(_EXCERPT_SECONDS)
-    chunks = draw_chunks(theirs if theirs.recordings else corpus, length, _EXCERPTS)
-    recorded = map(cast(AudioCorpus, corpus).audio, chunks)
+    recorded = _excerpts(sampler, corpus, labels, _EXCERPT_SECONDS, _EXCERPTS)
     return SoundCheck(measure_sound(clips, rate), measure_sound(recorded, rate))
+
+
+def _excerpts(
+    sampler: Sampler, corpus: Corpus, labels: Sequence[Any], seconds: float, count: int
+) -> list[np.ndarray]:
+    """Return real audio of these speakers, or of any if the corpus lacks them."""
+    theirs = corpus.only_speakers([sampler.speakers.get(label, label) for label in labels])
+    length = max(corpus.params.samples_in(seconds), 1)
+    chunks = draw_chunks(theirs if theirs.recordings else corpus, length, count)
+    return list(map(cast(AudioCorpus, corpus).audio, chunks))
 
 
 def mel_loss_measure(params: ModelParams, given: str = "") -> LossMeasure:

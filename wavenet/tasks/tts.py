@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Sequence, cast
 
 from wavenet.audio.sound_check import SoundCheck, measure_sound
@@ -10,7 +11,7 @@ from wavenet.data.dataset import Dataset, Loader, Start
 from wavenet.data.text_corpus import TextCorpus
 from wavenet.errors import InputError
 from wavenet.runs.plots import alignment_figure, as_png
-from wavenet.tasks.sound import SoundTask, mel_loss_measure
+from wavenet.tasks.sound import SoundTask, mel_loss_measure, preview_of
 from wavenet.tasks.task import Clip, Findings, LossMeasure, Preview, Trial
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _SENTENCES_LOGGED = 3
 _SENTENCES_SHOWN = 8
+_PREVIEW_SECONDS = 4  # Of each sentence, if there is a choice. Long ones would hold the run up.
 
 
 class TextTask(SoundTask):
@@ -38,12 +40,14 @@ class TextTask(SoundTask):
 
     def preview(self, sampler: Sampler, dataset: Dataset, seconds: float, turn: int) -> Preview:
         """Say the same few held-out sentences, and show how the first one's recording aligns."""
-        from wavenet.runs.events import audio_summary, image_summary
+        from wavenet.runs.events import image_summary
 
         corpus = cast(TextCorpus, dataset.validation or dataset.training)
+        wanted = self.params.samples_in(_PREVIEW_SECONDS)
+        by_fit = sorted(corpus.recordings, key=lambda each: abs(each.length - wanted))
+        corpus = replace(corpus, recordings=by_fit)
         clips = _said(sampler, corpus, _SENTENCES_LOGGED, seed=0)
-        said = {f"generated/{clip.title}": clip.generated for clip in clips}
-        summary = audio_summary(said, sampler.sample_rate)
+        summary = preview_of(clips, sampler.sample_rate).summary
         name = corpus.recordings[0].name
         utterance, durations, _ = corpus.deliveries[name]
         figure = alignment_figure(corpus.whole_mels(name), utterance.phones, durations.sum(axis=1))

@@ -53,12 +53,18 @@ class WaveformTask(sound.SoundTask):
         labels = sound.labels_in_turn(sampler, turn)
         samples = max(int(seconds * sampler.sample_rate), 1)
         samples = min(samples, _affordable_samples(sampler) // len(labels))
-        corpus = dataset.validation or dataset.training
-        first = corpus.recordings[0].start // self.params.hop_length
-        track = corpus.track(corpus.recordings[0])
-        frames = track and track.part(first, first + samples // self.params.hop_length + 1)
-        clips = [sampler.generate(samples, speaker=s, seed=0, condition=frames) for s in labels]
-        return sound.preview_of(labels, clips, sampler.sample_rate)
+        corpus = cast(AudioCorpus, dataset.validation or dataset.training)
+        recording, hop = corpus.recordings[0], self.params.hop_length
+        first = recording.start // hop
+        track = corpus.track(recording)
+        frames = track and track.part(first, first + samples // hop + 1)
+        stop = min(first * hop + samples, recording.file_length)
+        original = corpus.read_untrimmed(recording, first * hop, stop)
+        clips = [
+            Clip(s or "", sampler.generate(samples, speaker=s, seed=0, condition=frames), original)
+            for s in labels
+        ]
+        return sound.preview_of(clips, sampler.sample_rate)
 
     def score(self, trial: Trial) -> Findings:
         """Compare a vocoder's copy with each file. Any other model generates freely."""

@@ -134,7 +134,7 @@ class Checkpointer:
         if not self._validation or self._is_scored or self._saved_steps != trainer.progress.steps:
             return None
         loss = self._validation.loss_on_this_worker(trainer.weights_for_generation())
-        log.info(f"Its {self._note_held_out_loss(loss)}")
+        log.info(f"That checkpoint's {self._note_held_out_loss(loss)}")
         return loss
 
     def ends_for_overfitting(self) -> bool:
@@ -161,7 +161,7 @@ class Checkpointer:
             return
         rise = (
             f"held-out loss was {best.loss:.4f} at step {best.step}, and has risen to {loss:.4f}. "
-            f"{self._directory.path} now stands for the weights of that step."
+            f"Commands that are given {self._directory.path} will use the weights of that step."
         )
         if self._has_repeated_its_audio():
             log.info(
@@ -236,7 +236,9 @@ class Checkpointer:
         flat[: len(earlier)] = earlier  # Speakers may have joined since.
         loss = validation.loss_on_this_worker(architecture.layout.unflatten(flat))
         self._record = replace(self._record, best=Best(best.step, loss, validation.fingerprint))
-        log.info(f"What is scored has changed: the best, {prefix.name}, now scores {loss:.4f}")
+        log.info(
+            f"What is scored has changed. The best checkpoint, {prefix.name}, now scores {loss:.4f}"
+        )
 
     def _prune(self) -> None:
         steps = self._directory.steps(partial=True)

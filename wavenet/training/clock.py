@@ -35,6 +35,7 @@ _ANNOUNCE_BY_SECONDS = 45
 _SLOW_STEP_SECONDS = 15
 _WORTH_CORRECTING = 0.1  # Of the time that is left.
 _SCORING_COST = 0.2  # Of a sample, beside training on it.
+_SHORT_RUN_SECONDS = 300  # In a longer run, the last clips take too little time to mention.
 _DAY = 86_400
 
 
@@ -160,6 +161,7 @@ class Clock:
         self._cluster = trainer.cluster
         self._started = started
         self._first_step = run.first_step
+        self._makes_clips_last = run.options.clip_seconds > 0 and not run.needs_timing
         self._whole_steps: deque[StepResult] = deque(maxlen=_STEPS_IN_THE_PACE)
         self._short_steps: deque[StepResult] = deque(maxlen=_STEPS_IN_THE_PACE)
         self._checkpoint_seconds: float | None = None
@@ -245,6 +247,11 @@ class Clock:
                 f"This run ends {_when(until_the_limit)}, by --time_limit. All its steps would "
                 f"take {format_duration(seconds)}."
             )
+        elif self._makes_clips_last and seconds < _SHORT_RUN_SECONDS:
+            log.info(
+                f"The steps end {_when(seconds)}. Making clips then takes about 5s more, or 20s "
+                "the first time after an install. --clip_seconds 0 skips the clips."
+            )
         else:
             log.info(f"This run ends {_when(seconds)}. Ctrl-C saves it and stops sooner.")
 
@@ -253,14 +260,17 @@ def announce_budget(pace: Pace, num_steps: int, first_step: int) -> None:
     if num_steps == first_step + 1:
         log.warning("--time_budget is already spent, so there will be one step. Give a longer one.")
     log.info(
-        f"A whole step takes {pace.whole_step:.3f} s, so --time_budget gives about "
-        f"--num_steps {num_steps}"
+        f"The number of steps will follow the pace. At {pace.whole_step:.3f} s a step, "
+        f"--time_budget gives about --num_steps {num_steps}"
     )
 
 
 def _when(seconds: float) -> str:
+    if seconds < 2:
+        return "in a moment"
     if seconds > 365 * _DAY:
         return "in over a year"
     form = "%H:%M" if seconds < _DAY / 2 else "%H:%M on %Y-%m-%d"
     clock = time.strftime(form, time.localtime(time.time() + seconds))
-    return f"in about {format_duration(seconds)}, at {clock}"
+    duration = f"{seconds:.0f}s" if seconds < 59 else format_duration(seconds)
+    return f"in about {duration}, at {clock}"

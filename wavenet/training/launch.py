@@ -15,7 +15,7 @@ from wavenet.config import checks
 from wavenet.config.heads import NO_VOCODER
 from wavenet.config.options import LaunchOptions, TrainKeywords, TrainOptions, check_flags
 from wavenet.config.settings import declared_in, takes_keywords_of
-from wavenet.errors import InputError, listing
+from wavenet.errors import InputError, count, listing
 from wavenet.runs.checkpoint_files import finish_interrupted_save
 from wavenet.runs.directory import (
     FOREIGN_FOLDER,
@@ -157,12 +157,12 @@ def _make_room(run: PreparedRun) -> None:
 def _nothing_to_do(directory: RunDirectory, run: FinishedRun) -> TrainResult:
     if run.is_overfitted:
         log.info(
-            f"The run in {directory.path} stopped after {run.steps:,} steps, as it overfits. Add "
-            "audio and run this again, or train on with --stop_overfitting false."
+            f"The run in {directory.path} stopped after {count(run.steps, 'step')}, as it "
+            "overfits. Add audio and run this again, or train on with --stop_overfitting false."
         )
         return TrainResult.of(directory, Outcome.OVERFITTED, run.steps)
     log.info(
-        f"The run in {directory.path} has already finished {run.steps:,} steps. "
+        f"The run in {directory.path} has already finished {count(run.steps, 'step')}. "
         "Raise --num_steps to train on."
     )
     return TrainResult.of(directory, Outcome.FINISHED, run.steps)

@@ -48,8 +48,8 @@ class Validation:
         self.samples = draw.samples
         if not draw.is_whole:
             log.info(
-                f"Scoring a fixed {draw.samples / corpus.samples:.1%} of the held-out audio "
-                "(see --validation_samples)"
+                f"Each checkpoint is scored on the same {draw.samples / corpus.samples:.1%} of the "
+                "held-out audio. --validation_samples 0 scores all of it."
             )
         # Two losses compare only if this is the same.
         self.fingerprint = draw.fingerprint + (_OF_THE_AVERAGE if trainer.options.ema_decay else 0)

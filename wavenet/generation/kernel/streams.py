@@ -17,7 +17,7 @@ from wavenet.system.arrays import product
 from wavenet.system.console import explained_if_slow
 from wavenet.system.machine import usable_cores
 
-_COMPILING = "compiling the sampler, which happens once after an install"
+_COMPILING = "compiling a part of the sampler; each part is compiled once after an install"
 
 
 class Streams(ABC):
