@@ -1,1 +1,1 @@
-"""Speed and memory, measured side by side. docs/performance.md has the commands."""
+"""Speed and memory, measured side by side. README.md here has the commands."""

@@ -4,8 +4,11 @@ import pytest
 
 from tests.helpers import ROOT
 from wavenet.cli.commands import build_parser
+from wavenet.config.params import ModelParams
+from wavenet.config.settings import declared_in
 
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+MANUAL = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+PAGES = sorted({*MANUAL, *ROOT.glob("*.md"), *ROOT.glob("[a-z]*/**/README.md")})
 
 
 @pytest.mark.parametrize("command", ["train", "generate", "evaluate", "export", "inspect", "runs"])
@@ -14,7 +17,12 @@ def test_every_flag_is_on_some_page(command):
     assert set(build_parser(command).flags) - named == set()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_parameter_is_on_the_page_of_models():
+    page = (ROOT / "docs/models.md").read_text()
+    assert [key for key in declared_in(ModelParams) if not re.search(f'[`"]{key}[`"]', page)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_link_and_named_source_file_exists(page):
     text = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):

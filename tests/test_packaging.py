@@ -19,7 +19,7 @@ def imported_packages(path):
 
 
 def test_imports_point_down_the_list_in_the_architecture_page():
-    page = (ROOT / "docs" / "architecture.md").read_text().split("```")[1]
+    page = (ROOT / "ARCHITECTURE.md").read_text().split("```")[1]
     order = [name for line in page.splitlines() for name in re.findall(r"(\w+)(?:/|\.py)", line)]
     parts = {path.stem for path in ROOT.glob("wavenet/[a-z]*")} - {"presets", "pretrained", "py"}
     assert sorted(order) == sorted(parts)

@@ -1,18 +1,36 @@
-"""The commands of docs/tutorial.md, in a copy of the checkout, with fewer steps."""
+"""The commands of the tutorials and the small install, with fewer steps."""
 
-import json
 import os
 import re
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 import soundfile
 
-from tests.helpers import ROOT, copy_of_the_checkout, execute, only_error, write_corpus
+from tests.helpers import (
+    ROOT,
+    copy_of_the_checkout,
+    execute,
+    metrics,
+    only_error,
+    write_corpus,
+)
 from wavenet.system.files import folder_size
 
 PLAYER = "player/bin/wavenet"
+
+
+def follow(page, *shortcuts):
+    """Run a page's shell blocks, after making each (text, replacement) of `shortcuts`."""
+    script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+    for text, replacement in shortcuts:
+        assert text in script
+        script = script.replace(text, replacement)
+    script = f'wavenet() {{ PYTHONPATH="{ROOT}" python -m wavenet "$@"; }}\n{script}'
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    return execute(["bash", "-ec", script], env={**os.environ, "PATH": path}, timeout=900).stdout
 
 
 def test_the_small_install_pins_what_the_full_one_does():
@@ -23,27 +41,44 @@ def test_the_small_install_pins_what_the_full_one_does():
 
 
 @pytest.mark.drill
-def test_from_recordings_to_audio_from_the_small_install(tmp_path, monkeypatch):
-    monkeypatch.chdir(copy_of_the_checkout(tmp_path / "checkout"))
+def test_the_wavenet_tutorial():
     write_corpus(Path("recordings"))
-    page = (ROOT / "docs/tutorial.md").read_text()
-    (params,) = map(json.loads, re.findall(r"```json\n(.*?)```", page, re.DOTALL))
-    params["dilations"] = [1, 2]
-    params["training"].update(num_steps=3, clip_seconds=0)
-    Path("voices.json").write_text(json.dumps(params))
-    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    output = execute(["bash", "-ec", script], env={**os.environ, "PATH": path}, timeout=600).stdout
+    output = follow(
+        "docs/tutorial-wavenet.md",
+        ("--num_steps 1000", "--num_steps 5 --clip_seconds 0"),
+        ("--num_steps 2000", "--num_steps 10"),
+        ("--logdir speech", "--logdir speech --num_steps 3 --clip_seconds 0"),
+    )
+    assert len(metrics(Path("run"))) == 10 and re.search(r"Towers +tower_0 .* tower_1 ", output)
+    assert [soundfile.info(f"{name}.wav").duration for name in ("flute", "ann")] == [6, 8]
 
-    assert "Time to finish" in output and len(re.findall(r"finished\s+learning_rate=", output)) == 3
-    assert "learning_rate" in Path("report.html").read_text()
-    assert soundfile.info("blend.wav").duration == 3
 
+@pytest.mark.drill
+def test_the_voice_tutorial(real_data, espeak):
+    Path("my_voice").mkdir()
+    rows = (real_data / "audio/ljspeech/metadata.csv").read_text().splitlines()[:12]
+    Path("my_voice/metadata.csv").write_text("\n".join(rows))
+    for row in rows:
+        for clip in (real_data / "audio/ljspeech/wavs").glob(f"{row.split('|')[0]}.*"):
+            shutil.copy(clip, "my_voice")
+    output = follow("docs/tutorial-voice.md", ("--time_budget 5m", "--num_steps 20"))
+    assert "The model makes a voice" in output and 1 < soundfile.info("mine.wav").duration < 4
+
+
+@pytest.mark.drill
+def test_the_small_install_plays_exports_and_says_what_needs_tensorflow(
+    trained, exported, corpus, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(copy_of_the_checkout(tmp_path / "checkout"))
+    follow("docs/generating.md")
     packages = " ".join(each.name for each in Path("player").glob("lib/*/site-packages/*"))
     assert "numba" in packages and not re.search("tensor|librosa|matplotlib|scipy", packages)
     assert folder_size(Path("player/lib")) < 400e6
-    result = execute([PLAYER, "generate", "ljspeech", "--condition", "recordings/ann/take0.wav"])
+
+    execute([PLAYER, "generate", exported, "--speaker", "ann+bob", "--wav_out_path", "blend.wav"])
+    assert soundfile.info("blend.wav").frames == 16_000
+    result = execute([PLAYER, "generate", "ljspeech", "--condition", corpus / "ann/take0.wav"])
     assert result.stderr == "" and len(list(Path("logdir").rglob("generated.wav"))) == 1
-    assert "learning_rate=" in execute([PLAYER, "runs", "runs"]).stdout
-    for words in (["train", "--demo"], ["generate", "runs/0.008"], ["evaluate", "voices.npz"]):
+    assert "finished" in execute([PLAYER, "runs", trained]).stdout
+    for words in (["train", "--demo"], ["generate", trained], ["evaluate", exported]):
         assert "needs TensorFlow" in only_error(execute([PLAYER, *words], code=2).stderr)

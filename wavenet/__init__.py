@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.4.0"
 
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
 # `from wavenet import *` must not bring the submodules, which would hide a script's own `model`.

@@ -1,4 +1,4 @@
-"""The singing commands of docs/frames.md, on two made-up songs and for a few steps."""
+"""The singing commands of examples/singing/README.md, on two made-up songs and for a few steps."""
 
 import os
 import re
@@ -30,9 +30,8 @@ def test_from_recordings_to_a_transposed_song(tmp_path):
     in_context = "\ufeff0 2000000 p@xx^xx-pau+a=xx/A:1-1\r\n2000000 10000000 v@xx^pau-a+xx=xx\r\n"
     write_song(songs / "song_007", 250, in_context)
 
-    page = (ROOT / "docs/frames.md").read_text().replace("\\\n", "")
-    section = page.split("## A WaveNet that sings")[1]
-    commands = re.findall(r"^    ((?:python|wavenet) .*)", section, re.MULTILINE)
+    page = (ROOT / "examples/singing/README.md").read_text().replace("\\\n", "")
+    commands = re.findall(r"^    ((?:python|wavenet) .*)", page, re.MULTILINE)
     output = ""
     for command in commands:
         words = shlex.split(command.replace(" examples/", f" {ROOT}/examples/"))
