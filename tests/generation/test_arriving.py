@@ -64,7 +64,8 @@ def test_an_endless_condition_takes_no_more_memory_as_it_goes(model):
         gc.collect()  # It also empties Python's free lists, which take a while to fill.
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert held[-1] - held[-11] < 5 * frames.nbytes
+    # The median ignores a table that Python enlarges once, in this thread or another.
+    assert np.median(np.diff(held[-11:])) < frames.nbytes / 2
 
 
 def test_bad_blocks_are_named(model):
