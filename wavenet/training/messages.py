@@ -193,6 +193,8 @@ def announce_estimate(run: PreparedRun, estimate: Estimate, devices: Devices) ->
 
 
 def _rounded_count(number: float) -> str:
+    if 0 < number < 0.01:
+        return "under 0.01"
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
 
 
