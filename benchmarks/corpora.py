@@ -5,6 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Callable, NamedTuple
 
+import numpy as np
+import soundfile
+
 _AUDIO_SUFFIXES = (".wav", ".flac")
 
 
@@ -20,9 +23,20 @@ def _recordings(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: path.name)
 
 
+# The ARCTIC prompts have no question marks. These prompts are questions, as model-labelled from
+# their words alone.
+_QUESTIONS = """
+a0005 a0042 a0071 a0072 a0080 a0081 a0098 a0109 a0116 a0155 a0158 a0184 a0207 a0222 a0230 a0236
+a0350 a0379 a0435 a0500 a0533 a0549 b0033 b0065 b0069 b0129 b0145 b0196 b0231 b0269 b0297 b0300
+b0336 b0343 b0348 b0351 b0381 b0400 b0406 b0410 b0435 b0486 b0507 b0511 b0536 b0537
+"""
+
+
 def transcripts(corpus: Path) -> dict[str, str]:
-    rows = (corpus / "metadata.csv").read_text().splitlines()
-    return {row.split("|")[0]: row.split("|")[-1] for row in rows}
+    rows = (corpus / "metadata.csv").read_text(encoding="utf-8").splitlines()
+    texts = {row.split("|")[0]: row.split("|")[-1] for row in rows}
+    questions = texts.keys() & {f"arctic_{name}" for name in _QUESTIONS.split()}
+    return {**texts, **{name: texts[name].rstrip(".") + "?" for name in questions}}
 
 
 def _last_two_of_each_speaker(recordings: list[Path]) -> list[Path]:
@@ -74,6 +88,54 @@ def split(audio: Path, name: str, work: Path) -> Split:
             if not (folder / path.name).exists():
                 (folder / path.name).symlink_to(path.resolve())
     return folders
+
+
+class Reader(NamedTuple):
+    """A corpus with transcripts. A voice is scored on `report`, and tuned on `tuning`."""
+
+    training: Path  # A folder with its `metadata.csv`.
+    report: dict[Path, str]  # The text of each recording.
+    tuning: dict[Path, str]
+
+
+# By each reader's name: the corpus, the clips that are held out, the minutes of training audio
+# that are kept, and the factor that scales its pitch and speed.
+READERS = {
+    "kathleen": ("kathleen", 80, None, 1.0),
+    "bdl": ("bdl", 80, None, 1.0),
+    "bdl_5m": ("bdl", 80, 5, 1.0),
+    "bdl_deep": ("bdl", 80, None, 85 / 124),
+    "ljspeech": ("ljspeech", 10, None, 1.0),
+    "flemishguy": ("voices/flemishguy", 60, None, 1.0),
+}
+_MISREAD_BY_BDL = ("arctic_a0252", "arctic_b0515", "arctic_b0537")
+_REPORTED = 60
+
+
+def reader(audio: Path, name: str, work: Path) -> Reader:
+    corpus, held_out, minutes, factor = READERS[name]
+    texts = transcripts(audio / corpus)
+    sources = _recordings(audio / corpus)
+    sources = [path for path in sources if corpus != "bdl" or path.stem not in _MISREAD_BY_BDL]
+    training, rest = sources[:-held_out], sources[-held_out:]
+    if minutes:
+        ends = np.cumsum([soundfile.info(path).duration for path in training])
+        training = training[: np.searchsorted(ends, 60 * minutes)]
+
+    def copied(paths: list[Path], part: str) -> dict[Path, str]:
+        folder = work / name / part
+        folder.mkdir(parents=True, exist_ok=True)
+        for path in paths:
+            if not (folder / path.name).exists():
+                samples, rate = soundfile.read(path)
+                soundfile.write(folder / path.name, samples, round(rate * factor))
+        rows = "".join(f"{path.stem}|{texts[path.stem]}\n" for path in paths)
+        (folder / "metadata.csv").write_text(rows, encoding="utf-8")
+        return {folder / path.name: texts[path.stem] for path in paths}
+
+    copied(training, "training")
+    report, tuning = copied(rest[:_REPORTED], "report"), copied(rest[_REPORTED:], "tuning")
+    return Reader(work / name / "training", report, tuning)
 
 
 # Of the voices that no model is trained on.

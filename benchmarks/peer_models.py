@@ -31,6 +31,15 @@ def distill_mos(clips: str) -> dict[str, float]:
         return {name: model(torch.tensor(audio[None]).float()).item() for name, audio in rows}
 
 
+def speaker_vectors(clips: str) -> dict[str, list[float]]:
+    """Return Resemblyzer's unit vector of each clip."""
+    from resemblyzer import VoiceEncoder, preprocess_wav
+
+    encoder = VoiceEncoder("cpu", verbose=False)
+    rows = np.load(clips).items()
+    return {name: encoder.embed_utterance(preprocess_wav(audio)).tolist() for name, audio in rows}
+
+
 def piper_voice(texts: str, clips: str) -> int:
     """Save Piper's audio of each text in a JSON list, and return its sample rate."""
     from huggingface_hub import hf_hub_download

@@ -12,6 +12,7 @@ from typing import Any, Iterable, NamedTuple
 import numpy as np
 
 from wavenet.audio.mel import filterbank, hann_window
+from wavenet.audio.periodicity import autocorrelations
 from wavenet.config.mel_formats import MelSettings
 from wavenet.system.arrays import pad_time, product
 
@@ -165,11 +166,7 @@ def _pitches(frames: np.ndarray, sample_rate: int) -> np.ndarray:
     """Return the hertz of those of [frames, time] that are periodic."""
     size = frames.shape[1]
     lags = np.arange(min(max(sample_rate // _LOWEST_PITCH + 2, 3), size))
-    products = np.fft.irfft(np.abs(np.fft.rfft(frames, 2 * size)) ** 2)[:, lags]
-    heads = np.cumsum(frames**2, axis=1)[:, size - 1 - lags]
-    tails = np.cumsum(frames[:, ::-1] ** 2, axis=1)[:, size - 1 - lags]
-    correlations = products / np.sqrt(heads * tails + 1e-30)
-
+    correlations = autocorrelations(frames, len(lags))
     before, own, after = correlations[:, :-2], correlations[:, 1:-1], correlations[:, 2:]
     # Rumble correlates at every short lag, so a peak counts only after a real dip.
     has_dipped = np.minimum.accumulate(own, axis=1) < 0

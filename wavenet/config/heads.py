@@ -13,6 +13,7 @@ from wavenet.config.stack import channels
 
 TARGETS = ("audio", "npy", *MEL_TARGETS)  # Each names a task in `tasks/`.
 NO_VOCODER = "none"
+PULSE_VOCODER = "pulses"
 QUANTUM_OF_16_BITS = 2.0**-15
 LOWEST_LOG_SCALE = -11.0  # Half a 16-bit level: digital silence would drive a scale ever lower.
 LOWEST_FRAME_LOG_SCALE = -5.0  # In deviations of the channel.
@@ -59,7 +60,8 @@ class HeadParams:
     flow_channels: int = setting(256, channels)
     flow_layers: int = setting(2, whole(1, 64))
     contrast: float = setting(0.0, real(0, 2))  # Added to generated mels.
-    vocoder: str = setting("anyvoice", one_of("anyvoice", NO_VOCODER))
+    frame_passes: int = setting(0, whole(0, 256))  # Over a sentence. 0 draws frames one by one.
+    vocoder: str = setting("anyvoice", one_of("anyvoice", PULSE_VOCODER, NO_VOCODER))
 
     @property
     def sample_noun(self) -> str:
@@ -103,6 +105,8 @@ class HeadParams:
     def head_problem(self) -> str | None:
         if self.contrast and not self.predicts_mels:
             return '"contrast" needs "target": "mel"'
+        if self.frame_passes and not self.says_text:
+            return '"frame_passes" needs "target": "tts"'
         if not self.sample_shape:
             return '"target_channels" needs "target": "npy"' if self.target_channels > 1 else None
         if self.pre_emphasis or self.signal_gain != 1:

@@ -23,6 +23,7 @@ _PRESETS = Path(__file__).parents[1] / "presets"
 _MAX_MEBIBYTES = 1
 _MAX_EXTENDS = 32
 
+_HOW_IT_PLAYS = ("refine", "vocoder", "frame_passes")
 _LENGTHS = {"num_steps", "time_budget"}  # Either one sets the length of a run.
 
 
@@ -163,7 +164,8 @@ def choose_params(
 def _agreeing_with(chosen: ChosenParams, stored: ChosenParams) -> ChosenParams:
     # A stored model sounds as it did, whatever its preset says today.
     if chosen.params.local_condition == stored.params.local_condition:
-        chosen = replace(chosen, params=replace(chosen.params, refine=stored.params.refine))
+        own = {key: getattr(stored.params, key) for key in _HOW_IT_PLAYS}
+        chosen = replace(chosen, params=replace(chosen.params, **own))
     if "language" not in chosen.keys:
         chosen = replace(chosen, params=replace(chosen.params, language=stored.params.language))
     differences = [

@@ -15,7 +15,7 @@ from wavenet.errors import InputError, printable
 from wavenet.system.console import explained_if_slow, progress_bar
 from wavenet.system.files import SIGNS_OF_DAMAGE, read_arrays, replacing
 from wavenet.text.aligner import Aligner, cepstra_of, is_misfit, train_aligner, usual
-from wavenet.text.intonation import pitch_contour
+from wavenet.text.intonation import contour_of_mels, pitch_contour
 from wavenet.text.phones import PAUSE
 from wavenet.text.utterance import Delivery
 
@@ -59,10 +59,11 @@ def _new_aligner(corpus: TextCorpus, start: Aligner | None) -> Aligner:
     return aligner
 
 
-def aligned(corpus: TextCorpus, aligner: Aligner) -> TextCorpus:
+def aligned(corpus: TextCorpus, aligner: Aligner, features_version: int) -> TextCorpus:
     """Return the corpus with each recording's delivery, and how well its text fits."""
     transcripts = {each.name: corpus.transcripts[each.name] for each in corpus.recordings}
-    found = _cached(lambda: _align(corpus, aligner), corpus, "alignments", aligner)
+    what = f"alignments {features_version}"
+    found = _cached(lambda: _align(corpus, aligner, features_version), corpus, what, aligner)
     phones = np.cumsum([len(each.utterance.phones) for each in transcripts.values()])
     frames = np.cumsum([each.whole.length for each in transcripts.values()])
     durations, contours = np.split(found["durations"], phones), np.split(found["log_pitch"], frames)
@@ -74,7 +75,7 @@ def aligned(corpus: TextCorpus, aligner: Aligner) -> TextCorpus:
     return replace(corpus, deliveries=deliveries, fits=fits)
 
 
-def _align(corpus: TextCorpus, aligner: Aligner) -> dict[str, np.ndarray]:
+def _align(corpus: TextCorpus, aligner: Aligner, features_version: int) -> dict[str, np.ndarray]:
     """Return the alignments of all recordings, end to end."""
     durations, contours, fits = [], [], []
     settings = corpus.params.mel_settings
@@ -87,7 +88,10 @@ def _align(corpus: TextCorpus, aligner: Aligner) -> dict[str, np.ndarray]:
             own, fit = aligner.align(corpus.transcripts[clip.name].utterance, cepstra_of(natural))
             loud_frames = np.sum(natural.max(axis=1) > natural.max() - _LOUD)
             durations.append(own)
-            contours.append(pitch_contour(mels, settings))
+            if features_version == 1:
+                contours.append(contour_of_mels(mels, settings))
+            else:
+                contours.append(pitch_contour(corpus.whole_audio(clip.name), mels, settings))
             fits.append(Fit(fit, loud_frames / corpus.params.samples_per_second))
     return {
         "durations": np.concatenate(durations),

@@ -84,6 +84,11 @@ class TextCorpus(MelCorpus):
         whole = self.transcripts[name].whole
         return self.read(whole, 0, whole.length)
 
+    def whole_audio(self, name: str) -> np.ndarray:
+        """Return [time] of the levelled audio of those frames."""
+        whole = self.transcripts[name].whole
+        return self.audio(Chunk(whole, 0, whole.length))
+
     def track(self, recording: Recording) -> Track:
         delivery = self.deliveries[recording.name]
         start = self.transcripts[recording.name].whole.start

@@ -24,7 +24,7 @@ from wavenet.text.aligner import Aligner
 from wavenet.text.characters import count_scripts, plain_characters
 from wavenet.text.espeak import family_of
 from wavenet.text.first_rules import clauses_by_first_rules
-from wavenet.text.front_end import RULES_VERSION, FrontEnd
+from wavenet.text.front_end import FEATURES_VERSION, RULES_VERSION, FrontEnd
 from wavenet.text.prosody import Prosody, train_prosody
 from wavenet.text.reading import read_sentences
 from wavenet.text.utterance import Clause, Utterance, fewest_frames, utterances
@@ -50,11 +50,11 @@ class TextLoader(Loader):
         self._stored = stored = FrontEnd.from_tensors(start.front_end) if start.front_end else None
         self._language = params.language if start.has_language else None
         self._rules_version = RULES_VERSION
-        self._mends_ipa = True
+        self._mends_ipa, self._features_version = True, FEATURES_VERSION
         if stored and start.is_resumed:
             self._language, self._rules_version = stored.language, stored.rules_version
         if stored and (start.is_resumed or start.learning != Learning.ALL):
-            self._mends_ipa = stored.mends_ipa
+            self._mends_ipa, self._features_version = stored.mends_ipa, stored.features_version
         self._aligner: Aligner | None = None
         self._aligned_corpus = ""
         # Fail before the audio is decoded, if espeak-ng or the language is missing.
@@ -142,7 +142,8 @@ class TextLoader(Loader):
         language = cast(str, self._language)
         if self._rules_version == 1:
             return list(clauses_by_first_rules(text, family_of(language)))
-        sentences = read_sentences(_NOTE.sub(" ", " ".join(text.split())), language)
+        spoken = _NOTE.sub(" ", " ".join(text.split()))
+        sentences = read_sentences(spoken, language, self._features_version)
         return [clause for sentence in sentences for clause in sentence.clauses]
 
     def _unreadable_words(self, texts: Sequence[str], language: str) -> list[str]:
@@ -173,7 +174,8 @@ class TextLoader(Loader):
                 self._aligned_corpus = digest
             if self._rules_version > 1:
                 self._aligned_corpus = self._aligned_corpus or digest
-        return replace(aligned(corpus, self._aligner), aligned_corpus=self._aligned_corpus)
+        corpus = aligned(corpus, self._aligner, self._features_version)
+        return replace(corpus, aligned_corpus=self._aligned_corpus)
 
     def _learnt(self, corpus: TextCorpus, rows: int, digest: str) -> FrontEnd:
         stored, language = self._stored, corpus.params.language
@@ -198,6 +200,7 @@ class TextLoader(Loader):
             aligned_corpus=self._aligned_corpus,
             rules_version=self._rules_version,
             mends_ipa=self._mends_ipa,
+            features_version=self._features_version,
         )
 
 

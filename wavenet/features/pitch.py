@@ -16,6 +16,7 @@ from wavenet.config.mel_formats import MelSettings
 from wavenet.system.arrays import product
 
 LOWEST, HIGHEST = 70.0, 500.0
+DEEPEST = 55.0  # Of a voice that says text, whose pitch is tracked on the waveform.
 CANDIDATES = np.geomspace(LOWEST, HIGHEST, 400)
 _ENVELOPE_HERTZ = 150  # Ripple is what remains after smoothing over about this much.
 _RESOLVED_UP_TO = 1500
@@ -68,7 +69,10 @@ def pitch_from_mels(mels: np.ndarray, settings: MelSettings) -> Pitch:
 
 
 def harmonic_ripple(log_pitch: np.ndarray, settings: MelSettings) -> np.ndarray:
-    """Return [frames, bands]: what the harmonics of each pitch add to a smooth log-mel frame."""
+    """Return [frames, bands]: what the harmonics of each pitch add to a smooth log-mel frame.
+
+    Under the lowest candidate, bands are too wide to show harmonics, so its ripple serves.
+    """
     nearest = np.rint(np.interp(log_pitch, np.log(CANDIDATES), np.arange(len(CANDIDATES))))
     return _ripples(settings)[nearest.astype(int)]
 

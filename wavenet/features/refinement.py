@@ -11,6 +11,7 @@ from typing import Callable
 import numpy as np
 
 from wavenet.audio.mel import filterbank, hann_window, padded
+from wavenet.audio.stft import synthesis_window
 from wavenet.config.mel_formats import MelSettings
 from wavenet.features.mel_conversion import Bands
 from wavenet.system.arrays import SlidingBuffer, ceil_div
@@ -20,7 +21,6 @@ _OPEN_FRAMES = 12  # How many can still change.
 _MOMENTUM = 0.95
 _STEP_SIZE = 1.25  # With that momentum, it would diverge above 4 / 3.
 _FLOOR = 1e-5
-_MIN_OVERLAP = 0.5  # Where windows hardly overlap, their ends must not be amplified.
 
 
 class Refiner:
@@ -37,7 +37,7 @@ class Refiner:
         self._settings = settings
         self._read_frames = read_frames
         self._bands = Bands.of(filterbank(settings))
-        self._window = _synthesis_window(settings)
+        self._window = synthesis_window(hann_window(settings), settings.hop)
         self._passes_per_hop = ceil_div(passes, _OPEN_FRAMES)
         self._open_frames = ceil_div(passes, self._passes_per_hop)
         self.delay = (self._open_frames - 1) * settings.hop + settings.window
@@ -130,11 +130,3 @@ def _step(
     for t in range(len(audio)):
         velocity[t] = momentum[t] * velocity[t] + change[t]
         audio[t] += change[t] + momentum[t] * velocity[t]
-
-
-def _synthesis_window(settings: MelSettings) -> np.ndarray:
-    """Return the window under which the analysed frames add up to their audio again."""
-    window = hann_window(settings)
-    place_in_hop = np.arange(settings.window) % settings.hop
-    overlap = np.bincount(place_in_hop, window**2)
-    return window / np.maximum(overlap, _MIN_OVERLAP)[place_in_hop]

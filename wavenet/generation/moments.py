@@ -87,14 +87,10 @@ class FrameStreams(MomentStreams):
     def push(self, values: np.ndarray) -> None:
         np.divide(values - self._mean, self._deviation, out=self._newest, where=self._varies)
 
-    def in_units(self, scores: np.ndarray) -> np.ndarray:
-        """Turn the network's standard scores into a frame."""
-        return self._mean + self._deviation * scores
-
     def _draw(
         self, outputs: np.ndarray, temperature: float, top_p: float, uniform: np.ndarray
     ) -> tuple:
         scores = np.empty(len(self._mean))
         draw_gaussian_mixtures(outputs, temperature, top_p, uniform, self._masses, scores)
-        frame = self.in_units(scores)
+        frame = self._mean + self._deviation * scores
         return frame, frame

@@ -138,7 +138,7 @@ class _Probe:
     def generated_outputs(self, may_compile: bool) -> np.ndarray:
         """Return the rows of outputs that generation computes, one moment after another."""
         params = self._params
-        predictor = Predictor(self._architecture, self._values, may_compile=may_compile)
+        predictor = Predictor(self._architecture, self._values, is_compiled=may_compile)
         inputs = self._signal if params.sample_shape else network_inputs(self._signal, params)
         return np.vstack(list(predictor.start(self._streams).predict(inputs).swapaxes(0, 1)))
 

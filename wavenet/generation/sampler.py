@@ -24,7 +24,6 @@ from wavenet.features.frame_arrays import checked_shape, checked_targets, read_t
 from wavenet.features.frames import Track
 from wavenet.generation import arguments
 from wavenet.generation.arguments import Settings, Stream, StreamArguments
-from wavenet.generation.sources import Predictor
 from wavenet.runs.output_gate import OutputGate, drafted
 from wavenet.system.arrays import pad_time
 
@@ -60,14 +59,21 @@ class Sampler:
         may_compile: bool = True,
     ) -> None:
         self._precision = checks.one_of(*PRECISIONS)(precision, "precision")
-        self._predictor = Predictor(architecture, weights, precision, may_compile)
+        self._weights = arguments.model_weights(architecture, weights)
         self._speakers = speakers or Speakers({}, architecture.gc_cardinality or 0)
-        self._table = self._predictor.weights.get(EMBEDDING)
+        self._table = self._weights.get(EMBEDDING)
         self.architecture = architecture
         self.params = params = architecture.params
         self.sample_rate = params.sample_rate
         self.source: Path | None = None  # The checkpoint or export that it was loaded from.
-        self.is_compiled = self._predictor.is_compiled
+        variant = architecture.network and architecture.variant  # It raises without the class.
+        self.is_compiled = may_compile and not (variant and variant.why_not_compiled)
+
+        self._predictor: Any = None  # `SentenceNetwork` takes its place.
+        if not (params.frame_passes and self.is_compiled):
+            from wavenet.generation.sources import Predictor  # Imports numba.
+
+            self._predictor = Predictor(architecture, self._weights, precision, self.is_compiled)
 
         self.voice = None
         self.output_params = params  # Of the stage whose samples come out.
@@ -75,7 +81,8 @@ class Sampler:
         if params.predicts_mels:
             from wavenet.generation.voice.voice import assemble_voice  # Imports the text's rules.
 
-            self.voice = assemble_voice(self._predictor, weights, precision)
+            tensors = {**weights, **self._weights}
+            self.voice = assemble_voice(architecture, tensors, self._predictor, precision)
             self.output_params = self.voice.vocoder.params
             self.default_samples = LONGEST_UTTERANCE * self.sample_rate
         if params.says_text:
@@ -215,12 +222,11 @@ class Sampler:
 
     def frames(self, condition: Condition, mel_format: str | None = None) -> np.ndarray:
         """Return the [frames, channels] that a condition stands for, such as its log-mels."""
-        weights = self._predictor.weights
-        return read_condition(condition, self.params, mel_format, weights, warns=False).whole()
+        return read_condition(condition, self.params, mel_format, self._weights, warns=False).whole()
 
     def track(self, condition: Condition, mel_format: str | None = None) -> Track:
         """Read and check a condition once, for generating from it any number of times."""
-        return read_condition(condition, self.params, mel_format, self._predictor.weights)
+        return read_condition(condition, self.params, mel_format, self._weights)
 
     def save_audio(self, path: PathLike, audio: np.ndarray, sample_format: str = "int16") -> Path:
         """Write audio at the model's rate, as the WAV, FLAC, Ogg or MP3 that the name asks for."""

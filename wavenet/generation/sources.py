@@ -77,22 +77,19 @@ class Source(ABC):
 
 
 class Predictor(Source):
-    """A network with its weights. The compiled sampler runs it if it can, and else the graph."""
+    """A network with its weights. The compiled sampler runs it, or else the graph."""
 
     def __init__(
         self,
         architecture: Architecture,
         weights: Mapping[str, np.ndarray],
         precision: str = "float32",
-        may_compile: bool = True,
+        is_compiled: bool = True,
     ) -> None:
         self.weights = model_weights(architecture, weights)
         self.params = architecture.params
         self._architecture = architecture
-        variant = (
-            architecture.network and architecture.variant
-        )  # It raises if the class is missing.
-        self.is_compiled = may_compile and not (variant and variant.why_not_compiled)
+        self.is_compiled = is_compiled
         if self.is_compiled:
             self._packed = PackedModel(architecture, self.weights, precision)
 

@@ -18,6 +18,7 @@ from typing import Any, Mapping
 import numpy as np
 
 from wavenet.config.architecture import FRONT_END
+from wavenet.config.heads import PULSE_VOCODER
 from wavenet.config.options import DataOptions
 from wavenet.config.params import ModelParams
 from wavenet.config.speakers import Speakers
@@ -34,7 +35,7 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 4
 VOCODER_METADATA = "vocoder/metadata"
 VOCODER_WEIGHTS = "vocoder/weights"  # End to end, in their `layout`.
-WAVENET, NOISE = "wavenet", "noise"  # The kinds of vocoder.
+WAVENET, NOISE, PULSES = "wavenet", "noise", PULSE_VOCODER  # The kinds of vocoder.
 TRAINED_ON_FILE = "trained_on.json"  # Version 2's list of the audio that a run was trained on.
 
 # How runs behaved before each of these options existed, where today's default differs.
@@ -50,6 +51,7 @@ _FRONT_END_BEFORE_VERSION_4 = {
     "mends_ipa": False,
     "features_version": 1,
 }
+_HABITS_BEFORE_VERSION_4 = [1.5, 0.0, 0.0]  # `spread`, `comma` and `rise` of each speaker.
 _SECONDS = re.compile(rb'"seconds": ?([0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?)')
 
 
@@ -79,6 +81,11 @@ def upgrade_parts(tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     for name, own in defaults.items():
         with suppress(KeyError, TypeError, ValueError):
             upgraded[name] = json_array({**own, **json.loads(tensors[name].tobytes())})
+    with suppress(KeyError, TypeError, ValueError):
+        front_end = json.loads(upgraded[FRONT_END].tobytes())
+        for habits in front_end["prosody"]["speakers"]:
+            habits += _HABITS_BEFORE_VERSION_4[len(habits) - 2 :]
+        upgraded[FRONT_END] = json_array(front_end)
     return upgraded
 
 

@@ -17,10 +17,11 @@ from wavenet.config.speakers import Speakers
 from wavenet.errors import InputError
 from wavenet.runs.exported import Metadata
 from wavenet.runs.stored_model import StoredModel, packaged_path, read_model
-from wavenet.runs.upgrade import NOISE, VOCODER_METADATA, VOCODER_WEIGHTS, WAVENET
+from wavenet.runs.upgrade import NOISE, PULSES, VOCODER_METADATA, VOCODER_WEIGHTS, WAVENET
 
 _MEL_KEYS = ("sample_rate", "hop_length", "window_length", "fft_size", "mel_fmin", "mel_fmax")
 _NOISE_REFINEMENTS = 96
+_PULSE_REFINEMENTS = 12
 
 
 class StoredVocoder(NamedTuple):
@@ -34,7 +35,7 @@ class StoredVocoder(NamedTuple):
         if VOCODER_METADATA in tensors:
             params = Metadata.from_array(tensors[VOCODER_METADATA], path).params
             kind = json.loads(tensors[VOCODER_METADATA].tobytes()).get("kind")
-            if kind == NOISE:
+            if kind in (NOISE, PULSES):
                 return cls(kind, params)
             layout = Architecture(params).layout
             if kind == WAVENET and np.shape(tensors.get(VOCODER_WEIGHTS, 0)) == (layout.size,):
@@ -59,7 +60,15 @@ def choose_vocoder(
     if given is None and model is not None:
         return StoredVocoder.from_tensors(model.tensors, model.path).as_tensors()
     if (given or params.vocoder) == NO_VOCODER:
-        return StoredVocoder(NOISE, _noise_params(params)).as_tensors()
+        return StoredVocoder(NOISE, _without_network(params, _NOISE_REFINEMENTS)).as_tensors()
+    if (given or params.vocoder) == PULSES:
+        if not params.says_text:
+            raise InputError(
+                f"the vocoder {PULSES} needs the pitch that a voice plans for a text, and this "
+                "model says no text. Use --vocoder anyvoice."
+            )
+        passes = params.refine or _PULSE_REFINEMENTS
+        return StoredVocoder(PULSES, _without_network(params, passes)).as_tensors()
     vocoder = read_model(given or packaged_path(params.vocoder))
     _require_match(vocoder, params)
     own = replace(vocoder.params, refine=params.refine or vocoder.params.refine)
@@ -91,13 +100,13 @@ def _require_match(vocoder: StoredModel, params: ModelParams) -> None:
         )
 
 
-def _noise_params(params: ModelParams) -> ModelParams:
-    """Return how white noise is filtered and refined, to have the mels that a model predicts."""
+def _without_network(params: ModelParams, passes: int) -> ModelParams:
+    """Return how a source is filtered and refined, to have the mels that a model predicts."""
     return ModelParams(
         local_condition="mel",
         lc_channels=params.target_channels,
         lpc_order=min(40, params.fft_size // 4),
-        refine=_NOISE_REFINEMENTS,
+        refine=passes,
         mel_format=params.mel_format,
         **{key: getattr(params, key) for key in _MEL_KEYS},
     )

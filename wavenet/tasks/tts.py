@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Sequence, cast
 
 from wavenet.audio.sound_check import SoundCheck, measure_sound
-from wavenet.data.corpus import Chunk
 from wavenet.data.dataset import Dataset, Loader, Start
 from wavenet.data.text_corpus import TextCorpus
 from wavenet.errors import InputError
@@ -73,7 +72,7 @@ def _said(sampler: Sampler, corpus: TextCorpus, most: int, **settings: Any) -> l
     """Say the first transcripts that the voice can read, each as its own speaker."""
     clips: list[Clip] = []
     for recording in corpus.recordings:
-        text, _, whole = corpus.transcripts[recording.name]
+        text = corpus.transcripts[recording.name].text
         speaker = recording.speaker if sampler.architecture.gc_channels else None
         try:
             generated = sampler.generate(text=text, speaker=speaker, **settings)
@@ -81,7 +80,7 @@ def _said(sampler: Sampler, corpus: TextCorpus, most: int, **settings: Any) -> l
             if recording is corpus.recordings[-1] and not clips:
                 raise
             continue
-        recorded = corpus.audio(Chunk(whole, 0, whole.length))
+        recorded = corpus.whole_audio(recording.name)
         clips.append(Clip(f"{recording.name}: {text}", generated, recorded))
         if len(clips) == most:
             break

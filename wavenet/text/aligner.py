@@ -9,7 +9,6 @@ from typing import NamedTuple, Sequence
 
 import numpy as np
 
-from wavenet.system.compiling import entry_point
 from wavenet.text.phones import PAUSE, articulation, nearest_phone
 from wavenet.text.utterance import STATES, Utterance
 
@@ -193,6 +192,8 @@ def _best_path(
     utterance: Utterance, rows: np.ndarray, likelihoods: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """Return the durations of [phones, STATES] on the likeliest path, and its log-likelihood."""
+    from wavenet.text.viterbi import best_durations
+
     states = _states(rows)
     costs = np.zeros((len(rows), STATES))
     costs[utterance.is_optional, 0] = _PAUSE_COST
@@ -201,39 +202,5 @@ def _best_path(
     scores = np.full(len(states), -np.inf)
     steps = np.zeros((len(likelihoods), len(states)), np.int8)
     durations = np.zeros(len(states), np.int64)
-    total = _viterbi(likelihoods, states, costs.ravel(), may_skip.ravel(), scores, steps, durations)
+    total = best_durations(likelihoods, states, costs.ravel(), may_skip.ravel(), scores, steps, durations)
     return durations.reshape(-1, STATES), total
-
-
-@entry_point
-def _viterbi(
-    likelihoods: np.ndarray,
-    states: np.ndarray,
-    costs: np.ndarray,
-    may_skip: np.ndarray,
-    scores: np.ndarray,
-    steps: np.ndarray,
-    durations: np.ndarray,
-) -> float:
-    """Each frame stays in its state, goes on to the next at its cost, or skips a pause."""
-    skip = STATES + 1
-    for first in (0, STATES):
-        scores[first] = likelihoods[0, states[first]]
-    for frame in range(1, len(likelihoods)):
-        for at in range(len(states) - 1, -1, -1):
-            best = scores[at]
-            if at and scores[at - 1] - costs[at] > best:
-                best = scores[at - 1] - costs[at]
-                steps[frame, at] = 1
-            if may_skip[at] and at >= skip and scores[at - skip] > best:
-                best = scores[at - skip]
-                steps[frame, at] = skip
-            scores[at] = best + likelihoods[frame, states[at]]
-    at = len(states) - 1
-    if scores[at - STATES] > scores[at]:
-        at -= STATES
-    total = scores[at]
-    for frame in range(len(likelihoods) - 1, -1, -1):
-        durations[at] += 1
-        at -= steps[frame, at]
-    return total

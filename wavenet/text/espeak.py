@@ -121,7 +121,9 @@ def _with_mandarin_tones(words: Words, mnemonics: str) -> Words:
 
 def transcribe(lines: Sequence[str], language: str, alphabet: str = "--ipa") -> list[str]:
     """Return what espeak-ng prints for each line. Many lines are shared among the cores."""
-    size = max(ceil_div(len(lines), usable_cores()), _LINES_FOR_EACH_PROCESS)
+    size = _LINES_FOR_EACH_PROCESS
+    if len(lines) > size:  # Counting the cores takes longer than one sentence does.
+        size = max(ceil_div(len(lines), usable_cores()), size)
     batches = [lines[first : first + size] for first in range(0, len(lines) or 1, size)]
     inputs = ["".join(f"{line}\n{_SEPARATOR}\n" for line in ["", *batch]) for batch in batches]
     spoken = []

@@ -30,7 +30,8 @@ MAX_CHARACTERS = 300_000
 RULES_VERSION = 2  # Of how transcripts are read and left out. `first_rules.py` is version 1.
 # Of the numbers that phones become, which the network and the prosody have learnt from: those of
 # `phones.py`, `utterance.py` and `prosody.py`, and `harmonic_ripple`. A test pins them.
-FEATURES_VERSION = 1
+# Version 1 read the pitch from mels, and marked open questions as it did other questions.
+FEATURES_VERSION = 2
 _MOST_SAMPLES = 10**9  # Of the longest text. A WAV file holds that many in any format.
 # The length of a long text's speech is estimated from excerpts.
 _EXCERPTS = 50
@@ -75,7 +76,7 @@ class FrontEnd(NamedTuple):
             raise InputError(
                 "the model has lost its phones and durations. Use another checkpoint or export."
             ) from error
-        if front_end.features_version != FEATURES_VERSION:
+        if front_end.features_version > FEATURES_VERSION:
             raise InputError(
                 f"this voice has version {front_end.features_version} of the phones' features, but "
                 f"this release computes version {FEATURES_VERSION}. Upgrade tf-wavenet."
@@ -109,7 +110,7 @@ class FrontEnd(NamedTuple):
     def read(self, text: str) -> Iterator[tuple[Pause, Utterance]]:
         """Check all of a text at once, and yield each sentence with the pause before it."""
         self._require_sayable(text)
-        said = self._pronounced(read_sentences(text, self.language))
+        said = self._pronounced(read_sentences(text, self.language, self.features_version))
         first = next(said, None)
         if first is None:
             raise InputError("the text has no words to say. Give a sentence.")

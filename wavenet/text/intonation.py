@@ -1,32 +1,75 @@
-"""The pitch contour of a recording, from its mels."""
+"""The pitch contour of a recording."""
 
 from __future__ import annotations
 
 import numpy as np
+import soxr
 
+from wavenet.audio.periodicity import autocorrelations
 from wavenet.config.mel_formats import MelSettings
-from wavenet.features.pitch import CANDIDATES, pitch_similarities
+from wavenet.features.pitch import CANDIDATES, DEEPEST, HIGHEST, pitch_similarities
 from wavenet.system.compiling import entry_point
 from wavenet.text.prosody import smoothed
 
+_HOP = 96  # The audio is resampled so that a frame has this many samples: about 8 kHz.
+_WINDOW_SECONDS = 2.7 / DEEPEST
+_NEIGHBOURS = 1  # On each side, in a running median that removes stray frames.
+_FARTHEST_OCTAVES = 0.95  # From a recording's median pitch. Beyond that are creak and errors.
 _OCTAVE_COST = 3.0  # Of a glide that far, in units of one frame's similarity.
 _VOICED = 0.6
 _AUDIBLE = 4.5  # Nats under the loudest frame.
 
 
-def pitch_contour(mels: np.ndarray, settings: MelSettings) -> np.ndarray:
-    """Return [frames] of log pitch, along the best path. Unvoiced stretches are interpolated."""
-    levels = settings.natural_logarithms(mels).max(axis=1)
+def pitch_contour(audio: np.ndarray, mels: np.ndarray, settings: MelSettings) -> np.ndarray:
+    """Return [frames] of log pitch for the audio of these mels. Unvoiced frames are bridged.
+
+    The tracker is YIN. pYIN and Harvest are 30 and 200 times slower.
+    """
+    import librosa
+
+    rate = _HOP * settings.sample_rate / settings.hop
+    size = round(_WINDOW_SECONDS * rate)
+    lead = size // 2 - round(settings.first_centre * _HOP)
+    slow = np.pad(soxr.resample(audio, settings.sample_rate, rate), (max(lead, 0), size + _HOP))
+    framing = {"frame_length": size, "hop_length": _HOP}
+    hertz = librosa.yin(slow, fmin=DEEPEST, fmax=HIGHEST, sr=rate, center=False, **framing)
+    hertz = hertz[: len(mels)]
+
+    # YIN gives noise a pitch too. A frame is voiced if it repeats after that period.
+    windows = librosa.util.frame(slow, axis=0, **framing)[: len(mels)]
+    periods = np.rint(rate / hertz).astype(int)
+    by_lag = autocorrelations(windows - windows.mean(axis=1, keepdims=True), periods.max() + 1)
+    voicing = by_lag[np.arange(len(mels)), periods] * _is_audible(mels, settings)
+    voiced = voicing >= min(_VOICED, voicing.max())
+    octaves = np.abs(np.log2(hertz / np.median(hertz[voiced])))
+    voiced &= octaves <= max(_FARTHEST_OCTAVES, octaves[voiced].min())
+
+    padded = np.pad(hertz[voiced], _NEIGHBOURS, "reflect")
+    around = librosa.util.frame(padded, frame_length=2 * _NEIGHBOURS + 1, hop_length=1, axis=0)
+    return _bridged(np.median(around, axis=1), voiced)
+
+
+def contour_of_mels(mels: np.ndarray, settings: MelSettings) -> np.ndarray:
+    """Return the contour that version 1 of the features has. It misses notes under 95 Hz."""
     similarities = pitch_similarities(mels, settings, np.matmul)
-    similarities *= (levels > levels.max() - _AUDIBLE)[:, None]
+    similarities *= _is_audible(mels, settings)[:, None]
     path = np.zeros(len(mels), np.int64)
     step_cost = _OCTAVE_COST * np.log2(CANDIDATES[1] / CANDIDATES[0])
     _best_path(np.maximum(similarities, 0) ** 2, step_cost, np.zeros(len(CANDIDATES)), path)
-    frames = np.arange(len(mels))
-    voicing = similarities[frames, path]
+    voicing = similarities[np.arange(len(mels)), path]
     voiced = voicing >= min(_VOICED, voicing.max())
-    contour = np.interp(frames, frames[voiced], np.log(CANDIDATES[path[voiced]]))
-    return smoothed(contour, 1).astype(np.float32)
+    return _bridged(CANDIDATES[path[voiced]], voiced)
+
+
+def _is_audible(mels: np.ndarray, settings: MelSettings) -> np.ndarray:
+    levels = settings.natural_logarithms(mels).max(axis=1)
+    return levels > levels.max() - _AUDIBLE
+
+
+def _bridged(hertz: np.ndarray, voiced: np.ndarray) -> np.ndarray:
+    """Return the log pitch of all frames, from the hertz of the voiced ones."""
+    frames = np.arange(len(voiced))
+    return smoothed(np.interp(frames, frames[voiced], np.log(hertz)), 1).astype(np.float32)
 
 
 @entry_point

@@ -57,11 +57,19 @@ def articulation(phone: str) -> np.ndarray:
     for manner, place in (_MANNER_AND_PLACE[each] for each in letters if each in _MANNER_AND_PLACE):
         manners[manner] = 1
         places = np.maximum(1 - 0.7 * np.abs(np.arange(_PLACES) - place), 0)
-    is_voiced = phone != PAUSE and letters[0] not in _VOICELESS
-    kind = [2 * (phone == PAUSE), 2 * bool(vowels), is_voiced]
+    has_voice = phone != PAUSE and letters[0] not in _VOICELESS
+    kind = [2 * (phone == PAUSE), 2 * bool(vowels), has_voice]
     glide = [*vowels[0], *vowels[-1]] if vowels else [0] * 6
     qualities = [any(mark in letters for mark in marks) for marks in _QUALITIES]
     return np.array([*kind, *manners, *places, *glide, *qualities], np.float32)
+
+
+def is_vowel(phone: str) -> bool:
+    return bool(articulation(phone)[1])
+
+
+def is_voiced(phone: str) -> bool:
+    return bool(articulation(phone)[2])
 
 
 @lru_cache(maxsize=None)

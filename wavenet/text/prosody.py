@@ -6,39 +6,72 @@ closed form, takes seconds, and adapts to a new voice by shrinking towards the o
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
 from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from wavenet.system.arrays import product
-from wavenet.text.utterance import STATES, Delivery, Utterance
+from wavenet.system.arrays import ceil_div
+from wavenet.text.phones import PAUSE, is_vowel
+from wavenet.text.utterance import COMMA, QUESTION, STATES, Delivery, Utterance
 
 _MIXES = 768
 _SHRINKAGE = 60.0
 _LONGEST_STATE = 6  # Times the speaker's mean. A longer one is a hesitation, or an error.
 _SHORTEST_STATE = 0.5  # Frames. No phone can then be skipped.
-_PITCH_RANGE = 1.5  # A regression's guesses lie nearer the mean than what it imitates.
 _UTTERANCES_AT_ONCE = 100
+_CALIBRATED_UTTERANCES = 200
+_WIDEST_SPREAD = 3.0
+_QUESTION_RISE = 5 * math.log(2) / 12  # Five semitones.
+_RISING_PHONES = 4
+
+
+class Habits(NamedTuple):
+    """One speaker's way of reading."""
+
+    pace: float  # Frames in a state.
+    pitch: float  # The median, as a logarithm.
+    # A regression's guesses lie nearer the mean than what it imitates. This widens them again.
+    spread: float = 1.0
+    comma: float = 0.0  # Frames of pause. With 0, the regression decides.
+    rise: float = 0.0  # How far over the median a question ends, at least. With 0, likewise.
 
 
 class Prosody(NamedTuple):
     weights: np.ndarray  # [inputs, 2 x STATES]: durations and then pitches, relative to a speaker.
-    speakers: np.ndarray  # [speakers, 2]: each one's frames in a state, and log pitch.
+    speakers: np.ndarray  # [speakers, habits]
 
     def deliver(self, utterance: Utterance, shares: Mapping[int, float], speed: float) -> Delivery:
         """Plan an utterance for a blend of speakers' rows, with a pause after each clause."""
         utterance = utterance.only(~utterance.is_optional)
-        pace, pitch = np.dot(list(shares.values()), self.speakers[list(shares)])
-        contexts = utterance.contexts()
-        inputs = _inputs(contexts, product(contexts, _projection(contexts.shape[1])))
-        lengths, pitches = (each.ravel() for each in np.hsplit(product(inputs, self.weights), 2))
-        lengths = np.maximum(np.maximum((1 + lengths) * pace, 1) / speed, _SHORTEST_STATE)
+        habits = Habits(*np.dot(list(shares.values()), self.speakers[list(shares)]))
+        lengths, pitches = np.hsplit(_inputs(utterance.contexts()) @ self.weights, 2)
+        lengths = np.maximum((1 + lengths) * habits.pace, 1)
+        if habits.comma:
+            lengths[1 + utterance.last_phones(COMMA)] = habits.comma / STATES
+        lengths = np.maximum(lengths.ravel() / speed, _SHORTEST_STATE)
         ends = np.cumsum(lengths)
-        durations = np.diff(np.rint([0, *ends]).astype(int))
-        contour = np.interp(np.arange(durations.sum()) + 0.5, ends - lengths / 2, pitches)
-        contour = pitch + _PITCH_RANGE * smoothed(contour, 4)
-        return Delivery(utterance, durations.reshape(-1, STATES), contour.astype(np.float32))
+        durations = np.diff(np.rint([0, *ends]).astype(int)).reshape(-1, STATES)
+        contour = np.interp(np.arange(durations.sum()) + 0.5, ends - lengths / 2, pitches.ravel())
+        contour = habits.spread * smoothed(contour, 4)
+        if habits.rise and len(utterance.last_phones(QUESTION)):
+            contour = _rising(contour, utterance, durations, habits.rise)
+        return Delivery(utterance, durations, (habits.pitch + contour).astype(np.float32))
+
+
+def _rising(
+    contour: np.ndarray, utterance: Utterance, durations: np.ndarray, height: float
+) -> np.ndarray:
+    """Lift the contour's end, so that its last vowel reaches `height` and does not fall again.
+
+    Few corpora have enough questions for the regression to learn all of their rise.
+    """
+    last = max((at for at, phone in enumerate(utterance.phones) if is_vowel(phone)), default=1)
+    starts = np.cumsum([0, *durations.sum(axis=1)])
+    first, top = starts[max(last + 1 - _RISING_PHONES, 0)], starts[last + 1] - durations[last, -1]
+    shares = np.interp(np.arange(len(contour)), [first, top], [0, 1]) ** 2
+    return contour + shares * np.maximum(height - contour, 0)
 
 
 def smoothed(values: np.ndarray, reach: int) -> np.ndarray:
@@ -51,31 +84,59 @@ def train_prosody(
     deliveries: Sequence[Delivery], rows: Sequence[int], speakers: int, start: Prosody | None
 ) -> Prosody:
     """Learn from utterances, each by the speaker of that row. Absent speakers keep their habits."""
-    habits = np.tile(_habits(deliveries), (speakers, 1))
-    if start is not None:
-        habits[: len(start.speakers)] = start.speakers[:speakers]
-    for row in set(rows):
-        habits[row] = _habits([each for each, own in zip(deliveries, rows) if own == row])
-
+    by_row = {row: [each for each, own in zip(deliveries, rows) if own == row] for row in set(rows)}
+    centre_of = {row: _centre(own) for row, own in by_row.items()}
+    centres = [centre_of[row] for row in rows]
     gram = moments = np.zeros(())
     for first in range(0, len(deliveries), _UTTERANCES_AT_ONCE):
         batch = slice(first, first + _UTTERANCES_AT_ONCE)
-        contexts = np.vstack([each.utterance.contexts() for each in deliveries[batch]])
-        inputs = _inputs(contexts, contexts @ _projection(contexts.shape[1]))
-        targets = np.vstack(list(map(_targets, deliveries[batch], habits[list(rows[batch])])))
+        inputs = _inputs(np.vstack([each.utterance.contexts() for each in deliveries[batch]]))
+        targets = np.vstack(list(map(_targets, deliveries[batch], centres[batch])))
         gram = gram + (inputs.T @ inputs).astype(np.float64)
         moments = moments + inputs.T @ targets
     prior = 0 if start is None else _SHRINKAGE * start.weights
-    return Prosody(np.linalg.solve(gram + _SHRINKAGE * np.eye(len(gram)), moments + prior), habits)
+    weights = np.linalg.solve(gram + _SHRINKAGE * np.eye(len(gram)), moments + prior)
+
+    habits = np.tile(_habits(deliveries, weights), (speakers, 1))
+    if start is not None:
+        habits[: len(start.speakers)] = start.speakers[:speakers]
+    for row, own in by_row.items():
+        habits[row] = _habits(own, weights)
+    return Prosody(weights, habits)
 
 
-def _habits(deliveries: Sequence[Delivery]) -> list[float]:
+def _centre(deliveries: Sequence[Delivery]) -> Habits:
     durations = np.concatenate([each.durations for each in deliveries])
-    return [durations.mean(), np.median(np.concatenate([each.log_pitch for each in deliveries]))]
+    return Habits(durations.mean(), _pitch_deciles(deliveries)[1])
 
 
-def _targets(delivery: Delivery, habits: np.ndarray) -> np.ndarray:
-    pace, pitch = habits
+def _habits(deliveries: Sequence[Delivery], weights: np.ndarray) -> Habits:
+    """Return the habits with which these weights have the reader's pitch, range and pauses."""
+    centre = _centre(deliveries)
+    plain = Prosody(weights.astype(np.float32), np.array([centre._replace(pitch=0)]))
+    some = deliveries[:: ceil_div(len(deliveries), _CALIBRATED_UTTERANCES)]
+    planned = _pitch_deciles([plain.deliver(each.utterance, {0: 1}, 1) for each in some])
+    ratio = np.ptp(_pitch_deciles(deliveries)) / max(np.ptp(planned), 1e-6)
+    spread = min(ratio, _WIDEST_SPREAD)
+    pauses = [
+        each.durations[at].sum() * (each.utterance.phones[at] == PAUSE)
+        for each in deliveries
+        for at in 1 + each.utterance.last_phones(COMMA)
+        if at < len(each.durations) - 1
+    ]
+    comma = max(np.minimum(pauses, np.quantile(pauses, 0.9)).mean(), STATES) if pauses else 0
+    return Habits(centre.pace, centre.pitch - spread * planned[1], spread, comma, _QUESTION_RISE)
+
+
+def _pitch_deciles(deliveries: Sequence[Delivery]) -> np.ndarray:
+    """Return the 10th, 50th and 90th percentile of log pitch, in voiced phones if there are any."""
+    log_pitch = np.concatenate([each.log_pitch for each in deliveries])
+    voiced = np.concatenate([each.is_voiced() for each in deliveries])
+    return np.quantile(log_pitch[voiced | ~voiced.any()], [0.1, 0.5, 0.9])
+
+
+def _targets(delivery: Delivery, centre: Habits) -> np.ndarray:
+    pace, pitch = centre[:2]
     durations = delivery.durations
     sums = np.add.reduceat(delivery.log_pitch, np.cumsum(durations) - durations.ravel())
     pitches = sums.reshape(durations.shape) / durations - pitch
@@ -83,7 +144,8 @@ def _targets(delivery: Delivery, habits: np.ndarray) -> np.ndarray:
     return np.hstack([lengths, np.clip(pitches, -0.5, 0.7)]).astype(np.float32)
 
 
-def _inputs(contexts: np.ndarray, mixes: np.ndarray) -> np.ndarray:
+def _inputs(contexts: np.ndarray) -> np.ndarray:
+    mixes = contexts @ _projection(contexts.shape[1])
     return np.hstack([contexts, np.maximum(mixes, 0), np.ones_like(contexts[:, :1])])
 
 

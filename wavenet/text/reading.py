@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Iterator, NamedTuple
 
 from wavenet.text.characters import plain_characters
@@ -12,9 +13,16 @@ from wavenet.text.english import spelt_out
 from wavenet.text.espeak import family_of
 from wavenet.text.paragraphs import Pause, paragraphs
 from wavenet.text.sentences import split_clauses, split_sentences
-from wavenet.text.utterance import Clause
+from wavenet.text.utterance import QUESTION, STOP, Clause
 
 _MAX_SENTENCE = 400  # Characters. A longer one is said in parts, to keep memory flat.
+
+# How an English question starts. An open one asks for more than yes or no, and so it ends low.
+_OPENING = re.compile(
+    r"(?i)\W*(?:(?:and|but|so|then|now|well|just|or|oh|to|in|for|with|by|at|from|of|on)\W+)*"
+    r"(?:(?P<open>what|who|whom|whose|which|when|where|why|how)|am|can|shall|won|ain"
+    r"|(?:is|are|was|were|do|does|did|have|has|had|will|would|could|should|may|must)n?)\b"
+)
 
 
 class Sentence(NamedTuple):
@@ -22,17 +30,28 @@ class Sentence(NamedTuple):
     pause: Pause  # Before it.
 
 
-def read_sentences(text: str, language: str) -> Iterator[Sentence]:
+def read_sentences(text: str, language: str, features_version: int = 2) -> Iterator[Sentence]:
     family = family_of(language)
     pause = Pause.SENTENCE
     for paragraph in paragraphs(plain_characters(text)):
         pause = max(pause, paragraph.pause)
         for sentence in split_sentences(paragraph.text, family):
             words = spelt_out(sentence) if family == "en" else sentence
-            for clauses in _in_parts(split_clauses(words)):
-                yield Sentence(clauses, pause)
+            clauses = split_clauses(words)
+            if family == "en" and features_version > 1 and _is_open_question(clauses):
+                clauses[-1] = clauses[-1]._replace(mark=STOP)
+            for part in _in_parts(clauses):
+                yield Sentence(part, pause)
                 pause = Pause.SENTENCE
         pause = max(pause, paragraph.pause)
+
+
+def _is_open_question(clauses: list[Clause]) -> bool:
+    """The last clause that starts like a question decides, as in "When he came, did you go?"."""
+    if not clauses or clauses[-1].mark != QUESTION:
+        return False
+    openings = [_OPENING.match(clause.text) for clause in clauses]
+    return next((bool(each["open"]) for each in reversed(openings) if each), False)
 
 
 def _in_parts(clauses: list[Clause]) -> Iterator[list[Clause]]:

@@ -9,9 +9,9 @@ from typing import Iterator, NamedTuple, Sequence
 import numpy as np
 
 from wavenet.text.espeak import Phone, pronounce
-from wavenet.text.phones import PAUSE, PHONE_CHANNELS, phone_features
+from wavenet.text.phones import PAUSE, PHONE_CHANNELS, is_voiced, phone_features
 
-STOP, QUESTION, COMMA = ".?,"
+STOP, QUESTION, COMMA = _MARKS = ".?,"
 STATES = 3  # A phone's beginning, middle and end.
 
 _NEIGHBOURS = 2  # On each side of a phone.
@@ -36,6 +36,11 @@ class Utterance(NamedTuple):
     def only(self, kept: np.ndarray) -> Utterance:
         return Utterance(*(field[kept] for field in self))
 
+    def last_phones(self, mark: str) -> np.ndarray:
+        """Return the index of the last phone of each clause that ends in this mark."""
+        nearness = self.places[:, -1 - len(_MARKS) + _MARKS.index(mark)]
+        return np.flatnonzero(np.isclose(nearness, _nearness_of_the_end(1)))
+
     def contexts(self) -> np.ndarray:
         """Return [phones, channels]: each phone with its neighbours, their stress and its place."""
         count = len(self.phones)
@@ -53,6 +58,10 @@ class Delivery(NamedTuple):
     utterance: Utterance  # With only the pauses that are made.
     durations: np.ndarray  # [phones, STATES], in frames.
     log_pitch: np.ndarray  # [frames]. It goes on through the sounds that have none.
+
+    def is_voiced(self) -> np.ndarray:
+        """Return [frames]: whether each is in a phone that has a pitch."""
+        return np.repeat(list(map(is_voiced, self.utterance.phones)), self.durations.sum(axis=1))
 
     def conditions(self, frames: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Return [frames, TEXT_CHANNELS]: the phone's context, the place in it, and the pitch."""
@@ -114,6 +123,10 @@ def utterances(
     return made
 
 
+def _nearness_of_the_end(phones_left: int) -> float:
+    return 2 * math.exp(-phones_left / 8)
+
+
 def _rows(words: Sequence[Sequence[Phone]], mark: str) -> Iterator[tuple[str, list[float], bool]]:
     """Yield the fields of an `Utterance` for a clause, with a pause after each word."""
     total = sum(map(len, words))
@@ -135,6 +148,6 @@ def _rows(words: Sequence[Sequence[Phone]], mark: str) -> Iterator[tuple[str, li
                 before + len(word) == total,
                 1 - left / total,
                 math.exp(-left / 2),
-                *((mark == each) * 2 * math.exp(-left / 8) for each in (STOP, QUESTION, COMMA)),
+                *((mark == each) * _nearness_of_the_end(left) for each in _MARKS),
             ]
             yield phone.symbol, place, phone.symbol == PAUSE and left > 0

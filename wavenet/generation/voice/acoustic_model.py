@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import itertools
-from typing import Iterable, Iterator, NamedTuple
+from typing import TYPE_CHECKING, Callable, Iterable, Iterator, Mapping, NamedTuple
 
 import numpy as np
 
 from wavenet.audio import silence
 from wavenet.audio.mel import log_mels, rms_of_frames
-from wavenet.config.architecture import TARGET_LOG_DEVIATION, TARGET_MEAN
+from wavenet.config.architecture import Architecture
 from wavenet.data.mel_corpus import LONGEST_UTTERANCE
 from wavenet.features.frames import Track
 from wavenet.features.pitch import harmonic_ripple
 from wavenet.generation.arguments import Settings, Stream
-from wavenet.generation.sources import Predictor
-from wavenet.generation.voice.mel_stream import MelStream, polished, sharpened
+from wavenet.generation.voice.mel_stream import MelHead, MelStream, polished, sharpened
+from wavenet.generation.voice.sentence_network import SentenceNetwork
 from wavenet.generation.voice.vocoders import Phrase
 from wavenet.text.utterance import Delivery
+
+if TYPE_CHECKING:
+    from wavenet.generation.sources import Predictor
 
 _FADING_FRAMES = 3
 # The rest are for free generation.
@@ -43,39 +46,66 @@ class Past(NamedTuple):
 
 
 class AcousticModel:
-    def __init__(self, predictor: Predictor) -> None:
-        self.params = predictor.params
+    def __init__(
+        self,
+        architecture: Architecture,
+        weights: Mapping[str, np.ndarray],
+        predictor: Predictor | None,
+    ) -> None:
+        """Only the stock network with `frame_passes` can do without a `predictor`."""
+        self.params = architecture.params
         self._predictor = predictor
-        self._mean = predictor.weights[TARGET_MEAN]
-        self._quiet = self._mean - 2 * np.exp(predictor.weights[TARGET_LOG_DEVIATION])
+        if predictor is None:
+            self._network = SentenceNetwork(architecture, weights)
+        self._head = MelHead(self.params, weights)
+        self._mean = self._head.mean
+        self._quiet = self._mean - 2 * self._head.deviation
 
     def speak(
         self, sentences: Iterable[tuple[int, Delivery]], stream: Stream, settings: Settings
     ) -> Iterator[Phrase]:
         """Yield the phrases of planned sentences, each of which has its frames of pause first."""
         random = _random_for_mels(stream)
-        quiet: list[np.ndarray] = []  # The frame that the last sentence faded out to.
-
-        def frames_of(delivery: Delivery) -> Iterator[np.ndarray]:
-            track = Track.from_array(self.params, delivery.conditions())
-            mels = MelStream(self._predictor, stream._replace(track=track))
-            for ripple in harmonic_ripple(delivery.log_pitch, self.params.mel_settings):
-                frame, _ = mels.next_frame(random, settings.temperature, settings.top_p, ripple)
-                yield frame
-            fade = self._fade_out(frame)
-            quiet[:] = fade[-1:]
-            yield from fade
-
-        # These frames are smooth already, and a plosive must stay sharp, so none are mixed.
-        def phrase(frames: Iterable[np.ndarray], log_pitch: np.ndarray | None = None) -> Phrase:
-            contrast = self.params.contrast
-            return Phrase((sharpened(frame, self._mean, contrast) for frame in frames), log_pitch)
-
+        mels = None
         for pause, delivery in sentences:
-            if quiet:
-                yield phrase(quiet * pause)
-            log_pitch = np.pad(delivery.log_pitch, (0, _FADING_FRAMES), "edge")
-            yield phrase(frames_of(delivery), log_pitch)
+            if mels is not None and pause:
+                yield Phrase(np.tile(mels[-1], (pause, 1)))
+            length = len(delivery.log_pitch)
+            noise = self._head.noise(length, random, settings.temperature, settings.top_p)
+            mels = self._sentence(delivery, noise, stream)
+            # These frames are smooth already, and a plosive must stay sharp, so none are mixed.
+            mels = np.vstack([mels, self._fade_out(mels[-1])])
+            mels = sharpened(mels, self._mean, self.params.contrast)
+            yield Phrase(mels, np.pad(delivery.log_pitch, (0, _FADING_FRAMES), "edge"))
+
+    def _sentence(self, delivery: Delivery, noise: np.ndarray, stream: Stream) -> np.ndarray:
+        """Return the [frames, bands] of a sentence.
+
+        Each frame depends on those before it, but far less than on its phones. So with
+        `frame_passes`, all frames are drawn at once, and then again from that result. This is
+        Jacobi's method: more passes come ever closer to drawing the frames one by one.
+        """
+        track = Track.from_array(self.params, delivery.conditions())
+        stream = stream._replace(track=track)
+        ripple = harmonic_ripple(delivery.log_pitch, self.params.mel_settings)
+        if not self.params.frame_passes:
+            assert self._predictor is not None
+            mels = MelStream(self._predictor, stream)
+            return np.stack([mels.advance(*each)[0] for each in zip(noise, ripple)])
+        network = self._conditioned(stream)
+        frames = np.tile(self._mean, (len(noise), 1))
+        for _ in range(self.params.frame_passes):
+            frames = self._head.frames(network(frames), noise, ripple)
+        return frames
+
+    def _conditioned(self, stream: Stream) -> Callable[[np.ndarray], np.ndarray]:
+        """Return what predicts each of a sentence's frames from the given ones before it."""
+        predictor = self._predictor
+        if predictor is not None:
+            return lambda frames: predictor.start([stream]).predict(frames[None])[0]
+        assert stream.track is not None
+        network = self._network.conditioned(stream.track.whole(), stream.vector)
+        return lambda frames: network((frames - self._mean) / self._head.deviation)
 
     def listen(self, prime: np.ndarray) -> Past:
         params, hop = self.params, self.params.hop_length
@@ -104,6 +134,7 @@ class AcousticModel:
         self, past: np.ndarray, stream: Stream, settings: Settings
     ) -> Iterator[np.ndarray]:
         """Yield the frames of one utterance that sounds or, given a length, of endless ones."""
+        assert self._predictor is not None
         random = _random_for_mels(stream)
         warming = (1 - _FIRST_WARMTH) / (_WARMING_SECONDS * self.params.samples_per_second)
         while True:

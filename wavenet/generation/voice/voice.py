@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Iterator, Mapping, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
+from wavenet.config.architecture import Architecture
 from wavenet.errors import InputError
 from wavenet.generation.arguments import Settings, Stream
-from wavenet.generation.sources import Predictor
 from wavenet.generation.voice.acoustic_model import AcousticModel
 from wavenet.generation.voice.vocoders import KINDS, Vocoder
 from wavenet.runs.vocoder import StoredVocoder
 from wavenet.text.front_end import FrontEnd
-from wavenet.text.reading import read_sentences
+
+if TYPE_CHECKING:
+    from wavenet.generation.sources import Predictor
 
 
 class Voice(NamedTuple):
@@ -48,15 +50,15 @@ class Voice(NamedTuple):
 
 
 def assemble_voice(
-    predictor: Predictor, tensors: Mapping[str, np.ndarray], precision: str
+    architecture: Architecture,
+    tensors: Mapping[str, np.ndarray],
+    predictor: Predictor | None,
+    precision: str,
 ) -> Voice:
     """Make a voice of a network that predicts mels, and of the parts that are stored with it."""
     stored = StoredVocoder.from_tensors(tensors, Path("the model"))
-    front_end = None
-    if predictor.params.says_text:
-        front_end = FrontEnd.from_tensors(tensors)
-        # Now, so that the first text waits neither for numba nor for the rules to be compiled.
-        list(read_sentences("Hello.", front_end.language))
-        if predictor.is_compiled:
-            predictor.start([Stream()])
-    return Voice(front_end, AcousticModel(predictor), KINDS[stored.kind](stored, precision))
+    return Voice(
+        FrontEnd.from_tensors(tensors) if architecture.params.says_text else None,
+        AcousticModel(architecture, tensors, predictor),
+        KINDS[stored.kind](stored, precision),
+    )
