@@ -54,6 +54,13 @@ def hop_sums(values: np.ndarray, hop: int = HOP) -> np.ndarray:
     return padded.reshape(-1, hop).sum(axis=1)
 
 
+def levelling_gain(audio: np.ndarray) -> float:
+    """Return what brings audio to `SPEAKING_LEVEL`. Silence stays as it is."""
+    energies = hop_sums(np.square(audio, dtype=np.float64))
+    loudest = frame_rms(energies, len(audio)).max() if len(audio) else 0
+    return SPEAKING_LEVEL / loudest if loudest > INAUDIBLE else 1.0
+
+
 def frame_rms(energies: np.ndarray, length: int, frame: int = FRAME, hop: int = HOP) -> np.ndarray:
     """Return the RMS of each frame, from the `hop_sums` of the squared samples."""
     return np.sqrt(_frame_means(energies.astype(np.float32), length, frame, hop))

@@ -6,7 +6,7 @@ import json
 import logging
 import os
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
@@ -136,6 +136,9 @@ def _corpus_lines(dataset: Dataset) -> list[str]:
 def _corpus_json(dataset: Dataset) -> dict[str, Any]:
     training, validation = dataset.training, dataset.validation
     skipped = training.skipped + (validation.skipped if validation else [])
+    # The clips of a long recording share its path, so those go by their own names.
+    uses = Counter(training.files + (validation.files if validation else []))
+    names = {file.name: file.name for file in skipped if uses[file.path] > 1}
     return {
         "format_version": INSPECT_JSON_VERSION,
         "kind": "corpus",
@@ -143,7 +146,7 @@ def _corpus_json(dataset: Dataset) -> dict[str, Any]:
         "speakers": dataset.speakers.ids if dataset.speakers else {},
         "training_data": asdict(CorpusSummary.of(training)),
         "held_out_data": asdict(CorpusSummary.of(validation)) if validation else None,
-        "skipped": {file.path: file.reason for file in skipped},
+        "skipped": {names.get(file.name, file.path): file.reason for file in skipped},
         **training.details(),
     }
 

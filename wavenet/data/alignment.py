@@ -19,7 +19,7 @@ from wavenet.text.intonation import contour_of_mels, pitch_contour
 from wavenet.text.phones import PAUSE
 from wavenet.text.utterance import Delivery
 
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
 _ALIGNER_SECONDS = 1_800  # It learns no more from more audio than this.
 _LEAST_USUAL_FIT = 0.3
 _LOUD = 3.0  # Nats under a clip's loudest frame.
@@ -36,7 +36,7 @@ def learn_aligner(corpus: TextCorpus, start: Aligner | None) -> Aligner:
         # Storing must round nothing, or a resume would align otherwise.
         return dict(zip(Aligner._fields, [np.array(phones), *(g.round(4) for g in gaussians)]))
 
-    arrays = _cached(learn, corpus, "aligner", start)
+    arrays = cached(learn, corpus, _key(corpus, "aligner", start))
     return Aligner(arrays["phones"].tolist(), arrays["means"], arrays["variances"])
 
 
@@ -62,8 +62,8 @@ def _new_aligner(corpus: TextCorpus, start: Aligner | None) -> Aligner:
 def aligned(corpus: TextCorpus, aligner: Aligner, features_version: int) -> TextCorpus:
     """Return the corpus with each recording's delivery, and how well its text fits."""
     transcripts = {each.name: corpus.transcripts[each.name] for each in corpus.recordings}
-    what = f"alignments {features_version}"
-    found = _cached(lambda: _align(corpus, aligner, features_version), corpus, what, aligner)
+    key = _key(corpus, f"alignments {features_version}", aligner)
+    found = cached(lambda: _align(corpus, aligner, features_version), corpus, key)
     phones = np.cumsum([len(each.utterance.phones) for each in transcripts.values()])
     frames = np.cumsum([each.whole.length for each in transcripts.values()])
     durations, contours = np.split(found["durations"], phones), np.split(found["log_pitch"], frames)
@@ -145,15 +145,15 @@ def corpus_digest(corpus: TextCorpus) -> str:
     return digest_lines(lines)
 
 
-def _cached(
-    compute: Callable[[], Mapping[str, np.ndarray]],
-    corpus: TextCorpus,
-    what: str,
-    aligner: Aligner | None,
+def _key(corpus: TextCorpus, what: str, aligner: Aligner | None) -> tuple:
+    return corpus_digest(corpus), what, aligner and (aligner.phones, aligner.means.tobytes())
+
+
+def cached(
+    compute: Callable[[], Mapping[str, np.ndarray]], corpus: TextCorpus, key: tuple
 ) -> Mapping[str, np.ndarray]:
-    given = aligner and (aligner.phones, aligner.means.tobytes())
-    key = digest_lines(map(repr, (_CACHE_VERSION, corpus_digest(corpus), what, given)))
-    entry = corpus.source.cache.folder / f"{key}-text"
+    """Return the arrays that the corpus's cache has under this key, or else compute them."""
+    entry = corpus.source.cache.folder / f"{digest_lines(map(repr, (_CACHE_VERSION, *key)))}-text"
     with suppress(OSError, *SIGNS_OF_DAMAGE):
         return read_arrays(entry)
     arrays = compute()

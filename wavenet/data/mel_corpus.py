@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -74,7 +75,7 @@ class MelCorpus(Corpus):
     """Its "samples" are frames. Its targets are `FlowTargets`."""
 
     source: AudioCorpus
-    originals: Mapping[str, Recording]  # By name: whole, levelled, and in samples.
+    originals: Mapping[str, Recording]  # By name: its whole file, levelled, and in samples.
     takes_input_noise = True
 
     @classmethod
@@ -92,14 +93,16 @@ class MelCorpus(Corpus):
         )
 
     def read(self, recording: Recording, start: int, stop: int) -> np.ndarray:
-        cache = MelCache(self.source, self.originals[recording.name])
-        return cache.frames(recording.start + start, recording.start + stop)
+        original = self.originals[recording.name]
+        frames = MelCache(self.source, original).frames(*(recording.start + t for t in (start, stop)))
+        return frames + math.log(recording.gain / original.gain, self.params.mel_settings.log_base)
 
     def audio(self, chunk: Chunk) -> np.ndarray:
         """Return [time] of the levelled audio that a chunk's frames stand for."""
         recording, start, stop = chunk
         span = ((recording.start + frame) * self.params.hop_length for frame in (start, stop))
-        return self.source.read_untrimmed(self.originals[recording.name], *span)
+        original = self.originals[recording.name]._replace(gain=recording.gain)
+        return self.source.read_untrimmed(original, *span)
 
     def inputs_and_targets(self, chunk: Chunk, context: int) -> tuple[np.ndarray, np.ndarray]:
         inputs, frames = frames_after_context(self, chunk, context)

@@ -42,6 +42,23 @@ class Transcript(NamedTuple):
         return f"{places} {' '.join(self.utterance.phones.tolist())}"
 
 
+class Cut(NamedTuple):
+    """Where a clip of a long recording comes from."""
+
+    whole: Recording
+    text: str
+    sentence: int  # The first of its sentences, counted in the whole text.
+    share_of_words: float
+
+
+class Usage(NamedTuple):
+    """How much of a long recording is used."""
+
+    clips: int
+    share_of_words: float
+    share_of_audio: float
+
+
 class Fit(NamedTuple):
     score: float  # That of its `Alignment`.
     loud_seconds: float
@@ -52,7 +69,8 @@ class TextCorpus(MelCorpus):
     """Its examples can be read once `TextLoader` has aligned it."""
 
     found: Transcripts
-    # These three are by a recording's name.
+    # These are by a recording's name.
+    cuts: Mapping[str, Cut] = field(default_factory=dict)
     transcripts: Mapping[str, Transcript] = field(default_factory=dict)
     deliveries: Mapping[str, Delivery] = field(default_factory=dict)
     fits: Mapping[str, Fit] = field(default_factory=dict)
@@ -79,6 +97,11 @@ class TextCorpus(MelCorpus):
         passed_over = mels.passed_over - count_below(root, found.files)
         return cls(**{**vars(mels), "passed_over": passed_over}, found=found)
 
+    def texts_of(self, recording: Recording) -> list[str]:
+        """Return its one text, which may be empty, or several if tables disagree."""
+        cut = self.cuts.get(recording.name)
+        return [cut.text] if cut else self.found.texts.get(recording.path, [""])
+
     def whole_mels(self, name: str) -> np.ndarray:
         """Return the [frames, bands] that a transcript is aligned with."""
         whole = self.transcripts[name].whole
@@ -88,6 +111,21 @@ class TextCorpus(MelCorpus):
         """Return [time] of the levelled audio of those frames."""
         whole = self.transcripts[name].whole
         return self.audio(Chunk(whole, 0, whole.length))
+
+    def usages(self) -> dict[str, Usage]:
+        """Return the usage of each long recording, by its name. Held-out clips count as used."""
+        skipped = {each.name for each in self.skipped}
+        used: dict[Recording, list[str]] = {cut.whole: [] for cut in self.cuts.values()}
+        for name in sorted(self.cuts.keys() - skipped):
+            used[self.cuts[name].whole].append(name)
+        return {
+            whole.name: Usage(
+                len(names),
+                sum({self.cuts[n].sentence: self.cuts[n].share_of_words for n in names}.values()),
+                min(sum(self.transcripts[name].whole.length for name in names) / whole.length, 1),
+            )
+            for whole, names in used.items()
+        }
 
     def track(self, recording: Recording) -> Track:
         delivery = self.deliveries[recording.name]
@@ -131,6 +169,11 @@ class TextCorpus(MelCorpus):
     def describe_sources(self) -> list[str]:
         how = ", found from the transcripts (--language chooses another)" * self.is_language_found
         lines = [f"Transcripts: {self.found.describe()}", f"Language: {self.params.language}{how}"]
+        lines += [
+            f"Cut {printable(name)} into {count(clips, 'clip')}, which have {words:.0%} of its "
+            f"text's words and {audio:.0%} of its audio."
+            for name, (clips, words, audio) in self.usages().items()
+        ]
         speakers = set(self.named_speakers()) - {""}
         if len(speakers) > 1 and len({each.speaker for each in self.recordings}) == 1:
             lines.append(
@@ -164,6 +207,7 @@ class TextCorpus(MelCorpus):
             "language": self.params.language,
             "phones": dict(occurrences.most_common()),
             "fits": {name: fit for fit, name in fits},
+            "long_recordings": {name: own._asdict() for name, own in self.usages().items()},
             "texts_without_recording": self.found.unrecorded,
         }
 

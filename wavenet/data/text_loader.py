@@ -15,6 +15,7 @@ import numpy as np
 from wavenet.config.params import ModelParams
 from wavenet.data.alignment import aligned, corpus_digest, learn_aligner, without_misfits
 from wavenet.data.corpus import Corpus, Recording
+from wavenet.data.cutting import LONGEST_CLIP, with_long_recordings_cut
 from wavenet.data.dataset import Dataset, Learning, Loader, Start
 from wavenet.data.text_corpus import NO_TEXT, TextCorpus, Transcript
 from wavenet.errors import InputError, printable
@@ -26,10 +27,9 @@ from wavenet.text.espeak import family_of
 from wavenet.text.first_rules import clauses_by_first_rules
 from wavenet.text.front_end import FEATURES_VERSION, RULES_VERSION, FrontEnd
 from wavenet.text.prosody import Prosody, train_prosody
-from wavenet.text.reading import read_sentences
+from wavenet.text.reading import Sentence, read_sentences
 from wavenet.text.utterance import Clause, Utterance, fewest_frames, utterances
 
-_LONGEST_CLIP = 60  # Seconds. Aligning takes memory in its square.
 # Trimming cuts into a soft first or last sound, and leaves no pause to learn.
 _MARGIN_SECONDS = 0.1
 _LEAST_SHARE_OF_LETTERS = 0.01  # Of a script that the voice is taken to read.
@@ -63,7 +63,10 @@ class TextLoader(Loader):
             self._require_learnable(self._language)
 
     def usable_part(self, corpus: Corpus) -> Corpus:
-        corpus = self._with_phones(self._with_language(cast(TextCorpus, corpus)))
+        corpus = self._with_language(cast(TextCorpus, corpus))
+        if self._rules_version > 1:
+            corpus = with_long_recordings_cut(corpus, self._sentences, self._mends_ipa)
+        corpus = self._with_phones(corpus)
         if self._rules_version == 1:  # Such a run was split first. It is judged in `finish`.
             corpus.found.speakers.clear()
             return corpus
@@ -116,19 +119,21 @@ class TextLoader(Loader):
 
     def _with_phones(self, corpus: TextCorpus) -> TextCorpus:
         params = corpus.params
-        found = [corpus.found.texts.get(each.path, [""]) for each in corpus.recordings]
-        texts = [own[0] for own in found]
+        found = list(map(corpus.texts_of, corpus.recordings))
+        texts = [" ".join(own[0].split()) for own in found]
         with explained_if_slow("turning text into phones"):
             spoken = utterances(list(map(self._clauses, texts)), params.language, self._mends_ipa)
             unreadable = self._unreadable_words(texts, params.language)
         transcripts, reasons = {}, {}
-        for trimmed, own, utterance, word in zip(corpus.recordings, found, spoken, unreadable):
-            whole = _with_margins(trimmed, params.samples_in(_MARGIN_SECONDS))
+        clips = zip(corpus.recordings, found, texts, spoken, unreadable)
+        for trimmed, own, text, utterance, word in clips:
+            margin = 0 if trimmed.name in corpus.cuts else params.samples_in(_MARGIN_SECONDS)
+            whole = _with_margins(trimmed, margin)
             reason = _why_unusable(whole, own, utterance, word, params)
             if reason:
                 reasons[whole.name] = reason
             else:
-                transcripts[whole.name] = Transcript(own[0], cast(Utterance, utterance), whole)
+                transcripts[whole.name] = Transcript(text, cast(Utterance, utterance), whole)
         corpus = corpus.without(reasons)
         if not transcripts:
             raise InputError(
@@ -142,9 +147,11 @@ class TextLoader(Loader):
         language = cast(str, self._language)
         if self._rules_version == 1:
             return list(clauses_by_first_rules(text, family_of(language)))
-        spoken = _NOTE.sub(" ", " ".join(text.split()))
-        sentences = read_sentences(spoken, language, self._features_version)
-        return [clause for sentence in sentences for clause in sentence.clauses]
+        return [clause for sentence in self._sentences(text) for clause in sentence.clauses]
+
+    def _sentences(self, text: str) -> list[Sentence]:
+        language = cast(str, self._language)
+        return list(read_sentences(_NOTE.sub(" ", text), language, self._features_version))
 
     def _unreadable_words(self, texts: Sequence[str], language: str) -> list[str]:
         if self._rules_version == 1:
@@ -223,8 +230,8 @@ def _why_unusable(
         return f'espeak-ng cannot read "{printable(unreadable_word)}" in {params.language}'
     if utterance is None:
         return NO_TEXT
-    if recording.length > params.samples_in(_LONGEST_CLIP):
-        return f"it is over {_LONGEST_CLIP} s long. Cut it, and its text, into sentences"
+    if recording.length > params.samples_in(LONGEST_CLIP):
+        return f"it goes on for over {LONGEST_CLIP} s with no pause between two sentences"
     if recording.length < fewest_frames(utterance):
         return "its text is too long for its audio"
     return None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import html
+import itertools
 import os
 import posixpath
 import re
@@ -29,12 +31,15 @@ _MAIN_TABLES = (
     "transcripts.txt",
     "txt.done.data",
 )
-_OWN_FILE = re.compile(r"(\.normalized|\.original)?\.(txt|lab)$", re.IGNORECASE)
+_OWN_SUFFIXES = (".txt", ".lab", ".srt", ".vtt")  # Of several, the first is read.
+_OWN_FILE = re.compile(r"(\.normalized|\.original|\.[a-z]{2}(?:-\w+)?(?=\.srt|\.vtt))?\.(txt|lab|srt|vtt)$", re.IGNORECASE)
 # Times before a line's words: TIMIT's, Audacity's, an aligner's, and those of subtitles.
 _TIMES = re.compile(
     r"(?m)^(?:0 \d{4,} |[\d.,]+\t[\d.,]+\t|\d+\.\d+ +\d+\.\d+ |\\\t.*"
     r"|\d+ \d+ (?=\S+\s*$)|[\[(]\d+:[\d:.,]+[])]|(?:\d+\r?\n)?\[?[\d:.,]+ --> [\d:.,]+\]?)"
 )
+_CUE = re.compile(r"(?m)^.* --> .*\n((?:.+\n?)*)")
+_MARKUP = re.compile(r"<[^>\n]*>|\{\\[^}\n]*\}|\[[^]\n]*\]|(?m:^(?:- |>> ))")
 _TIMED_PHONES = re.compile(r"(?m)^ *[\d.]+[ \t]+\d+[ \t]+\S+\s*\n *[\d.]+[ \t]+\d+[ \t]+\S+\s*$")
 
 # Given a text for each clip's path, in several ways, it returns the ways that the audio allows.
@@ -83,7 +88,7 @@ class Transcripts:
         if root.is_dir():
             self._add(_files_in(root))
         else:
-            own = (root.with_suffix(suffix) for suffix in (".txt", ".lab"))
+            own = (root.with_suffix(suffix) for suffix in _OWN_SUFFIXES)
             self._add([str(each) for each in own if each.is_file()])
         for above in list(root.parents)[:2]:
             if not self.texts:
@@ -174,7 +179,7 @@ class Transcripts:
         """Give a clip the text file of its name: beside it, or else in a folder without clips."""
         # By a clip's name, and its folder, that folder's name, or nothing if there is no other.
         found: dict[tuple[str, str], list[str]] = defaultdict(list)
-        for file in sorted(files, key=lambda file: (".original." in file, file.endswith(".lab"))):
+        for file in sorted(files, key=_precedence):
             folder = os.path.dirname(file)
             apart = [os.path.basename(folder)] + [""] * (len(self._folders) == 1)
             for place in [folder] if folder in self._folders else apart:
@@ -192,11 +197,27 @@ class Transcripts:
                     self._name_speaker(path, speaker)
                     is_beside = Path(own[0]).parent == Path(path).parent
                     layout = layout or ("a file beside each clip" if is_beside else "VCTK")
-                    self.texts[path] = [" ".join(_TIMES.sub("", text).split())]
+                    self.texts[path] = [_without_times(text, own[0])]
                     self.sources[layout, ""].append(own[0])
         folders = set(map(os.path.dirname, used))  # A README elsewhere is no transcript.
         unused = [file for file in files if file not in used and os.path.dirname(file) in folders]
         self.unrecorded += map(os.path.basename, unused)
+
+
+def _precedence(file: str) -> tuple[bool, int]:
+    return ".original." in file, _OWN_SUFFIXES.index(Path(file).suffix.lower())
+
+
+def _without_times(text: str, file: str) -> str:
+    if not file.lower().endswith((".srt", ".vtt")):
+        return _TIMES.sub("", text).strip()
+    cues = _CUE.findall(text.replace("\r\n", "\n"))
+    lines = [line for cue in cues for line in html.unescape(_MARKUP.sub("", cue)).splitlines()]
+    # Rolling captions show each line twice.
+    lines = [line for line, _ in itertools.groupby(filter(None, map(str.strip, lines)))]
+    # A sentence goes on from cue to cue. Without full stops, each line must stand for one.
+    has_stops = 10 * len(re.findall(r"[.!?。]", "".join(lines))) > len(lines)
+    return (" " if has_stops else "\n\n").join(lines)
 
 
 def _files_in(folder: Path) -> list[str]:

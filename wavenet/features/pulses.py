@@ -11,6 +11,7 @@ import numpy as np
 from wavenet.audio.mel import band_edges, filterbank
 from wavenet.audio.stft import Stft
 from wavenet.config.mel_formats import MelSettings
+from wavenet.system.arrays import interpolation
 
 _ENVELOPE_HERTZ = 90  # The deviation of the Gaussian that smooths the harmonics away.
 _PULSES_END = (4_000, 5_000)  # Hertz. Between these, noise takes over from the pulses.
@@ -30,7 +31,7 @@ class Pulses:
         covered = settings.bin_frequencies <= settings.highest  # Refinement leaves the other bins.
         self._filters = filterbank(settings)[covered].astype(np.float32)
         centres = band_edges(settings)[1:-1]
-        self._to_bins = _interpolation(centres, settings.bin_frequencies[covered])
+        self._to_bins = interpolation(centres, settings.bin_frequencies[covered])
 
         # Filtering has shorter windows, which keep a plosive sharp.
         hop = max(settings.hop // _FILTERS_IN_A_FRAME, 1)
@@ -40,7 +41,7 @@ class Pulses:
         # The mels of white noise, whose magnitudes have Rayleigh's distribution.
         white = self._filters.sum(axis=0) * np.sqrt(np.pi / 4 * np.sum(self._stft.window**2))
         self._smoothing = (near / near.sum(axis=0) / white[:, None]).astype(np.float32)
-        self._to_log_gains = _interpolation(centres, hertz)
+        self._to_log_gains = interpolation(centres, hertz)
         self._to_phases = _minimum_phases(self._to_log_gains)
         self._pulse_shares = np.interp(hertz, _PULSES_END, [1, 0]).astype(np.float32)
         self._is_low, self._is_high = centres < _LOW, centres >= min(_HIGH, centres[-1])
@@ -103,11 +104,6 @@ class Pulses:
         before = places.astype(int)
         steps = np.diff(values, axis=0, append=values[-1:])
         return values[before] + (steps[before].T * (places - before)).T
-
-
-def _interpolation(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Return the [known, wanted] matrix that interpolates. Past either end, its value holds."""
-    return np.array([np.interp(wanted, known, row) for row in np.eye(len(known))], np.float32)
 
 
 def _minimum_phases(log_gains: np.ndarray) -> np.ndarray:

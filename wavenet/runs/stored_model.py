@@ -32,11 +32,11 @@ from wavenet.runs.exported import (
     read_history,
 )
 from wavenet.runs.upgrade import audio_trained_on, label_columns, upgrade_parts
+from wavenet.system.files import PACKAGED_MODELS
 
 log = logging.getLogger(__name__)
 
 
-_PACKAGED = Path(__file__).parents[1] / "pretrained"
 Options = TypeVar("Options", bound=DataOptions)
 
 # Forks give the biases the names that the classic tool meant to give, with its misspelling.
@@ -154,13 +154,13 @@ def _is_export(path: Path) -> bool:
 
 
 def packaged_path(name: str | os.PathLike) -> Path:
-    return _PACKAGED / f"{os.fspath(name)}{EXPORT_SUFFIX}"
+    return PACKAGED_MODELS / f"{os.fspath(name)}{EXPORT_SUFFIX}"
 
 
 def packaged_model(name: str | os.PathLike) -> Path | None:
     """Return the packaged model of this name, unless a run here has that name."""
     path = packaged_path(name)
-    is_packaged = path in _PACKAGED.glob("*") and os.fspath(name) == path.stem
+    is_packaged = path in PACKAGED_MODELS.glob("*") and os.fspath(name) == path.stem
     return path if is_packaged and not RunDirectory(Path(name)).steps(partial=True) else None
 
 

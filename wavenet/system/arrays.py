@@ -58,6 +58,11 @@ def product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return np.einsum("ij,jk->ik", rows, matrix)
 
 
+def interpolation(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Return the [known, wanted] matrix that interpolates. Past either end, its value holds."""
+    return np.array([np.interp(wanted, known, row) for row in np.eye(len(known))], np.float32)
+
+
 class SlidingBuffer:
     """The recent rows of a growing [time, ...] array. Positions count from its very first row."""
 

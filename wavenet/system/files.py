@@ -24,6 +24,8 @@ from wavenet.system.filesystem import sync
 
 log = logging.getLogger(__name__)
 
+PACKAGED_MODELS = Path(__file__).parents[1] / "pretrained"
+
 
 _MAX_ARCHIVE_BYTES = 2**31
 # What zipfile and NumPy's header parser raise on a bad file.

@@ -21,7 +21,7 @@ _LEAST_SHARE_OF_USUAL_FIT = 0.58
 _PHONES_TO_JUDGE_BY = 12
 _SHRINKAGE = 0.3
 _PRIOR_FRAMES = 20  # The weight of the common variance in each state's own.
-_PAUSE_COST = 30.0  # Nats, for one without punctuation. A plosive's closure is silent too.
+PAUSE_COST = 30.0  # Nats, for one without punctuation. A plosive's closure is silent too.
 _QUIETEST = 0.05  # The share of frames that stand for a pause at first.
 
 
@@ -37,8 +37,8 @@ class Aligner(NamedTuple):
 
     def align(self, utterance: Utterance, cepstra: np.ndarray) -> Alignment:
         """Align [frames, channels], which must be at least the utterance's `fewest_frames`."""
-        likelihoods = self._log_likelihoods(cepstra)
-        rows = self._rows(utterance)
+        likelihoods = self.log_likelihoods(cepstra)
+        rows = self.rows(utterance)
         durations, own = _best_path(utterance, rows, likelihoods)
         drawn = np.random.RandomState(0).randint(len(self.phones), size=len(rows))
         _, chance = _best_path(
@@ -48,13 +48,13 @@ class Aligner(NamedTuple):
         return Alignment(durations, (own - chance) / max(best - chance, 1))
 
     def durations(self, utterance: Utterance, cepstra: np.ndarray) -> np.ndarray:
-        return _best_path(utterance, self._rows(utterance), self._log_likelihoods(cepstra))[0]
+        return _best_path(utterance, self.rows(utterance), self.log_likelihoods(cepstra))[0]
 
-    def _rows(self, utterance: Utterance) -> np.ndarray:
+    def rows(self, utterance: Utterance) -> np.ndarray:
         row_of = {phone: row for row, phone in enumerate(self.phones)}
         return np.array([row_of[nearest_phone(each, row_of)] for each in utterance.phones.tolist()])
 
-    def _log_likelihoods(self, cepstra: np.ndarray) -> np.ndarray:
+    def log_likelihoods(self, cepstra: np.ndarray) -> np.ndarray:
         """Return [frames, phones x STATES], but for a constant."""
         means = self.means.reshape(-1, cepstra.shape[1])
         precisions = 1 / self.variances.reshape(means.shape)
@@ -196,7 +196,7 @@ def _best_path(
 
     states = _states(rows)
     costs = np.zeros((len(rows), STATES))
-    costs[utterance.is_optional, 0] = _PAUSE_COST
+    costs[utterance.is_optional, 0] = PAUSE_COST
     may_skip = np.zeros((len(rows), STATES), np.bool_)
     may_skip[1:, 0] = utterance.phones[:-1] == PAUSE
     scores = np.full(len(states), -np.inf)

@@ -29,6 +29,10 @@ class Sentence(NamedTuple):
     clauses: list[Clause]
     pause: Pause  # Before it.
 
+    def as_text(self) -> str:
+        """Return a text that is read as this sentence."""
+        return " ".join(clause.text + clause.mark for clause in self.clauses)
+
 
 def read_sentences(text: str, language: str, features_version: int = 2) -> Iterator[Sentence]:
     family = family_of(language)

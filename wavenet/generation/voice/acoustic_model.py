@@ -109,7 +109,7 @@ class AcousticModel:
 
     def listen(self, prime: np.ndarray) -> Past:
         params, hop = self.params, self.params.hop_length
-        gain = _levelling_gain(prime[-_LEVELLED_SECONDS * params.sample_rate :])
+        gain = silence.levelling_gain(prime[-_LEVELLED_SECONDS * params.sample_rate :])
         frames = min(len(prime) // hop, params.receptive_field + _VOCODERS_PAST)
         end = prime[len(prime) - frames * hop :]
         first_shared = max(frames - _VOCODERS_PAST, 0)
@@ -171,10 +171,3 @@ class AcousticModel:
 def _random_for_mels(stream: Stream) -> np.random.Generator:
     """Return other numbers than the vocoder draws from the same seed."""
     return np.random.default_rng(None if stream.seed is None else [stream.seed, 1])
-
-
-def _levelling_gain(audio: np.ndarray) -> float:
-    """Return what brings audio to the level of training. Silence stays as it is."""
-    energies = silence.hop_sums(np.square(audio, dtype=np.float64))
-    loudest = silence.frame_rms(energies, len(audio)).max() if len(audio) else 0
-    return silence.SPEAKING_LEVEL / loudest if loudest > silence.INAUDIBLE else 1.0
