@@ -32,10 +32,12 @@ install: .venv/.installed
 	.venv-peer/bin/pip install -r $<
 	# Without torchaudio, which would replace PyTorch and serves only their command line.
 	.venv-peer/bin/pip install --no-deps distillmos==0.9.1 xls-r-sqa==0.1.0
+	# Without webrtcvad, of which webrtcvad-wheels is the build that still imports.
+	.venv-peer/bin/pip install --no-deps resemblyzer==0.1.4
 	touch $@
 
 install-benchmarks: .venv/.installed .venv-peer/.installed
-	$(BIN)/pip install --editable '.[benchmarks,cluster]'
+	$(BIN)/pip install --editable '.[benchmarks,cluster,mos]'
 
 demo: .venv/.installed
 	$(BIN)/wavenet train --demo --logdir $(DEMO_DIR) $(DEMO_FLAGS)

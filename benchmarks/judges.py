@@ -13,6 +13,7 @@ from rapidfuzz.distance import Levenshtein
 
 from benchmarks.harness import run_in_peer_environment
 from wavenet.audio.mel import log_mels
+from wavenet.audio.similarity import predicted_opinion
 from wavenet.config.mel_formats import MEL_FORMATS
 
 Clips = Sequence[np.ndarray]
@@ -51,6 +52,38 @@ def word_errors(texts: Sequence[str], clips: Sequence[np.ndarray], rate: int) ->
     truths, recognised = run_in_peer_environment("whisper", "clips.npz", "truths.json")
     errors = sum(Levenshtein.distance(truths[name], words) for name, words in recognised.items())
     return errors, sum(map(len, truths.values()))
+
+
+def dnsmos(clips: Clips, rate: int) -> float:
+    """The mean over stretches of ten seconds of the joined clips. It scores nine at a time."""
+    joined = at_16_khz(np.concatenate(clips), rate)
+    parts = np.array_split(joined, max(len(joined) // 160_000, 1))
+    return float(np.mean(np.array([predicted_opinion(part) for part in parts], float)))
+
+
+def likeness(clips: Clips, recordings: Clips, rate: int) -> float:
+    """The mean cosine between each clip's speaker vector and the mean one of the recordings."""
+    np.savez("clips.npz", *(at_16_khz(audio, rate) for audio in [*clips, *recordings]))
+    vectors = np.array([*run_in_peer_environment("speaker_vectors", "clips.npz").values()])
+    speaker = vectors[len(clips) :].mean(axis=0)
+    return float(np.mean(vectors[: len(clips)] @ speaker) / np.linalg.norm(speaker))
+
+
+def _voiced_hertz(audio: np.ndarray, rate: int) -> np.ndarray:
+    """By pYIN, which is not the tracker that voices learn from."""
+    slow = soxr.resample(audio, rate, 8_000)
+    hertz = librosa.pyin(slow, fmin=55, fmax=500, sr=8_000, frame_length=400, resolution=0.2)[0]
+    return hertz[~np.isnan(hertz)]
+
+
+def pitch_deciles(clips: Clips, rate: int) -> np.ndarray:
+    """The 10th, 50th and 90th percentile, in hertz."""
+    return np.percentile(np.concatenate([_voiced_hertz(c, rate) for c in clips]), [10, 50, 90])
+
+
+def final_pitch(audio: np.ndarray, rate: int) -> float:
+    """The median hertz of the last tenth of a second that is voiced."""
+    return float(np.median(_voiced_hertz(audio, rate)[-8:]))
 
 
 def levelled_mels(audio: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ import numpy as np
 
 PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 WHISPER = "openai/whisper-base"
+WAV2VEC2 = "facebook/wav2vec2-base-960h"
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 PROMPT = ("<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>")
 
@@ -40,13 +41,40 @@ def speaker_vectors(clips: str) -> dict[str, list[float]]:
     return {name: encoder.embed_utterance(preprocess_wav(audio)).tolist() for name, audio in rows}
 
 
+def word_times(clips: str) -> dict[str, list[tuple[str, float, float]]]:
+    """Return each word that wav2vec2 hears, with the seconds of its first and last letter."""
+    import torch
+    from transformers import Wav2Vec2ForCTC, Wav2Vec2Processor
+
+    processor = Wav2Vec2Processor.from_pretrained(WAV2VEC2)
+    model = Wav2Vec2ForCTC.from_pretrained(WAV2VEC2).eval().requires_grad_(False)
+    hop, part, context = 320, 1_000, 50  # The last two count its frames.
+
+    def letters(audio: np.ndarray) -> Any:
+        padded = np.pad(audio / audio.std(), (context * hop, (context + 1) * hop))
+        for start in range(0, len(audio), part * hop):
+            window = torch.tensor(padded[None, start : start + (part + 2 * context + 1) * hop])
+            yield from model(window.float()).logits[0, context:-context].argmax(1).tolist()[:part]
+
+    def words(audio: np.ndarray) -> list[tuple[str, float, float]]:
+        found = processor.tokenizer.decode([*letters(audio)], output_word_offsets=True).word_offsets
+        return [(e["word"], int(e["start_offset"]) / 50, int(e["end_offset"]) / 50) for e in found]
+
+    return {name: words(audio) for name, audio in np.load(clips).items()}
+
+
+def piper_model() -> str:
+    from huggingface_hub import hf_hub_download
+
+    hf_hub_download("rhasspy/piper-voices", f"{PIPER_VOICE}.json")
+    return hf_hub_download("rhasspy/piper-voices", PIPER_VOICE)
+
+
 def piper_voice(texts: str, clips: str) -> int:
     """Save Piper's audio of each text in a JSON list, and return its sample rate."""
-    from huggingface_hub import hf_hub_download
     from piper import PiperVoice
 
-    files = (hf_hub_download("rhasspy/piper-voices", PIPER_VOICE + end) for end in ("", ".json"))
-    voice = PiperVoice.load(*files)
+    voice = PiperVoice.load(piper_model())
     said = [[each.audio_float_array for each in voice.synthesize(t)] for t in json.loads(texts)]
     np.savez(clips, *map(np.concatenate, said))
     return voice.config.sample_rate

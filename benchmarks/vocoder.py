@@ -20,10 +20,10 @@ from benchmarks.harness import RATE, run_in_peer_environment, scratch, spread
 from tests.reference_mels import CONVENTIONS, reference_mels
 from wavenet.audio.decode import read_audio
 from wavenet.audio.similarity import Original
-from wavenet.evaluation.scores import weighted_means
 from wavenet.features.excitation import HEADROOM, Synthesis
 from wavenet.features.frames import Track
 from wavenet.features.refinement import Refiner
+from wavenet.tasks.task import weighted_means
 
 _DEEP_VOICE_HERTZ = 150
 _HIGH_BAND_HERTZ = 8_000

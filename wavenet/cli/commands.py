@@ -1,4 +1,7 @@
-"""The commands: their operands and options, and what each does with them."""
+"""The commands: their operands and options, and what each does with them.
+
+The other commands import their code late, so that the first sound of `generate` comes sooner.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,6 @@ from pathlib import Path
 from typing import Any, Callable, NamedTuple, Sequence
 
 from wavenet.cli.arguments import Parser
-from wavenet.cli.inspect import inspect_subject
 from wavenet.config import checks
 from wavenet.config.options import (
     STDIN,
@@ -26,8 +28,6 @@ from wavenet.config.options import (
     check_flags,
 )
 from wavenet.errors import InputError
-from wavenet.evaluation.evaluate import evaluate
-from wavenet.evaluation.ranking import rank_runs, ranking_json, ranking_text
 from wavenet.generation.export import export_model
 from wavenet.generation.loading import load_sampler
 from wavenet.generation.outputs import Request, choose_speakers
@@ -37,18 +37,19 @@ from wavenet.runs.stored_model import read_model
 from wavenet.system.files import read_text
 from wavenet.system.signals import Interrupts
 from wavenet.tasks import task_for
-from wavenet.training.launch import train
-from wavenet.training.result import Outcome
 
 log = logging.getLogger(__name__)
 
 _ANY_MODEL = (
-    "a run's folder, a checkpoint, an exported .npz, or a packaged model: kathleen, anyvoice or "
-    "ljspeech"
+    "a run's folder, a checkpoint, an exported .npz, or a packaged model: kathleen, bdl, "
+    "anyvoice or ljspeech"
 )
 
 
 def _train(flags: dict[str, Any], interrupts: Interrupts) -> None:
+    from wavenet.training.launch import train
+    from wavenet.training.result import Outcome
+
     if train(**flags).outcome is Outcome.STOPPED and not interrupts.has_received():
         interrupts.received = signal.SIGTERM  # Another worker got a signal: exit as if we had.
 
@@ -92,12 +93,16 @@ def _generate(flags: dict[str, Any], interrupts: Interrupts) -> None:
 
 
 def _runs(flags: dict[str, Any], _interrupts: Interrupts) -> None:
+    from wavenet.evaluation.ranking import rank_runs, ranking_json, ranking_text
+
     groups = rank_runs(flags.pop("DIR", None) or ["logdir"])
     as_json = check_flags(PrintOptions, flags).get("json")
     log.info(json.dumps(ranking_json(groups), indent=2) if as_json else ranking_text(groups))
 
 
 def _evaluate(flags: dict[str, Any], _interrupts: Interrupts) -> None:
+    from wavenet.evaluation.evaluate import evaluate
+
     evaluate(*flags.pop("RUN"), **flags)
 
 
@@ -108,6 +113,8 @@ def _export(flags: dict[str, Any], _interrupts: Interrupts) -> None:
 
 
 def _inspect(flags: dict[str, Any], _interrupts: Interrupts) -> None:
+    from wavenet.cli.inspect import inspect_subject
+
     name = checks.text.optional(flags.pop("DIR|MODEL", None), "DIR|MODEL")
     inspect_subject(os.path.expanduser(name or ""), check_flags(InspectOptions, flags))
 

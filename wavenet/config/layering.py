@@ -38,6 +38,8 @@ _ALTERNATIVES = {
     "speaker_pattern": ["labels", "label_columns"],
     "num_steps": ["time_budget"],
 }
+_FINE_TUNING = "fine_tuning"  # Its flags go over those of the fast recipe, with --restore_from.
+_SECTIONS = (*RECIPES, _FINE_TUNING)  # Of "training".
 
 
 class OptionLayers:
@@ -63,6 +65,8 @@ class OptionLayers:
             self.recipe, self.why_this_recipe = stored["recipe"], "as the run has stored"
         self._preset_common = _fit_for_recipe(common, self.recipe, is_told=not stored)
         self._preset = {**self._preset_common, **by_recipe[self.recipe]}
+        if self.recipe == FAST and _is_fine_tuning({**stored, **flags}):
+            self._preset.update(by_recipe[_FINE_TUNING])
         if has_new_params:  # They bring their own options. A budget was timed on the old model.
             is_fast = FAST in (self.recipe, stored["recipe"])
             stored = without_recipe_options(stored) if is_fast else stored
@@ -80,8 +84,7 @@ class OptionLayers:
         """Lay each layer over the last. The recipe's values depend on the kind of device."""
         defaults = asdict(TrainOptions())
         recipe = fast_recipe(self._params, on_gpu)._asdict() if self.recipe == FAST else {}
-        chosen = {**self._stored_run, **self._flags}
-        if recipe and chosen.get("restore_from") and not chosen.get("new_speakers_only"):
+        if recipe and _is_fine_tuning({**self._stored_run, **self._flags}):
             recipe["warmup_steps"] = FINE_TUNING_WARMUP_STEPS
         demo = _DEMO_OPTIONS if self._flags.get("demo") else {}
         layers = [defaults, recipe, self._preset, demo, self._stored_run, self._flags]
@@ -118,10 +121,14 @@ class OptionLayers:
                 log.info(f"Changing --{name} from {before} to {value}")
 
 
+def _is_fine_tuning(options: Mapping[str, Any]) -> bool:
+    return bool(options.get("restore_from")) and not options.get("new_speakers_only")
+
+
 def _file_options(chosen: ChosenParams) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     """Return the options in "training": those for all recipes, and those of each recipe alone."""
     common = dict(chosen.params.training)
-    by_recipe = {recipe: common.pop(recipe, {}) for recipe in RECIPES}
+    by_recipe = {recipe: common.pop(recipe, {}) for recipe in _SECTIONS}
     for recipe, options in by_recipe.items():
         if not isinstance(options, Mapping):
             raise InputError(
@@ -188,6 +195,6 @@ def _muon_rate(base: Mapping[str, Any], layers: Sequence[Mapping[str, Any]]) -> 
 
 def refuse_mistyped_options(chosen: ChosenParams) -> None:
     training = chosen.params.training
-    nested = [training[recipe] for recipe in RECIPES if isinstance(training.get(recipe), Mapping)]
-    known = (*declared_in(TrainOptions), *RECIPES)
+    nested = [training[recipe] for recipe in _SECTIONS if isinstance(training.get(recipe), Mapping)]
+    known = (*declared_in(TrainOptions), *_SECTIONS)
     refuse_typos(itertools.chain(training, *nested), known, chosen.source)

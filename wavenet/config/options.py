@@ -45,6 +45,7 @@ _EXCLUSIONS = (
         "--logdir names a folder to write to or resume, and the other starts a new run under "
         "--logdir_root, in the folder --run_name. Leave one out.",
     ),
+    ("from_scratch", "restore_from", "choose one start."),
     ("demo", "data_dir labels speaker_pattern", "the demo brings its own corpus."),
     ("time_budget", "num_steps", "the budget chooses the steps. Leave one out."),
     ("samples", "seconds", "give one length."),
@@ -119,7 +120,7 @@ _MEL_FORMAT = (
 _SAMPLE_RATE = "resample the audio to this rate (default: the rate in the model's parameters)"
 _model = replace(checks.path, metavar="MODEL")
 _VOCODER = (
-    "the model that turns a voice's mel frames into audio, or none (default: the voice's own)"
+    "what turns a voice's mel frames into audio: a model, pulses or none (default: the voice's own)"
 )
 _NETWORK = "use your own subclass of wavenet.Network; give it again whenever you use the model"
 _callbacks = checks.Check("a list of wavenet.Callback objects", _callback_list)
@@ -229,6 +230,9 @@ class TrainOptions(DataOptions):
         "start a new run from this model's weights",
         classic=True,
         per_machine=True,
+    )
+    from_scratch: bool = setting(
+        False, boolean, "never start a voice that says text from a packaged voice"
     )
     vocoder: PathLike | None = setting(None, _model, _VOCODER, per_machine=True)
     gc_channels: int | None = setting(

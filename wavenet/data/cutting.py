@@ -80,7 +80,9 @@ def with_long_recordings_cut(
 def _clip(corpus: TextCorpus, whole: Recording, start: int, stop: int, text: str) -> Recording:
     """Return these frames as a recording of their own, levelled as a file would be."""
     stem, suffix = os.path.splitext(whole.name)
-    minutes, tenths = divmod(round(10 * (whole.start + start) / corpus.params.samples_per_second), 600)
+    minutes, tenths = divmod(
+        round(10 * (whole.start + start) / corpus.params.samples_per_second), 600
+    )
     return whole._replace(
         name=f"{stem} at {minutes}m{tenths / 10:04.1f}s{suffix}",
         start=whole.start + start,
@@ -115,7 +117,9 @@ def _spans(
     usual_fit, margin = None, round(2 * _NEAREST_CUT * rate)
     if some:
         cepstra = [cepstra_of(mels(each.start - margin, each.stop + margin)) for each in some]
-        adapted, usual_fit = train_aligner([spoken[each.sentence] for each in some], cepstra, aligner)
+        adapted, usual_fit = train_aligner(
+            [spoken[each.sentence] for each in some], cepstra, aligner
+        )
         # Too few sentences to be judged are also too few to learn from.
         aligner = aligner if usual_fit is None else adapted
     found = search(aligner, _STRICT) if usual_fit is None or usual_fit >= _LEAST_USUAL_FIT else []

@@ -94,7 +94,9 @@ class MelCorpus(Corpus):
 
     def read(self, recording: Recording, start: int, stop: int) -> np.ndarray:
         original = self.originals[recording.name]
-        frames = MelCache(self.source, original).frames(*(recording.start + t for t in (start, stop)))
+        frames = MelCache(self.source, original).frames(
+            *(recording.start + t for t in (start, stop))
+        )
         return frames + math.log(recording.gain / original.gain, self.params.mel_settings.log_base)
 
     def audio(self, chunk: Chunk) -> np.ndarray:

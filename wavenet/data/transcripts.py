@@ -32,7 +32,10 @@ _MAIN_TABLES = (
     "txt.done.data",
 )
 _OWN_SUFFIXES = (".txt", ".lab", ".srt", ".vtt")  # Of several, the first is read.
-_OWN_FILE = re.compile(r"(\.normalized|\.original|\.[a-z]{2}(?:-\w+)?(?=\.srt|\.vtt))?\.(txt|lab|srt|vtt)$", re.IGNORECASE)
+_OWN_FILE = re.compile(
+    r"(\.normalized|\.original|\.[a-z]{2}(?:-\w+)?(?=\.srt|\.vtt))?\.(txt|lab|srt|vtt)$",
+    re.IGNORECASE,
+)
 # Times before a line's words: TIMIT's, Audacity's, an aligner's, and those of subtitles.
 _TIMES = re.compile(
     r"(?m)^(?:0 \d{4,} |[\d.,]+\t[\d.,]+\t|\d+\.\d+ +\d+\.\d+ |\\\t.*"

@@ -135,7 +135,20 @@ def _candidates(
         warn_of_files(corpus)
         seen = _warn_if_trained_on(name, model, corpus)
         candidates.append(_Candidate(name, model, corpus, seen, max_samples))
-    return candidates
+    return candidates if lender else _on_common_clips(candidates)
+
+
+def _on_common_clips(candidates: list[_Candidate]) -> list[_Candidate]:
+    """Each voice skips the texts that do not fit by its own aligner. Keep those that all have."""
+    voices = [each.corpus for each in candidates if each.model.params.says_text]
+    names = [{recording.name for recording in corpus.recordings} for corpus in voices]
+    common = set.intersection(*names) if names else set()
+
+    def narrowed(each: _Candidate) -> _Candidate:
+        kept = [recording for recording in each.corpus.recordings if recording.name in common]
+        return each._replace(corpus=replace(each.corpus, recordings=kept))
+
+    return [narrowed(c) if common and c.model.params.says_text else c for c in candidates]
 
 
 def _score(candidate: _Candidate, options: EvaluateOptions) -> RunScore:

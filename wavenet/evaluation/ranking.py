@@ -40,6 +40,7 @@ _NOT_RANKED = (
     "scores them on any other."
 )
 
+_BY_SPEECH = "a speech distance"
 _KILLED = "it ended without saving: it was killed, or its machine went down."
 _NOTHING = Standing(steps=0, seconds=0.0, loss=None, held_out_loss=None)
 
@@ -62,6 +63,7 @@ class RunStatus:
     num_steps: int | None
     seconds: float | None  # Spent in steps.
     training_loss: float | None
+    speech_distance: float | None  # Of the checkpoint that the run's name stands for.
 
     @classmethod
     def of(cls, directory: RunDirectory) -> RunStatus:
@@ -85,6 +87,10 @@ class RunStatus:
             failure = record.failure or _KILLED
         else:
             state = RunState.STOPPED
+        used = saved_steps - 1
+        if record and record.best and directory.overfitted_loss(record) is not None:
+            used = record.best.step
+        scored = read_standing(directory.path / METRICS_FILE, used) or _NOTHING
         return cls(
             directory=directory,
             record=record,
@@ -94,6 +100,7 @@ class RunStatus:
             num_steps=num_steps,
             seconds=None if standing is _NOTHING else standing.seconds,
             training_loss=standing.loss,
+            speech_distance=scored.speech_distance,
         )
 
     @property
@@ -167,7 +174,9 @@ def _runs_under(root: str, seen: set[str]) -> Iterator[RunDirectory]:
 
 
 def _place(status: RunStatus) -> float:
-    return math.inf if status.held_out_loss is None else status.held_out_loss
+    if status.held_out_loss is None:
+        return math.inf
+    return status.speech_distance or status.held_out_loss
 
 
 def _stored_measure(record: RunRecord) -> LossMeasure:
@@ -184,7 +193,8 @@ def _measure(status: RunStatus, by_fingerprint: Mapping[int, LossMeasure]) -> Lo
     if record is None or (record.best is not None and status.held_out_loss is None):
         return None
     if record.held_out_data is not None:
-        return _stored_measure(record)
+        measure = _stored_measure(record)
+        return measure._replace(distribution=_BY_SPEECH) if status.speech_distance else measure
     if record.best is None:
         return None
     # It does not describe its held-out audio, but a run with the same fingerprint may.
@@ -231,6 +241,7 @@ def _run_as_dict(run: RankedRun) -> dict[str, Any]:
         "path": str(status.directory.path),
         "held_out_loss": status.held_out_loss,
         "best_step": status.best_step,
+        **({"speech_distance": status.speech_distance} if status.speech_distance else {}),
         "training_loss": status.training_loss,
         "steps": status.steps,
         "num_steps": status.num_steps,
@@ -295,10 +306,15 @@ def _title(groups: Sequence[Group], index: int) -> str:
     if measure is None or record is None:
         return _NOT_RANKED
     audio = f", on {record.held_out_data.describe()}" if record.held_out_data else ""
-    if measure.draw:
+    if measure.draw and measure.distribution != _BY_SPEECH:
         audio += f" (a fixed {measure.draw:,} {record.params.sample_noun}s)"
     unit = task_for(record.params).loss_unit
     title = f"By best held-out loss{audio}. In {unit}; lower is better."
+    if measure.distribution == _BY_SPEECH:
+        title = (
+            f"By held-out speech distance{audio}: how far the voice's sentences are from the "
+            "recordings. In dB; lower is better."
+        )
     if sum(group.measure is not None for group in groups) > 1:
         title = f"Group {index + 1}. {title}"
     # The nearest earlier group, since two groups may differ from the first in the same way.
@@ -316,7 +332,7 @@ def _table_row(run: RankedRun, width: int) -> list[str]:
         steps += f" of {status.num_steps:,}"
     name = printable(str(status.directory.path))
     room = max(width - _OTHER_COLUMNS, 20)
-    losses = (status.held_out_loss, status.training_loss)
+    losses = (status.speech_distance or status.held_out_loss, status.training_loss)
     return [
         str(run.rank or ""),
         name if len(name) <= room else f"...{name[3 - room :]}",

@@ -9,12 +9,10 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, NamedTuple, Sequence
 
-import numpy as np
-
 from wavenet.audio.sound_check import SoundCheck
 from wavenet.errors import count
 from wavenet.runs.stored_model import StoredModel
-from wavenet.tasks.task import Clip, LossMeasure, Measured
+from wavenet.tasks.task import Clip, LossMeasure, Measured, weighted_means
 
 _JSON_VERSION = 1
 
@@ -60,6 +58,7 @@ class Scores:
     original_dnsmos: float | None
     generation_error: float | None
     mean_frame_error: float | None
+    speech_distance: float | None  # Of a voice that says text.
 
     def as_dict(self) -> dict[str, Any]:
         names = ["samples", "nats_per_sample", "bits_per_sample"]
@@ -69,6 +68,8 @@ class Scores:
             names += ["dnsmos", "original_dnsmos"]
         if self.generation_error is not None:
             names += ["generation_error", "mean_frame_error"]
+        if self.speech_distance is not None:
+            names += ["speech_distance"]
         return {name: getattr(self, name) for name in names}
 
 
@@ -129,15 +130,6 @@ class Evaluation:
 
     def as_json(self) -> str:
         return json.dumps(self.as_dict(), indent=2) + "\n"
-
-
-def weighted_means(files: Sequence[Measured]) -> dict[str, float]:
-    """Return the mean of each score over the files that have it."""
-    means = {}
-    for name in {name for file in files for name in file}:
-        values, weights = zip(*(file[name] for file in files if name in file))
-        means[name] = float(np.average(values, weights=weights))
-    return means
 
 
 def _pooled(files: Sequence[FileScore]) -> Scores:

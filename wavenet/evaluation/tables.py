@@ -32,7 +32,9 @@ class Measure(NamedTuple):
 LOSS = Measure("nats_per_sample", "nats/sample", higher_is_better=False, is_loss=True)
 MEL_DISTANCE = Measure("mel_distance", "mel distance", higher_is_better=False)
 DNSMOS = Measure("dnsmos", "DNSMOS", higher_is_better=True)
+SPEECH_DISTANCE = Measure("speech_distance", "speech distance", higher_is_better=False)
 MEASURES = (
+    SPEECH_DISTANCE,
     LOSS,
     Measure("bits_per_sample", "bits/sample", higher_is_better=False, is_loss=True),
     Measure("stoi", "STOI", higher_is_better=True),
@@ -162,12 +164,11 @@ def verdict_on(evaluation: Evaluation) -> Verdict:
 
 
 def _verdict_by_scores(models: Sequence[ModelScores], failing: Mapping[str, str]) -> Verdict:
-    """Rank by the loss or, for vocoders that it cannot rank, by their copies."""
+    """Rank by the measure that compares the most models, or by the first of several such."""
     if len(models) == 1:
         return Verdict(f"Scores of {_name(models[0])}", _cautions(models))
-    contests = [
-        (measure, _ranked_models(models, measure)) for measure in (LOSS, DNSMOS, MEL_DISTANCE)
-    ]
+    decisive = (SPEECH_DISTANCE, LOSS, DNSMOS, MEL_DISTANCE)
+    contests = [(measure, _ranked_models(models, measure)) for measure in decisive]
     measure, ranked = max(contests, key=lambda contest: len(contest[1]))
     if len(ranked) < 2:
         advice = "To compare them, give audio that none of them was trained on, as --data_dir."

@@ -19,7 +19,7 @@ _PULSES_END = (4_000, 5_000)  # Hertz. Between these, noise takes over from the 
 _LOW, _HIGH = 1_000, 3_000
 _UNVOICED, _VOICED = -0.5, 0.5
 _FILTERS_IN_A_FRAME = 2
-_MOMENTUM = 0.95
+_MOMENTUM = 0.85
 _STEP_SIZE = 1.25
 _FLOOR = 1e-5
 
@@ -70,7 +70,9 @@ class Pulses:
         # Dirichlet's kernel is the sum of that many cosines.
         return np.sqrt(cycles) * (np.sin((2 * harmonics + 1) * angles) / np.sin(angles) - 1)
 
-    def _filtered(self, pulses: np.ndarray | None, noise: np.ndarray, mels: np.ndarray) -> np.ndarray:
+    def _filtered(
+        self, pulses: np.ndarray | None, noise: np.ndarray, mels: np.ndarray
+    ) -> np.ndarray:
         envelopes = np.log(mels @ self._smoothing + 1e-12)
         envelopes = self._between_frames(envelopes, self._short.hop).astype(np.float32)
         spectra = self._short.spectra(noise)

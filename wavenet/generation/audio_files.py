@@ -116,6 +116,8 @@ def _generate(
     tracks = [each.track and each.track.part(skipped_frames, each.track.length) for each in batch]
     # Short enough for the audio to start, and for Ctrl-C to be answered, at once.
     block_size = max(1024 // len(batch), 256) if request.sampler.is_compiled else 128
+    if request.sampler.params.frame_passes:  # A whole sentence is made at once anyway.
+        block_size *= 16
     blocks = request.sampler.stream_batch(
         None if options.condition or _is_open_ended(request) else batch[0].samples,
         speakers=[output.speaker for output in batch],

@@ -222,11 +222,21 @@ class Sampler:
 
     def frames(self, condition: Condition, mel_format: str | None = None) -> np.ndarray:
         """Return the [frames, channels] that a condition stands for, such as its log-mels."""
-        return read_condition(condition, self.params, mel_format, self._weights, warns=False).whole()
+        return read_condition(
+            condition, self.params, mel_format, self._weights, warns=False
+        ).whole()
 
     def track(self, condition: Condition, mel_format: str | None = None) -> Track:
         """Read and check a condition once, for generating from it any number of times."""
         return read_condition(condition, self.params, mel_format, self._weights)
+
+    def mels(self, text: str, speaker: Speaker) -> np.ndarray:
+        """Return the [frames, bands] that the vocoder is given for a text, with a fixed seed."""
+        assert self.voice is not None
+        settings = Settings(None, None, None, None, 1.0, None, None, None, BLOCK_SIZE)
+        stream = self._checked_stream(StreamArguments(speaker, 0, None, text), None)
+        phrases = self.voice.phrases(stream, settings.checked(self.params, self.output_params))
+        return np.vstack([np.asarray(phrase.frames) for phrase in phrases])
 
     def save_audio(self, path: PathLike, audio: np.ndarray, sample_format: str = "int16") -> Path:
         """Write audio at the model's rate, as the WAV, FLAC, Ogg or MP3 that the name asks for."""

@@ -20,7 +20,7 @@ _weight_name = checks.text_that(
 # A step's own figures have these names, in `metrics.jsonl` or in TensorBoard.
 _TAKEN = (
     "step loss validation_loss l2_loss learning_rate loss_scale samples epochs seconds "
-    "data_seconds total_seconds samples_per_second queue_fill gradient_norm"
+    "data_seconds total_seconds samples_per_second queue_fill gradient_norm speech_distance"
 )
 _loss_name = checks.text_that(
     lambda name: name.isidentifier() and name not in _TAKEN.split(),

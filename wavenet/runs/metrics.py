@@ -26,6 +26,7 @@ class Standing(NamedTuple):
     seconds: float  # Spent in those steps.
     loss: float | None  # The mean of the last few.
     held_out_loss: float | None  # If this very step was scored.
+    speech_distance: float | None = None  # Likewise, if the model says text.
 
 
 class Curve(NamedTuple):
@@ -97,6 +98,7 @@ def read_standing(path: Path, step: int | None = None) -> Standing | None:
         seconds=seconds,
         loss=sum(losses) / len(losses) if losses else None,
         held_out_loss=number_in(rows[-1], "validation_loss"),
+        speech_distance=number_in(rows[-1], "speech_distance"),
     )
 
 

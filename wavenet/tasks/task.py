@@ -25,6 +25,15 @@ if TYPE_CHECKING:
 Measured = Dict[str, Tuple[float, float]]
 
 
+def weighted_means(files: Sequence[Measured]) -> dict[str, float]:
+    """Return the mean of each score over the files that have it."""
+    means = {}
+    for name in {name for file in files for name in file}:
+        values, weights = zip(*(file[name] for file in files if name in file))
+        means[name] = float(np.average(values, weights=weights))
+    return means
+
+
 class Clip(NamedTuple):
     """Two signals of [time, *sample_shape] for the report."""
 
@@ -125,6 +134,10 @@ class Task(ABC):
         self, signal: np.ndarray, real: np.ndarray, highest_hertz: float
     ) -> tuple[Figure, bytes | None]:
         """Return a picture of a clip's signal and, if it can be heard, a WAV file of it."""
+
+    def speech_distances(self, sampler: Sampler, corpus: Corpus) -> list[Measured]:
+        """Return the `speech_distance` of each recording, if the model says text."""
+        return []
 
     def loader(self, start: Start = Start()) -> Loader:  # noqa: B008
         """Return what loads a dataset for a model of this kind. Each dataset needs its own."""

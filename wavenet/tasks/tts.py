@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Sequence, cast
 
 from wavenet.audio.sound_check import SoundCheck, measure_sound
+from wavenet.audio.speech_distance import speech_distance
+from wavenet.data.corpus import Corpus
 from wavenet.data.dataset import Dataset, Loader, Start
 from wavenet.data.text_corpus import TextCorpus
 from wavenet.errors import InputError
 from wavenet.runs.plots import alignment_figure, as_png
 from wavenet.tasks.sound import SoundTask, mel_loss_measure, preview_of
-from wavenet.tasks.task import Clip, Findings, LossMeasure, Preview, Trial
+from wavenet.tasks.task import Clip, Findings, LossMeasure, Measured, Preview, Trial
 
 if TYPE_CHECKING:
     from wavenet.generation.sampler import Sampler
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 
 _SENTENCES_LOGGED = 3
 _SENTENCES_SHOWN = 8
+_MEASURED_SECONDS = 240
 _PREVIEW_SECONDS = 4  # Of each sentence, if there is a choice. Long ones would hold the run up.
 
 
@@ -27,7 +31,7 @@ class TextTask(SoundTask):
     loss_per = "value"
     clips_title = "Sentences"
     how_to_generate = 'Listen with: {command} --text "Nobody recorded this sentence."'
-    how_to_sound_better = "Train for longer, or on more sentences, or --restore_from kathleen."
+    how_to_sound_better = "Train for longer, or on more sentences."
 
     def loader(self, start: Start = Start()) -> Loader:  # noqa: B008
         from wavenet.data.text_loader import TextLoader
@@ -65,7 +69,24 @@ class TextTask(SoundTask):
             refine=options.refine,
         )
         sound = _sound_check(clips, trial.sampler.sample_rate)
-        return Findings([{} for _ in trial.corpus.recordings], clips, sound)
+        return Findings(self.speech_distances(trial.sampler, trial.corpus), clips, sound)
+
+    def speech_distances(self, sampler: Sampler, corpus: Corpus) -> list[Measured]:
+        """Say the first few minutes' transcripts, and compare each with its recording."""
+        corpus = cast(TextCorpus, corpus)
+        measured: list[Measured] = [{} for _ in corpus.recordings]
+        frames_left = self.params.samples_in(_MEASURED_SECONDS)
+        for recording, own in zip(corpus.recordings, measured):
+            speaker = recording.speaker if sampler.architecture.gc_channels else None
+            with suppress(InputError):  # A stray foreign letter must not cost the others.
+                said = sampler.mels(corpus.transcripts[recording.name].text, speaker)
+                recorded = corpus.whole_mels(recording.name)
+                distance = speech_distance(said, recorded, self.params.mel_settings)
+                own["speech_distance"] = (distance, len(recorded))
+                frames_left -= len(recorded)
+            if frames_left <= 0:
+                break
+        return measured
 
 
 def _said(sampler: Sampler, corpus: TextCorpus, most: int, **settings: Any) -> list[Clip]:

@@ -202,5 +202,7 @@ def _best_path(
     scores = np.full(len(states), -np.inf)
     steps = np.zeros((len(likelihoods), len(states)), np.int8)
     durations = np.zeros(len(states), np.int64)
-    total = best_durations(likelihoods, states, costs.ravel(), may_skip.ravel(), scores, steps, durations)
+    total = best_durations(
+        likelihoods, states, costs.ravel(), may_skip.ravel(), scores, steps, durations
+    )
     return durations.reshape(-1, STATES), total

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import soxr
 
@@ -31,7 +33,7 @@ def pitch_contour(audio: np.ndarray, mels: np.ndarray, settings: MelSettings) ->
     size = round(_WINDOW_SECONDS * rate)
     lead = size // 2 - round(settings.first_centre * _HOP)
     slow = np.pad(soxr.resample(audio, settings.sample_rate, rate), (max(lead, 0), size + _HOP))
-    framing = {"frame_length": size, "hop_length": _HOP}
+    framing: dict[str, Any] = {"frame_length": size, "hop_length": _HOP}
     hertz = librosa.yin(slow, fmin=DEEPEST, fmax=HIGHEST, sr=rate, center=False, **framing)
     hertz = hertz[: len(mels)]
 

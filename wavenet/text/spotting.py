@@ -109,7 +109,13 @@ class _Text:
         tokens[starts - firsts[0] + 1, 0] = 0
         ends = np.zeros((len(gains) * sentences, 2), np.int32)
         link = best_sentences(
-            gains, self._states[own], self._costs[own], firsts - firsts[0], self._pause, tokens, ends
+            gains,
+            self._states[own],
+            self._costs[own],
+            firsts - firsts[0],
+            self._pause,
+            tokens,
+            ends,
         )
         found = []
         while link >= 0:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from wavenet.config import checks
-from wavenet.config.heads import NO_VOCODER
+from wavenet.config.heads import NO_VOCODER, PULSE_VOCODER
 from wavenet.config.options import LaunchOptions, TrainKeywords, TrainOptions, check_flags
 from wavenet.config.settings import declared_in, takes_keywords_of
 from wavenet.errors import InputError, count, listing
@@ -51,7 +51,8 @@ def train(**options: Any) -> TrainResult:
     started = time.monotonic()
     given = check_flags(TrainKeywords, options)
     for name in given.keys() & {"restore_from", "vocoder"}:
-        if not (packaged_model(given[name]) or (name, given[name]) == ("vocoder", NO_VOCODER)):
+        is_built_in = name == "vocoder" and given[name] in (NO_VOCODER, PULSE_VOCODER)
+        if not (is_built_in or packaged_model(given[name])):
             given[name] = checks.absolute_path(given[name], f"--{name}")
     require_tensorflow()
     launch_names = given.keys() & declared_in(LaunchOptions).keys()

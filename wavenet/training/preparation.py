@@ -157,7 +157,10 @@ def prepare_run(
 
 
 def _start_afresh(request: _Request) -> PreparedRun:
-    """Begin with random weights. Until its first checkpoint, a run may be given new parameters."""
+    """Begin with random weights, or with a packaged voice's.
+
+    Until its first checkpoint, a run may be given new parameters.
+    """
     directory, earlier, wanted = request.directory, request.earlier, request.wanted
     given = request.given_params(for_new_run=True)
     if given is None and earlier is None and wanted.get("demo"):
@@ -173,6 +176,12 @@ def _start_afresh(request: _Request) -> PreparedRun:
     _refuse_misfits(options, chosen.params)
     vocoder = request.vocoder(chosen.params, options.vocoder, None)
     variant = variant_for(Architecture(chosen.params, options.gc_channels), request.launch.network)
+    if chosen.params.says_text and given and not (variant or options.from_scratch or options.demo):
+        from wavenet.training.nearest_voice import nearest_voice  # Imports the text's rules.
+
+        voice = nearest_voice(chosen.params, options)
+        if voice:
+            return _fine_tune(request._replace(flags={**request.flags, "restore_from": voice}))
 
     run = _with_audio(request, chosen, layers, options, None, variant, vocoder)
     refuse_doubtful_frames(run.dataset.training)

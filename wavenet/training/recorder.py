@@ -18,6 +18,7 @@ from wavenet.audio.sound_check import SoundCheck
 from wavenet.config.architecture import EMBEDDING, readable_name
 from wavenet.config.speakers import Speakers
 from wavenet.errors import printable
+from wavenet.generation.sampler import Sampler
 from wavenet.runs.directory import (
     PLOT_FILE,
     PROJECTOR_FILE,
@@ -36,6 +37,7 @@ from wavenet.system.files import replacing, write_text
 from wavenet.system.tf_compat import IS_TF1, Tensor, tf
 from wavenet.system.timeline import Timeline
 from wavenet.tasks import task_for
+from wavenet.tasks.task import weighted_means
 from wavenet.training.messages import StepBar
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.step import StepResult, Trainer, has_short_context
@@ -168,9 +170,17 @@ class Recorder:
             self._record_trace(result, trace)
 
     def record_held_out_loss(self, step: int, held_out_loss: float | None) -> None:
-        if held_out_loss is not None and self._writes:
-            self._metrics.add_to_last_row(validation_loss=held_out_loss)
-            self._summaries.add_scalars({"validation_loss": held_out_loss}, step)
+        """A voice that says text also gets its speech distance, by which `runs` ranks it."""
+        held_out = self._run.dataset.validation
+        if held_out_loss is None or held_out is None or not self._writes:
+            return
+        scores = {"validation_loss": held_out_loss}
+        if self._run.architecture.params.says_text and math.isfinite(held_out_loss):
+            with explained_if_slow("saying the held-out sentences"):
+                sampler = self._sampler(self._trainer.weights_for_generation())
+                scores.update(weighted_means(self._task.speech_distances(sampler, held_out)))
+        self._metrics.add_to_last_row(**scores)
+        self._summaries.add_scalars(scores, step)
 
     def record_checkpoint(self) -> None:
         self._record_speakers()
@@ -214,16 +224,17 @@ class Recorder:
         if is_last and run.directory.overfitted_loss(run.directory.read_record()) is not None:
             best = read_model(run.directory.path / "best")  # The run now stands for these.
             weights = best.weights if best.architecture == run.architecture else weights
-        from wavenet.generation.sampler import Sampler  # Imports numba.
-
-        tensors = {**weights, **run.vocoder, **run.dataset.front_end}
-        sampler = Sampler(run.architecture, tensors, run.dataset.speakers)
         shown, self.sound = self._task.preview(
-            sampler, run.dataset, run.options.clip_seconds, next(self._previews)
+            self._sampler(weights), run.dataset, run.options.clip_seconds, next(self._previews)
         )
         self._summaries.add(shown.SerializeToString(), step)
         if self.sound is not None:
             self._summaries.add_scalars(_sound_scalars(self.sound), step)
+
+    def _sampler(self, weights: Mapping[str, np.ndarray]) -> Sampler:
+        run = self._run
+        tensors = {**weights, **run.vocoder, **run.dataset.front_end}
+        return Sampler(run.architecture, tensors, run.dataset.speakers)
 
     def _record_speakers(self) -> None:
         speakers = self._run.dataset.speakers

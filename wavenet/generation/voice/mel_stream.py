@@ -49,7 +49,9 @@ class MelHead:
             draw_normals(uniforms, top_p, noise.ravel())
         return min(temperature, _LARGEST_SCORE) * noise
 
-    def frames(self, outputs: np.ndarray, noise: np.ndarray, ripple: np.ndarray | None) -> np.ndarray:
+    def frames(
+        self, outputs: np.ndarray, noise: np.ndarray, ripple: np.ndarray | None
+    ) -> np.ndarray:
         """Return [frames, bands]. A model that says text needs the `ripple` of each one's pitch."""
         bands, settings = self._params.target_channels, self._params.mel_settings
         means, log_scales = outputs[:, :bands], outputs[:, bands : 2 * bands]

@@ -49,7 +49,9 @@ class SentenceNetwork:
         window = _taps(after_silence, range(params.input_width - 1, -1, -1))
         x = window @ _rows(self._tree["causal_layer"]["filter"])
         outputs = []
-        for layer, gates, bias, dilation in zip(self._layers, self._gates, biases, params.dilations):
+        for layer, gates, bias, dilation in zip(
+            self._layers, self._gates, biases, params.dilations
+        ):
             delays = range((params.filter_width - 1) * dilation, -1, -dilation)
             filter_, gate = np.hsplit(_taps(x, delays) @ gates + bias, 2)
             outputs.append(np.tanh(filter_) * (0.5 + 0.5 * np.tanh(0.5 * gate)))

@@ -80,7 +80,9 @@ class PulseVocoder(Vocoder):
             longest = max(map(len, rows))
             yield np.stack([pad_time(row, 0, longest - len(row)) for row in rows])
 
-    def _audio(self, speech: Iterable[Phrase], seed: int | None, passes: int) -> Iterator[np.ndarray]:
+    def _audio(
+        self, speech: Iterable[Phrase], seed: int | None, passes: int
+    ) -> Iterator[np.ndarray]:
         random = np.random.default_rng(seed)
         for frames, log_pitch in speech:
             own_passes = 0 if log_pitch is None else passes  # A pause has no detail to refine.

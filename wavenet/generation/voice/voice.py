@@ -11,7 +11,7 @@ from wavenet.config.architecture import Architecture
 from wavenet.errors import InputError
 from wavenet.generation.arguments import Settings, Stream
 from wavenet.generation.voice.acoustic_model import AcousticModel
-from wavenet.generation.voice.vocoders import KINDS, Vocoder
+from wavenet.generation.voice.vocoders import KINDS, Phrase, Vocoder
 from wavenet.runs.vocoder import StoredVocoder
 from wavenet.text.front_end import FrontEnd
 
@@ -28,18 +28,20 @@ class Voice(NamedTuple):
 
     def say(self, streams: Sequence[Stream], settings: Settings) -> Iterator[np.ndarray]:
         """Say each stream's text."""
-        assert self.front_end is not None
         if settings.samples is not None or len(settings.prime):
             raise InputError(
                 "the text alone decides the audio's start and its length. Leave out --samples, "
                 "--seconds and --wav_seed. --speed changes the pace."
             )
-        params = self.acoustic_model.params
-        speeches = []
-        for stream in streams:
-            sentences = self.front_end.plan(stream.text, stream.shares, settings.speed, params)
-            speeches.append(self.acoustic_model.speak(sentences, stream, settings))
+        speeches = [self.phrases(stream, settings) for stream in streams]
         return self.vocoder.play(speeches, [stream.seed for stream in streams], settings)
+
+    def phrases(self, stream: Stream, settings: Settings) -> Iterator[Phrase]:
+        """Return the mel frames and pitch of a stream's text, one sentence after another."""
+        assert self.front_end is not None
+        params = self.acoustic_model.params
+        sentences = self.front_end.plan(stream.text, stream.shares, settings.speed, params)
+        return self.acoustic_model.speak(sentences, stream, settings)
 
     def improvise(self, streams: Sequence[Stream], settings: Settings) -> Iterator[np.ndarray]:
         """Make one utterance with no text or, given a length, one utterance after another."""
