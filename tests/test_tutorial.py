@@ -61,7 +61,7 @@ def test_the_voice_tutorial(real_data, espeak):
     for row in rows:
         for clip in (real_data / "audio/ljspeech/wavs").glob(f"{row.split('|')[0]}.*"):
             shutil.copy(clip, "my_voice")
-    output = follow("docs/tutorial-voice.md", ("--time_budget 5m", "--num_steps 20"))
+    output = follow("docs/tutorial-voice.md", ("--run_name mine", "--run_name mine --num_steps 20"))
     assert "The model makes a voice" in output and 1 < soundfile.info("mine.wav").duration < 4
 
 

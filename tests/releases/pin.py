@@ -88,10 +88,9 @@ LATER_RUNS["voice"] = (
     },
     f"--data_dir audio --vocoder sgd_logistic_mel.npz --gc_channels 2 --batch_size 2 {_STEADY}",
 )
-SENTENCES = ("The birch canoe slid on the smooth planks.", "Is it far? Not very, she said.")
 # The arguments of `generate` for each model whose sound is pinned.
 SOUNDS = {
-    "tts": {"text": SENTENCES[1], "seed": 1},
+    "tts": {"text": "Is it far? Not very, she said.", "seed": 1},
     "voice": {"samples": 4_000, "speaker": "bob", "prime": "audio/ann/take1.wav", "seed": 1},
 }
 EARLY_RELEASES = (FIRST_RELEASE, "e68deba")
@@ -107,13 +106,6 @@ numpy.save(sys.argv[2], logits[-32:])
 _GENERATE = """
 import json, sys, numpy, wavenet
 numpy.save(sys.argv[2], wavenet.load(sys.argv[1]).generate(**json.loads(sys.argv[3])).astype("f2"))
-"""
-# No public call gives a voice's mels, so this takes them on their way to 4b36912's vocoder.
-_KATHLEENS_MELS = """
-import sys, numpy, wavenet
-voice = wavenet.load("kathleen")
-voice._vocoder._blocks = lambda given, *_: iter([given[0].track.whole()[None]])
-numpy.savez_compressed(sys.argv[1], *(voice.generate(text=t).astype("f2") for t in sys.argv[2:]))
 """
 _LIST_SURFACE = """
 import enum, inspect, json, subprocess, sys, wavenet
@@ -208,8 +200,6 @@ def pin(commit, scratch):
             python(*train, "--logdir", run, "--num_steps", RESUMED_STEPS)
             write_json(target / f"{name}.expected.json", [losses_of(row) for row in metrics(run)])
         shutil.rmtree(target / "clips")
-    if commit == "4b36912":
-        python("-c", _KATHLEENS_MELS, "kathleen.mels.npz", *SENTENCES)
 
     if commit == FIRST_RELEASE:
         _write_misread_inputs(target / "misread")

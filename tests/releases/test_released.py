@@ -19,7 +19,6 @@ from tests.releases.pin import (
     LATER_RUNS,
     MISREAD,
     RESUMED_STEPS,
-    SENTENCES,
     SOUNDS,
     STORED_STEPS,
     losses_of,
@@ -131,24 +130,6 @@ def test_voices_and_their_exports_sound_as_they_did(commit, name, suffix, monkey
     # Later, refinement makes other phases of the least difference in rounding.
     mels, expected_mels = (log_mels([a], voice.params.mel_settings) for a in (audio, expected))
     assert np.abs(mels - expected_mels).mean() < 0.05
-
-
-class NoVocoder:
-    """It gives back the mels, and checks that each frame of a sentence has its pitch."""
-
-    def play(self, speeches, seeds, settings):
-        for frames, log_pitch in speeches[0]:
-            mels = np.array(list(frames))
-            assert log_pitch is None or len(log_pitch) == len(mels)
-            yield mels[None]
-
-
-def test_kathleen_says_the_same_mels(espeak):
-    voice = wavenet.load("kathleen")
-    voice.voice = voice.voice._replace(vocoder=NoVocoder())
-    with np.load(Path(__file__).parent / "4b36912/kathleen.mels.npz") as pinned:
-        for text, expected in zip(SENTENCES, pinned.values()):
-            np.testing.assert_allclose(voice.generate(text=text), expected, atol=0.02)
 
 
 @pytest.mark.slow

@@ -11,14 +11,14 @@ from wavenet.text.front_end import FEATURES_VERSION, FrontEnd
 from wavenet.text.phones import phone_features
 from wavenet.text.utterance import Clause, utterances
 
-# By the features' version. The first release that said text computed those of version 1.
+# Those of phones, contexts and ripple hold for every version. The others follow kathleen's prosody.
 PINNED = {
-    1: {
+    2: {
         "phones": -0.537,
         "contexts": -46.884,
-        "durations": 17.025,
-        "pitch": 96.689,
-        "conditions": 37.304,
+        "durations": 26.265,
+        "pitch": 110.856,
+        "conditions": -11.577,
         "ripple": 7.893,
     }
 }

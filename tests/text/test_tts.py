@@ -18,6 +18,7 @@ from tests.helpers import (
     assert_same_tensors,
     command_line,
     generate,
+    record,
     refusal,
     started,
     summaries,
@@ -128,6 +129,31 @@ class TestALearntVoice:
         assert pitches[:2] == pytest.approx(pitches[3:], rel=0.1)
         assert 1.15 * pitches[0] < pitches[2] < pitches[1] / 1.15
 
+    def test_a_comma_has_the_readers_pause(self, learnt, read_aloud):
+        def longest_pause(audio):
+            loud = np.flatnonzero(np.abs(audio) > 0.03 * np.abs(audio).max())
+            return np.diff(loud).max() / RATE
+
+        real = [soundfile.read(read_aloud / f"audio/high/{take}.wav")[0] for take in range(20)]
+        said = wavenet.load(learnt).generate(text="moon lie, rain moon lie.", speaker="high")
+        usual = np.median([longest_pause(each) for each in real])
+        assert longest_pause(said) == pytest.approx(usual, abs=0.06) and usual > 0.12
+
+    def test_runs_and_evaluate_agree_on_the_weights_that_a_run_stands_for(self, learnt, read_aloud):
+        shutil.copytree(read_aloud / "run", "runs/good")
+        flags = ["--num_steps=5", "--batch_size=6", "--clip_seconds=0", "--logdir=runs/barely"]
+        train(*flags_of(read_aloud), *flags)
+        (group,) = json.loads(wavenet_command("runs", "runs", "--json").stdout)["groups"]
+        ranked = {run["path"]: run["speech_distance"] for run in group["runs"]}
+        assert list(ranked) == ["runs/good", "runs/barely"]
+        assert "By held-out speech distance" in wavenet_command("runs", "runs").stdout
+        output = wavenet_command("evaluate", "runs/barely", "runs/good", "--json=s.json").stdout
+        scored = {
+            r["name"]: r["speech_distance"] for r in json.loads(Path("s.json").read_text())["runs"]
+        }
+        assert scored == pytest.approx(ranked, abs=1e-3)
+        assert "runs/good is best. Its speech distance" in output
+
     def test_inspect_shows_phones_and_fits(self, read_aloud):
         words = ["inspect", read_aloud / "audio", "--wavenet_params=tts", "--language=en-us"]
         assert "fit their audio worst" in wavenet_command(*words).stdout
@@ -208,6 +234,49 @@ class TestALearntVoice:
         assert ours == pytest.approx(theirs, rel=0.1) and ours > 185  # Hers is 155 Hz.
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("reader", "flags", "start"),
+    [
+        ("voices/flemishguy", [], "kathleen"),
+        ("kathleen", [], "bdl"),  # The nearer voice has been trained on these clips.
+        ("kathleen", ["--from_scratch"], None),
+        ("low", [], "bdl"),
+    ],
+)
+def test_a_small_corpus_starts_from_the_nearest_voice(real_data, read_aloud, reader, flags, start):
+    Path("clips").mkdir()
+    source = read_aloud / "audio" if reader == "low" else real_data / "audio" / reader
+    for row in (source / "metadata.csv").read_text(encoding="utf-8").splitlines()[5:20]:
+        name, text = row.split("|")
+        clip = next(source.rglob(f"{name}.*"))
+        Path("clips", clip.name).symlink_to(clip)
+        Path("clips", f"{clip.stem}.txt").write_text(text, encoding="utf-8")
+    flags = [*flags, "--language", "nl" if "flemish" in reader else "en-us", "--batch_size=2"]
+    flags += ["--wavenet_params=tts", "--data_dir=clips", "--clip_seconds=0", "--logdir=run"]
+    output = train(*flags, "--num_steps=1").stdout
+    assert (f"starts from the packaged {start}" in output) == bool(start)
+    assert "Resuming" in train(*flags, "--num_steps=2").stdout
+    options = record(Path("run"))["options"]
+    assert (options["restore_from"], options["learning_rate"]) == (start, 7e-4 if start else 6e-3)
+
+
+@pytest.mark.parametrize("name", ["kathleen", "bdl"])
+@pytest.mark.parametrize(
+    ("words", "rises"),
+    [("Is it far", True), ("You know him", True), ("When he came, did you go", True)]
+    + [("Where are you now", False), ("Tom, how old is he, then", False)],
+)
+def test_only_a_yes_or_no_question_ends_higher(name, words, rises):
+    def last_pitch(audio):
+        ends = (measure_sound([audio[at : at + 900]], RATE) for at in range(len(audio), 0, -450))
+        return np.median([*itertools.islice(filter(None, (e.pitch_median for e in ends)), 3)])
+
+    voice = wavenet.load(name)
+    asked, stated = (last_pitch(voice.generate(text=words + mark, seed=0)) for mark in "?.")
+    assert (12 * np.log2(asked / stated) >= 3) == rises
+
+
 class TestKathleen:
     @pytest.fixture(scope="class")
     def voice(self):
@@ -218,11 +287,22 @@ class TestKathleen:
         Path("t.txt").write_bytes(text.encode("utf-16"))
         words = ["generate", "kathleen", "--text_file=t.txt", "--seed=1", "--wav_out_path=a.flac"]
         stderr = wavenet_command(*words, python_flags=["-X", "importtime"]).stderr
-        assert not any(f"| {name}\n" in stderr for name in ("tensorflow", "scipy", "matplotlib"))
+        slow = ("tensorflow", "scipy", "matplotlib", "numba")
+        assert not any(f" {name}\n" in stderr for name in slow)
         blocks = voice.stream(text=text, seed=1, block_size=5_000)
         audio = soundfile.read("a.flac")[0]
         np.testing.assert_allclose(np.concatenate(list(blocks)), audio, atol=1e-4)
         assert 3 < len(audio) / RATE < 6 and measure_sound([audio], RATE).voiced_share > 0.3
+
+    def test_she_says_the_mels_that_were_scored(self, voice):
+        pinned = np.load(Path(__file__).with_name("kathleen.mels.npy"))
+        np.testing.assert_allclose(voice.mels("Is it far? Not very, she said."), pinned, atol=0.02)
+
+    def test_texts_side_by_side_sound_as_they_do_alone(self, voice):
+        texts = ["No.", "Not very, she said. Then go."]
+        for row, text in zip(voice.generate_batch(texts=texts, seeds=[3, 3]), texts):
+            alone = voice.generate(text=text, seed=3)
+            assert (row[: len(alone)] == alone).all() and not row[len(alone) :].any()
 
     def test_a_text_may_begin_with_a_dash(self):
         generate("kathleen", "--text", "-v", "--wav_out_path=a.wav")
@@ -321,10 +401,11 @@ def test_flags_of_text_need_a_model_of_text(exported, corpus):
     assert "has no transcript" in refusal("train", "--data_dir", corpus, "--wavenet_params=tts")
 
 
-def test_the_contour_follows_a_glide_and_bridges_noise():
-    hertz = np.geomspace(110, 260, RATE)
+@pytest.mark.parametrize("glide", [(110, 260), (57, 90), (300, 480)])
+def test_the_contour_follows_a_glide_and_bridges_noise(glide):
+    hertz = np.geomspace(*glide, RATE)
     audio = sum(np.sin(2 * np.pi * k * np.cumsum(hertz) / RATE) / k for k in range(1, 15))
     audio[9_000:12_000] = np.random.default_rng(0).normal(0, 0.2, 3_000)
     settings = read_params("tts").params.mel_settings
-    contour = np.exp(pitch_contour(log_mels([audio / 5], settings), settings))
+    contour = np.exp(pitch_contour(audio, log_mels([audio / 5], settings), settings))
     np.testing.assert_allclose(contour[2:85], hertz[128::256][2:85], rtol=0.04)

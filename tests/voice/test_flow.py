@@ -7,13 +7,16 @@ import pytest
 
 from tests import oracle
 from tests.models import SMALL, averaged_by_a_tower, model_in_session, random_weights
-from wavenet.config.architecture import TARGET_MEAN
+from wavenet.config.architecture import TARGET_LOG_DEVIATION, TARGET_MEAN, Architecture
 from wavenet.data.example import Example
 from wavenet.generation.arguments import Stream
 from wavenet.generation.kernel.drawing import draw_normals
+from wavenet.generation.sampler import Sampler
 from wavenet.generation.sources import Predictor
 from wavenet.generation.voice.mel_stream import MelStream
+from wavenet.generation.voice.sentence_network import SentenceNetwork
 from wavenet.runs.directory import PiecePlan
+from wavenet.runs.stored_model import read_model
 
 pytestmark = pytest.mark.tf1
 BANDS, FRAMES = 6, 12
@@ -76,3 +79,31 @@ def test_each_frame_is_drawn_along_the_oracles_flow():
     rows = oracle.logits(architecture.params, weights, np.array(mels), 2)[:-1]
     expected = oracle.flow_frames(architecture.params, weights, rows, 0.7 * noise[1:])
     np.testing.assert_allclose(mels[1:], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("width", [1, 3])
+@pytest.mark.parametrize("use_biases", [True, False])
+def test_a_whole_sentence_gives_the_oracles_outputs(width, use_biases):
+    architecture, _ = mel_model("tts")
+    params = replace(architecture.params, lc_filter_width=width, use_biases=use_biases)
+    architecture = replace(architecture, params=params)
+    weights = random_weights(architecture)
+    random = np.random.RandomState(0)
+    scores, conditions = (random.normal(size=(FRAMES, n)) for n in (BANDS, params.lc_channels))
+    vector = weights["wavenet/embeddings/gc_embedding"][2]
+    outputs = SentenceNetwork(architecture, weights).conditioned(conditions, vector)(scores)
+    mels = weights[TARGET_MEAN] + np.exp(weights[TARGET_LOG_DEVIATION]) * scores
+    expected = oracle.logits(params, weights, mels, 2, conditions)
+    np.testing.assert_allclose(outputs[1:], expected[: FRAMES - 1], atol=1e-4)
+
+
+def test_passes_over_a_sentence_come_to_its_frames_one_by_one(espeak):
+    model = read_model("kathleen")
+
+    def mels(passes, may_compile=True):
+        architecture = Architecture(replace(model.params, frame_passes=passes))
+        return Sampler(architecture, model.tensors, may_compile=may_compile).mels("No, sir.")
+
+    np.testing.assert_allclose(mels(100), mels(0), atol=0.01)
+    np.testing.assert_allclose(mels(2), mels(2, may_compile=False), atol=0.01)
+    assert np.abs(mels(2) - mels(0)).max() > 0.1

@@ -97,6 +97,15 @@ class TestALearntVoice:
         np.testing.assert_array_equal(both[0], audio[:9_000])
         assert np.abs(both[1] - both[0]).max() > 0.01
 
+    def test_a_long_output_is_the_same_in_any_blocks_and_has_no_click(self, learnt):
+        model = wavenet.load(learnt)
+        audio = model.generate(seconds=8, speaker="low", seed=2)
+        blocks = model.stream(seconds=7, speaker="low", seed=2, block_size=50_000)
+        np.testing.assert_array_equal(np.concatenate(list(blocks)), audio[: 7 * model.sample_rate])
+        jumps = np.abs(np.diff(audio, prepend=0)).reshape(-1, 4)[::64, 0]  # At each frame's start.
+        assert jumps.max() <= np.abs(np.diff(audio))[np.arange(1, len(audio)) % 256 > 0].max()
+        assert len(model.generate(0, speaker="low")) == 0
+
     @pytest.mark.parametrize("gain", [1, 0.1])
     def test_it_continues_a_seed_at_its_level(self, learnt, gain):
         seed = gain * hum(240, 0.6, 22_050)[:6_001]

@@ -18,6 +18,7 @@ from wavenet.system.arrays import product
 LOWEST, HIGHEST = 70.0, 500.0
 DEEPEST = 55.0  # Of a voice that says text, whose pitch is tracked on the waveform.
 CANDIDATES = np.geomspace(LOWEST, HIGHEST, 400)
+VOICED = 0.6  # The least similarity, or autocorrelation, of a frame that has a pitch.
 _ENVELOPE_HERTZ = 150  # Ripple is what remains after smoothing over about this much.
 _RESOLVED_UP_TO = 1500
 _OVERSAMPLING = 16
@@ -66,6 +67,19 @@ def pitch_similarities(
 def pitch_from_mels(mels: np.ndarray, settings: MelSettings) -> Pitch:
     similarity = pitch_similarities(mels, settings)
     return Pitch(CANDIDATES[similarity.argmax(axis=1)], similarity.max(axis=1))
+
+
+def bridged_pitch(mels: np.ndarray, settings: MelSettings) -> np.ndarray:
+    """Return [frames] of log pitch, without stray frames, and going on through unvoiced ones."""
+    hertz, voicing = pitch_from_mels(mels, settings)
+    return bridged(hertz, voicing >= min(VOICED, voicing.max()), neighbours=2)
+
+
+def bridged(hertz: np.ndarray, voiced: np.ndarray, neighbours: int) -> np.ndarray:
+    """Return the log pitch of all frames, from a running median of the voiced ones' hertz."""
+    frames, known = np.arange(len(voiced)), np.pad(hertz[voiced], neighbours, "reflect")
+    around = np.arange(voiced.sum())[:, None] + np.arange(2 * neighbours + 1)
+    return np.interp(frames, frames[voiced], np.log(np.median(known[around], axis=1)))
 
 
 def harmonic_ripple(log_pitch: np.ndarray, settings: MelSettings) -> np.ndarray:

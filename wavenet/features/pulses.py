@@ -18,6 +18,7 @@ _PULSES_END = (4_000, 5_000)  # Hertz. Between these, noise takes over from the 
 # A frame is voiced if its bands under 1 kHz are this many nats louder than those over 3 kHz.
 _LOW, _HIGH = 1_000, 3_000
 _UNVOICED, _VOICED = -0.5, 0.5
+_AUDIBLE = 4.5  # Nats under the loudest frame.
 _FILTERS_IN_A_FRAME = 2
 _MOMENTUM = 0.85
 _STEP_SIZE = 1.25
@@ -79,6 +80,7 @@ class Pulses:
         if pulses is not None:
             low, high = (envelopes[:, each].mean(axis=1) for each in (self._is_low, self._is_high))
             voicing = np.clip((low - high - _UNVOICED) / (_VOICED - _UNVOICED), 0, 1)
+            voicing *= low > low.max() - _AUDIBLE  # A room's rumble has that slope too.
             shares = voicing[:, None] * self._pulse_shares
             phases = envelopes @ self._to_phases
             rung = self._short.spectra(pulses) * (np.cos(phases) + 1j * np.sin(phases))

@@ -230,9 +230,10 @@ class Sampler:
         """Read and check a condition once, for generating from it any number of times."""
         return read_condition(condition, self.params, mel_format, self._weights)
 
-    def mels(self, text: str, speaker: Speaker) -> np.ndarray:
+    def mels(self, text: str, *, speaker: Speaker = None) -> np.ndarray:
         """Return the [frames, bands] that the vocoder is given for a text, with a fixed seed."""
-        assert self.voice is not None
+        if self.voice is None or not self.params.says_text:
+            raise InputError("mels needs a model that says text. For a recording's, use frames.")
         settings = Settings(None, None, None, None, 1.0, None, None, None, BLOCK_SIZE)
         stream = self._checked_stream(StreamArguments(speaker, 0, None, text), None)
         phrases = self.voice.phrases(stream, settings.checked(self.params, self.output_params))

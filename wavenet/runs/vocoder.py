@@ -21,7 +21,7 @@ from wavenet.runs.upgrade import NOISE, PULSES, VOCODER_METADATA, VOCODER_WEIGHT
 
 _MEL_KEYS = ("sample_rate", "hop_length", "window_length", "fft_size", "mel_fmin", "mel_fmax")
 _NOISE_REFINEMENTS = 96
-_PULSE_REFINEMENTS = 12
+_PULSE_REFINEMENTS = 48
 
 
 class StoredVocoder(NamedTuple):
@@ -62,11 +62,6 @@ def choose_vocoder(
     if (given or params.vocoder) == NO_VOCODER:
         return StoredVocoder(NOISE, _without_network(params, _NOISE_REFINEMENTS)).as_tensors()
     if (given or params.vocoder) == PULSES:
-        if not params.says_text:
-            raise InputError(
-                f"the vocoder {PULSES} needs the pitch that a voice plans for a text, and this "
-                "model says no text. Use --vocoder anyvoice."
-            )
         passes = params.refine or _PULSE_REFINEMENTS
         return StoredVocoder(PULSES, _without_network(params, passes)).as_tensors()
     vocoder = read_model(given or packaged_path(params.vocoder))

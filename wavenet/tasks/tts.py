@@ -79,7 +79,7 @@ class TextTask(SoundTask):
         for recording, own in zip(corpus.recordings, measured):
             speaker = recording.speaker if sampler.architecture.gc_channels else None
             with suppress(InputError):  # A stray foreign letter must not cost the others.
-                said = sampler.mels(corpus.transcripts[recording.name].text, speaker)
+                said = sampler.mels(corpus.transcripts[recording.name].text, speaker=speaker)
                 recorded = corpus.whole_mels(recording.name)
                 distance = speech_distance(said, recorded, self.params.mel_settings)
                 own["speech_distance"] = (distance, len(recorded))

@@ -79,7 +79,7 @@ class FrontEnd(NamedTuple):
         if front_end.features_version > FEATURES_VERSION:
             raise InputError(
                 f"this voice has version {front_end.features_version} of the phones' features, but "
-                f"this release computes version {FEATURES_VERSION}. Upgrade tf-wavenet."
+                f"this release knows up to version {FEATURES_VERSION}. Upgrade tf-wavenet."
             )
         return front_end
 

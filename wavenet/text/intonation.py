@@ -9,16 +9,14 @@ import soxr
 
 from wavenet.audio.periodicity import autocorrelations
 from wavenet.config.mel_formats import MelSettings
-from wavenet.features.pitch import CANDIDATES, DEEPEST, HIGHEST, pitch_similarities
+from wavenet.features.pitch import CANDIDATES, DEEPEST, HIGHEST, VOICED, bridged, pitch_similarities
 from wavenet.system.compiling import entry_point
 from wavenet.text.prosody import smoothed
 
 _HOP = 96  # The audio is resampled so that a frame has this many samples: about 8 kHz.
 _WINDOW_SECONDS = 2.7 / DEEPEST
-_NEIGHBOURS = 1  # On each side, in a running median that removes stray frames.
 _FARTHEST_OCTAVES = 0.95  # From a recording's median pitch. Beyond that are creak and errors.
 _OCTAVE_COST = 3.0  # Of a glide that far, in units of one frame's similarity.
-_VOICED = 0.6
 _AUDIBLE = 4.5  # Nats under the loudest frame.
 
 
@@ -42,13 +40,10 @@ def pitch_contour(audio: np.ndarray, mels: np.ndarray, settings: MelSettings) ->
     periods = np.rint(rate / hertz).astype(int)
     by_lag = autocorrelations(windows - windows.mean(axis=1, keepdims=True), periods.max() + 1)
     voicing = by_lag[np.arange(len(mels)), periods] * _is_audible(mels, settings)
-    voiced = voicing >= min(_VOICED, voicing.max())
+    voiced = voicing >= min(VOICED, voicing.max())
     octaves = np.abs(np.log2(hertz / np.median(hertz[voiced])))
     voiced &= octaves <= max(_FARTHEST_OCTAVES, octaves[voiced].min())
-
-    padded = np.pad(hertz[voiced], _NEIGHBOURS, "reflect")
-    around = librosa.util.frame(padded, frame_length=2 * _NEIGHBOURS + 1, hop_length=1, axis=0)
-    return _bridged(np.median(around, axis=1), voiced)
+    return smoothed(bridged(hertz, voiced, neighbours=1), 1).astype(np.float32)
 
 
 def contour_of_mels(mels: np.ndarray, settings: MelSettings) -> np.ndarray:
@@ -59,19 +54,13 @@ def contour_of_mels(mels: np.ndarray, settings: MelSettings) -> np.ndarray:
     step_cost = _OCTAVE_COST * np.log2(CANDIDATES[1] / CANDIDATES[0])
     _best_path(np.maximum(similarities, 0) ** 2, step_cost, np.zeros(len(CANDIDATES)), path)
     voicing = similarities[np.arange(len(mels)), path]
-    voiced = voicing >= min(_VOICED, voicing.max())
-    return _bridged(CANDIDATES[path[voiced]], voiced)
+    voiced = voicing >= min(VOICED, voicing.max())
+    return smoothed(bridged(CANDIDATES[path], voiced, neighbours=0), 1).astype(np.float32)
 
 
 def _is_audible(mels: np.ndarray, settings: MelSettings) -> np.ndarray:
     levels = settings.natural_logarithms(mels).max(axis=1)
     return levels > levels.max() - _AUDIBLE
-
-
-def _bridged(hertz: np.ndarray, voiced: np.ndarray) -> np.ndarray:
-    """Return the log pitch of all frames, from the hertz of the voiced ones."""
-    frames = np.arange(len(voiced))
-    return smoothed(np.interp(frames, frames[voiced], np.log(hertz)), 1).astype(np.float32)
 
 
 @entry_point

@@ -69,7 +69,7 @@ class AcousticModel:
         mels = None
         for pause, delivery in sentences:
             if mels is not None and pause:
-                yield Phrase(np.tile(mels[-1], (pause, 1)))
+                yield Phrase(np.tile(mels[-1], (pause, 1)), is_pause=True)
             length = len(delivery.log_pitch)
             noise = self._head.noise(length, random, settings.temperature, settings.top_p)
             mels = self._sentence(delivery, noise, stream)
@@ -127,8 +127,7 @@ class AcousticModel:
             longest = LONGEST_UTTERANCE * self.params.sample_rate // self.params.hop_length
             frames = itertools.islice(frames, longest)
         frames = polished(frames, self._mean, self.params.contrast, _SMOOTHING)
-        yield Phrase(past.last_frames)
-        yield Phrase(frame + past.shift for frame in frames)
+        yield Phrase(itertools.chain(past.last_frames, (frame + past.shift for frame in frames)))
 
     def _utterances(
         self, past: np.ndarray, stream: Stream, settings: Settings

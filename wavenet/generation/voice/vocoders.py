@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import sys
 from abc import ABC, abstractmethod
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from wavenet.config.architecture import Architecture
 from wavenet.features.conditions import ArrivingTrack
+from wavenet.features.pitch import bridged_pitch
 from wavenet.features.pulses import Pulses
 from wavenet.generation.arguments import Settings, Stream
 from wavenet.runs.upgrade import NOISE, PULSES, WAVENET
@@ -17,6 +19,9 @@ from wavenet.runs.vocoder import StoredVocoder
 from wavenet.system.arrays import pad_time
 
 _FRAMES_AT_ONCE = 16  # These are drawn ahead of the vocoder, which takes them faster together.
+# Speech with no text has no sentences, so pulses play it in stretches of up to this many frames.
+_STRETCH = 256
+_CONTEXT = 4  # Frames on each side of a stretch.
 
 
 class Phrase(NamedTuple):
@@ -24,6 +29,7 @@ class Phrase(NamedTuple):
 
     frames: Iterable[np.ndarray]  # Each is [bands], and may be drawn only as it is read.
     log_pitch: np.ndarray | None = None  # [frames], if it is known.
+    is_pause: bool = False
 
 
 class Vocoder(ABC):
@@ -63,7 +69,7 @@ class SourceFilterVocoder(Vocoder):
 
 
 class PulseVocoder(Vocoder):
-    """Plays one whole sentence after another, from pulses at its planned pitch."""
+    """Plays one whole sentence after another, from pulses at its pitch."""
 
     def __init__(self, stored: StoredVocoder, precision: str) -> None:
         super().__init__(stored, precision)
@@ -73,7 +79,7 @@ class PulseVocoder(Vocoder):
         self, speeches: Sequence[Iterable[Phrase]], seeds: Sequence[int | None], settings: Settings
     ) -> Iterator[np.ndarray]:
         streams = [
-            _in_blocks(self._audio(speech, seed, settings.refine), settings.block_size)
+            _in_blocks(self._audio(speech, np.random.default_rng(seed), settings), settings)
             for speech, seed in zip(speeches, seeds)
         ]
         for rows in itertools.zip_longest(*streams, fillvalue=np.zeros(0, np.float32)):
@@ -81,23 +87,53 @@ class PulseVocoder(Vocoder):
             yield np.stack([pad_time(row, 0, longest - len(row)) for row in rows])
 
     def _audio(
-        self, speech: Iterable[Phrase], seed: int | None, passes: int
+        self, speech: Iterable[Phrase], random: np.random.Generator, settings: Settings
     ) -> Iterator[np.ndarray]:
-        random = np.random.default_rng(seed)
-        for frames, log_pitch in speech:
-            own_passes = 0 if log_pitch is None else passes  # A pause has no detail to refine.
-            yield self._pulses.audio(np.asarray(frames), log_pitch, own_passes, random)
+        for frames, log_pitch, is_pause in speech:
+            if log_pitch is None and not is_pause:
+                yield from self._in_stretches(iter(frames), random, settings)
+            else:
+                passes = 0 if is_pause else settings.refine
+                yield self._pulses.audio(np.asarray(frames), log_pitch, passes, random)
+
+    def _in_stretches(
+        self, frames: Iterator[np.ndarray], random: np.random.Generator, settings: Settings
+    ) -> Iterator[np.ndarray]:
+        """Play frames at the pitch that they show. Each stretch ends at a quiet frame."""
+        mel_settings, hop = self.params.mel_settings, self.params.hop_length
+        played = len(settings.prime) // hop  # Of the frames that are held.
+        # What the earlier audio would have gone on with. The new audio fades in over it.
+        fading = settings.prime[::-1][: hop // 8]
+        held: list[np.ndarray] = []
+        while True:
+            held += itertools.islice(frames, _STRETCH - len(held))
+            mels, stop = np.array(held), len(held)
+            if stop == _STRETCH:
+                stop = stop // 2 + int(mels[stop // 2 : -_CONTEXT].max(axis=1).argmin())
+            mels = mels[: stop + _CONTEXT]
+            log_pitch = bridged_pitch(mels, mel_settings)
+            audio = self._pulses.audio(mels, log_pitch, settings.refine, random)[played * hop :]
+            audio[: len(fading)] += np.linspace(1, 0, len(fading)) * (fading - audio[: len(fading)])
+            audio, after = np.split(audio, [(stop - played) * hop])
+            yield audio
+            if stop == len(held):
+                return
+            held, played, fading = held[stop - _CONTEXT :], _CONTEXT, after[:hop]
 
 
-def _in_blocks(parts: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
-    """Cut the audio of these parts into blocks of one size. The last may be shorter."""
+def _in_blocks(parts: Iterable[np.ndarray], settings: Settings) -> Iterator[np.ndarray]:
+    """Cut the audio of these parts into blocks of one size, up to the length that is wanted."""
+    left = sys.maxsize if settings.samples is None else settings.samples
     rest = np.zeros(0, np.float32)
     for part in parts:
-        rest = np.concatenate([rest, part])
-        while len(rest) >= size:
-            yield rest[:size]
-            rest = rest[size:]
-    if len(rest):
+        rest = np.concatenate([rest, part[:left]])
+        left -= len(part)
+        while len(rest) >= settings.block_size:
+            yield rest[: settings.block_size]
+            rest = rest[settings.block_size :]
+        if left <= 0:
+            break
+    if len(rest) or settings.samples == 0:
         yield rest
 
 
