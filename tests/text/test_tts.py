@@ -264,8 +264,13 @@ def test_a_small_corpus_starts_from_the_nearest_voice(real_data, read_aloud, rea
 @pytest.mark.parametrize("name", ["kathleen", "bdl"])
 @pytest.mark.parametrize(
     ("words", "rises"),
-    [("Is it far", True), ("You know him", True), ("When he came, did you go", True)]
-    + [("Where are you now", False), ("Tom, how old is he, then", False)],
+    [
+        ("Is it far", True),
+        ("You know him", True),
+        ("When he came, did you go", True),
+        ("Where are you now", False),
+        ("Tom, how old is he, then", False),
+    ],
 )
 def test_only_a_yes_or_no_question_ends_higher(name, words, rises):
     def last_pitch(audio):
