@@ -1,7 +1,10 @@
 """One long recording beside its text trains as a folder of clips does."""
 
 import json
+import re
 import shutil
+import textwrap
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +15,7 @@ from tests.helpers import assert_same_tensors, refusal, train, wavenet_command, 
 from wavenet.config.options import DataOptions
 from wavenet.config.params_file import read_params
 from wavenet.data.dataset import Start, load_corpus
+from wavenet.data.identity import corpus_spans, overlapping
 from wavenet.data.transcripts import Transcripts
 from wavenet.tasks import task_for
 
@@ -76,7 +80,7 @@ def test_a_chapter_is_found_in_the_text_of_a_whole_book(sentences):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("written", [slice(100, 140), slice(100, 104)])
+@pytest.mark.parametrize("written", [slice(100, 140), slice(100, 104), slice(100, 101)])
 def test_the_text_of_another_recording_is_an_error(sentences, written):
     write_book(sentences[:30], sentences[written])
     error = refusal("inspect", "book", "--wavenet_params=tts", "--language=en-us")
@@ -100,12 +104,30 @@ def test_a_real_chapter_trains_holds_sentences_out_and_resumes_exactly(real_data
     assert words > 0.95 and 0.8 < audio < 0.93  # The reader announces the book and himself.
 
 
+@pytest.mark.slow
+def test_captions_without_full_stops_are_cut_in_pauses_and_known_as_the_same_audio(sentences):
+    said = sentences[:40]
+    write_book(said, said)
+    with_stops = load_book()
+    words = re.findall(r"[\w']+", Path("book/one.txt").read_text().lower())
+    lines = textwrap.wrap(" ".join(words), 40)
+    Path("book/one.txt").write_text("".join(f"0:{at:02}\n{e}\n" for at, e in enumerate(lines)))
+    corpus = load_book()
+    assert corpus.usages()["one.flac"].share_of_words > 0.9
+    assert not any(re.search(r"[.\d]", each.text) for each in corpus.transcripts.values())
+    assert overlapping(corpus, corpus_spans(with_stops)) == corpus.recordings
+    every_other = replace(corpus, recordings=corpus.recordings[::2])
+    assert overlapping(corpus, corpus_spans(every_other)) == every_other.recordings
+
+
 CUES = "00:00:01{0}000 --> 00:00:02{0}000{1}\n{2}\n\n{3}\n00:00:02{0}000 --> 00:00:03{0}000\n{4}\n"
 SUBTITLES = {
     "a.srt": "1\n" + CUES.format(",", "", "<i>Tom &amp; I</i>\nwent", 2, "{\\an8}home. [Music]"),
     "a.en.vtt": "WEBVTT\n\nNOTE Not said.\n\n"
     + CUES.format(".", " align:start", "<v Ann>Tom &amp; I\nwent", "a cue's name", "went\nhome."),
 }
+SUBTITLES["a.en.srt"] = SUBTITLES["a.srt"].replace("\n\n", "\n \n")
+SUBTITLES["a.en-us.srt"] = SUBTITLES["a.srt"].replace("\n\n", "\n")
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])

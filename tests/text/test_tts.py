@@ -32,6 +32,7 @@ from wavenet.audio.sound_check import measure_sound
 from wavenet.config.params_file import read_params
 from wavenet.errors import InputError
 from wavenet.text.intonation import pitch_contour
+from wavenet.text.reading import read_sentences
 
 pytestmark = pytest.mark.usefixtures("espeak")
 
@@ -280,6 +281,20 @@ def test_only_a_yes_or_no_question_ends_higher(name, words, rises):
     voice = wavenet.load(name)
     asked, stated = (last_pitch(voice.generate(text=words + mark, seed=0)) for mark in "?.")
     assert (12 * np.log2(asked / stated) >= 3) == rises
+
+
+@pytest.mark.parametrize(
+    ("text", "marks"),
+    [
+        ('"Are you coming?" she asked.', "?."),
+        ("When you get home will you call me?", "?"),
+        ("Won't you stay?", "?"),
+        ("What did you say, Don?", "."),
+        ("Where is it, Will?", "."),
+    ],
+)
+def test_a_question_is_known_by_how_it_opens(text, marks):
+    assert "".join(each.clauses[-1].mark for each in read_sentences(text, "en-us")) == marks
 
 
 class TestKathleen:

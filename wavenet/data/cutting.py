@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 import os
 from dataclasses import replace
@@ -10,6 +9,7 @@ from functools import partial
 from typing import Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
+import regex
 
 from wavenet.audio.mel import band_edges, rms_of_frames
 from wavenet.audio.silence import levelling_gain
@@ -26,14 +26,16 @@ from wavenet.text.front_end import FrontEnd
 from wavenet.text.prosody import smoothed
 from wavenet.text.reading import Sentence
 from wavenet.text.spotting import Found, find_sentences
-from wavenet.text.utterance import Utterance, utterances
+from wavenet.text.utterance import Clause, Utterance, utterances
 
 LONGEST_CLIP = 60  # Seconds. Aligning one clip takes memory in its square.
 _ADAPTING_SECONDS = 300
-# How well other speech is taken to fit, for the packaged aligner and for one that knows the reader.
+# The `strictness` of the search with the packaged aligner, and with one that knows the reader.
 _LENIENT, _STRICT = 0.9, 0.94
 _LEAST_USUAL_FIT = 0.5  # A recording's own text reaches about 0.75, and any other 0.35.
-_LEAST_FOUND = 0.25  # Of the audio, or of the sentences.
+_LEAST_OF_AUDIO, _LEAST_OF_TEXT = 0.25, 0.5  # A right text reaches one of these shares.
+_CHANCE_SECONDS = 5  # So much of any text can be found in any recording.
+_LONGEST_USUAL_SENTENCE = 100  # Words.
 # A cut is at the quietest place within these seconds of a sentence, if that is quiet enough.
 _NEAREST_CUT, _FARTHEST_CUT = 0.05, 0.25
 _SHORTEST_PAUSE = 0.06  # Seconds. A plosive's closure is as quiet, but shorter.
@@ -58,6 +60,10 @@ def with_long_recordings_cut(
             recordings.append(whole)
             continue
         sentences = read(texts[0])
+        stops = len(regex.findall(r"\p{STerm}", texts[0]))
+        by_words = len(texts[0].split()) > _LONGEST_USUAL_SENTENCE * (stops + 1)
+        if by_words:  # Automatic captions have no full stops, so each word stands for a sentence.
+            sentences = [*_each_word(sentences)]
         spoken = utterances([each.clauses for each in sentences], corpus.params.language, mends_ipa)
         written = [each.as_text() for each, own in zip(sentences, spoken) if own]
         if not written:
@@ -65,19 +71,26 @@ def with_long_recordings_cut(
             continue
         key = (whole.digest, whole.start, whole.length, whole.gain, corpus.params.language, written)
         with explained_if_slow(f"finding the sentences of {printable(whole.name)}"):
-            search = partial(_spans, corpus, whole, list(filter(None, spoken)))
+            search = partial(_spans, corpus, whole, list(filter(None, spoken)), by_words)
             spans = cached(search, corpus, (*key, corpus.params.mel_settings))["spans"].tolist()
+        recordings += [] if spans else [whole]  # To be skipped as too long, with that reason.
         words = sum(len(each.split()) for each in written)
         for index, (first, last, start, stop) in enumerate(spans):
             text = " ".join(written[first : last + 1])
-            clip = _clip(corpus, whole, start, stop, text)
+            clip = _clip(corpus, whole, start, stop)
             recordings.append(clip._replace(warning="", has_offset=False) if index else clip)
             originals[clip.name] = originals[whole.name]
             cuts[clip.name] = Cut(whole, text, first, len(text.split()) / words)
     return replace(corpus, recordings=recordings, originals=originals, cuts=cuts)
 
 
-def _clip(corpus: TextCorpus, whole: Recording, start: int, stop: int, text: str) -> Recording:
+def _each_word(sentences: Sequence[Sentence]) -> Iterator[Sentence]:
+    for sentence in sentences:
+        words = " ".join(clause.text for clause in sentence.clauses).split()
+        yield from (sentence._replace(clauses=[Clause(word, "")]) for word in words)
+
+
+def _clip(corpus: TextCorpus, whole: Recording, start: int, stop: int) -> Recording:
     """Return these frames as a recording of their own, levelled as a file would be."""
     stem, suffix = os.path.splitext(whole.name)
     minutes, tenths = divmod(
@@ -89,13 +102,11 @@ def _clip(corpus: TextCorpus, whole: Recording, start: int, stop: int, text: str
         length=stop - start,
         trimmed=whole.file_length - (stop - start),
         gain=whole.gain * levelling_gain(corpus.audio(Chunk(whole, start, stop))),
-        # Each clip is trained on or held out as a whole, even if an edit moves its cuts a little.
-        samples_digest=hashlib.sha256(whole.samples_digest + text.encode()).digest(),
     )
 
 
 def _spans(
-    corpus: TextCorpus, whole: Recording, spoken: Sequence[Utterance]
+    corpus: TextCorpus, whole: Recording, spoken: Sequence[Utterance], by_words: bool
 ) -> dict[str, np.ndarray]:
     """Search with the packaged aligner, adapt that to the reader, and then search again."""
     settings, rate = corpus.params.mel_settings, corpus.params.samples_per_second
@@ -103,7 +114,7 @@ def _spans(
     to_packaged_bands = interpolation(centres, packaged)
 
     def read(start: int, stop: int) -> np.ndarray:
-        """The margins, which a cut may fall in, reach into the silence that was trimmed."""
+        """Return [frames, bands]. They may reach into the silence that was trimmed."""
         frames = np.clip(np.arange(start, stop), -whole.start, whole.file_length - whole.start - 1)
         return corpus.read(whole, frames[0], frames[-1] + 1)[frames - frames[0]]
 
@@ -123,19 +134,22 @@ def _spans(
         # Too few sentences to be judged are also too few to learn from.
         aligner = aligner if usual_fit is None else adapted
     found = search(aligner, _STRICT) if usual_fit is None or usual_fit >= _LEAST_USUAL_FIT else []
-    of_audio = sum(each.stop - each.start for each in found) / whole.length
-    if max(of_audio, len(found) / len(spoken)) < _LEAST_FOUND:
+    frames = sum(each.stop - each.start for each in found)
+    phones = np.array([len(each.phones) for each in spoken])
+    of_text = phones[[each.sentence for each in found]].sum() / phones.sum()
+    is_enough = frames >= _LEAST_OF_AUDIO * whole.length or of_text >= _LEAST_OF_TEXT
+    if not is_enough or frames < _CHANCE_SECONDS * rate:
         raise InputError(
             f"the text of {printable(whole.name)} seems to belong to another recording: its "
-            f"sentences are not in the audio. It is from: {corpus.found.describe()}. Check that "
-            f"the two go together, and that --language {corpus.params.language} is theirs."
+            "sentences are not in the audio. Check that the two go together, and that "
+            f"--language {corpus.params.language} is theirs."
         )
 
     def levels(start: int, stop: int) -> np.ndarray:
         power = rms_of_frames(read(start, stop), settings) ** 2
         return np.log(smoothed(power, max(round(_SHORTEST_PAUSE * rate / 2), 1)))
 
-    spans = np.array(list(_cut_in_pauses(found, levels, rate)), int).reshape(-1, 4)
+    spans = np.array(list(_cut_in_pauses(found, levels, rate, by_words)), int).reshape(-1, 4)
     spans[:, 2:] = spans[:, 2:].clip(-whole.start, whole.file_length - whole.start)
     return {"spans": spans}
 
@@ -145,13 +159,19 @@ def _packaged_aligner() -> Aligner:
 
 
 def _cut_in_pauses(
-    found: Sequence[Found], levels: Callable[[int, int], np.ndarray], rate: float
+    found: Sequence[Found], levels: Callable[[int, int], np.ndarray], rate: float, by_words: bool
 ) -> Iterator[_Span]:
-    """Yield the sentences that have a pause at both ends. Those with none between them join."""
+    """Yield the sentences that have a pause at both ends. Those with none between them join.
+
+    Between mere words, only a long pause counts.
+    """
     near, far = round(_NEAREST_CUT * rate), round(_FARTHEST_CUT * rate)
     around = round(2 * rate)
     opened = None  # The first sentence of the next span, and its start.
     for before, own, after in zip([None, *found], found, [*found[1:], None]):
+        is_first, is_last = (
+            not by_words or gap >= far for gap in (_gap(before, own), _gap(own, after))
+        )
         shift = own.start - around
         level = levels(shift, own.stop + around)
         background, usual = np.quantile(level, 0.02), np.median(level[around:-around])
@@ -166,9 +186,13 @@ def _cut_in_pauses(
             )
         )
         # A gap of a usual length between neighbours in the text is a pause, even with a breath.
-        if opened is None and (is_quiet[start - shift] or far <= _gap(before, own) < around):
+        if (
+            not opened
+            and is_first
+            and (is_quiet[start - shift] or far <= _gap(before, own) < around)
+        ):
             opened = own.sentence, start
-        if opened and (is_quiet[stop - shift] or far <= _gap(own, after) < around):
+        if opened and is_last and (is_quiet[stop - shift] or far <= _gap(own, after) < around):
             yield _Span(opened[0], own.sentence, opened[1], stop)
             opened = None
         elif _gap(own, after) >= far:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+from bisect import bisect_left
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, Dict, Iterable, Mapping, Sequence, Tuple
 
@@ -10,8 +12,8 @@ from wavenet.data.corpus import Corpus, Recording
 from wavenet.errors import count, printable
 from wavenet.system.console import format_length
 
-# By the digest of a file's samples: the first sample that is used, and one past the last.
-Spans = Dict[str, Tuple[int, int]]
+# By the digest of a file's samples: the start and the stop of each stretch that is used, in order.
+Spans = Dict[str, Tuple[int, ...]]
 
 
 def corpus_spans(corpus: Corpus) -> Spans:
@@ -21,19 +23,31 @@ def corpus_spans(corpus: Corpus) -> Spans:
 
 
 def merged(parts: Sequence[Spans]) -> Spans:
-    spans: Spans = {}
+    stretches: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for part in parts:
-        for key, (start, stop) in part.items():
-            known_start, known_stop = spans.get(key, (start, stop))
-            spans[key] = (min(start, known_start), max(stop, known_stop))
-    return spans
+        for key, edges in part.items():
+            stretches[key] += zip(edges[::2], edges[1::2])
+    return {key: _union(own) for key, own in stretches.items()}
+
+
+def _union(stretches: Sequence[tuple[int, int]]) -> tuple[int, ...]:
+    edges: list[int] = []
+    for start, stop in sorted(stretches):
+        if edges and start <= edges[-1]:
+            edges[-1] = max(edges[-1], stop)
+        else:
+            edges += [start, stop]
+    return tuple(edges)
 
 
 def unseen_end(recording: Recording, seen: Spans) -> int:
     """Count the recording's last samples that are outside `seen`, which may be all."""
-    start, stop = seen.get(_key(recording), (0, 0))
+    edges = seen.get(_key(recording), ())
     end = recording.start + recording.length
-    return recording.length if start >= end else min(max(end - stop, 0), recording.length)
+    before = bisect_left(edges, end)
+    if before % 2:  # The end lies in a stretch.
+        return 0
+    return min(end - edges[before - 1], recording.length) if before else recording.length
 
 
 def overlapping(corpus: Corpus, spans: Spans) -> list[Recording]:
@@ -41,7 +55,7 @@ def overlapping(corpus: Corpus, spans: Spans) -> list[Recording]:
 
 
 def spans_from_json(values: Mapping[str, Any]) -> Spans:
-    return {digest: (int(start), int(stop)) for digest, (start, stop) in values.items()}
+    return {digest: tuple(map(int, edges)) for digest, edges in values.items()}
 
 
 def _key(recording: Recording) -> str:

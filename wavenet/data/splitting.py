@@ -182,17 +182,17 @@ def _takes_adding_up(
     copies = defaultdict(list)
     left: Counter[str | None] = Counter()
     for each in (each for take in takes.values() for each in take):
-        copies[each.samples_digest].append(each)
+        copies[_content(each)].append(each)
         left[labels.get(each.name)] += each.length
     wanted = share * sum(left.values())
 
-    chosen: dict[bytes, Recording] = {}
+    chosen: dict[tuple[bytes, int], Recording] = {}
     total = 0
     for take in takes.values():
-        new = {each.samples_digest: each for each in take if each.samples_digest not in chosen}
+        new = {_content(each): each for each in take if _content(each) not in chosen}
         samples = sum(each.length for each in new.values())
         lost: Counter[str | None] = Counter()
-        for copy in (copy for digest in new for copy in copies[digest]):
+        for copy in (copy for content in new for copy in copies[content]):
             lost[labels.get(copy.name)] += copy.length
         if (
             total + samples / 2 <= wanted  # It brings the total nearer.
@@ -204,6 +204,11 @@ def _takes_adding_up(
             total += samples
             left -= lost
     return list(chosen.values())
+
+
+def _content(recording: Recording) -> tuple[bytes, int]:
+    """Copies of a file have the same, but the clips of one long recording do not."""
+    return recording.samples_digest, recording.start
 
 
 def _held_samples(sides: Sides) -> int:

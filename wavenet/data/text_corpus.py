@@ -170,7 +170,7 @@ class TextCorpus(MelCorpus):
         how = ", found from the transcripts (--language chooses another)" * self.is_language_found
         lines = [f"Transcripts: {self.found.describe()}", f"Language: {self.params.language}{how}"]
         lines += [
-            f"Cut {printable(name)} into {count(clips, 'clip')}, which have {words:.0%} of its "
+            f"Cut {printable(name)} into {count(clips, 'clip')}, with {words:.0%} of its "
             f"text's words and {audio:.0%} of its audio."
             for name, (clips, words, audio) in self.usages().items()
         ]

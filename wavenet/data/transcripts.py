@@ -39,9 +39,10 @@ _OWN_FILE = re.compile(
 # Times before a line's words: TIMIT's, Audacity's, an aligner's, and those of subtitles.
 _TIMES = re.compile(
     r"(?m)^(?:0 \d{4,} |[\d.,]+\t[\d.,]+\t|\d+\.\d+ +\d+\.\d+ |\\\t.*"
-    r"|\d+ \d+ (?=\S+\s*$)|[\[(]\d+:[\d:.,]+[])]|(?:\d+\r?\n)?\[?[\d:.,]+ --> [\d:.,]+\]?)"
+    r"|\d+ \d+ (?=\S+\s*$)|[\[(]\d+:[\d:.,]+[])]|(?:\d+\r?\n)?\[?[\d:.,]+ --> [\d:.,]+\]?"
+    r"|\d+(?::\d\d)+\r?\n(?=\S))"
 )
-_CUE = re.compile(r"(?m)^.* --> .*\n((?:.+\n?)*)")
+_CUE = re.compile(r"(?m)^.* --> .*\n((?:(?!(?:\d+ *\n)?.* --> ).+\n?)*)")
 _MARKUP = re.compile(r"<[^>\n]*>|\{\\[^}\n]*\}|\[[^]\n]*\]|(?m:^(?:- |>> ))")
 _TIMED_PHONES = re.compile(r"(?m)^ *[\d.]+[ \t]+\d+[ \t]+\S+\s*\n *[\d.]+[ \t]+\d+[ \t]+\S+\s*$")
 
@@ -217,10 +218,7 @@ def _without_times(text: str, file: str) -> str:
     cues = _CUE.findall(text.replace("\r\n", "\n"))
     lines = [line for cue in cues for line in html.unescape(_MARKUP.sub("", cue)).splitlines()]
     # Rolling captions show each line twice.
-    lines = [line for line, _ in itertools.groupby(filter(None, map(str.strip, lines)))]
-    # A sentence goes on from cue to cue. Without full stops, each line must stand for one.
-    has_stops = 10 * len(re.findall(r"[.!?。]", "".join(lines))) > len(lines)
-    return (" " if has_stops else "\n\n").join(lines)
+    return " ".join(line for line, _ in itertools.groupby(filter(None, map(str.strip, lines))))
 
 
 def _files_in(folder: Path) -> list[str]:

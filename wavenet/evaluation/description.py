@@ -150,7 +150,9 @@ def _status_facts(status: RunStatus) -> dict[str, str]:
         "State": f"{state}: {status.failure}" if status.failure else state,
         "Checkpoints": listing(steps, most=10) or "none yet",
     }
-    if status.held_out_loss is not None:
+    if status.speech_distance:
+        facts["Speech distance"] = f"{status.speech_distance:.2f} dB, on held-out sentences"
+    elif status.held_out_loss is not None:
         facts["Best checkpoint"] = (
             f"{status.best_step}, with a held-out loss of {status.held_out_loss:.4f}"
         )

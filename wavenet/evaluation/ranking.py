@@ -313,7 +313,7 @@ def _title(groups: Sequence[Group], index: int) -> str:
     if measure.distribution == _BY_SPEECH:
         title = (
             f"By held-out speech distance{audio}: how far the voice's sentences are from the "
-            "recordings. In dB; lower is better."
+            "recordings. In dB; lower is better. It does not compare with the training loss."
         )
     if sum(group.measure is not None for group in groups) > 1:
         title = f"Group {index + 1}. {title}"

@@ -35,7 +35,7 @@ class Habits(NamedTuple):
     # A regression's guesses lie nearer the mean than what it imitates. This widens them again.
     spread: float = 1.0
     comma: float = 0.0  # Frames of pause. With 0, the regression decides.
-    rise: float = 0.0  # How far over the median a question ends, at least. With 0, likewise.
+    rise: float = 0.0  # The least height of a question's end over the median. 0 sets none.
 
 
 class Prosody(NamedTuple):

@@ -20,9 +20,12 @@ _MAX_SENTENCE = 400  # Characters. A longer one is said in parts, to keep memory
 # How an English question starts. An open one asks for more than yes or no, and so it ends low.
 _OPENING = re.compile(
     r"(?i)\W*(?:(?:and|but|so|then|now|well|just|or|oh|to|in|for|with|by|at|from|of|on)\W+)*"
-    r"(?:(?P<open>what|who|whom|whose|which|when|where|why|how)|am|can|shall|won|ain"
-    r"|(?:is|are|was|were|do|does|did|have|has|had|will|would|could|should|may|must)n?)\b"
+    r"(?:(?P<open>what|who|whom|whose|which|when|where|why|how)\b(?! (?:i|you|s?he|it|we|they) )"
+    r"|(?:am|is|are|was|were|do|does|did|have|has|had|can|could|will|would|shall|should|may|must"
+    r"|\w+n['’]t) \w)"
 )
+# A quoted question, as in '"Is it far?" she asked', is said as a sentence of its own.
+_QUOTED_QUESTION = re.compile(r"(?<=\?[\"'”’»“]) ")
 
 
 class Sentence(NamedTuple):
@@ -39,7 +42,10 @@ def read_sentences(text: str, language: str, features_version: int = 2) -> Itera
     pause = Pause.SENTENCE
     for paragraph in paragraphs(plain_characters(text)):
         pause = max(pause, paragraph.pause)
-        for sentence in split_sentences(paragraph.text, family):
+        sentences = [*split_sentences(paragraph.text, family)]
+        if features_version > 1:
+            sentences = [part for each in sentences for part in _QUOTED_QUESTION.split(each)]
+        for sentence in sentences:
             words = spelt_out(sentence) if family == "en" else sentence
             clauses = split_clauses(words)
             if family == "en" and features_version > 1 and _is_open_question(clauses):

@@ -14,7 +14,7 @@ from wavenet.config.params import ModelParams
 from wavenet.data.identity import overlapping
 from wavenet.data.mel_corpus import MelCorpus
 from wavenet.data.schedule import draw_chunks
-from wavenet.runs.stored_model import StoredModel, packaged_path, read_model
+from wavenet.runs.stored_model import StoredModel, packaged_model, packaged_path, read_model
 from wavenet.system.console import format_length
 from wavenet.text.front_end import FrontEnd
 from wavenet.text.prosody import Habits
@@ -49,7 +49,7 @@ def nearest_voice(params: ModelParams, options: TrainOptions) -> str | None:
         f"With {format_length(seconds)} of audio, a voice learns best from one that can speak "
         f"already. This one starts from the packaged {name}. --from_scratch turns that off."
     )
-    return name
+    return name if packaged_model(name) else str(packaged_path(name))  # A run may have its name.
 
 
 def _log_pitch(voice: StoredModel) -> float:

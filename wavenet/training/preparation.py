@@ -149,6 +149,11 @@ def prepare_run(
     own = check_options(TrainOptions, earlier.options, source) if earlier else {}
     stored = from_chief.stored_options if from_chief else own
     request = _Request(directory, earlier, stored, flags, launch, from_chief)
+    if flags.get("from_scratch") and stored.get("restore_from"):
+        raise InputError(
+            f"the run in {directory.path} has started from {stored['restore_from']} already. "
+            "To start --from_scratch, give another --logdir or --run_name."
+        )
     if directory.steps(partial=True):
         return _resume(request)
     if request.wanted.get("restore_from"):
