@@ -136,7 +136,7 @@ def test_a_standing_is_of_its_own_step_with_or_without_running_totals():
     for name, extra in (("old", lambda _: {}), ("new", lambda n: {"total_seconds": 2e-05 * n})):
         lines = [json.dumps({**row, **extra(row["step"] + 1)}) for row in rows]
         Path(name).write_text("\n".join(lines) + "\n")
-        assert read_standing(Path(name), 99) == pytest.approx((100, 0.002, 74.5, 1.5))
+        assert read_standing(Path(name), 99) == pytest.approx((100, 0.002, 74.5, 1.5, None))
         assert read_standing(Path(name), 1)[:3] == pytest.approx((2, 4e-05, 0.5))
         assert read_standing(Path(name)).steps == 120 and read_standing(Path(name), 500) is None
 

@@ -102,8 +102,13 @@ def test_a_second_core_does_work_and_changes_nothing(precision):
     plain = Stream()
     alone, assisted = CompiledStreams(model, [plain]), AssistedStream(model, plain)
     second_core.assist(model.network, assisted._state)  # Compiles it, and returns: not yet wanted.
-    np.testing.assert_array_equal(assisted.draw(uniforms, 1.0, 1.0), alone.draw(uniforms, 1.0, 1.0))
-    np.testing.assert_array_equal(assisted._state.logits, alone._state.logits)
+    for _ in range(50):  # On a busy machine, the second core may not get a turn at once.
+        np.testing.assert_array_equal(
+            *(each.draw(uniforms, 1.0, 1.0) for each in (assisted, alone))
+        )
+        np.testing.assert_array_equal(assisted._state.logits, alone._state.logits)
+        if assisted._state.assisted.any():
+            break
     assert assisted._state.assisted.any() and not alone._state.assisted.any()
 
 

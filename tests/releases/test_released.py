@@ -37,7 +37,9 @@ RUNS = [
 NEVER_DOCUMENTED = {
     "AudioReader.chunks_of",
     "AudioReader.dequeue_batch",
+    "ModelScores.__init__",
     "Sampler.of",
+    "Scores.__init__",
     "AudioReader.dequeue_piece",
     "AudioReader.next_step",
     "AudioReader.read_on",

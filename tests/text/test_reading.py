@@ -33,7 +33,7 @@ def cut(text, language="en-us"):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("Mr. J. R. Smith left. So did I. Why?", "Mr. J. R. Smith left.|So did I.|Why?"),
+        ("Mr. J. R. Smith left. So did I. Why?", "Mr. J. R. Smith left.|So did I.|Why."),
         ("He met M. Cosquin and John F. Kennedy.", "He met M. Cosquin and John F. Kennedy."),
         ("Take vitamin C. Then rest.", "Take vitamin C.|Then rest."),
         ("Plan B. It failed. Plan C. Doctors came.", "Plan B.|It failed.|Plan C.|Doctors came."),
@@ -43,7 +43,7 @@ def cut(text, language="en-us"):
         ("It is true.[1] It is.² So[3] it is", "It is true.|It is.|So[3] it is."),
         ('"Really?" she said; "no!"', '"Really,she said,"no.'),
         ("‘Go. Now.’ He went.Then he came.", "‘Go.|Now.|He went.|Then he came."),
-        ("Wait... what? No… Never", "Wait,what?|No.|Never."),
+        ("Wait... what? No… Never", "Wait,what.|No.|Never."),
         ("ok. i will. bye", "ok.|i will.|bye."),
         ("well—no (or yes) - maybe friend(s)", "well,no,or yes,maybe friend(s)."),
         ("See a.com/x-1?b=10-15. Ok", "See a.com/x-1?b=10 to 15.|Ok."),

@@ -96,7 +96,8 @@ def read(files, root="corpus", clips=("wavs/a.wav", "wavs/b.wav"), table=None):
 
 def found_in(*arguments, **keywords):
     found, paths = read(*arguments, **keywords)
-    return [found.texts.get(path) for path in paths], found.unrecorded
+    texts = {path: [" ".join(each.split()) for each in own] for path, own in found.texts.items()}
+    return list(map(texts.get, paths)), found.unrecorded
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

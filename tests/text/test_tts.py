@@ -1,6 +1,5 @@
 """Text to speech through the commands, on a corpus that espeak-ng's own voice has read."""
 
-import itertools
 import json
 import os
 import shutil
@@ -8,6 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import librosa
 import numpy as np
 import psutil
 import pytest
@@ -153,7 +153,9 @@ class TestALearntVoice:
             r["name"]: r["speech_distance"] for r in json.loads(Path("s.json").read_text())["runs"]
         }
         assert scored == pytest.approx(ranked, abs=1e-3)
-        assert "runs/good is best. Its speech distance" in output
+        assert "Only runs/good passes the sound check" in output
+        output = wavenet_command("evaluate", "runs/good", "runs/good/model.ckpt-299").stdout
+        assert "Each has a speech distance of" in output
 
     def test_inspect_shows_phones_and_fits(self, read_aloud):
         words = ["inspect", read_aloud / "audio", "--wavenet_params=tts", "--language=en-us"]
@@ -260,6 +262,8 @@ def test_a_small_corpus_starts_from_the_nearest_voice(real_data, read_aloud, rea
     assert "Resuming" in train(*flags, "--num_steps=2").stdout
     options = record(Path("run"))["options"]
     assert (options["restore_from"], options["learning_rate"]) == (start, 7e-4 if start else 6e-3)
+    if start:
+        assert f"has started from {start}" in refusal("train", *flags, "--from_scratch")
 
 
 @pytest.mark.parametrize("name", ["kathleen", "bdl"])
@@ -275,8 +279,8 @@ def test_a_small_corpus_starts_from_the_nearest_voice(real_data, read_aloud, rea
 )
 def test_only_a_yes_or_no_question_ends_higher(name, words, rises):
     def last_pitch(audio):
-        ends = (measure_sound([audio[at : at + 900]], RATE) for at in range(len(audio), 0, -450))
-        return np.median([*itertools.islice(filter(None, (e.pitch_median for e in ends)), 3)])
+        hertz = librosa.pyin(audio, fmin=55, fmax=500, sr=RATE, frame_length=1024)[0]
+        return np.median(hertz[~np.isnan(hertz)][-8:])
 
     voice = wavenet.load(name)
     asked, stated = (last_pitch(voice.generate(text=words + mark, seed=0)) for mark in "?.")
@@ -298,7 +302,7 @@ def test_a_question_is_known_by_how_it_opens(text, marks):
 
 
 class TestKathleen:
-    @pytest.fixture(scope="class")
+    @pytest.fixture
     def voice(self):
         return wavenet.load("kathleen")
 

@@ -27,6 +27,7 @@ def copy_of(audio, hertz, settings, passes=12):
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_vowel_keeps_its_pitch_and_level_and_refinement_brings_its_mels(name, hertz):
     rate = FORMATS[name].sample_rate
+    hertz = max(hertz, FORMATS[name].lowest + 10)  # The mels say nothing of what is lower.
     audio = vowel(rate, hertz, rate)
     copy, error = copy_of(audio, hertz, FORMATS[name])
     assert measure_sound([copy], rate).pitch_median == pytest.approx(hertz, rel=0.02)

@@ -134,9 +134,15 @@ def _spans(
         # Too few sentences to be judged are also too few to learn from.
         aligner = aligner if usual_fit is None else adapted
     found = search(aligner, _STRICT) if usual_fit is None or usual_fit >= _LEAST_USUAL_FIT else []
+
+    def levels(start: int, stop: int) -> np.ndarray:
+        power = rms_of_frames(read(start, stop), settings) ** 2
+        return np.log(smoothed(power, max(round(_SHORTEST_PAUSE * rate / 2), 1)))
+
+    cut = list(_cut_in_pauses(found, levels, rate, by_words))
+    phones = np.cumsum([0, *(len(each.phones) for each in spoken)])
+    of_text = sum(phones[each.last + 1] - phones[each.first] for each in cut) / phones[-1]
     frames = sum(each.stop - each.start for each in found)
-    phones = np.array([len(each.phones) for each in spoken])
-    of_text = phones[[each.sentence for each in found]].sum() / phones.sum()
     is_enough = frames >= _LEAST_OF_AUDIO * whole.length or of_text >= _LEAST_OF_TEXT
     if not is_enough or frames < _CHANCE_SECONDS * rate:
         raise InputError(
@@ -144,12 +150,7 @@ def _spans(
             "sentences are not in the audio. Check that the two go together, and that "
             f"--language {corpus.params.language} is theirs."
         )
-
-    def levels(start: int, stop: int) -> np.ndarray:
-        power = rms_of_frames(read(start, stop), settings) ** 2
-        return np.log(smoothed(power, max(round(_SHORTEST_PAUSE * rate / 2), 1)))
-
-    spans = np.array(list(_cut_in_pauses(found, levels, rate, by_words)), int).reshape(-1, 4)
+    spans = np.array(cut, int).reshape(-1, 4)
     spans[:, 2:] = spans[:, 2:].clip(-whole.start, whole.file_length - whole.start)
     return {"spans": spans}
 

@@ -19,7 +19,7 @@ _FOLDER = Path(__file__).parent
 _DEFINITION = ("network.py", "base.py", "precision.py", "rows.py", "weights.py")
 # The accelerators are known to match the definition that has this digest, as a test checks them
 # against it. So the stock network starts with no check, and generates without TensorFlow.
-CHECKED_DIGEST = "f05f65110eb3b413"
+CHECKED_DIGEST = "aa07a1968960bb2b"
 EDITED = "the edited wavenet.Network"
 
 

@@ -13,8 +13,8 @@ from typing import Mapping, NamedTuple, Sequence
 import numpy as np
 
 from wavenet.system.arrays import ceil_div
-from wavenet.text.phones import PAUSE, is_vowel
-from wavenet.text.utterance import COMMA, QUESTION, STATES, Delivery, Utterance
+from wavenet.text.phones import PAUSE
+from wavenet.text.utterance import COMMA, STATES, Delivery, Utterance
 
 _MIXES = 768
 _SHRINKAGE = 60.0
@@ -55,7 +55,7 @@ class Prosody(NamedTuple):
         durations = np.diff(np.rint([0, *ends]).astype(int)).reshape(-1, STATES)
         contour = np.interp(np.arange(durations.sum()) + 0.5, ends - lengths / 2, pitches.ravel())
         contour = habits.spread * smoothed(contour, 4)
-        if habits.rise and len(utterance.last_phones(QUESTION)):
+        if habits.rise and utterance.rising_vowel():
             contour = _rising(contour, utterance, durations, habits.rise)
         return Delivery(utterance, durations, (habits.pitch + contour).astype(np.float32))
 
@@ -67,7 +67,7 @@ def _rising(
 
     Few corpora have enough questions for the regression to learn all of their rise.
     """
-    last = max((at for at, phone in enumerate(utterance.phones) if is_vowel(phone)), default=1)
+    last = utterance.rising_vowel()
     starts = np.cumsum([0, *durations.sum(axis=1)])
     first, top = starts[max(last + 1 - _RISING_PHONES, 0)], starts[last + 1] - durations[last, -1]
     shares = np.interp(np.arange(len(contour)), [first, top], [0, 1]) ** 2

@@ -9,7 +9,7 @@ from typing import Iterator, NamedTuple, Sequence
 import numpy as np
 
 from wavenet.text.espeak import Phone, pronounce
-from wavenet.text.phones import PAUSE, PHONE_CHANNELS, is_voiced, phone_features
+from wavenet.text.phones import PAUSE, PHONE_CHANNELS, is_voiced, is_vowel, phone_features
 
 STOP, QUESTION, COMMA = _MARKS = ".?,"
 STATES = 3  # A phone's beginning, middle and end.
@@ -40,6 +40,11 @@ class Utterance(NamedTuple):
         """Return the index of the last phone of each clause that ends in this mark."""
         nearness = self.places[:, -1 - len(_MARKS) + _MARKS.index(mark)]
         return np.flatnonzero(np.isclose(nearness, _nearness_of_the_end(1)))
+
+    def rising_vowel(self) -> int:
+        """Return the index of a question's last vowel, or 0 if there is no such vowel."""
+        vowels = [at for at, phone in enumerate(self.phones) if is_vowel(phone)]
+        return vowels[-1] if vowels and len(self.last_phones(QUESTION)) else 0
 
     def contexts(self) -> np.ndarray:
         """Return [phones, channels]: each phone with its neighbours, their stress and its place."""

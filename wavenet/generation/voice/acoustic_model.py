@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from wavenet.generation.sources import Predictor
 
 _FADING_FRAMES = 3
+# Many readers end a sentence in a creak, which has no harmonics. A question's rise needs some.
+_DEPTH_OF_A_RISE = 0.25
 # The rest are for free generation.
 _PAUSE_SECONDS = 0.4  # Between two utterances.
 _LONGEST_SILENCE = 1.0  # Seconds. An utterance that has been quiet for this long is over.
@@ -94,8 +96,11 @@ class AcousticModel:
             return np.stack([mels.advance(*each)[0] for each in zip(noise, ripple)])
         network = self._conditioned(stream)
         frames = np.tile(self._mean, (len(noise), 1))
+        phones = np.repeat(np.arange(len(delivery.durations)), delivery.durations.sum(axis=1))
+        is_rising = (phones == delivery.utterance.rising_vowel()) & (phones > 0)
+        least_depths = np.where(is_rising, _DEPTH_OF_A_RISE, -np.inf).astype(np.float32)[:, None]
         for _ in range(self.params.frame_passes):
-            frames = self._head.frames(network(frames), noise, ripple)
+            frames = self._head.frames(network(frames), noise, ripple, least_depths)
         return frames
 
     def _conditioned(self, stream: Stream) -> Callable[[np.ndarray], np.ndarray]:

@@ -50,14 +50,18 @@ class MelHead:
         return min(temperature, _LARGEST_SCORE) * noise
 
     def frames(
-        self, outputs: np.ndarray, noise: np.ndarray, ripple: np.ndarray | None
+        self,
+        outputs: np.ndarray,
+        noise: np.ndarray,
+        ripple: np.ndarray | None,
+        least_depths: np.ndarray | float = -np.inf,
     ) -> np.ndarray:
         """Return [frames, bands]. A model that says text needs the `ripple` of each one's pitch."""
         bands, settings = self._params.target_channels, self._params.mel_settings
         means, log_scales = outputs[:, :bands], outputs[:, bands : 2 * bands]
         context = outputs[:, 2 * bands + 1 :][:, : self._params.flow_channels]
         if ripple is not None:
-            means = means + outputs[:, -bands:] * ripple
+            means = means + np.maximum(outputs[:, -bands:], least_depths) * ripple
         softplus = np.maximum(log_scales, 0) + np.log1p(np.exp(-np.abs(log_scales)))
         scores = means + (LOWEST_MEL_SCALE + softplus) * self._carried(noise, context)
         scores = np.fmin(np.fmax(scores, -_LARGEST_SCORE), _LARGEST_SCORE)  # Also for NaN.
