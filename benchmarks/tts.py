@@ -88,6 +88,12 @@ class Benchmark:
             self.judged(f"{name}'s recordings", real, list(recorded.values()) * is_english)
             self.judged(name, said(self.run(name), texts), texts * is_english, real)
 
+    def packaged(self) -> None:
+        for name in ("kathleen", "bdl"):
+            report = reader(self.audio, name, self.work).report
+            texts, real = list(report.values()), [read_audio(path, RATE) for path in report]
+            self.judged(f"The packaged {name}", said(name, texts), texts, real)
+
     def piper(self) -> None:
         assert run_in_peer_environment("piper_voice", json.dumps(self.english), "p.npz") == RATE
         self.judged("Piper", list(np.load("p.npz").values()), self.english)
@@ -135,7 +141,7 @@ def said(model: Path | str, texts: Sequence[str]) -> Clips:
 
 
 def main() -> None:
-    parts = ["train", "score", "piper", "questions", "choosing", "swaps"]
+    parts = ["train", "score", "packaged", "piper", "questions", "choosing", "swaps"]
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("audio", "work"):
         parser.add_argument(name, type=lambda text: Path(text).resolve())

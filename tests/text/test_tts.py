@@ -1,5 +1,6 @@
 """Text to speech through the commands, on a corpus that espeak-ng's own voice has read."""
 
+import itertools
 import json
 import os
 import shutil
