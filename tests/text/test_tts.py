@@ -258,6 +258,8 @@ def test_a_small_corpus_starts_from_the_nearest_voice(real_data, read_aloud, rea
         Path("clips", f"{clip.stem}.txt").write_text(text, encoding="utf-8")
     flags = [*flags, "--language", "nl" if "flemish" in reader else "en-us", "--batch_size=2"]
     flags += ["--wavenet_params=tts", "--data_dir=clips", "--clip_seconds=0", "--logdir=run"]
+    if reader == "low":
+        assert "It trains for 300 steps" in train(*flags, "--batch_size=28", "--dry_run").stdout
     output = train(*flags, "--num_steps=1").stdout
     assert (f"starts from the packaged {start}" in output) == bool(start)
     assert "Resuming" in train(*flags, "--num_steps=2").stdout

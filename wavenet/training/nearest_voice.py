@@ -6,7 +6,7 @@ import logging
 import math
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from wavenet.audio.sound_check import measure_sound
 from wavenet.config.options import TrainOptions
@@ -23,25 +23,31 @@ log = logging.getLogger(__name__)
 
 _VOICES = ("kathleen", "bdl")
 _LITTLE_AUDIO = 30 * 60  # Seconds.
+# With less audio than this, a voice learns it by heart before five minutes are over.
+_VERY_LITTLE_AUDIO = 15 * 60
+_EPOCHS, _FEWEST_STEPS = 40, 300
 _EXCERPTS = 30
 _EXCERPT_SECONDS = 2
 
 
-def nearest_voice(params: ModelParams, options: TrainOptions) -> str | None:
-    """Return the voice that has these parameters and the nearest pitch, if there is little audio.
+def start_from_nearest_voice(
+    params: ModelParams, options: TrainOptions, may_choose_steps: bool
+) -> dict[str, Any]:
+    """With little audio, return the flags that start from the voice with the nearest pitch.
 
-    One that has been trained on some of this audio is passed over, so that any can be held out.
+    That must have these parameters. One that has been trained on some of this audio is passed
+    over, so that any can be held out.
     """
     voices = {name: read_model(packaged_path(name)) for name in _VOICES}
     own = replace(params, language=ModelParams.language)
     voices = {name: voice for name, voice in voices.items() if voice.params == own}
     if not voices:
-        return None
+        return {}
     corpus = cast(MelCorpus, MelCorpus.load(Path(options.data_dir), "--data_dir", options, params))
     seconds = corpus.samples / params.samples_per_second
     names = [name for name in voices if not overlapping(corpus, voices[name].trained_on() or {})]
     if seconds >= _LITTLE_AUDIO or not names:
-        return None
+        return {}
     chunks = draw_chunks(corpus, params.samples_in(_EXCERPT_SECONDS), _EXCERPTS)
     hertz = measure_sound(map(corpus.audio, chunks), params.sample_rate).pitch_median or math.inf
     name = min(names, key=lambda name: abs(_log_pitch(voices[name]) - math.log(hertz)))
@@ -49,7 +55,14 @@ def nearest_voice(params: ModelParams, options: TrainOptions) -> str | None:
         f"With {format_length(seconds)} of audio, a voice learns best from one that can speak "
         f"already. This one starts from the packaged {name}. --from_scratch turns that off."
     )
-    return name if packaged_model(name) else str(packaged_path(name))  # A run may have its name.
+    # A run in this folder may have the voice's name.
+    start = {"restore_from": name if packaged_model(name) else str(packaged_path(name))}
+    if seconds >= _VERY_LITTLE_AUDIO or not may_choose_steps:
+        return start
+    in_a_step = options.batch_size * options.sample_size * options.num_towers
+    steps = max(_EPOCHS * corpus.samples // in_a_step, _FEWEST_STEPS)
+    log.info(f"It trains for {steps:,} steps, as more would make its words less clear.")
+    return {**start, "num_steps": steps}
 
 
 def _log_pitch(voice: StoredModel) -> float:

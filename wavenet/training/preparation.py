@@ -182,11 +182,13 @@ def _start_afresh(request: _Request) -> PreparedRun:
     vocoder = request.vocoder(chosen.params, options.vocoder, None)
     variant = variant_for(Architecture(chosen.params, options.gc_channels), request.launch.network)
     if chosen.params.says_text and given and not (variant or options.from_scratch or options.demo):
-        from wavenet.training.nearest_voice import nearest_voice  # Imports the text's rules.
+        from wavenet.training.nearest_voice import start_from_nearest_voice  # Slow to import.
 
-        voice = nearest_voice(chosen.params, options)
-        if voice:
-            return _fine_tune(request._replace(flags={**request.flags, "restore_from": voice}))
+        has_length = wanted.keys() & {"num_steps", "time_budget"}
+        may_choose_steps = request.launch.wavenet_params == "tts" and not has_length
+        start = start_from_nearest_voice(chosen.params, options, may_choose_steps)
+        if start:
+            return _fine_tune(request._replace(flags={**request.flags, **start}))
 
     run = _with_audio(request, chosen, layers, options, None, variant, vocoder)
     refuse_doubtful_frames(run.dataset.training)
