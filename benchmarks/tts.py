@@ -91,6 +91,7 @@ class Benchmark:
         for name in ("kathleen", "bdl"):
             report = reader(self.audio, name, self.work).report
             texts, real = list(report.values()), [read_audio(path, RATE) for path in report]
+            self.judged(f"{name}'s recordings", real, texts)
             self.judged(f"The packaged {name}", said(name, texts), texts, real)
 
     def piper(self) -> None:
