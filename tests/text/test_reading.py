@@ -41,7 +41,7 @@ def cut(text, language="en-us"):
         ("At 5 p.m. Monday we had 1,000.5 tons", "At 5 P.M Monday we had 1,000.5 tons."),
         ("The U.S. Army left the U.S. It sailed", "The U.S. Army left the U.S.|It sailed."),
         ("It is true.[1] It is.² So[3] it is", "It is true.|It is.|So[3] it is."),
-        ('"Really?" she said; "no!"', '"Really,she said,"no.'),
+        ('"Really?" she said; "no!"', '"Really?|she said,"no.'),
         ("‘Go. Now.’ He went.Then he came.", "‘Go.|Now.|He went.|Then he came."),
         ("Wait... what? No… Never", "Wait,what.|No.|Never."),
         ("ok. i will. bye", "ok.|i will.|bye."),
