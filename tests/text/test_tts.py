@@ -143,7 +143,7 @@ class TestALearntVoice:
 
     def test_runs_and_evaluate_agree_on_the_weights_that_a_run_stands_for(self, learnt, read_aloud):
         shutil.copytree(read_aloud / "run", "runs/good")
-        flags = ["--num_steps=5", "--batch_size=6", "--clip_seconds=0", "--logdir=runs/barely"]
+        flags = ["--num_steps=40", "--batch_size=6", "--clip_seconds=0", "--logdir=runs/barely"]
         train(*flags_of(read_aloud), *flags)
         (group,) = json.loads(wavenet_command("runs", "runs", "--json").stdout)["groups"]
         ranked = {run["path"]: run["speech_distance"] for run in group["runs"]}
@@ -154,7 +154,7 @@ class TestALearntVoice:
             r["name"]: r["speech_distance"] for r in json.loads(Path("s.json").read_text())["runs"]
         }
         assert scored == pytest.approx(ranked, abs=1e-3)
-        assert "Only runs/good passes the sound check" in output
+        assert "runs/good is best. Its speech distance is" in output
         output = wavenet_command("evaluate", "runs/good", "runs/good/model.ckpt-299").stdout
         assert "Each has a speech distance of" in output
 
