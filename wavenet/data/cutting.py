@@ -73,7 +73,8 @@ def with_long_recordings_cut(
         with explained_if_slow(f"finding the sentences of {printable(whole.name)}"):
             search = partial(_spans, corpus, whole, list(filter(None, spoken)), by_words)
             spans = cached(search, corpus, (*key, corpus.params.mel_settings))["spans"].tolist()
-        recordings += [] if spans else [whole]  # To be skipped as too long, with that reason.
+        if not spans:
+            recordings.append(whole)  # To be skipped as too long, with that reason.
         words = sum(len(each.split()) for each in written)
         for index, (first, last, start, stop) in enumerate(spans):
             text = " ".join(written[first : last + 1])
@@ -170,9 +171,7 @@ def _cut_in_pauses(
     around = round(2 * rate)
     opened = None  # The first sentence of the next span, and its start.
     for before, own, after in zip([None, *found], found, [*found[1:], None]):
-        is_first, is_last = (
-            not by_words or gap >= far for gap in (_gap(before, own), _gap(own, after))
-        )
+        gap_before, gap_after = _gap(before, own), _gap(own, after)
         shift = own.start - around
         level = levels(shift, own.stop + around)
         background, usual = np.quantile(level, 0.02), np.median(level[around:-around])
@@ -187,16 +186,16 @@ def _cut_in_pauses(
             )
         )
         # A gap of a usual length between neighbours in the text is a pause, even with a breath.
-        if (
-            not opened
-            and is_first
-            and (is_quiet[start - shift] or far <= _gap(before, own) < around)
-        ):
+        pause_before, pause_after = (
+            (is_quiet[cut - shift] or far <= gap < around) and (gap >= far or not by_words)
+            for cut, gap in ((start, gap_before), (stop, gap_after))
+        )
+        if not opened and pause_before:
             opened = own.sentence, start
-        if opened and is_last and (is_quiet[stop - shift] or far <= _gap(own, after) < around):
+        if opened and pause_after:
             yield _Span(opened[0], own.sentence, opened[1], stop)
             opened = None
-        elif _gap(own, after) >= far:
+        elif gap_after >= far:
             opened = None
 
 

@@ -207,7 +207,7 @@ def _takes_adding_up(
 
 
 def _content(recording: Recording) -> tuple[bytes, int]:
-    """Copies of a file have the same, but the clips of one long recording do not."""
+    """Return a key that copies of a file share, and the clips of a long recording do not."""
     return recording.samples_digest, recording.start
 
 

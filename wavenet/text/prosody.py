@@ -55,19 +55,17 @@ class Prosody(NamedTuple):
         durations = np.diff(np.rint([0, *ends]).astype(int)).reshape(-1, STATES)
         contour = np.interp(np.arange(durations.sum()) + 0.5, ends - lengths / 2, pitches.ravel())
         contour = habits.spread * smoothed(contour, 4)
-        if habits.rise and utterance.rising_vowel():
-            contour = _rising(contour, utterance, durations, habits.rise)
+        vowel = utterance.rising_vowel()
+        if habits.rise and vowel is not None:
+            contour = _rising(contour, vowel, durations, habits.rise)
         return Delivery(utterance, durations, (habits.pitch + contour).astype(np.float32))
 
 
-def _rising(
-    contour: np.ndarray, utterance: Utterance, durations: np.ndarray, height: float
-) -> np.ndarray:
-    """Lift the contour's end, so that its last vowel reaches `height` and does not fall again.
+def _rising(contour: np.ndarray, last: int, durations: np.ndarray, height: float) -> np.ndarray:
+    """Lift the contour's end, so that the `last` vowel reaches `height` and does not fall again.
 
     Few corpora have enough questions for the regression to learn all of their rise.
     """
-    last = utterance.rising_vowel()
     starts = np.cumsum([0, *durations.sum(axis=1)])
     first, top = starts[max(last + 1 - _RISING_PHONES, 0)], starts[last + 1] - durations[last, -1]
     shares = np.interp(np.arange(len(contour)), [first, top], [0, 1]) ** 2

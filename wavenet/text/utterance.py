@@ -41,10 +41,11 @@ class Utterance(NamedTuple):
         nearness = self.places[:, -1 - len(_MARKS) + _MARKS.index(mark)]
         return np.flatnonzero(np.isclose(nearness, _nearness_of_the_end(1)))
 
-    def rising_vowel(self) -> int:
-        """Return the index of a question's last vowel, or 0 if there is no such vowel."""
-        vowels = [at for at, phone in enumerate(self.phones) if is_vowel(phone)]
-        return vowels[-1] if vowels and len(self.last_phones(QUESTION)) else 0
+    def rising_vowel(self) -> int | None:
+        """Return the index of the last vowel, if this is a question and has a vowel."""
+        if not len(self.last_phones(QUESTION)):
+            return None
+        return max((at for at, phone in enumerate(self.phones) if is_vowel(phone)), default=None)
 
     def contexts(self) -> np.ndarray:
         """Return [phones, channels]: each phone with its neighbours, their stress and its place."""
@@ -67,6 +68,11 @@ class Delivery(NamedTuple):
     def is_voiced(self) -> np.ndarray:
         """Return [frames]: whether each is in a phone that has a pitch."""
         return np.repeat(list(map(is_voiced, self.utterance.phones)), self.durations.sum(axis=1))
+
+    def is_rising(self) -> np.ndarray:
+        """Return [frames]: whether each is in a question's last vowel."""
+        phone, _ = _runs(self.durations.sum(axis=1))
+        return phone == self.utterance.rising_vowel()
 
     def conditions(self, frames: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Return [frames, TEXT_CHANNELS]: the phone's context, the place in it, and the pitch."""

@@ -35,8 +35,8 @@ def start_from_nearest_voice(
 ) -> dict[str, Any]:
     """With little audio, return the flags that start from the voice with the nearest pitch.
 
-    That must have these parameters. One that has been trained on some of this audio is passed
-    over, so that any can be held out.
+    The voice must have these parameters. A voice that has been trained on some of this audio is
+    passed over, so that any of the audio can be held out.
     """
     voices = {name: read_model(packaged_path(name)) for name in _VOICES}
     own = replace(params, language=ModelParams.language)

@@ -96,9 +96,8 @@ class AcousticModel:
             return np.stack([mels.advance(*each)[0] for each in zip(noise, ripple)])
         network = self._conditioned(stream)
         frames = np.tile(self._mean, (len(noise), 1))
-        phones = np.repeat(np.arange(len(delivery.durations)), delivery.durations.sum(axis=1))
-        is_rising = (phones == delivery.utterance.rising_vowel()) & (phones > 0)
-        least_depths = np.where(is_rising, _DEPTH_OF_A_RISE, -np.inf).astype(np.float32)[:, None]
+        is_rising = delivery.is_rising()[:, None]
+        least_depths = np.where(is_rising, _DEPTH_OF_A_RISE, -np.inf).astype(np.float32)
         for _ in range(self.params.frame_passes):
             frames = self._head.frames(network(frames), noise, ripple, least_depths)
         return frames
