@@ -3,10 +3,13 @@
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from tests.helpers import TINY, assert_same_tensors, train, write_json
+from wavenet.system.timeline import Span
+from wavenet.training.step_picture import StepPicture
 from wavenet.training.tracing import TraceSchedule
 
 pytestmark = pytest.mark.slow
@@ -58,6 +61,13 @@ def test_a_slow_reader_stands_out_and_draws_a_warning(tiny):
     assert re.fullmatch(
         r"warning: training mostly waits for data: .*--cache_dir.*\n", result.stderr
     )
+
+
+def test_a_reader_thread_without_work_keeps_its_row():
+    trace = SimpleNamespace(phases=[Span("step", "towers", 10, 12)], runs=[], memory=[])
+    reads = [Span("a", "read", 8, 9), Span("b", "read", 9, 11)]
+    shown = StepPicture(trace, reads, ["a", "b"]).timeline("title").groups["title"]
+    assert shown[1:] == [Span("a", "idle", 10, 12), Span("b", "read", 10, 11)]
 
 
 def test_a_slow_tower_stands_out_beside_the_other(tiny):

@@ -150,6 +150,10 @@ class Reader:
         """How much of its lead over the towers the reader has kept, from 0 to 1."""
         return self._prefetcher.fill if self._prefetcher else 0.0
 
+    @property
+    def thread_names(self) -> list[str]:
+        return [thread.name for thread in self._feeders]
+
     def latest_spans(self) -> list[Span]:
         """Return what the threads have done lately. A span that goes on has an infinite end."""
         return [span for (span,) in self._spans.copy()]

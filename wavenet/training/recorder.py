@@ -243,7 +243,8 @@ class Recorder:
             self._summaries.set_speakers(speakers, table)
 
     def _record_trace(self, result: StepResult, trace: StepTrace) -> None:
-        picture = StepPicture(trace, self._trainer.reader.latest_spans())
+        reader = self._trainer.reader
+        picture = StepPicture(trace, reader.latest_spans(), reader.thread_names)
         title = f"step {result.step}"
         path = self._summaries.add_trace(picture, picture.timeline(title), result.step)
         if result.step == self._run.first_step:

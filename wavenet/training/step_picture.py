@@ -44,16 +44,18 @@ _HELD = "memory held by the process"
 
 
 class StepPicture:
-    def __init__(self, trace: StepTrace, reads: Iterable[Span]) -> None:
-        """`reads` are the reader's latest spans, of which some may not have ended yet."""
+    def __init__(self, trace: StepTrace, reads: Iterable[Span], threads: Iterable[str]) -> None:
+        """`reads` are the latest spans of the reader's `threads`. Some may not have ended yet."""
         self._trace = trace
         self._start, self._end = trace.phases[0].start, trace.phases[-1].end
         self._clock_offset = time.perf_counter() - time.time()  # TensorFlow uses the time of day.
-        self._reads = sorted(
+        reads = [
             each._replace(start=max(each.start, self._start), end=min(each.end, self._end))
             for each in reads
             if each.end > self._start and each.start < self._end
-        )
+        ]
+        idle = set(threads) - {each.row for each in reads}
+        self._reads = sorted([*reads, *(Span(row, "idle", self._start, self._end) for row in idle)])
         pieces = [run for run in trace.runs if run.span.row != STEP_ROW]
         pieces.sort(key=lambda run: (len(run.span.row), run.span.row, run.span.start))
         self._pieces = [run.span for run in pieces]
