@@ -30,7 +30,7 @@ def checksum(values):
 
 def features(front_end):
     (utterance,) = utterances([[Clause("No judge", ","), Clause("is he there", "?")]], "en-us")
-    delivery = front_end.prosody.deliver(utterance, {0: 1.0}, speed=1.0)
+    delivery = front_end.prosody.deliver(utterance, front_end.prosody.habits({0: 1}), speed=1.0)
     phones = ["_", "p", "dʒ", "ŋ", "ɹ", "aɪ", "uː", "ɚ", "ɑ̃", "tʲ"]
     return {
         "phones": [phone_features(phone) for phone in phones],

@@ -26,23 +26,24 @@ class Stft:
         self._scaled = self.window * np.float32(fft**0.5)
         self._fft = fft
         self._lead = lead
+        self._parts = [min(hop, window - start) for start in range(0, window, hop)]  # Of a frame.
 
     def spectra(self, audio: np.ndarray) -> np.ndarray:
         """Return [frames, bins], with a frame for each hop of [time]."""
-        padded = pad_time(audio, self._lead, len(self.window))
-        shape = (ceil_div(len(audio), self.hop), len(self.window))
-        strides = (self.hop * padded.itemsize, padded.itemsize)
-        frames = np.lib.stride_tricks.as_strided(padded, shape, strides)
+        count, hop = ceil_div(audio.shape[0], self.hop), self.hop
+        hops = pad_time(audio, self._lead, len(self.window) + hop)
+        hops = hops[: (count + len(self._parts) - 1) * hop].reshape(-1, hop)
+        frames = np.hstack([hops[at : at + count, :size] for at, size in enumerate(self._parts)])
         # With a norm, NumPy keeps to float32, which is several times as fast.
         return np.fft.rfft(frames * self._scaled, self._fft, norm="ortho")
 
     def audio(self, spectra: np.ndarray) -> np.ndarray:
-        """Return [frames x hop] of audio for [frames, bins]."""
-        size, hop = len(self.window), self.hop
-        frames = np.fft.irfft(spectra, self._fft)[:, :size]
-        frames *= self._synthesis
-        hops = np.zeros((len(frames) + ceil_div(size, hop), hop), np.float32)
-        for index, start in enumerate(range(0, size, hop)):
-            part = frames[:, start : start + hop]
-            hops[index : index + len(frames), : part.shape[1]] += part
-        return hops.ravel()[self._lead :][: len(frames) * hop]
+        """Return [frames x hop] of audio for [frames, bins]. Missing high bins are 0."""
+        hop, parts = self.hop, len(self._parts)
+        frames = np.fft.irfft(spectra, self._fft)[:, : len(self.window)] * self._synthesis
+        if len(self.window) % hop:
+            frames = np.hstack([frames, np.zeros_like(frames[:, :1]) + np.zeros(hop, np.float32)])
+        hops = pad_time(frames[:, :hop], 0, parts - 1)
+        for at in range(1, parts):
+            hops += pad_time(frames[:, at * hop : (at + 1) * hop], at, parts - 1 - at)
+        return hops.ravel()[self._lead : self._lead + spectra.shape[0] * hop]

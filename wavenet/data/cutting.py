@@ -63,13 +63,20 @@ def with_long_recordings_cut(
         stops = len(regex.findall(r"\p{STerm}", texts[0]))
         by_words = len(texts[0].split()) > _LONGEST_USUAL_SENTENCE * (stops + 1)
         if by_words:  # Automatic captions have no full stops, so each word stands for a sentence.
-            sentences = [*_each_word(sentences)]
+            sentences = [*_each_word(sentences, read)]
         spoken = utterances([each.clauses for each in sentences], corpus.params.language, mends_ipa)
-        written = [each.as_text() for each, own in zip(sentences, spoken) if own]
+        written = [each.written for each, own in zip(sentences, spoken) if own]
         if not written:
             recordings.append(whole)
             continue
-        key = (whole.digest, whole.start, whole.length, whole.gain, corpus.params.language, written)
+        key = (
+            whole.digest,
+            whole.start,
+            whole.length,
+            whole.gain,
+            corpus.params.language,
+            sentences,
+        )
         with explained_if_slow(f"finding the sentences of {printable(whole.name)}"):
             search = partial(_spans, corpus, whole, list(filter(None, spoken)), by_words)
             spans = cached(search, corpus, (*key, corpus.params.mel_settings))["spans"].tolist()
@@ -85,10 +92,13 @@ def with_long_recordings_cut(
     return replace(corpus, recordings=recordings, originals=originals, cuts=cuts)
 
 
-def _each_word(sentences: Sequence[Sentence]) -> Iterator[Sentence]:
+def _each_word(
+    sentences: Sequence[Sentence], read: Callable[[str], Sequence[Sentence]]
+) -> Iterator[Sentence]:
     for sentence in sentences:
-        words = " ".join(clause.text for clause in sentence.clauses).split()
-        yield from (sentence._replace(clauses=[Clause(word, "")]) for word in words)
+        for word in sentence.written.split():
+            said = " ".join(clause.text for own in read(word) for clause in own.clauses)
+            yield sentence._replace(clauses=[Clause(said, "")], written=word)
 
 
 def _clip(corpus: TextCorpus, whole: Recording, start: int, stop: int) -> Recording:

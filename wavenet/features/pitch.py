@@ -13,7 +13,7 @@ import numpy as np
 
 from wavenet.audio.mel import band_edges, filterbank, hann_window
 from wavenet.config.mel_formats import MelSettings
-from wavenet.system.arrays import product
+from wavenet.system.arrays import look_up, product
 
 LOWEST, HIGHEST = 70.0, 500.0
 DEEPEST = 55.0  # Of a voice that says text, whose pitch is tracked on the waveform.
@@ -88,7 +88,7 @@ def harmonic_ripple(log_pitch: np.ndarray, settings: MelSettings) -> np.ndarray:
     Under the lowest candidate, bands are too wide to show harmonics, so its ripple serves.
     """
     nearest = np.rint(np.interp(log_pitch, np.log(CANDIDATES), np.arange(len(CANDIDATES))))
-    return _ripples(settings)[nearest.astype(int)]
+    return look_up(nearest.astype(int), _ripples(settings))
 
 
 @lru_cache(maxsize=8)

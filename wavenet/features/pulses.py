@@ -11,7 +11,7 @@ import numpy as np
 from wavenet.audio.mel import band_edges, filterbank
 from wavenet.audio.stft import Stft
 from wavenet.config.mel_formats import MelSettings
-from wavenet.system.arrays import interpolation
+from wavenet.system.arrays import arange, ceil_div, interpolation
 
 _ENVELOPE_HERTZ = 90  # The deviation of the Gaussian that smooths the harmonics away.
 _PULSES_END = (4_000, 5_000)  # Hertz. Between these, noise takes over from the pulses.
@@ -45,7 +45,8 @@ class Pulses:
         self._to_log_gains = interpolation(centres, hertz)
         self._to_phases = _minimum_phases(self._to_log_gains)
         self._pulse_shares = np.interp(hertz, _PULSES_END, [1, 0]).astype(np.float32)
-        self._is_low, self._is_high = centres < _LOW, centres >= min(_HIGH, centres[-1])
+        ranges = np.column_stack([centres < _LOW, centres >= min(_HIGH, centres[-1])])
+        self._to_low_and_high = (ranges / ranges.sum(axis=0)).astype(np.float32)
 
     def audio(
         self,
@@ -56,7 +57,7 @@ class Pulses:
     ) -> np.ndarray:
         """Return the audio of [frames, bands] of log-mels. Without a pitch, all of it is noise."""
         magnitudes = np.exp(self._settings.natural_logarithms(mels)).astype(np.float32)
-        noise = random.standard_normal(len(mels) * self._settings.hop, np.float32)
+        noise = random.standard_normal(mels.shape[0] * self._settings.hop, np.float32)
         pulses = None if log_pitch is None else self._pulse_train(log_pitch)
         audio = self._refined(self._filtered(pulses, noise, magnitudes), magnitudes, passes)
         return np.clip(audio, -1, 1)
@@ -65,7 +66,8 @@ class Pulses:
         """Return [time] of band-limited pulses, with the power of white noise at each frequency."""
         settings = self._settings
         cycles = np.exp(self._between_frames(log_pitch, 1)) / settings.sample_rate
-        angles = (np.pi * ((np.cumsum(cycles) + 0.5) % 1 - 0.5)).astype(np.float32) + 1e-12
+        turns = np.cumsum(cycles)
+        angles = (np.pi * (turns - np.rint(turns))).astype(np.float32) + 1e-12
         cycles = cycles.astype(np.float32)
         harmonics = np.floor(0.45 / cycles)
         # Dirichlet's kernel is the sum of that many cosines.
@@ -78,36 +80,36 @@ class Pulses:
         envelopes = self._between_frames(envelopes, self._short.hop).astype(np.float32)
         spectra = self._short.spectra(noise)
         if pulses is not None:
-            low, high = (envelopes[:, each].mean(axis=1) for each in (self._is_low, self._is_high))
+            low, high = np.hsplit(envelopes @ self._to_low_and_high, 2)
             voicing = np.clip((low - high - _UNVOICED) / (_VOICED - _UNVOICED), 0, 1)
             voicing *= low > low.max() - _AUDIBLE  # A room's rumble has that slope too.
-            shares = voicing[:, None] * self._pulse_shares
+            shares = voicing * self._pulse_shares
             phases = envelopes @ self._to_phases
             rung = self._short.spectra(pulses) * (np.cos(phases) + 1j * np.sin(phases))
             spectra = np.sqrt(shares) * rung + np.sqrt(1 - shares) * spectra
-        return self._short.audio(spectra * np.exp(envelopes @ self._to_log_gains))[: len(noise)]
+        audio = self._short.audio(spectra * np.exp(envelopes @ self._to_log_gains))
+        return audio[: noise.shape[0]]
 
     def _refined(self, audio: np.ndarray, mels: np.ndarray, passes: int) -> np.ndarray:
         """Correct each band's level and keep the phases, with momentum as fast Griffin-Lim has."""
         velocity = np.zeros_like(audio)
-        changes = np.zeros((len(mels), self._settings.fft // 2 + 1), np.complex64)
         for _ in range(passes):
             spectra = self._stft.spectra(audio)[:, : len(self._filters)]
             ratios = (mels + _FLOOR) / (np.abs(spectra) @ self._filters + _FLOOR)
-            changes[:, : spectra.shape[1]] = (_STEP_SIZE * (ratios - 1)) @ self._to_bins * spectra
-            change = self._stft.audio(changes)
+            change = self._stft.audio((_STEP_SIZE * (ratios - 1)) @ self._to_bins * spectra)
             velocity = _MOMENTUM * velocity + change
             audio = audio + change + _MOMENTUM * velocity
         return audio
 
     def _between_frames(self, values: np.ndarray, hop: int) -> np.ndarray:
         """Interpolate [frames, ...] to a row for every `hop` samples."""
-        settings = self._settings
-        samples = np.arange(0, len(values) * settings.hop, hop) + hop / 2
-        places = np.clip(samples / settings.hop - settings.first_centre, 0, len(values) - 1)
+        settings, last = self._settings, values.shape[0] - 1
+        samples = (arange(ceil_div((last + 1) * settings.hop, hop)) + 0.5) * hop
+        places = np.clip(samples / settings.hop - settings.first_centre, 0, last)
         before = places.astype(int)
-        steps = np.diff(values, axis=0, append=values[-1:])
-        return values[before] + (steps[before].T * (places - before)).T
+        steps = np.concatenate([values[1:], values[-1:]]) - values
+        shares = (places - before).reshape(-1, *[1] * (values.ndim - 1))
+        return values[before] + steps[before] * shares
 
 
 def _minimum_phases(log_gains: np.ndarray) -> np.ndarray:

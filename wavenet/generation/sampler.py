@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Any, Iterator, Mapping, Sequence, Union
+from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence, Union, cast
 
 import numpy as np
 
@@ -26,6 +26,9 @@ from wavenet.generation import arguments
 from wavenet.generation.arguments import Settings, Stream, StreamArguments
 from wavenet.runs.output_gate import OutputGate, drafted
 from wavenet.system.arrays import pad_time
+
+if TYPE_CHECKING:
+    from wavenet.generation.voice.voice import Speech, Voice
 
 Speaker = Union[str, int, Mapping[Any, float], Sequence[float], np.ndarray, None]
 Prime = Union[np.ndarray, PathLike, None]
@@ -75,7 +78,7 @@ class Sampler:
 
             self._predictor = Predictor(architecture, self._weights, precision, self.is_compiled)
 
-        self.voice = None
+        self.voice: Voice | None = None
         self.output_params = params  # Of the stage whose samples come out.
         self.default_samples = 16_000  # For the command. A voice makes at most this many.
         if params.predicts_mels:
@@ -205,6 +208,23 @@ class Sampler:
         )
         return self._blocks(arguments.for_each_stream(speakers, seeds, conditions, texts), settings)
 
+    def sentences(
+        self,
+        text: str,
+        *,
+        speaker: Speaker = None,
+        speed: float | None = None,
+        seed: int | None = None,
+        temperature: float | None = None,
+        top_p: float = 1.0,
+        refine: int | None = None,
+    ) -> Iterator[Speech]:
+        """The audio of `generate` for a text, a sentence at a time, with the times of its words."""
+        settings = Settings(None, None, None, temperature, top_p, refine, None, speed, BLOCK_SIZE)
+        given = arguments.for_each_stream([speaker], [seed], None, [checks.text(text, "text")])
+        (stream,), settings = self._checked(given, settings)
+        return cast("Voice", self.voice).say(stream, settings, with_words=True)
+
     def logits(
         self, audio: np.ndarray, *, speaker: Speaker = None, condition: Condition | None = None
     ) -> np.ndarray:
@@ -237,7 +257,7 @@ class Sampler:
         settings = Settings(None, None, None, None, 1.0, None, None, None, BLOCK_SIZE)
         stream = self._checked_stream(StreamArguments(speaker, 0, None, text), None)
         phrases = self.voice.phrases(stream, settings.checked(self.params, self.output_params))
-        return np.vstack([np.asarray(phrase.frames) for phrase in phrases])
+        return np.vstack([phrase.frames for own, _ in phrases for phrase in own])
 
     def save_audio(self, path: PathLike, audio: np.ndarray, sample_format: str = "int16") -> Path:
         """Write audio at the model's rate, as the WAV, FLAC, Ogg or MP3 that the name asks for."""
@@ -267,6 +287,16 @@ class Sampler:
         return np.hstack(list(self._blocks(streams, settings)))
 
     def _blocks(self, given: Sequence[StreamArguments], settings: Settings) -> Iterator[np.ndarray]:
+        streams, settings = self._checked(given, settings)
+        if self.voice is None:
+            return self._predictor.blocks(streams, settings)
+        if self.params.says_text:
+            return self.voice.say_together(streams, settings)
+        return self.voice.improvise(streams, settings)
+
+    def _checked(
+        self, given: Sequence[StreamArguments], settings: Settings
+    ) -> tuple[list[Stream], Settings]:
         has_text = settings.speed is not None or any(each.text is not None for each in given)
         if has_text and not self.params.says_text:
             raise InputError(
@@ -275,13 +305,7 @@ class Sampler:
             )
         settings = settings.checked(self.params, self.output_params)
         streams = [self._checked_stream(each, settings.mel_format) for each in given]
-        settings = settings._replace(prime=self._prime(settings.prime))
-
-        if self.voice is None:
-            return self._predictor.blocks(streams, settings)
-        if self.params.says_text:
-            return self.voice.say(streams, settings)
-        return self.voice.improvise(streams, settings)
+        return streams, settings._replace(prime=self._prime(settings.prime))
 
     def _checked_stream(self, given: StreamArguments, mel_format: str | None) -> Stream:
         speaker, seed, condition, text = given

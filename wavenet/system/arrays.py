@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-from functools import reduce
+from functools import reduce, singledispatch
 from operator import mul
-from typing import Any, Mapping, Sequence, TypeVar
+from typing import Any, Iterable, Mapping, Sequence, TypeVar
 
 import numpy as np
 
@@ -48,9 +48,27 @@ def aligned_array(shape: Sequence[int], dtype: Any = np.float32, zeroed: bool = 
 
 def pad_time(signal: np.ndarray, before: int, after: int) -> np.ndarray:
     """Pad [time, ...] with zeros along its first axis. `np.pad` takes ten times as long."""
-    padded = np.zeros((before + len(signal) + after, *signal.shape[1:]), signal.dtype)
-    padded[before : before + len(signal)] = signal
-    return padded
+    ends = [np.zeros((rows, *signal.shape[1:]), signal.dtype) for rows in (before, after)]
+    return np.concatenate([ends[0], signal, ends[1]])
+
+
+@singledispatch
+def arange(count: Any) -> np.ndarray:
+    """`np.arange`, for a count that may be traced. See `generation/piper/tracing.py`."""
+    return np.arange(count)
+
+
+@singledispatch
+def look_up(indices: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """`table[indices]`, for indices that may be traced."""
+    return table[indices]
+
+
+def neighbours(rows: np.ndarray, offsets: Iterable[int]) -> np.ndarray:
+    """Put the rows at these offsets from each row side by side. Past an end, its row repeats."""
+    count = rows.shape[0]
+    places = np.minimum(np.maximum(arange(count)[:, None] + np.array([*offsets]), 0), count - 1)
+    return rows[places].reshape(-1, places.shape[1] * num_elements(rows.shape[1:]))
 
 
 def product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -91,6 +91,8 @@ class TextTask(SoundTask):
 
 def _said(sampler: Sampler, corpus: TextCorpus, most: int, **settings: Any) -> list[Clip]:
     """Say the first transcripts that the voice can read, each as its own speaker."""
+    from wavenet.generation.voice.loudness import at_usual_loudness
+
     clips: list[Clip] = []
     for recording in corpus.recordings:
         text = corpus.transcripts[recording.name].text
@@ -101,7 +103,7 @@ def _said(sampler: Sampler, corpus: TextCorpus, most: int, **settings: Any) -> l
             if recording is corpus.recordings[-1] and not clips:
                 raise
             continue
-        recorded = corpus.whole_audio(recording.name)
+        recorded = at_usual_loudness(corpus.whole_audio(recording.name))
         clips.append(Clip(f"{recording.name}: {text}", generated, recorded))
         if len(clips) == most:
             break

@@ -21,6 +21,11 @@ _LINES_FOR_EACH_PROCESS = 200
 _SEPARATOR = "[[kpkpkpkpkpk]]"
 # What it would obey: phones in double brackets, and commands after a control character.
 _OBEYED = re.compile(r"[\[\]\x00-\x1f\x7f]")
+# Given phones travel in a text as private-use characters, which no user's text has any more.
+# It reads a stand-in word in their place, so that the words around them sound as they would.
+_PRIVATE_USE = 0xF0000
+_GIVEN = re.compile("[\U000f0000-\U000fffff]+")
+_STAND_IN, _STAND_IN_PHONES = " [[kpk'apk]] ", re.compile("kpk.pk")
 _LANGUAGE_SWITCH = re.compile(r"\([\w-]+\)")
 _THIRD_TONE = re.compile(r"(?<=[^_ˈˌ])ɜ(?=_|$)")  # It spells that digit as a vowel.
 _NO_SOUND = re.compile(r"[ˈˌ\d-]")
@@ -59,8 +64,27 @@ def pronounce(clauses: Sequence[str], language: str, mends: bool = True) -> list
     """
     spaced = (_LONG_DIGITS.sub(lambda digits: f" {' '.join(digits[0])} ", each) for each in clauses)
     pieces = [_THREE_REPEATS.sub("\\g<0>\n", _OBEYED.sub(" ", each)).split("\n") for each in spaced]
-    spoken = iter(_pronounce_whole([piece for own in pieces for piece in own], language, mends))
-    return [[word for _ in own for word in next(spoken)] for own in pieces]
+    lines = [_GIVEN.sub(_STAND_IN, piece) for own in pieces for piece in own]
+    spoken = iter(_pronounce_whole(lines, language, mends))
+    return [
+        _with_given_phones([word for _ in own for word in next(spoken)], clause)
+        for own, clause in zip(pieces, clauses)
+    ]
+
+
+def as_given_phones(phones: Sequence[str]) -> str:
+    """Return a word that `pronounce` reads as these phones, each after any mark of stress."""
+    return "".join(chr(_PRIVATE_USE + ord(letter)) for letter in "_".join(phones))
+
+
+def _with_given_phones(words: Words, clause: str) -> Words:
+    for given in _GIVEN.findall(clause):
+        initials = ("".join(phone.symbol[0] for phone in word) for word in words)
+        at = next((i for i, each in enumerate(initials) if _STAND_IN_PHONES.fullmatch(each)), None)
+        if at is None:
+            raise InputError("IPA cannot be given in this language. Use a respelling instead.")
+        words[at] = list(_phones("".join(chr(ord(letter) - _PRIVATE_USE) for letter in given)))
+    return words
 
 
 def _pronounce_whole(lines: Sequence[str], language: str, mends: bool) -> list[Words]:

@@ -20,11 +20,14 @@ from wavenet.text.characters import (
     script_of,
     without_symbolic_letters,
 )
+from wavenet.text.espeak import family_of
+from wavenet.text.lexicon import Lexicon, respelt
 from wavenet.text.paragraphs import Pause
 from wavenet.text.phones import nearest_phone
-from wavenet.text.prosody import Prosody
-from wavenet.text.reading import Sentence, read_sentences
-from wavenet.text.utterance import Delivery, Utterance, utterances
+from wavenet.text.prosody import Habits, Prosody
+from wavenet.text.reading import Sentence, read_sentences, spoken_clauses
+from wavenet.text.timing import Word, timed_words, written_words
+from wavenet.text.utterance import Delivery, utterances
 
 MAX_CHARACTERS = 300_000
 RULES_VERSION = 2  # Of how transcripts are read and left out. `first_rules.py` is version 1.
@@ -39,6 +42,19 @@ _EXCERPT_CHARACTERS = 60
 _NEVER_TOO_LONG = 10_000  # Characters.
 _SENTENCES_AT_ONCE = 16  # Starting espeak-ng takes as long as pronouncing five sentences.
 _DECIMALS = 5
+FADING_FRAMES = 3  # After each sentence.
+
+
+class NothingToSay(InputError):
+    pass
+
+
+class Plan(NamedTuple):
+    """How one sentence is to be said."""
+
+    pause: int  # Frames, before it.
+    delivery: Delivery
+    words: list[Word]  # If they were asked for.
 
 
 class FrontEnd(NamedTuple):
@@ -53,6 +69,8 @@ class FrontEnd(NamedTuple):
     rules_version: int
     mends_ipa: bool  # See `pronounce`.
     features_version: int = FEATURES_VERSION
+    lexicon: Lexicon = {}
+    credits: Sequence[str] = ()  # The credit and licence of each corpus that it has learnt from.
 
     def as_tensors(self) -> dict[str, np.ndarray]:
         parts = {"aligner": self.aligner._asdict(), "prosody": self.prosody._asdict()}
@@ -84,51 +102,70 @@ class FrontEnd(NamedTuple):
         return front_end
 
     def plan(
-        self, text: str, shares: Mapping[int, float], speed: float, params: ModelParams
-    ) -> Iterator[tuple[int, Delivery]]:
-        """Check all of a text at once, and yield each sentence after its frames of pause.
+        self,
+        text: str,
+        shares: Mapping[int, float],
+        speed: float,
+        params: ModelParams,
+        with_words: bool = False,
+    ) -> Iterator[Plan]:
+        """Check all of a text at once, and plan its sentences as they are asked for.
 
         `shares` gives each speaker's share of the voice, by their row.
         """
-
-        def planned(text: str) -> Iterator[tuple[int, Delivery]]:
-            return (
-                (params.samples_in(pause / speed), self.prosody.deliver(utterance, shares, speed))
-                for pause, utterance in self.read(text)
-            )
-
-        sentences = planned(text)
+        self._require_sayable(text)
+        habits = self.prosody.habits(shares)
+        plans = self._plans(text, habits, speed, params, with_words)
+        first = next(plans, None)
+        if first is None:
+            raise NothingToSay("the text has no words to say. Give a sentence.")
         if len(text) > _NEVER_TOO_LONG:
             starts = range(0, len(text), len(text) // _EXCERPTS)
             excerpts = " ".join(text[start : start + _EXCERPT_CHARACTERS] for start in starts)
-            # The last word is there in case the excerpts have none.
-            sampled = planned(" ".join([*excerpts.split(), "0"]))
-            frames = sum(pause + len(delivery.log_pitch) for pause, delivery in sampled)
+            sampled = self._plans(" ".join(excerpts.split()), habits, speed, params, False)
+            frames = sum(each.pause + len(each.delivery.log_pitch) for each in sampled)
             _require_room(frames * params.hop_length * len(text) / len(excerpts), params)
-        return sentences
+        return itertools.chain([first], plans)
 
-    def read(self, text: str) -> Iterator[tuple[Pause, Utterance]]:
-        """Check all of a text at once, and yield each sentence with the pause before it."""
-        self._require_sayable(text)
-        said = self._pronounced(read_sentences(text, self.language, self.features_version))
-        first = next(said, None)
-        if first is None:
-            raise InputError("the text has no words to say. Give a sentence.")
-        return itertools.chain([first], said)
-
-    def _pronounced(self, sentences: Iterable[Sentence]) -> Iterator[tuple[Pause, Utterance]]:
-        pause = Pause.SENTENCE
-        for batch in _batches(iter(sentences)):
+    def _plans(
+        self, text: str, habits: Habits, speed: float, params: ModelParams, with_words: bool
+    ) -> Iterator[Plan]:
+        pause, frames = Pause.SENTENCE, 0
+        for batch in _batches(
+            read_sentences(text, self.language, self.features_version, self.lexicon)
+        ):
             spoken = utterances([each.clauses for each in batch], self.language, self.mends_ipa)
+            alone = self._words_alone(batch) if with_words else {}
             for sentence, utterance in zip(batch, spoken):
                 pause = max(pause, sentence.pause)
-                if utterance is not None:
-                    yield pause, self._in_own_phones(utterance)
-                    pause = Pause.SENTENCE
+                if utterance is None:
+                    continue
+                utterance = utterance._replace(
+                    phones=np.array(self._own(utterance.phones.tolist()))
+                )
+                delivery = self.prosody.deliver(utterance, habits, speed)
+                gap = params.samples_in(pause / speed) if frames else 0
+                words = []
+                if with_words:
+                    lengths = np.zeros(len(utterance.phones))
+                    lengths[~utterance.is_optional] = delivery.durations.sum(axis=1)
+                    edges = np.cumsum([frames + gap, *lengths]) / params.samples_per_second
+                    written = written_words(sentence.written)
+                    words = timed_words(written, [alone[w] for w in written], utterance, edges)
+                yield Plan(gap, delivery, words)
+                pause = Pause.SENTENCE
+                frames += gap + len(delivery.log_pitch) + FADING_FRAMES
 
-    def _in_own_phones(self, utterance: Utterance) -> Utterance:
-        phones = [nearest_phone(each, self.aligner.phones) for each in utterance.phones.tolist()]
-        return utterance._replace(phones=np.array(phones))
+    def _words_alone(self, sentences: Sequence[Sentence]) -> dict[str, list[str]]:
+        """Return the phones that each written word has by itself, with a pause after them."""
+        words = list({word for each in sentences for word in written_words(each.written)})
+        family = family_of(self.language)
+        texts = [spoken_clauses(word, family, self.lexicon) for word in words]
+        spoken = utterances(texts, self.language, self.mends_ipa)
+        return {w: self._own(u.phones[1:].tolist()) if u else [] for w, u in zip(words, spoken)}
+
+    def _own(self, phones: Iterable[str]) -> list[str]:
+        return [nearest_phone(each, self.aligner.phones) for each in phones]
 
     def _require_sayable(self, text: str) -> None:
         if len(text) > MAX_CHARACTERS:
@@ -136,7 +173,7 @@ class FrontEnd(NamedTuple):
                 f"the text has {len(text):,} characters, over the limit of {MAX_CHARACTERS:,}. "
                 "Split it, such as into chapters."
             )
-        text = plain_characters(text)
+        text = respelt(plain_characters(text), self.lexicon, family_of(self.language))
         for script in count_scripts(text):
             if script not in self.scripts:
                 text = without_symbolic_letters(text)

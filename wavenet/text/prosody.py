@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from typing import Mapping, NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from wavenet.system.arrays import ceil_div
+from wavenet.system.arrays import arange, ceil_div, neighbours, pad_time
 from wavenet.text.phones import PAUSE
 from wavenet.text.utterance import COMMA, STATES, Delivery, Utterance
 
@@ -42,40 +42,43 @@ class Prosody(NamedTuple):
     weights: np.ndarray  # [inputs, 2 x STATES]: durations and then pitches, relative to a speaker.
     speakers: np.ndarray  # [speakers, habits]
 
-    def deliver(self, utterance: Utterance, shares: Mapping[int, float], speed: float) -> Delivery:
-        """Plan an utterance for a blend of speakers' rows, with a pause after each clause."""
+    def habits(self, shares: Mapping[int, float]) -> Habits:
+        """Blend the habits of the speakers in these rows."""
+        return Habits(*np.dot(list(shares.values()), self.speakers[list(shares)]))
+
+    def deliver(self, utterance: Utterance, habits: Habits, speed: float) -> Delivery:
+        """Plan an utterance, with a pause after each clause."""
         utterance = utterance.only(~utterance.is_optional)
-        habits = Habits(*np.dot(list(shares.values()), self.speakers[list(shares)]))
         lengths, pitches = np.hsplit(_inputs(utterance.contexts()) @ self.weights, 2)
         lengths = np.maximum((1 + lengths) * habits.pace, 1)
-        if habits.comma:
-            lengths[1 + utterance.last_phones(COMMA)] = habits.comma / STATES
+        is_comma = neighbours(utterance.is_last_before(COMMA), [-1]) & (habits.comma > 0)
+        lengths = np.where(is_comma, habits.comma / STATES, lengths)
         lengths = np.maximum(lengths.ravel() / speed, _SHORTEST_STATE)
         ends = np.cumsum(lengths)
-        durations = np.diff(np.rint([0, *ends]).astype(int)).reshape(-1, STATES)
-        contour = np.interp(np.arange(durations.sum()) + 0.5, ends - lengths / 2, pitches.ravel())
+        edges = pad_time(np.rint(ends).astype(int), 1, 0)
+        durations = (edges[1:] - edges[:-1]).reshape(-1, STATES)
+        contour = np.interp(arange(edges[-1]) + 0.5, ends - lengths / 2, pitches.ravel())
         contour = habits.spread * smoothed(contour, 4)
-        vowel = utterance.rising_vowel()
-        if habits.rise and vowel is not None:
-            contour = _rising(contour, vowel, durations, habits.rise)
+        contour = _rising(contour, utterance.rising_vowel(), edges, habits.rise)
         return Delivery(utterance, durations, (habits.pitch + contour).astype(np.float32))
 
 
-def _rising(contour: np.ndarray, last: int, durations: np.ndarray, height: float) -> np.ndarray:
-    """Lift the contour's end, so that the `last` vowel reaches `height` and does not fall again.
+def _rising(contour: np.ndarray, vowel: Any, edges: np.ndarray, height: float) -> np.ndarray:
+    """Lift the contour's end, so that any rising `vowel` reaches `height` and does not fall again.
 
-    Few corpora have enough questions for the regression to learn all of their rise.
+    Few corpora have enough questions for the regression to learn all of their rise. `edges` are
+    the frames at which states start.
     """
-    starts = np.cumsum([0, *durations.sum(axis=1)])
-    first, top = starts[max(last + 1 - _RISING_PHONES, 0)], starts[last + 1] - durations[last, -1]
-    shares = np.interp(np.arange(len(contour)), [first, top], [0, 1]) ** 2
-    return contour + shares * np.maximum(height - contour, 0)
+    first = edges[STATES * np.maximum(vowel + 1 - _RISING_PHONES, 0)]
+    top = edges[STATES * (vowel + 1) - 1]
+    shares = np.clip((arange(edges[-1]) - first) / np.maximum(top - first, 1), 0, 1) ** 2
+    return contour + ((vowel >= 0) & (height > 0)) * shares * np.maximum(height - contour, 0)
 
 
 def smoothed(values: np.ndarray, reach: int) -> np.ndarray:
     """Return [time], averaged under a Hann window that has `reach` neighbours on each side."""
     window = np.hanning(2 * reach + 3)[1:-1]
-    return np.convolve(np.pad(values, reach, "edge"), window / window.sum(), "valid")
+    return (neighbours(values, range(-reach, reach + 1)) * (window / window.sum())).sum(axis=1)
 
 
 def train_prosody(
@@ -112,14 +115,15 @@ def _habits(deliveries: Sequence[Delivery], weights: np.ndarray) -> Habits:
     """Return the habits with which these weights have the reader's pitch, range and pauses."""
     centre = _centre(deliveries)
     plain = Prosody(weights.astype(np.float32), np.array([centre._replace(pitch=0)]))
+    unpitched = plain.habits({0: 1})
     some = deliveries[:: ceil_div(len(deliveries), _CALIBRATED_UTTERANCES)]
-    planned = _pitch_deciles([plain.deliver(each.utterance, {0: 1}, 1) for each in some])
+    planned = _pitch_deciles([plain.deliver(each.utterance, unpitched, 1) for each in some])
     ratio = np.ptp(_pitch_deciles(deliveries)) / max(np.ptp(planned), 1e-6)
     spread = min(ratio, _WIDEST_SPREAD)
     pauses = [
         each.durations[at].sum() * (each.utterance.phones[at] == PAUSE)
         for each in deliveries
-        for at in 1 + each.utterance.last_phones(COMMA)
+        for at in 1 + np.flatnonzero(each.utterance.is_last_before(COMMA))
         if at < len(each.durations) - 1
     ]
     comma = max(np.minimum(pauses, np.quantile(pauses, 0.9)).mean(), STATES) if pauses else 0

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from typing import Iterator, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
+from wavenet.system.arrays import arange, look_up, neighbours, pad_time
 from wavenet.text.espeak import Phone, pronounce
-from wavenet.text.phones import PAUSE, PHONE_CHANNELS, is_voiced, is_vowel, phone_features
+from wavenet.text.phones import PAUSE, PHONE_CHANNELS, VOWEL_CHANNEL, is_voiced, phone_features
 
-STOP, QUESTION, COMMA = _MARKS = ".?,"
+STOP, QUESTION, COMMA = MARKS = ".?,"
+GOES_ON = -1  # In place of a mark's index, where a clause does not end.
 STATES = 3  # A phone's beginning, middle and end.
 
 _NEIGHBOURS = 2  # On each side of a phone.
 _TIMING_CHANNELS = STATES + 6
 _CONTEXT_NOISE = 0.2
-_TONES = range(1, 8)
+_STRESS_VALUES = np.array([0, 1.5, 0.7])
+_TONES = np.arange(1, 8)
 _MIDDLE_PITCH = math.log(160)
 
 
@@ -34,28 +36,36 @@ class Utterance(NamedTuple):
     is_optional: np.ndarray  # [phones]: a pause that no punctuation asks for.
 
     def only(self, kept: np.ndarray) -> Utterance:
-        return Utterance(*(field[kept] for field in self))
+        return self._make(field[kept] for field in self)
 
-    def last_phones(self, mark: str) -> np.ndarray:
-        """Return the index of the last phone of each clause that ends in this mark."""
-        nearness = self.places[:, -1 - len(_MARKS) + _MARKS.index(mark)]
-        return np.flatnonzero(np.isclose(nearness, _nearness_of_the_end(1)))
+    def features(self) -> np.ndarray:
+        """Return [phones, PHONE_CHANNELS]."""
+        return np.stack([phone_features(each) for each in self.phones])
 
-    def rising_vowel(self) -> int | None:
-        """Return the index of the last vowel, if this is a question and has a vowel."""
-        if not len(self.last_phones(QUESTION)):
-            return None
-        return max((at for at, phone in enumerate(self.phones) if is_vowel(phone)), default=None)
+    def spelt(self) -> list[str]:
+        """Return each phone in IPA, after any mark of stress. A pause is a space."""
+        stresses = np.abs(self.places[:, :1] - _STRESS_VALUES).argmin(axis=1)
+        return [
+            " " if phone == PAUSE else ("", "ˈ", "ˌ")[stress] + phone
+            for phone, stress in zip(self.phones.tolist(), stresses)
+        ]
+
+    def is_last_before(self, mark: str) -> np.ndarray:
+        """Return [phones]: whether each is the last of a clause that ends in this mark."""
+        nearness = self.places[:, -1 - len(MARKS) + MARKS.index(mark)]
+        return np.abs(nearness - _nearness_of_the_end(1)) < 1e-5
+
+    def rising_vowel(self) -> np.ndarray:
+        """Return the index of a question's last vowel, or -1 if there is none."""
+        may_rise = (self.features()[:, VOWEL_CHANNEL] > 0) & self.is_last_before(QUESTION).max()
+        return np.where(may_rise, arange(self.phones.shape[0]), -1).max()
 
     def contexts(self) -> np.ndarray:
         """Return [phones, channels]: each phone with its neighbours, their stress and its place."""
-        count = len(self.phones)
-        padding = [PAUSE] * _NEIGHBOURS
-        features = np.stack([phone_features(each) for each in [*padding, *self.phones, *padding]])
-        stress = np.pad(self.places[:, :1], [(_NEIGHBOURS, _NEIGHBOURS), (0, 0)])
-        both = np.hstack([features, stress])
-        window = [both[shift : shift + count] for shift in range(2 * _NEIGHBOURS + 1)]
-        return np.hstack([*window, self.places[:, 1:]])
+        pauses = np.tile(np.append(phone_features(PAUSE), np.float32(0)), (_NEIGHBOURS, 1))
+        padded = np.vstack([pauses, np.hstack([self.features(), self.places[:, :1]]), pauses])
+        window = neighbours(padded, range(-_NEIGHBOURS, _NEIGHBOURS + 1))
+        return np.hstack([window[_NEIGHBOURS:-_NEIGHBOURS], self.places[:, 1:]])
 
 
 class Delivery(NamedTuple):
@@ -71,14 +81,14 @@ class Delivery(NamedTuple):
 
     def is_rising(self) -> np.ndarray:
         """Return [frames]: whether each is in a question's last vowel."""
-        phone, _ = _runs(self.durations.sum(axis=1))
+        phone, _ = runs(self.durations.sum(axis=1))
         return phone == self.utterance.rising_vowel()
 
     def conditions(self, frames: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Return [frames, TEXT_CHANNELS]: the phone's context, the place in it, and the pitch."""
         lengths = self.durations.sum(axis=1)
-        phone, into_phone = _runs(lengths)
-        state, into_state = _runs(self.durations.ravel())
+        phone, into_phone = runs(lengths)
+        state, into_state = runs(self.durations.ravel())
         length = lengths[phone]
         timing = [
             *(state % STATES == each for each in range(STATES)),
@@ -108,10 +118,11 @@ def fewest_frames(utterance: Utterance) -> int:
     return STATES * int(np.sum(utterance.phones != PAUSE))
 
 
-def _runs(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def runs(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the run that each frame is in, and how far into it the frame's middle is."""
-    run = np.repeat(np.arange(len(lengths)), lengths)
-    return run, np.arange(len(run)) + 0.5 - (np.cumsum(lengths) - lengths)[run]
+    stops, frames = np.cumsum(lengths), arange(lengths.sum())
+    run = np.searchsorted(stops, frames, "right")
+    return run, frames + 0.5 - (stops - lengths)[run]
 
 
 def utterances(
@@ -122,43 +133,65 @@ def utterances(
     spoken = iter(pronounce(lines, language, mends))
     made: list[Utterance | None] = []
     for text in texts:
-        clauses = [(words, clause.mark) for clause, words in zip(text, spoken) if words]
-        rows = [row for clause in clauses for row in _rows(*clause)]
+        rows = []
+        for clause, words in zip(text, spoken):
+            mark = [*MARKS, ""].index(clause.mark)
+            for count, word in enumerate(words, 1):
+                rows += [(*phone, GOES_ON) for phone in word]
+                rows.append((*Phone(PAUSE, 0, 0), mark if count == len(words) else GOES_ON))
         if not rows:
             made.append(None)
             continue
-        phones, places, is_optional = zip((PAUSE, [0] * len(rows[0][1]), False), *rows)
-        fresh = np.exp(-np.arange(len(phones)) / 12)
-        in_context = np.column_stack([places, fresh]).astype(np.float32)
-        made.append(Utterance(np.array(phones), in_context, np.array(is_optional)))
+        phones, *numbers = map(np.array, zip(*rows))
+        made.append(Utterance(np.append(PAUSE, phones), *placed(phones == PAUSE, *numbers)))
     return made
 
 
-def _nearness_of_the_end(phones_left: int) -> float:
-    return 2 * math.exp(-phones_left / 8)
+def placed(
+    is_pause: np.ndarray, stress: np.ndarray, tones: np.ndarray, marks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return an utterance's `places` and `is_optional`, with a row for its opening pause.
+
+    The arguments are [phones], with a pause after each word. The pause that ends a clause has the
+    index of that clause's mark.
+    """
+    ends_clause, is_stressed = marks != GOES_ON, stress == 1
+    at, stresses = _earlier(~is_pause), _earlier(is_stressed)
+    word_start, word_stop = _at_both_ends(at, is_pause)
+    clause_start, clause_stop = _at_both_ends(at, ends_clause)
+    stresses_at_start, stresses_at_stop = _at_both_ends(stresses, is_pause)
+    index, length, left = at - word_start, word_stop - word_start, clause_stop - at
+    mark = marks[ends_clause][_earlier(ends_clause)]
+    places = [
+        look_up(stress, _STRESS_VALUES),
+        tones[:, None] == _TONES,
+        index == 0,
+        index == length - 1,
+        index / length,
+        2 / length,
+        stresses_at_stop > stresses_at_start,
+        stresses > stresses_at_start,
+        word_start == clause_start,
+        word_stop == clause_stop,
+        1 - left / (clause_stop - clause_start),
+        np.exp(-left / 2),
+        (mark[:, None] == np.arange(len(MARKS))) * _nearness_of_the_end(left)[:, None],
+    ]
+    fresh = np.exp(-arange(at.shape[0] + 1) / 12)
+    in_context = np.column_stack([pad_time(np.column_stack(places), 1, 0), fresh])
+    return in_context.astype(np.float32), pad_time(is_pause & ~ends_clause, 1, 0)
 
 
-def _rows(words: Sequence[Sequence[Phone]], mark: str) -> Iterator[tuple[str, list[float], bool]]:
-    """Yield the fields of an `Utterance` for a clause, with a pause after each word."""
-    total = sum(map(len, words))
-    befores = itertools.accumulate([0, *map(len, words)])
-    for word, before in zip(words, befores):
-        is_stressed = any(phone.stress == 1 for phone in word)
-        for index, phone in enumerate([*word, Phone(PAUSE, 0, 0)]):
-            left = total - before - index
-            place = [
-                (0, 1.5, 0.7)[phone.stress],
-                *(phone.tone == tone for tone in _TONES),
-                index == 0,
-                index == len(word) - 1,
-                index / len(word),
-                2 / len(word),
-                is_stressed,
-                any(each.stress == 1 for each in word[:index]),
-                before == 0,
-                before + len(word) == total,
-                1 - left / total,
-                math.exp(-left / 2),
-                *((mark == each) * _nearness_of_the_end(left) for each in _MARKS),
-            ]
-            yield phone.symbol, place, phone.symbol == PAUSE and left > 0
+def _earlier(flags: np.ndarray) -> np.ndarray:
+    """Count the flags before each row."""
+    return np.cumsum(flags) - flags
+
+
+def _at_both_ends(counts: np.ndarray, is_last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a running count as it is at the start and at the end of each row's word or clause."""
+    edges, group = pad_time(counts[is_last], 1, 0), _earlier(is_last)
+    return edges[group], edges[group + 1]
+
+
+def _nearness_of_the_end(phones_left: np.ndarray | int) -> np.ndarray:
+    return 2 * np.exp(-phones_left / 8)

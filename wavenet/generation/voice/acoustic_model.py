@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING, Callable, Iterable, Iterator, Mapping, NamedTuple
+from typing import TYPE_CHECKING, Any, Callable, Iterator, Mapping, NamedTuple
 
 import numpy as np
 
@@ -17,12 +17,13 @@ from wavenet.generation.arguments import Settings, Stream
 from wavenet.generation.voice.mel_stream import MelHead, MelStream, polished, sharpened
 from wavenet.generation.voice.sentence_network import SentenceNetwork
 from wavenet.generation.voice.vocoders import Phrase
+from wavenet.system.arrays import arange
+from wavenet.text.front_end import FADING_FRAMES
 from wavenet.text.utterance import Delivery
 
 if TYPE_CHECKING:
     from wavenet.generation.sources import Predictor
 
-_FADING_FRAMES = 3
 # Many readers end a sentence in a creak, which has no harmonics. A question's rise needs some.
 _DEPTH_OF_A_RISE = 0.25
 # The rest are for free generation.
@@ -59,26 +60,21 @@ class AcousticModel:
         self._predictor = predictor
         if predictor is None:
             self._network = SentenceNetwork(architecture, weights)
-        self._head = MelHead(self.params, weights)
-        self._mean = self._head.mean
-        self._quiet = self._mean - 2 * self._head.deviation
+        self.head = MelHead(self.params, weights)
+        self._mean = self.head.mean
+        self._quiet = self._mean - 2 * self.head.deviation
 
-    def speak(
-        self, sentences: Iterable[tuple[int, Delivery]], stream: Stream, settings: Settings
-    ) -> Iterator[Phrase]:
-        """Yield the phrases of planned sentences, each of which has its frames of pause first."""
-        random = _random_for_mels(stream)
-        mels = None
-        for pause, delivery in sentences:
-            if mels is not None and pause:
-                yield Phrase(np.tile(mels[-1], (pause, 1)), is_pause=True)
-            length = len(delivery.log_pitch)
-            noise = self._head.noise(length, random, settings.temperature, settings.top_p)
-            mels = self._sentence(delivery, noise, stream)
-            # These frames are smooth already, and a plosive must stay sharp, so none are mixed.
-            mels = np.vstack([mels, self._fade_out(mels[-1])])
-            mels = sharpened(mels, self._mean, self.params.contrast)
-            yield Phrase(mels, np.pad(delivery.log_pitch, (0, _FADING_FRAMES), "edge"))
+    def speak(self, delivery: Delivery, noise: np.ndarray, stream: Stream) -> Phrase:
+        """Return the phrase of a planned sentence, given [frames, bands] of noise to draw from."""
+        mels = self._sentence(delivery, noise, stream)
+        # These frames are smooth already, and a plosive must stay sharp, so none are mixed.
+        mels = np.vstack([mels, self._fade_out(mels[-1])])
+        log_pitch = np.concatenate([delivery.log_pitch, *[delivery.log_pitch[-1:]] * FADING_FRAMES])
+        return Phrase(sharpened(mels, self._mean, self.params.contrast), log_pitch)
+
+    def pause(self, after: Phrase, frames: Any) -> Phrase:
+        """Return a pause that holds the last, faded frame of a sentence."""
+        return Phrase(after.frames[0 * arange(frames) - 1], is_pause=True)
 
     def _sentence(self, delivery: Delivery, noise: np.ndarray, stream: Stream) -> np.ndarray:
         """Return the [frames, bands] of a sentence.
@@ -87,29 +83,30 @@ class AcousticModel:
         `frame_passes`, all frames are drawn at once, and then again from that result. This is
         Jacobi's method: more passes come ever closer to drawing the frames one by one.
         """
-        track = Track.from_array(self.params, delivery.conditions())
-        stream = stream._replace(track=track)
+        conditions = delivery.conditions()
         ripple = harmonic_ripple(delivery.log_pitch, self.params.mel_settings)
-        if not self.params.frame_passes:
-            assert self._predictor is not None
-            mels = MelStream(self._predictor, stream)
-            return np.stack([mels.advance(*each)[0] for each in zip(noise, ripple)])
-        network = self._conditioned(stream)
-        frames = np.tile(self._mean, (len(noise), 1))
+        if self._predictor is not None:
+            stream = stream._replace(track=Track.from_array(self.params, conditions))
+            if not self.params.frame_passes:
+                mels = MelStream(self._predictor, stream)
+                return np.stack([mels.advance(*each)[0] for each in zip(noise, ripple)])
+        network = self._conditioned(conditions, stream)
+        frames = np.zeros_like(noise) + self._mean
         is_rising = delivery.is_rising()[:, None]
         least_depths = np.where(is_rising, _DEPTH_OF_A_RISE, -np.inf).astype(np.float32)
         for _ in range(self.params.frame_passes):
-            frames = self._head.frames(network(frames), noise, ripple, least_depths)
+            frames = self.head.frames(network(frames), noise, ripple, least_depths)
         return frames
 
-    def _conditioned(self, stream: Stream) -> Callable[[np.ndarray], np.ndarray]:
+    def _conditioned(
+        self, conditions: np.ndarray, stream: Stream
+    ) -> Callable[[np.ndarray], np.ndarray]:
         """Return what predicts each of a sentence's frames from the given ones before it."""
         predictor = self._predictor
         if predictor is not None:
             return lambda frames: predictor.start([stream]).predict(frames[None])[0]
-        assert stream.track is not None
-        network = self._network.conditioned(stream.track.whole(), stream.vector)
-        return lambda frames: network((frames - self._mean) / self._head.deviation)
+        network = self._network.conditioned(conditions, stream.vector)
+        return lambda frames: network((frames - self._mean) / self.head.deviation)
 
     def listen(self, prime: np.ndarray) -> Past:
         params, hop = self.params, self.params.hop_length
@@ -138,7 +135,7 @@ class AcousticModel:
     ) -> Iterator[np.ndarray]:
         """Yield the frames of one utterance that sounds or, given a length, of endless ones."""
         assert self._predictor is not None
-        random = _random_for_mels(stream)
+        random = random_for_mels(stream)
         warming = (1 - _FIRST_WARMTH) / (_WARMING_SECONDS * self.params.samples_per_second)
         while True:
             mels = MelStream(self._predictor, stream)
@@ -168,9 +165,10 @@ class AcousticModel:
 
     def _fade_out(self, frame: np.ndarray) -> np.ndarray:
         """Return the [frames, bands] that lead from this frame to a frame of a pause."""
-        return np.linspace(frame, np.minimum(frame, self._quiet), _FADING_FRAMES + 1)[1:]
+        shares = np.linspace(0, 1, FADING_FRAMES + 1, dtype=np.float32)[1:, None]
+        return frame + shares * np.minimum(self._quiet - frame, 0)
 
 
-def _random_for_mels(stream: Stream) -> np.random.Generator:
+def random_for_mels(stream: Stream) -> np.random.Generator:
     """Return other numbers than the vocoder draws from the same seed."""
     return np.random.default_rng(None if stream.seed is None else [stream.seed, 1])

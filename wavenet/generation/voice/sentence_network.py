@@ -10,6 +10,7 @@ from typing import Callable, Mapping
 import numpy as np
 
 from wavenet.config.architecture import Architecture
+from wavenet.system.arrays import neighbours, pad_time
 
 
 class SentenceNetwork:
@@ -31,7 +32,7 @@ class SentenceNetwork:
         """
         own, params = self._tree["local_condition"], self._params
         standard = (conditions - own["mean"]) * np.exp(-own["log_deviation"])
-        window = _taps(standard, range(params.frame_neighbours, -params.frame_neighbours - 1, -1))
+        window = neighbours(standard, range(-params.frame_neighbours, params.frame_neighbours + 1))
         frames = np.tanh(window @ _rows(own["filter"]) + own.get("filter_bias", 0))
         biases = []
         for layer in self._layers:
@@ -45,15 +46,14 @@ class SentenceNetwork:
 
     def _outputs(self, scores: np.ndarray, biases: list[np.ndarray]) -> np.ndarray:
         params, last = self._params, self._tree["postprocessing"]
-        after_silence = np.vstack([np.zeros_like(scores[:1]), scores[:-1]])
-        window = _taps(after_silence, range(params.input_width - 1, -1, -1))
+        window = neighbours(pad_time(scores[:-1], 1, 0), range(1 - params.input_width, 1))
         x = window @ _rows(self._tree["causal_layer"]["filter"])
         outputs = []
         for layer, gates, bias, dilation in zip(
             self._layers, self._gates, biases, params.dilations
         ):
-            delays = range((params.filter_width - 1) * dilation, -1, -dilation)
-            filter_, gate = np.hsplit(_taps(x, delays) @ gates + bias, 2)
+            offsets = range((1 - params.filter_width) * dilation, 1, dilation)
+            filter_, gate = np.hsplit(neighbours(x, offsets) @ gates + bias, 2)
             outputs.append(np.tanh(filter_) * (0.5 + 0.5 * np.tanh(0.5 * gate)))
             x = x + outputs[-1] @ layer["dense"][0] + layer.get("dense_bias", 0)
         hidden = np.maximum(np.hstack(outputs) @ self._skip + self._skip_bias, 0)
@@ -61,16 +61,10 @@ class SentenceNetwork:
         return hidden @ last["postprocess2"][0] + last.get("postprocess2_bias", 0)
 
 
-def _taps(rows: np.ndarray, delays: range) -> np.ndarray:
-    """Put each row's delayed rows side by side. Past either end, the end's row repeats."""
-    places = np.arange(len(rows))[:, None] - np.array(delays)
-    return rows.take(places, axis=0, mode="clip").reshape(len(rows), -1)
-
-
 def _both(layer: Mapping[str, np.ndarray], filter_: str, gate: str) -> np.ndarray:
     return np.concatenate([layer[filter_], layer[gate]], axis=-1)
 
 
 def _rows(filter_: np.ndarray) -> np.ndarray:
-    """Turn [taps, inputs, outputs] into the matrix that `_taps` are multiplied by."""
+    """Turn [taps, inputs, outputs] into the matrix that `neighbours` are multiplied by."""
     return filter_.reshape(-1, filter_.shape[-1])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import sys
 from abc import ABC, abstractmethod
-from typing import Iterable, Iterator, NamedTuple, Sequence
+from typing import Any, Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
@@ -27,7 +27,7 @@ _CONTEXT = 4  # Frames on each side of a stretch.
 class Phrase(NamedTuple):
     """A sentence or a pause. Read all of its frames before asking for the next phrase."""
 
-    frames: Iterable[np.ndarray]  # Each is [bands], and may be drawn only as it is read.
+    frames: Any  # [frames, bands], or an iterator that draws each frame only as it is read.
     log_pitch: np.ndarray | None = None  # [frames], if it is known.
     is_pause: bool = False
 
@@ -78,23 +78,23 @@ class PulseVocoder(Vocoder):
     def play(
         self, speeches: Sequence[Iterable[Phrase]], seeds: Sequence[int | None], settings: Settings
     ) -> Iterator[np.ndarray]:
-        streams = [
-            _in_blocks(self._audio(speech, np.random.default_rng(seed), settings), settings)
-            for speech, seed in zip(speeches, seeds)
-        ]
-        for rows in itertools.zip_longest(*streams, fillvalue=np.zeros(0, np.float32)):
-            longest = max(map(len, rows))
-            yield np.stack([pad_time(row, 0, longest - len(row)) for row in rows])
+        randoms = map(np.random.default_rng, seeds)
+        parts = [self._audio(speech, random, settings) for speech, random in zip(speeches, randoms)]
+        return side_by_side(parts, settings)
+
+    def whole(self, phrase: Phrase, passes: int, random: np.random.Generator) -> np.ndarray:
+        """Return [time] for a pause, or for a sentence whose pitch is known."""
+        passes = 0 if phrase.is_pause else passes
+        return self._pulses.audio(phrase.frames, phrase.log_pitch, passes, random)
 
     def _audio(
         self, speech: Iterable[Phrase], random: np.random.Generator, settings: Settings
     ) -> Iterator[np.ndarray]:
-        for frames, log_pitch, is_pause in speech:
-            if log_pitch is None and not is_pause:
-                yield from self._in_stretches(iter(frames), random, settings)
+        for phrase in speech:
+            if phrase.log_pitch is None and not phrase.is_pause:
+                yield from self._in_stretches(iter(phrase.frames), random, settings)
             else:
-                passes = 0 if is_pause else settings.refine
-                yield self._pulses.audio(np.asarray(frames), log_pitch, passes, random)
+                yield self.whole(phrase, settings.refine, random)
 
     def _in_stretches(
         self, frames: Iterator[np.ndarray], random: np.random.Generator, settings: Settings
@@ -119,6 +119,14 @@ class PulseVocoder(Vocoder):
             if stop == len(held):
                 return
             held, played, fading = held[stop - _CONTEXT :], _CONTEXT, after[:hop]
+
+
+def side_by_side(parts: Sequence[Iterable[np.ndarray]], settings: Settings) -> Iterator[np.ndarray]:
+    """Yield blocks of [streams, time], from the parts of each stream's audio."""
+    streams = [_in_blocks(own, settings) for own in parts]
+    for rows in itertools.zip_longest(*streams, fillvalue=np.zeros(0, np.float32)):
+        longest = max(map(len, rows))
+        yield np.stack([pad_time(row, 0, longest - len(row)) for row in rows])
 
 
 def _in_blocks(parts: Iterable[np.ndarray], settings: Settings) -> Iterator[np.ndarray]:

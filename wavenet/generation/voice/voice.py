@@ -10,41 +10,79 @@ import numpy as np
 from wavenet.config.architecture import Architecture
 from wavenet.errors import InputError
 from wavenet.generation.arguments import Settings, Stream
-from wavenet.generation.voice.acoustic_model import AcousticModel
-from wavenet.generation.voice.vocoders import KINDS, Phrase, Vocoder
+from wavenet.generation.voice.acoustic_model import AcousticModel, random_for_mels
+from wavenet.generation.voice.loudness import at_usual_loudness
+from wavenet.generation.voice.vocoders import KINDS, Phrase, Vocoder, side_by_side
 from wavenet.runs.vocoder import StoredVocoder
 from wavenet.text.front_end import FrontEnd
+from wavenet.text.timing import Word
 
 if TYPE_CHECKING:
     from wavenet.generation.sources import Predictor
 
 
+_WHOLE_SENTENCE = 2**24  # As a block's size.
+
+
+class Speech(NamedTuple):
+    """One sentence."""
+
+    audio: np.ndarray  # [time], with the pause before the sentence.
+    words: list[Word]
+
+
 class Voice(NamedTuple):
-    """Its methods return blocks of [streams, time], which are made only as they are read."""
+    """Its methods check their arguments at once, but make audio only as it is read."""
 
     front_end: FrontEnd | None  # From text to sentences of phones, with durations and pitch.
     acoustic_model: AcousticModel  # From those to mel frames.
     vocoder: Vocoder  # From mel frames, and their pitch if that is known, to audio.
 
-    def say(self, streams: Sequence[Stream], settings: Settings) -> Iterator[np.ndarray]:
-        """Say each stream's text."""
+    def say(self, stream: Stream, settings: Settings, with_words: bool) -> Iterator[Speech]:
+        """Say a stream's text, one sentence after another."""
         if settings.samples is not None or len(settings.prime):
             raise InputError(
                 "the text alone decides the audio's start and its length. Leave out --samples, "
                 "--seconds and --wav_seed. --speed changes the pace."
             )
-        speeches = [self.phrases(stream, settings) for stream in streams]
-        return self.vocoder.play(speeches, [stream.seed for stream in streams], settings)
+        random = np.random.default_rng(stream.seed)
+        settings = settings._replace(block_size=_WHOLE_SENTENCE)
 
-    def phrases(self, stream: Stream, settings: Settings) -> Iterator[Phrase]:
-        """Return the mel frames and pitch of a stream's text, one sentence after another."""
+        def played(phrases: list[Phrase]) -> np.ndarray:
+            blocks = self.vocoder.play([phrases], [int(random.integers(2**62))], settings)
+            return at_usual_loudness(np.hstack(list(blocks))[0])
+
+        sentences = self.phrases(stream, settings, with_words)
+        return (Speech(played(phrases), words) for phrases, words in sentences)
+
+    def say_together(self, streams: Sequence[Stream], settings: Settings) -> Iterator[np.ndarray]:
+        """Return blocks of [streams, time]."""
+        speeches = [self.say(stream, settings, with_words=False) for stream in streams]
+        return side_by_side([(each.audio for each in own) for own in speeches], settings)
+
+    def phrases(
+        self, stream: Stream, settings: Settings, with_words: bool = False
+    ) -> Iterator[tuple[list[Phrase], list[Word]]]:
+        """Return the mel frames and pitch of each sentence, after those of any pause before it."""
         assert self.front_end is not None
-        params = self.acoustic_model.params
-        sentences = self.front_end.plan(stream.text, stream.shares, settings.speed, params)
-        return self.acoustic_model.speak(sentences, stream, settings)
+        model, random = self.acoustic_model, random_for_mels(stream)
+        plans = self.front_end.plan(
+            stream.text, stream.shares, settings.speed, model.params, with_words
+        )
+
+        def spoken() -> Iterator[tuple[list[Phrase], list[Word]]]:
+            phrases: list[Phrase] = []
+            for pause, delivery, words in plans:
+                frames = len(delivery.log_pitch)
+                noise = model.head.noise(frames, random, settings.temperature, settings.top_p)
+                phrases = [model.pause(phrases[-1], pause)] if pause else []
+                phrases.append(model.speak(delivery, noise, stream))
+                yield phrases, words
+
+        return spoken()
 
     def improvise(self, streams: Sequence[Stream], settings: Settings) -> Iterator[np.ndarray]:
-        """Make one utterance with no text or, given a length, one utterance after another."""
+        """Return blocks of [streams, time]: an utterance with no text or, given a length, many."""
         past = self.acoustic_model.listen(settings.prime)
         speeches = [self.acoustic_model.improvise(past, stream, settings) for stream in streams]
         settings = settings._replace(prime=past.last_audio)

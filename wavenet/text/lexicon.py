@@ -1,0 +1,118 @@
+"""The user's own pronunciations, each of which is another spelling of a word, or its phones."""
+
+from __future__ import annotations
+
+import unicodedata
+from pathlib import Path
+from typing import Iterable, Mapping
+
+import regex
+
+from wavenet.config.settings import PathLike
+from wavenet.errors import InputError, printable
+from wavenet.system.files import read_text
+from wavenet.text.characters import plain_characters
+from wavenet.text.espeak import as_given_phones
+from wavenet.text.phones import CONSONANTS, VOWELS
+
+Lexicon = Mapping[str, str]
+
+_MOST_TOKENS = 16  # Of an entry's words, spaces and marks.
+_LONGEST_PRONUNCIATION = 60  # Characters.
+_TOKEN = regex.compile(r"(?s)\p{Han}|['’]s\b|\w+(?:['’](?!s\b)\w+)*|.")
+_VOWEL = f"[{VOWELS}]\\p{{M}}*"
+_ANY_PHONE = (
+    f"(?:[aɑeoɔə][ɪʊ]|[ɛœ][ɪy]|t[ʃɕ]|d[ʒʑ]|[{CONSONANTS}]\u0361.|[{VOWELS}{CONSONANTS}])"
+    r"[\p{M}ːˑʰʲʷ˞]*"
+)
+_PHONE = regex.compile(f"[ˈˌ]|{_ANY_PHONE}")
+# espeak-ng counts an English vowel and the r that ends its syllable as one phone.
+_ENGLISH_PHONE = regex.compile(f"(?:[ɑɔo]ː?|[ɛɪʊ])ɹ(?![ˈˌ]?{_VOWEL})|{_PHONE.pattern}")
+_TYPED_LETTERS = str.maketrans("g':", "ɡˈː", ".()‿")
+
+
+def read_lexicon(given: PathLike | Lexicon) -> dict[str, str]:
+    """Check a mapping of words to their pronunciations, or read a file of them."""
+    entries: Iterable[tuple[str, list]]
+    if isinstance(given, Mapping):
+        entries = (("the lexicon", [word, said]) for word, said in given.items())
+    else:
+        entries = (
+            (f"line {number} of {given}", regex.split(r"\s*\t\s*", line.strip()))
+            for number, line in enumerate(read_text(Path(given)).splitlines(), 1)
+            if line.strip() and not line.startswith("# ")
+        )
+    lexicon: dict[str, str] = {}
+    for place, fields in entries:
+        if len(fields) != 2 or not all(isinstance(each, str) and each.strip() for each in fields):
+            raise InputError(
+                f"{place} must have a word, a tab, and then a respelling or /IPA/. "
+                f"It has {printable(repr(fields))}."
+            )
+        word, said = (" ".join(plain_characters(each).split()) for each in fields)
+        word = word.replace("’", "'")
+        problem = _problem(word, said)
+        if lexicon.setdefault(word, said) != said:
+            problem = "an earlier line gives it another pronunciation. Keep one"
+        if problem:
+            raise InputError(f'{place} cannot be used for "{printable(word)}": {problem}.')
+    return lexicon
+
+
+def _problem(word: str, said: str) -> str:
+    if len(_TOKEN.findall(word)) > _MOST_TOKENS or len(said) > _LONGEST_PRONUNCIATION:
+        return "the entry is too long. Give each word its own line"
+    if not _is_ipa(said):
+        if regex.search(r"[/ˈˌːɐ-ʯ]", said):
+            return "write IPA between two slashes, as in /ˈsɪvɑːn/, or respell it in plain letters"
+        return "" if regex.search(r"\w", said) else "its respelling has nothing to say"
+    strange = _PHONE.sub("", _plain_ipa(said)).replace(" ", "")
+    if strange:
+        return f'"{printable(strange[0])}" is not a letter of the IPA. Use small letters'
+    return "" if regex.search(_ANY_PHONE, _plain_ipa(said)) else "its IPA has no sound"
+
+
+def respelt(text: str, lexicon: Lexicon, family: str) -> str:
+    """Put each word's pronunciation in its place. The longest entry wins."""
+    tokens = _TOKEN.findall(text) if lexicon else [text]
+    parts, at = [], 0
+    while at < len(tokens):
+        stops = range(min(at + _MOST_TOKENS, len(tokens)), at, -1)
+        found = ((stop, _entry("".join(tokens[at:stop]), lexicon)) for stop in stops)
+        at, said = next((each for each in found if each[1]), (at + 1, None))
+        if said and _is_ipa(said):
+            is_possessive = family == "en" and tokens[at : at + 1] in (["'s"], ["’s"])
+            said = " ".join(map(as_given_phones, _phones(said, family, is_possessive)))
+            at += is_possessive
+        parts.append(said or tokens[at - 1])
+    return "".join(parts)
+
+
+def _entry(written: str, lexicon: Lexicon) -> str | None:
+    """An entry's capitals must be in the text too, so "Nice" leaves "nice" alone."""
+    written = written.replace("’", "'")
+    said = lexicon.get(written) or lexicon.get(written.lower())
+    if not said and written[1:].isupper() and written[-1].isalpha():
+        return next((own for word, own in lexicon.items() if word.upper() == written), None)
+    return said
+
+
+def _is_ipa(said: str) -> bool:
+    return said[0] == said[-1] == "/"
+
+
+def _plain_ipa(said: str) -> str:
+    letters = unicodedata.normalize("NFD", said.strip("/")).replace("c\u0327", "ç")
+    return letters.translate(_TYPED_LETTERS)
+
+
+def _phones(said: str, family: str, is_possessive: bool) -> list[list[str]]:
+    """Split IPA into words of phones as espeak-ng has them, with each stress on its vowel."""
+    ipa = regex.sub(f"([ˈˌ])([^ {VOWELS}]+)(?={_VOWEL})", r"\2\1", _plain_ipa(said))
+    if family == "en":  # Dictionaries of English write r for ɹ.
+        ipa = ipa.replace("r", "ɹ").replace("əɹ ", "ɚ ").replace("ɝ", "ɜː")
+    if is_possessive:
+        ipa += "ᵻz" if ipa[-1] in "szʃʒ" else "s" if ipa[-1] in "ptkfθ" else "z"
+    phone = _ENGLISH_PHONE if family == "en" else _PHONE
+    stressed = regex.compile(f"[ˈˌ]?(?![ˈˌ])(?:{phone.pattern})")
+    return [[each.replace("\u0361", "") for each in stressed.findall(w)] for w in ipa.split()]
