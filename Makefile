@@ -18,7 +18,7 @@ install: .venv/.installed
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(BIN)/pip install --editable '.[cluster,dev,mos,singing]'
+	$(BIN)/pip install --editable '.[cluster,dev,mos,onnx,singing]'
 	touch $@
 
 .venv-tf1/.installed: requirements-tf1.txt

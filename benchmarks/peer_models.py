@@ -41,26 +41,54 @@ def speaker_vectors(clips: str) -> dict[str, list[float]]:
     return {name: encoder.embed_utterance(preprocess_wav(audio)).tolist() for name, audio in rows}
 
 
-def word_times(clips: str) -> dict[str, list[tuple[str, float, float]]]:
-    """Return each word that wav2vec2 hears, with the seconds of its first and last letter."""
+def _wav2vec2() -> tuple[Any, Any]:
+    """Return wav2vec2's tokenizer, and a function from audio to [frames, letters] of scores."""
     import torch
     from transformers import Wav2Vec2ForCTC, Wav2Vec2Processor
 
-    processor = Wav2Vec2Processor.from_pretrained(WAV2VEC2)
     model = Wav2Vec2ForCTC.from_pretrained(WAV2VEC2).eval().requires_grad_(False)
     hop, part, context = 320, 1_000, 50  # The last two count its frames.
 
-    def letters(audio: np.ndarray) -> Any:
+    def scores(audio: np.ndarray) -> np.ndarray:
         padded = np.pad(audio / audio.std(), (context * hop, (context + 1) * hop))
-        for start in range(0, len(audio), part * hop):
-            window = torch.tensor(padded[None, start : start + (part + 2 * context + 1) * hop])
-            yield from model(window.float()).logits[0, context:-context].argmax(1).tolist()[:part]
+        starts = range(0, len(audio), part * hop)
+        windows = (padded[None, at : at + (part + 2 * context + 1) * hop] for at in starts)
+        logits = [model(torch.tensor(each).float()).logits[0, context:-context] for each in windows]
+        return torch.cat([each[:part] for each in logits]).log_softmax(1).numpy()
 
-    def words(audio: np.ndarray) -> list[tuple[str, float, float]]:
-        found = processor.tokenizer.decode([*letters(audio)], output_word_offsets=True).word_offsets
-        return [(e["word"], int(e["start_offset"]) / 50, int(e["end_offset"]) / 50) for e in found]
+    return Wav2Vec2Processor.from_pretrained(WAV2VEC2).tokenizer, scores
 
-    return {name: words(audio) for name, audio in np.load(clips).items()}
+
+def _times(tokenizer: Any, letters: np.ndarray) -> list[tuple[str, float, float]]:
+    found = tokenizer.decode(letters.tolist(), output_word_offsets=True).word_offsets
+    return [(e["word"], int(e["start_offset"]) / 50, int(e["end_offset"]) / 50) for e in found]
+
+
+def word_times(clips: str) -> dict[str, list[tuple[str, float, float]]]:
+    """Return each word that wav2vec2 hears, with the seconds of its first and last letter."""
+    tokenizer, scores = _wav2vec2()
+    rows = np.load(clips).items()
+    return {name: _times(tokenizer, scores(audio).argmax(1)) for name, audio in rows}
+
+
+def forced_word_times(clips: str, texts: str) -> list[list[tuple[str, float, float]]]:
+    """As `word_times`, but along the best path that spells each text of a JSON list."""
+    import librosa
+
+    tokenizer, scores = _wav2vec2()
+    found = []
+    for audio, text in zip(np.load(clips).values(), json.loads(texts)):
+        states = np.full(2 * len(text) + 1, tokenizer.pad_token_id)  # A blank around each letter.
+        states[1::2] = tokenizer.convert_tokens_to_ids(list(text.replace(" ", "|")))
+        moves = np.eye(len(states)) + np.eye(len(states), k=1)
+        moves += np.eye(len(states), k=2) * (states != np.roll(states, 2))
+        # Every move is to cost the same, so what is left of each row leads to a dead end.
+        moves = np.pad(moves / 3, (0, 1))
+        moves[:, -1] = 1 - moves.sum(axis=1)
+        chances = np.pad(np.exp(scores(audio)[:, states].astype(float)).T, [(0, 1), (0, 0)])
+        chances[:-3, -1] = chances[2:, 0] = 0
+        found.append(_times(tokenizer, states[librosa.sequence.viterbi(chances, moves.clip(0))]))
+    return found
 
 
 def piper_model() -> str:
@@ -70,11 +98,11 @@ def piper_model() -> str:
     return hf_hub_download("rhasspy/piper-voices", PIPER_VOICE)
 
 
-def piper_voice(texts: str, clips: str) -> int:
+def piper_voice(texts: str, clips: str, model: str = "") -> int:
     """Save Piper's audio of each text in a JSON list, and return its sample rate."""
     from piper import PiperVoice
 
-    voice = PiperVoice.load(piper_model())
+    voice = PiperVoice.load(model or piper_model())
     said = [[each.audio_float_array for each in voice.synthesize(t)] for t in json.loads(texts)]
     np.savez(clips, *map(np.concatenate, said))
     return voice.config.sample_rate

@@ -1,20 +1,23 @@
-"""How fast a voice speaks beside Piper, on one core, and how well long recordings are cut."""
+"""How fast a voice speaks beside Piper, how true its words' times are, and how recordings are cut."""
 
 from __future__ import annotations
 
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Callable, Sequence
 
 import numpy as np
 import soundfile
 
+import wavenet
 from benchmarks import judges
 from benchmarks.corpora import transcripts
 from benchmarks.harness import ROOT, run_in_peer_environment, scratch, spread, watch
@@ -49,6 +52,10 @@ def command(words: Sequence[object], text: str) -> dict[str, float]:
     }
 
 
+def printed(words: Sequence[object]) -> dict[str, float]:
+    return json.loads(subprocess.check_output(list(map(str, words))))
+
+
 def in_turns(title: str, ours: Callable[[], dict], pipers: Callable[[], dict]) -> None:
     rounds = [(ours(), pipers()) for _ in range(ROUNDS)]
     for name in rounds[0][0]:
@@ -68,24 +75,24 @@ def speed(audio: Path) -> None:
     ours = [sys.executable, "-m", "wavenet", "generate", "kathleen", "--text_file=-"]
     ours += ["--wav_out_path=-"]
     model = run_in_peer_environment("piper_model")
-    pipers = [ROOT / ".venv-peer/bin/python", ROOT / "benchmarks/piper_on_one_core.py", model]
+    piper = [ROOT / ".venv-peer/bin/python", ROOT / "benchmarks/piper_on_one_core.py"]
+    pipers, exported = [*piper, model], [*piper, "kathleen.onnx"]
+    watch("export", "kathleen", "kathleen.onnx")
 
     os.environ["NUMBA_CACHE_DIR"] = os.path.abspath("empty")
     print(f"With nothing compiled: {command(ours, sentences[0])}")
     for title, texts in (("sentences", sentences), ("a chapter", [chapter])):
         # Piper's command takes each line as a text of its own.
         line = " ".join(texts[0].split())
-        in_turns(
-            f"The command, {title}",
-            lambda text=texts[0]: command(ours, text),  # type: ignore[misc]
-            lambda text=line: command([*pipers, "--output-raw"], text),  # type: ignore[misc]
-        )
         Path("texts.json").write_text(json.dumps(texts))
-        in_turns(
-            f"Python, {title}",
-            lambda: json.loads(subprocess.check_output([sys.executable, "-c", _OUR_LOOP])),
-            lambda: json.loads(subprocess.check_output([*pipers, "texts.json"])),
-        )
+        theirs = partial(command, [*pipers, "--output-raw"], line)
+        in_turns(f"The command, {title}", partial(command, ours, texts[0]), theirs)
+        own = partial(command, [*exported, "--output-raw"], line)
+        in_turns(f"Exported to Piper's command, {title}", own, theirs)
+        theirs = partial(printed, [*pipers, "texts.json"])
+        in_turns(f"Python, {title}", partial(printed, [sys.executable, "-c", _OUR_LOOP]), theirs)
+        own = partial(printed, [*exported, "texts.json"])
+        in_turns(f"Exported to Piper's Python, {title}", own, theirs)
     os.sched_setaffinity(0, cores)
 
 
@@ -98,6 +105,28 @@ samples = sum(len(voice.generate(text=text)) for text in json.load(open("texts.j
 speed = samples / voice.sample_rate / (time.perf_counter() - started)
 print(json.dumps({"times real time": speed}))
 """
+
+
+def timings(audio: Path) -> None:
+    """Compare the times of a chapter's words with a forced alignment by wav2vec2."""
+    chapter = (audio / "chapters" / "preface.txt").read_text(encoding="utf-8")
+    for name in ("kathleen", "bdl"):
+        clips, texts, ours, seconds = [], [], [], 0.0
+        for speech in wavenet.load(name).sentences(chapter, seed=0):
+            if not re.search(r"\d", speech.text):  # wav2vec2 has only letters.
+                clips.append(judges.at_16_khz(speech.audio, RATE))
+                texts.append(" ".join(re.sub("[^A-Z]", "", w.text.upper()) for w in speech.words))
+                ours += [(word.start - seconds, word.end - seconds) for word in speech.words]
+            seconds += len(speech.audio) / RATE
+        np.savez("clips.npz", *clips)
+        aligned = run_in_peer_environment("forced_word_times", "clips.npz", json.dumps(texts))
+        errors = 1000 * (np.array(ours) - [word[1:] for own in aligned for word in own])
+        for title, own in zip(("starts", "ends", "both"), (*errors.T, errors)):
+            median, high = np.percentile(np.abs(own), [50, 95])
+            print(
+                f"{name}, {len(ours)} words, {title}: a median error of {median:.0f} ms, "
+                f"{high:.0f} ms at the 95th percentile, and a bias of {np.median(own):.0f} ms"
+            )
 
 
 def cuts(audio: Path) -> None:
@@ -137,7 +166,7 @@ def hours(audio: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, cuts, hours)}
+    parts = {part.__name__: part for part in (speed, timings, cuts, hours)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("audio", type=lambda text: Path(text).resolve())
     parser.add_argument("--parts", nargs="+", default=list(parts), choices=list(parts))

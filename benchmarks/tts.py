@@ -98,6 +98,14 @@ class Benchmark:
         assert run_in_peer_environment("piper_voice", json.dumps(self.english), "p.npz") == RATE
         self.judged("Piper", list(np.load("p.npz").values()), self.english)
 
+    def exported(self) -> None:
+        for name in ("kathleen", "bdl"):
+            texts = list(reader(self.audio, name, self.work).report.values())
+            watch("export", name, "v.onnx")
+            run_in_peer_environment("piper_voice", json.dumps(texts), "p.npz", "v.onnx")
+            self.judged(f"{name}, played here", said(name, texts), texts)
+            self.judged(f"{name}, under Piper", list(np.load("p.npz").values()), texts)
+
     def questions(self) -> None:
         texts = QUESTIONS.split("|")
         for name in self.readers.keys() - {"flemishguy"}:
@@ -141,7 +149,7 @@ def said(model: Path | str, texts: Sequence[str]) -> Clips:
 
 
 def main() -> None:
-    parts = ["train", "score", "packaged", "piper", "questions", "choosing", "swaps"]
+    parts = ["train", "score", "packaged", "piper", "exported", "questions", "choosing", "swaps"]
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("audio", "work"):
         parser.add_argument(name, type=lambda text: Path(text).resolve())

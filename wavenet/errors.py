@@ -44,6 +44,10 @@ class InputError(WaveNetError, ValueError):
     exit_code = 2
 
 
+class NothingToSay(InputError):
+    """A text has no words."""
+
+
 class MissingPackage(InputError, ImportError):
     """As in the small install, which only generates."""
 

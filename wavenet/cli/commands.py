@@ -20,16 +20,16 @@ from wavenet.config.options import (
     STDIN,
     STDOUT,
     EvaluateOptions,
+    ExportOptions,
     GenerateOptions,
     InspectOptions,
-    ModelOptions,
     PrintOptions,
     TrainKeywords,
     check_flags,
 )
 from wavenet.errors import InputError
 from wavenet.generation.export import export_model
-from wavenet.generation.loading import load_sampler
+from wavenet.generation.loading import load_sampler, with_lexicon
 from wavenet.generation.outputs import Request, choose_speakers
 from wavenet.generation.variants import with_network
 from wavenet.runs.output_gate import is_behind
@@ -74,9 +74,6 @@ def _generate(flags: dict[str, Any], interrupts: Interrupts) -> None:
                 # Unbuffered, so that nothing is left to fail at exit if the reader has gone.
                 stdout = cleanup.enter_context(open(sys.stdout.fileno(), "wb", 0, closefd=False))
             cleanup.enter_context(redirect_stdout(sys.stderr))
-        text = options.text
-        if options.text_file:
-            text = read_text(None if options.text_file == STDIN else Path(options.text_file))
         model = read_model(checkpoint, options.wavenet_params, options.averaged)
         for name in ("gc_channels", "gc_cardinality"):
             given, actual = getattr(options, name), getattr(model.architecture, name)
@@ -85,10 +82,15 @@ def _generate(flags: dict[str, Any], interrupts: Interrupts) -> None:
                     f"--{name} {given} does not fit {model.path}, which has "
                     f"{actual or 'no speakers'}. Leave the flag out."
                 )
-        model = with_network(model, options.network)
+        model = with_lexicon(with_network(model, options.network), options.lexicon)
         sampler = load_sampler(model, options.precision, options.vocoder, options.fast_generation)
         speakers = choose_speakers(model, options)
-        request = Request(model, sampler, speakers, options, interrupts, stdout, text)
+        # A file that is sent in with < is all there, and its lines may break inside sentences.
+        is_live = options.text_file == STDIN and len(speakers) == 1 and not sys.stdin.seekable()
+        text = "" if is_live else options.text
+        if options.text_file and not is_live:
+            text = read_text(None if options.text_file == STDIN else Path(options.text_file))
+        request = Request(model, sampler, speakers, options, interrupts, stdout, text, is_live)
         task_for(model.params).write_outputs(request)
 
 
@@ -108,8 +110,8 @@ def _evaluate(flags: dict[str, Any], _interrupts: Interrupts) -> None:
 
 def _export(flags: dict[str, Any], _interrupts: Interrupts) -> None:
     checkpoint = flags.pop("CHECKPOINT")
-    output = Path(checks.absolute_path(flags.pop("MODEL.npz"), "MODEL.npz"))
-    export_model(checkpoint, output, ModelOptions(**check_flags(ModelOptions, flags)))
+    output = Path(checks.absolute_path(flags.pop("FILE"), "FILE"))
+    export_model(checkpoint, output, ExportOptions(**check_flags(ExportOptions, flags)))
 
 
 def _inspect(flags: dict[str, Any], _interrupts: Interrupts) -> None:
@@ -148,9 +150,12 @@ COMMANDS = {
     ),
     "export": Command(
         _export,
-        ModelOptions,
-        "write a model to one file that generates without TensorFlow",
-        [("CHECKPOINT", None, _ANY_MODEL), ("MODEL.npz", None, "the file to write")],
+        ExportOptions,
+        "write a model to a file that plays without TensorFlow, or a voice for Piper",
+        [
+            ("CHECKPOINT", None, _ANY_MODEL),
+            ("FILE", None, "NAME.npz for this tool, or NAME.onnx for Piper and sherpa-onnx"),
+        ],
     ),
     "inspect": Command(
         _inspect,

@@ -30,7 +30,8 @@ HELP = {
   wavenet generate run --seconds 5 --wav_out_path out.wav
   wavenet generate kathleen --text "Hello." --wav_out_path hello.wav
   wavenet generate anyvoice --condition my.wav --wav_out_path copy.wav""",
-        "wav_out_path seconds speaker text text_file speed condition temperature seed wav_seed",
+        "wav_out_path seconds speaker text text_file speed lexicon timings condition "
+        "temperature seed wav_seed",
     ),
     "runs": Help("  wavenet runs logdir"),
     "evaluate": Help(
@@ -39,14 +40,15 @@ HELP = {
   wavenet evaluate run ljspeech --data_dir held_out""",
         "data_dir report json validation_samples temperature",
     ),
-    "export": Help("  wavenet export run model.npz"),
+    "export": Help("  wavenet export run model.npz\n  wavenet export run my_voice.onnx"),
     "inspect": Help(
         """\
   wavenet inspect recordings
   wavenet inspect my_voice --wavenet_params tts
   wavenet inspect run
+  wavenet inspect kathleen --text "Siobhan read it."
   wavenet inspect small > my_params.json""",
-        "wavenet_params labels transcripts language json",
+        "wavenet_params labels transcripts language text lexicon json",
     ),
 }
 

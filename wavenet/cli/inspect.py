@@ -43,6 +43,7 @@ from wavenet.evaluation.description import (
     description_text,
     shape_facts,
 )
+from wavenet.generation.loading import with_lexicon
 from wavenet.generation.variants import with_network
 from wavenet.runs.directory import RECORD_FILE, RunDirectory
 from wavenet.runs.stored_model import packaged_model, read_model
@@ -57,7 +58,9 @@ def inspect_subject(name: str, given: dict[str, Any]) -> None:
     as_json = given.pop("json", False)
     subject = identify_subject(name) if name else "corpus"
     has_data_flags = bool(given.keys() - {"wavenet_params", "sample_rate"})
-    if subject == "corpus" or (has_data_flags and os.path.isdir(name)):
+    if "text" in given:
+        _inspect_text(name, given, as_json)
+    elif subject == "corpus" or (has_data_flags and os.path.isdir(name)):
         _inspect_corpus(name, given, as_json)
     elif subject == "model":
         _refuse_other_flags(name, given, taken=("wavenet_params", "network"))
@@ -89,6 +92,23 @@ def identify_subject(name: str) -> str:
     is_part_of_a_run = path.name in ("best", "last", "checkpoint", RECORD_FILE)
     is_model = is_checkpoint or is_part_of_a_run or path.suffix.lower() in (".npz", ".index")
     return "model" if is_model and not _is_data(name) else "corpus"
+
+
+def _inspect_text(name: str, given: dict[str, Any], as_json: bool) -> None:
+    """Print each word with the phones that a voice gives it."""
+    if not name or given.keys() - {"text", "lexicon"}:
+        raise InputError(
+            '--text takes a voice and any --lexicon, as in: wavenet inspect kathleen --text "Hi".'
+        )
+    with redirect_stdout(sys.stderr):
+        model = with_lexicon(read_model(name), given.get("lexicon"))
+    plans = model.front_end_for("--text").plan(given["text"], {0: 1}, 1, model.params, True)
+    words = [{"text": each.text, "phones": each.phones} for plan in plans for each in plan.words]
+    if as_json:
+        values = {"format_version": INSPECT_JSON_VERSION, "kind": "text", "words": words}
+        log.info(json.dumps(values, indent=2))
+    else:
+        log.info("\n".join(aligned([[each["text"], f"/{each['phones']}/"] for each in words])))
 
 
 def _inspect_corpus(name: str, given: dict[str, Any], as_json: bool) -> None:

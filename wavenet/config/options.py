@@ -50,6 +50,10 @@ _EXCLUSIONS = (
     ("time_budget", "num_steps", "the budget chooses the steps. Leave one out."),
     ("samples", "seconds", "give one length."),
     ("text", "text_file", "give one text."),
+    *(
+        (name, "samples seconds wav_seed condition mel_format", "the text alone decides the audio.")
+        for name in ("text", "text_file")
+    ),
     ("speaker", "gc_id", "give one speaker."),
 )
 
@@ -123,6 +127,12 @@ _VOCODER = (
     "what turns a voice's mel frames into audio: a model, pulses or none (default: the voice's own)"
 )
 _NETWORK = "use your own subclass of wavenet.Network; give it again whenever you use the model"
+_LEXICON = "a file of pronunciations: on each line a word, a tab, and a respelling or /IPA/"
+_timings = checks.Check(
+    "the name of a .srt, .vtt or .json file",
+    lambda name: path.plain(name) if re.search(r"(?i)\.(srt|vtt|json)$", str(name)) else None,
+    metavar="FILE.srt",
+)
 _callbacks = checks.Check("a list of wavenet.Callback objects", _callback_list)
 DEBUG_HELP = "show TensorFlow's own log, and an error's traceback"
 
@@ -171,6 +181,7 @@ class CorpusOptions:
         "a table of files and what is said in them (default: found beside the recordings)",
         per_machine=True,
     )
+    lexicon: PathLike | None = setting(None, path, _LEXICON, per_machine=True)
     features_dir: PathLike | None = setting(
         None,
         path,
@@ -482,6 +493,15 @@ class ModelOptions:
 
 
 @dataclass(frozen=True)
+class ExportOptions(ModelOptions):
+    credit: str | None = setting(
+        None,
+        replace(text, metavar="TEXT"),
+        "who made a voice's recordings, and their licence, to keep in the file",
+    )
+
+
+@dataclass(frozen=True)
 class SamplerOptions(ModelOptions):
     """How a trained model generates."""
 
@@ -516,8 +536,11 @@ class GenerateOptions(SamplerOptions):
     seconds: float | None = setting(None, non_negative, "the length in seconds")
     text: str | None = setting(None, replace(_text, metavar="TEXT"), "a text to say")
     text_file: str | None = setting(
-        None, replace(path, plain=_path_or_dash), "a file of text to say, or - for standard input"
+        None,
+        replace(path, plain=_path_or_dash),
+        "a file of text to say, or - to say each line of input",
     )
+    lexicon: str | None = setting(None, path, _LEXICON)
     speed: float | None = setting(
         None, speed_factor, "the speed of the speech, from 0.5 to 2 (default: 1)"
     )
@@ -554,6 +577,9 @@ class GenerateOptions(SamplerOptions):
         "(default: logdir/generate/<date>/generated.wav)",
         classic=True,
         section="output",
+    )
+    timings: str | None = setting(
+        None, _timings, "also write subtitles (.srt or .vtt), or each word's times (.json)"
     )
     sample_format: str = setting(
         "int16", one_of(*SAMPLE_FORMAT_BYTES), "int16, int24 (WAV and FLAC) or float32 (WAV)"
@@ -620,3 +646,6 @@ class InspectOptions(DataOptions, PrintOptions):
     )
     network: str | None = setting(None, checks.network, "check that a model fits this network")
     sample_rate: int | None = setting(None, whole(100, 768_000), _SAMPLE_RATE)
+    text: str | None = setting(
+        None, replace(_text, metavar="TEXT"), "show the phones that a voice gives each word of this"
+    )

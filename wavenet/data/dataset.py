@@ -164,8 +164,9 @@ def load_corpus(
             f"--mel_format {options.mel_format} is not this model's format. Give the folder of "
             "such mels as --features_dir, or leave the flag out to compute the model's own."
         )
-    if options.transcripts and not params.says_text:
-        raise InputError("--transcripts needs a model that says text. Try --wavenet_params tts.")
+    for name in ("transcripts", "lexicon"):
+        if getattr(options, name) and not params.says_text:
+            raise InputError(f"--{name} needs a model that says text. Try --wavenet_params tts.")
     flag = "--validation_dir" if validation_dir else "--data_dir"
     root = Path(validation_dir or options.data_dir)
     corpus = loader.usable_part(loader.corpus_type.load(root, flag, options, params))

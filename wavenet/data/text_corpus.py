@@ -23,6 +23,7 @@ from wavenet.data.transcripts import Transcripts
 from wavenet.errors import InputError, count, listing, printable
 from wavenet.features.frames import Track
 from wavenet.features.pitch import harmonic_ripple
+from wavenet.text.lexicon import Lexicon, read_lexicon
 from wavenet.text.phones import PAUSE
 from wavenet.text.utterance import Delivery, Utterance, blurred_context
 
@@ -69,6 +70,7 @@ class TextCorpus(MelCorpus):
     """Its examples can be read once `TextLoader` has aligned it."""
 
     found: Transcripts
+    lexicon: Lexicon | None = None  # If one was given.
     # These are by a recording's name.
     cuts: Mapping[str, Cut] = field(default_factory=dict)
     transcripts: Mapping[str, Transcript] = field(default_factory=dict)
@@ -79,6 +81,7 @@ class TextCorpus(MelCorpus):
 
     @classmethod
     def load(cls, root: Path, flag: str, options: CorpusOptions, params: ModelParams) -> Corpus:
+        lexicon = read_lexicon(options.lexicon) if options.lexicon else None
         mels = cast(MelCorpus, MelCorpus.load(root, flag, options, params))
         found = Transcripts(mels.files, partial(possible_texts, mels))
         table = options.transcripts
@@ -95,7 +98,7 @@ class TextCorpus(MelCorpus):
         if options.listed_only:
             found.unrecorded.clear()
         passed_over = mels.passed_over - count_below(root, found.files)
-        return cls(**{**vars(mels), "passed_over": passed_over}, found=found)
+        return cls(**{**vars(mels), "passed_over": passed_over}, found=found, lexicon=lexicon)
 
     def texts_of(self, recording: Recording) -> list[str]:
         """Return its one text, which may be empty, or several if tables disagree."""

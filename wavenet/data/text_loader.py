@@ -26,6 +26,7 @@ from wavenet.text.characters import count_scripts, plain_characters
 from wavenet.text.espeak import family_of
 from wavenet.text.first_rules import clauses_by_first_rules
 from wavenet.text.front_end import FEATURES_VERSION, RULES_VERSION, FrontEnd
+from wavenet.text.lexicon import respelt
 from wavenet.text.prosody import Prosody, train_prosody
 from wavenet.text.reading import Sentence, read_sentences
 from wavenet.text.utterance import Clause, Utterance, fewest_frames, utterances
@@ -55,6 +56,7 @@ class TextLoader(Loader):
             self._language, self._rules_version = stored.language, stored.rules_version
         if stored and (start.is_resumed or start.learning != Learning.ALL):
             self._mends_ipa, self._features_version = stored.mends_ipa, stored.features_version
+        self._lexicon = stored.lexicon if stored else {}
         self._aligner: Aligner | None = None
         self._aligned_corpus = ""
         # Fail before the audio is decoded, if espeak-ng or the language is missing.
@@ -64,6 +66,8 @@ class TextLoader(Loader):
 
     def usable_part(self, corpus: Corpus) -> Corpus:
         corpus = self._with_language(cast(TextCorpus, corpus))
+        if corpus.lexicon is not None:
+            self._lexicon = corpus.lexicon
         if self._rules_version > 1:
             corpus = with_long_recordings_cut(corpus, self._sentences, self._mends_ipa)
         corpus = self._with_phones(corpus)
@@ -87,7 +91,7 @@ class TextLoader(Loader):
             dataset,
             training=training,
             validation=held_out if held_out and held_out.recordings else None,
-            front_end=front_end.as_tensors(),
+            front_end=front_end._replace(lexicon=self._lexicon).as_tensors(),
         )
 
     def _keeps(self, stored: FrontEnd, digest: str) -> bool:
@@ -151,11 +155,13 @@ class TextLoader(Loader):
 
     def _sentences(self, text: str) -> list[Sentence]:
         language = cast(str, self._language)
-        return list(read_sentences(_NOTE.sub(" ", text), language, self._features_version))
+        text = _NOTE.sub(" ", text)
+        return list(read_sentences(text, language, self._features_version, self._lexicon))
 
     def _unreadable_words(self, texts: Sequence[str], language: str) -> list[str]:
         if self._rules_version == 1:
             return [""] * len(texts)
+        texts = [respelt(text, self._lexicon, family_of(language)) for text in texts]
         words = languages.unreadable_words(texts, language)
         found = list(filter(None, words))
         if len(found) > _MOST_UNREADABLE * sum(map(bool, texts)):
@@ -208,6 +214,7 @@ class TextLoader(Loader):
             rules_version=self._rules_version,
             mends_ipa=self._mends_ipa,
             features_version=self._features_version,
+            credits=stored.credits if stored else (),
         )
 
 

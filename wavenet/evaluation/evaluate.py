@@ -121,7 +121,9 @@ def _candidates(
     for name, model, kind in zip(names, stored, kinds):
         log.info(model.describe())
         unused: tuple[str, ...] = () if kind == reads_frames else ("features_dir", "mel_format")
-        unused += () if model.params.says_text or "text" not in kinds else ("transcripts",)
+        unused += (
+            () if model.params.says_text or "text" not in kinds else ("transcripts", "lexicon")
+        )
         own = {key: value for key, value in given.items() if key not in unused}
         if model.architecture.gc_channels and model.speakers is None:
             raise InputError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
 import os
 import time
@@ -18,10 +19,11 @@ from wavenet.config.options import MAX_OUTPUTS
 from wavenet.config.params import ModelParams
 from wavenet.errors import InputError, printable
 from wavenet.features.frame_arrays import is_array_file
+from wavenet.generation.narration import Narration
 from wavenet.generation.outputs import Output, Request, admit_outputs, plan_outputs
 from wavenet.generation.watching import watched
 from wavenet.runs.output_gate import Draft, is_stream
-from wavenet.system.console import format_length, progress_bar
+from wavenet.system.console import format_duration, format_length, progress_bar
 from wavenet.system.files import dated_folder
 from wavenet.system.machine import streams_at_once
 
@@ -73,8 +75,22 @@ def write_audio_files(request: Request) -> None:
         )
         for first in range(0, len(outputs), at_once):
             batch = outputs[first : first + at_once]
-            blocks = _generate(request, batch, prime, skipped_frames)
-            _write(request, batch, encoding, seed, blocks if first else clips.collecting(blocks))
+            narration = None if request.text is None else Narration(request, batch[0])
+            blocks = (
+                narration.blocks()
+                if narration
+                else _generate(request, batch, prime, skipped_frames)
+            )
+            if not options.condition:
+                names = [printable(output.path.name) for output in batch]
+                blocks = watched(blocks, names, params.sample_rate, prime)
+            blocks = blocks if first else clips.collecting(blocks)
+            blocks = _with_progress(blocks, [each.samples for each in batch], request, narration)
+            if request.is_live and not (request.stdout or is_stream(batch[0].path)):
+                blocks = itertools.chain([next(blocks)], blocks)  # With no line, there is no file.
+            _write(request, batch, encoding, seed, blocks)
+            if narration:
+                narration.finish()
             if request.interrupts.has_received():
                 break
         if summary_folder and can_summarise:
@@ -116,9 +132,7 @@ def _generate(
     tracks = [each.track and each.track.part(skipped_frames, each.track.length) for each in batch]
     # Short enough for the audio to start, and for Ctrl-C to be answered, at once.
     block_size = max(1024 // len(batch), 256) if request.sampler.is_compiled else 128
-    if request.sampler.params.frame_passes:  # A whole sentence is made at once anyway.
-        block_size *= 16
-    blocks = request.sampler.stream_batch(
+    return request.sampler.stream_batch(
         None if options.condition or _is_open_ended(request) else batch[0].samples,
         speakers=[output.speaker for output in batch],
         seeds=[output.seed for output in batch],
@@ -128,13 +142,9 @@ def _generate(
         prime=prime,
         refine=options.refine,
         mel_format=options.mel_format,
-        texts=None if request.text is None else [request.text] * len(batch),
         speed=options.speed,
         block_size=min(options.save_every or block_size, block_size),
     )
-    names = [printable(output.path.name) for output in batch]
-    rate = request.sampler.sample_rate
-    return blocks if options.condition else watched(blocks, names, rate, prime)
 
 
 def _write(
@@ -160,7 +170,7 @@ def _write(
             with whole_block():
                 for write in writers:
                     write(block)
-        for block in _with_progress(blocks, [each.samples for each in outputs], request):
+        for block in blocks:
             with whole_block():
                 for write, row, output in zip(writers, block, outputs):
                     write(row[: max(output.samples - made, 0)])
@@ -191,7 +201,10 @@ def _write(
 
 
 def _with_progress(
-    blocks: Iterable[np.ndarray], lengths: Sequence[int], request: Request
+    blocks: Iterable[np.ndarray],
+    lengths: Sequence[int],
+    request: Request,
+    narration: Narration | None,
 ) -> Iterator[np.ndarray]:
     """Pass blocks on, with a progress bar, until each stream has its length."""
     total = sum(lengths)
@@ -204,11 +217,18 @@ def _with_progress(
             position += block.shape[1]
             before = done
             done = sum(min(position, length) for length in lengths)
+            share = narration.share_said() if narration else None
+            if share:  # A text's length in samples is an estimate until its end.
+                bar.total = round(done / share)
             bar.update(done - before)
             now = time.monotonic()
             if bar.disable and now - last_line >= _SECONDS_BETWEEN_LINES:
                 out_of = f"/{total:,}" if shown_total else ""
-                log.info(f"Sample {done:,}{out_of} ({done / (now - started):,.0f} samples/s)")
+                line = f"Sample {done:,}{out_of} ({done / (now - started):,.0f} samples/s)"
+                if share:
+                    left = format_duration((now - started) * (1 / share - 1))
+                    line = f"Said {share:.0%} of the text, with about {left} left"
+                log.info(line)
                 last_line = now
             if done == total and request.options.condition:
                 break

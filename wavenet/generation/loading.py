@@ -27,6 +27,7 @@ def load(
     averaged: bool = True,
     vocoder: PathLike | None = None,
     network: type | str | None = None,
+    lexicon: PathLike | Mapping[str, str] | None = None,
 ) -> Sampler:
     """Load a run directory, a checkpoint's prefix or file, or an exported or packaged model.
 
@@ -34,7 +35,8 @@ def load(
     no `wavenet_params.json` beside it needs one. `precision` is "float32" or "fast".
     With `averaged`, the moving average of the weights is used if the run kept one.
     A `vocoder` replaces the one inside a model that predicts mels. `network` is the subclass of
-    `Network` that the model was trained with.
+    `Network` that the model was trained with. A `lexicon` is a file or a mapping of words and
+    their pronunciations.
     """
     checkpoint = checks.path(checkpoint, "checkpoint")
     if params is not None and not isinstance(params, Mapping):
@@ -47,7 +49,19 @@ def load(
             model = read_model(checkpoint, params, averaged)
     except OSError as error:
         raise InputError(f"cannot read {checkpoint}: {error.strerror}. Check the path.") from error
-    return load_sampler(with_network(model, network), precision, vocoder)
+    if not isinstance(lexicon, Mapping):
+        lexicon = checks.path.optional(lexicon, "lexicon")
+    return load_sampler(with_lexicon(with_network(model, network), lexicon), precision, vocoder)
+
+
+def with_lexicon(model: StoredModel, given: PathLike | Mapping[str, str] | None) -> StoredModel:
+    """Add these pronunciations to a voice's own."""
+    if given is None:
+        return model
+    from wavenet.text.lexicon import read_lexicon
+
+    own = model.front_end_for("--lexicon")
+    return model.with_front_end(own._replace(lexicon={**own.lexicon, **read_lexicon(given)}))
 
 
 def load_sampler(

@@ -50,6 +50,7 @@ class Request(NamedTuple):
     interrupts: Interrupts
     stdout: BinaryIO | None  # If the output goes there.
     text: str | None = None  # Of --text, or in the --text_file.
+    is_live: bool = False  # The text is empty, and its lines arrive on the standard input.
 
 
 class Output(NamedTuple):
@@ -123,6 +124,7 @@ def admit_outputs(request: Request, outputs: list[Output], suffix: str) -> None:
     gate.protect("part of the model", request.model.files)
     gate.protect("the --wav_seed", [request.options.wav_seed])
     gate.protect("the --text_file", [request.options.text_file])
+    gate.protect("the --lexicon", [request.options.lexicon])
     gate.protect("a --condition", (output.condition for output in outputs))
     for path, is_named_by_us, *_ in outputs:
         may_replace = None
@@ -131,6 +133,10 @@ def admit_outputs(request: Request, outputs: list[Output], suffix: str) -> None:
         elif not (is_audio_name(path.name) or path.suffix.lower() == suffix or is_stream(path)):
             may_replace = is_wav_or_empty  # Anything else there is likelier a slip of the hand.
         gate.admit(path, "--wav_out_path", may_replace)
+    if request.options.timings:
+        if request.text is None or len(outputs) > 1:
+            raise InputError("--timings needs a --text or a --text_file, and one output.")
+        gate.admit(Path(request.options.timings), "--timings")
 
 
 def _length(

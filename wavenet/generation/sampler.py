@@ -218,12 +218,16 @@ class Sampler:
         temperature: float | None = None,
         top_p: float = 1.0,
         refine: int | None = None,
+        timed: bool = True,
     ) -> Iterator[Speech]:
-        """The audio of `generate` for a text, a sentence at a time, with the times of its words."""
+        """The audio of `generate` for a text, a sentence at a time.
+
+        Each has its `audio`, its `text` and, if it is `timed`, its `words` with their times.
+        """
         settings = Settings(None, None, None, temperature, top_p, refine, None, speed, BLOCK_SIZE)
         given = arguments.for_each_stream([speaker], [seed], None, [checks.text(text, "text")])
         (stream,), settings = self._checked(given, settings)
-        return cast("Voice", self.voice).say(stream, settings, with_words=True)
+        return cast("Voice", self.voice).say(stream, settings, checks.boolean(timed, "timed"))
 
     def logits(
         self, audio: np.ndarray, *, speaker: Speaker = None, condition: Condition | None = None

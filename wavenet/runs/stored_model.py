@@ -8,7 +8,7 @@ import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Mapping, TypeVar
+from typing import TYPE_CHECKING, Any, Mapping, TypeVar
 
 import numpy as np
 
@@ -33,6 +33,9 @@ from wavenet.runs.exported import (
 )
 from wavenet.runs.upgrade import audio_trained_on, label_columns, upgrade_parts
 from wavenet.system.files import PACKAGED_MODELS
+
+if TYPE_CHECKING:
+    from wavenet.text.front_end import FrontEnd
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +85,19 @@ class StoredModel:
     def front_end(self) -> dict[str, np.ndarray]:
         """The tensors of what a model that says text knows of it. Any other model has none."""
         return {name: value for name, value in self.tensors.items() if name == FRONT_END}
+
+    def front_end_for(self, flag: str) -> FrontEnd:
+        """Return the front end, for a flag that cannot do without one."""
+        from wavenet.text.front_end import FrontEnd  # Imports the text's rules.
+
+        if not self.params.says_text:
+            raise InputError(
+                f"{flag} needs a model that says text, such as kathleen. Leave it out."
+            )
+        return FrontEnd.from_tensors(self.front_end)
+
+    def with_front_end(self, front_end: FrontEnd) -> StoredModel:
+        return replace(self, tensors={**self.tensors, **front_end.as_tensors()})
 
     @property
     def run(self) -> RunDirectory | None:

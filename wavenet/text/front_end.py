@@ -10,7 +10,7 @@ import numpy as np
 
 from wavenet.config.architecture import FRONT_END
 from wavenet.config.params import ModelParams
-from wavenet.errors import InputError, listing, printable
+from wavenet.errors import InputError, NothingToSay, listing, printable
 from wavenet.system.arrays import json_array
 from wavenet.system.console import format_duration
 from wavenet.text.aligner import Aligner
@@ -45,15 +45,12 @@ _DECIMALS = 5
 FADING_FRAMES = 3  # After each sentence.
 
 
-class NothingToSay(InputError):
-    pass
-
-
 class Plan(NamedTuple):
     """How one sentence is to be said."""
 
     pause: int  # Frames, before it.
     delivery: Delivery
+    written: str
     words: list[Word]  # If they were asked for.
 
 
@@ -69,7 +66,7 @@ class FrontEnd(NamedTuple):
     rules_version: int
     mends_ipa: bool  # See `pronounce`.
     features_version: int = FEATURES_VERSION
-    lexicon: Lexicon = {}
+    lexicon: Lexicon = {}  # noqa: RUF012
     credits: Sequence[str] = ()  # The credit and licence of each corpus that it has learnt from.
 
     def as_tensors(self) -> dict[str, np.ndarray]:
@@ -152,7 +149,7 @@ class FrontEnd(NamedTuple):
                     edges = np.cumsum([frames + gap, *lengths]) / params.samples_per_second
                     written = written_words(sentence.written)
                     words = timed_words(written, [alone[w] for w in written], utterance, edges)
-                yield Plan(gap, delivery, words)
+                yield Plan(gap, delivery, sentence.written, words)
                 pause = Pause.SENTENCE
                 frames += gap + len(delivery.log_pitch) + FADING_FRAMES
 

@@ -25,6 +25,9 @@ class Word(NamedTuple):
     end: float
     phones: str  # In the International Phonetic Alphabet.
 
+    def later(self, seconds: float) -> Word:
+        return self._replace(start=round(self.start + seconds, 3), end=round(self.end + seconds, 3))
+
 
 def written_words(sentence: str) -> list[str]:
     return _WRITTEN_WORD.findall(sentence)
@@ -50,23 +53,33 @@ def timed_words(
     """`alone` has each word's phones and pauses. `edges` are the seconds around those `said`."""
     starts = np.cumsum([1, *map(len, alone)])
     expected = [PAUSE, *(phone for own in alone for phone in own)]
-    cuts = [
-        0,
-        *corresponding(starts[1:-1].tolist(), expected, said.phones.tolist()),
-        len(edges) - 1,
-    ]
+    phones = said.phones.tolist()
+    cuts = [0, *corresponding(starts[1:-1].tolist(), expected, phones), len(phones)]
+    for at in range(len(words) - 1, 0, -1):
+        if alone[at] and set(phones[cuts[at] : cuts[at + 1]]) <= {PAUSE}:
+            cuts[at] = _likeliest_start(alone[at], phones, range(cuts[at - 1] + 2, cuts[at]))
     spelt = said.spelt()
     timed: list[Word] = []
     silent = ""  # Marks that stand alone, such as a dash, join a word.
     for text, first, stop in zip(words, cuts, cuts[1:]):
         sounds = first + np.flatnonzero(said.phones[first:stop] != PAUSE)
         if len(sounds):
-            phones = "".join(spelt[sounds[0] : sounds[-1] + 1])
+            ipa = "".join(spelt[sounds[0] : sounds[-1] + 1])
             start, end = (round(float(edges[at]), 3) for at in (sounds[0], sounds[-1] + 1))
-            timed.append(Word(silent + text, start, end, phones))
+            timed.append(Word(silent + text, start, end, ipa))
             silent = ""
         elif timed:
             timed[-1] = timed[-1]._replace(text=f"{timed[-1].text} {text}")
         else:
             silent += f"{text} "
     return timed
+
+
+def _likeliest_start(word: Sequence[str], phones: Sequence[str], places: range) -> int:
+    """Find a word that is said out of turn, as "million" is in "five million dollars"."""
+    likeness = {
+        at: sum(map(str.__eq__, word, phones[at : at + len(word)]))
+        for at in reversed(places)
+        if phones[at - 1] == PAUSE
+    }
+    return max(likeness, key=likeness.__getitem__, default=places.stop)

@@ -36,7 +36,7 @@ class Utterance(NamedTuple):
     is_optional: np.ndarray  # [phones]: a pause that no punctuation asks for.
 
     def only(self, kept: np.ndarray) -> Utterance:
-        return self._make(field[kept] for field in self)
+        return type(self)(*(field[kept] for field in self))
 
     def features(self) -> np.ndarray:
         """Return [phones, PHONE_CHANNELS]."""

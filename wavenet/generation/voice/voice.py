@@ -14,7 +14,7 @@ from wavenet.generation.voice.acoustic_model import AcousticModel, random_for_me
 from wavenet.generation.voice.loudness import at_usual_loudness
 from wavenet.generation.voice.vocoders import KINDS, Phrase, Vocoder, side_by_side
 from wavenet.runs.vocoder import StoredVocoder
-from wavenet.text.front_end import FrontEnd
+from wavenet.text.front_end import FrontEnd, Plan
 from wavenet.text.timing import Word
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ class Speech(NamedTuple):
     """One sentence."""
 
     audio: np.ndarray  # [time], with the pause before the sentence.
+    text: str  # As it was written.
     words: list[Word]
 
 
@@ -53,7 +54,7 @@ class Voice(NamedTuple):
             return at_usual_loudness(np.hstack(list(blocks))[0])
 
         sentences = self.phrases(stream, settings, with_words)
-        return (Speech(played(phrases), words) for phrases, words in sentences)
+        return (Speech(played(phrases), plan.written, plan.words) for phrases, plan in sentences)
 
     def say_together(self, streams: Sequence[Stream], settings: Settings) -> Iterator[np.ndarray]:
         """Return blocks of [streams, time]."""
@@ -62,7 +63,7 @@ class Voice(NamedTuple):
 
     def phrases(
         self, stream: Stream, settings: Settings, with_words: bool = False
-    ) -> Iterator[tuple[list[Phrase], list[Word]]]:
+    ) -> Iterator[tuple[list[Phrase], Plan]]:
         """Return the mel frames and pitch of each sentence, after those of any pause before it."""
         assert self.front_end is not None
         model, random = self.acoustic_model, random_for_mels(stream)
@@ -70,14 +71,14 @@ class Voice(NamedTuple):
             stream.text, stream.shares, settings.speed, model.params, with_words
         )
 
-        def spoken() -> Iterator[tuple[list[Phrase], list[Word]]]:
+        def spoken() -> Iterator[tuple[list[Phrase], Plan]]:
             phrases: list[Phrase] = []
-            for pause, delivery, words in plans:
-                frames = len(delivery.log_pitch)
+            for plan in plans:
+                frames = len(plan.delivery.log_pitch)
                 noise = model.head.noise(frames, random, settings.temperature, settings.top_p)
-                phrases = [model.pause(phrases[-1], pause)] if pause else []
-                phrases.append(model.speak(delivery, noise, stream))
-                yield phrases, words
+                phrases = [model.pause(phrases[-1], plan.pause)] if plan.pause else []
+                phrases.append(model.speak(plan.delivery, noise, stream))
+                yield phrases, plan
 
         return spoken()
 
