@@ -27,6 +27,13 @@ install: .venv/.installed
 	.venv-tf1/bin/pip install -r requirements-tf1.txt pytest==7.4.4 pytest-xdist==3.5.0 hypothesis==6.79.4
 	touch $@
 
+.venv-players/.installed: tests/requirements-players.txt
+	test -x .venv-players/bin/pip || $(PYTHON) -m venv .venv-players
+	.venv-players/bin/pip install -r $<
+	# The last release of sherpa-onnx that reads text by itself.
+	.venv-players/bin/pip install --upgrade --target .venv-players/sherpa-1 'sherpa-onnx<2'
+	touch $@
+
 .venv-peer/.installed: benchmarks/requirements-peer.txt
 	test -x .venv-peer/bin/pip || $(PYTHON) -m venv .venv-peer
 	.venv-peer/bin/pip install -r $<
@@ -37,7 +44,7 @@ install: .venv/.installed
 	touch $@
 
 install-benchmarks: .venv/.installed .venv-peer/.installed
-	$(BIN)/pip install --editable '.[benchmarks,cluster,mos]'
+	$(BIN)/pip install --editable '.[benchmarks,cluster,mos,onnx]'
 
 demo: .venv/.installed
 	$(BIN)/wavenet train --demo --logdir $(DEMO_DIR) $(DEMO_FLAGS)
@@ -58,7 +65,7 @@ test-quick: lint
 
 SELECTED = not drill
 test-all: SELECTED = drill or not drill
-test test-all: lint $(if $(PYTHON37),.venv-tf1/.installed)
+test test-all: lint .venv-players/.installed $(if $(PYTHON37),.venv-tf1/.installed)
 	$(if $(PYTHON37),.venv-tf1/bin/python -m pytest -n 2 -m 'tf1 and ($(SELECTED))')
 	$(BIN)/pytest -n 2 -m '$(SELECTED)'
 	$(if $(PYTHON37),,@echo "Skipped the TensorFlow 1.15 tests: no Python 3.7. Name one with make test PYTHON37=...")

@@ -1,4 +1,4 @@
-"""How fast a voice speaks beside Piper, how true its words' times are, and how recordings are cut."""
+"""A voice's speed beside Piper's, the times of its words, and the cutting of long recordings."""
 
 from __future__ import annotations
 

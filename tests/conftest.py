@@ -122,6 +122,14 @@ def espeak():
         pytest.skip("no espeak-ng on the path, so no text was read")
 
 
+@pytest.fixture(scope="session")
+def players():
+    """The folder of Piper's and sherpa-onnx's programs."""
+    if not (ROOT / ".venv-players/.installed").exists():
+        pytest.skip("Piper is not installed. `make test` installs it")
+    return ROOT / ".venv-players/bin"
+
+
 @pytest.fixture
 def with_ffmpeg():
     if not shutil.which("ffmpeg"):

@@ -50,7 +50,7 @@ def test_every_import_is_a_listed_dependency():
     listed = set(re.findall(r"^\w+", (ROOT / "requirements.txt").read_text(), re.MULTILINE))
     listed.add("markdown_it")  # Of markdown-it-py.
     # numba pins llvmlite, and only type checkers import typing_extensions.
-    unlisted = names - listed - sys.stdlib_module_names - {"mpi4py", "speechmos"}  # Extras.
+    unlisted = names - listed - sys.stdlib_module_names - {"mpi4py", "onnx", "speechmos"}  # Extras.
     assert unlisted == {"wavenet", "llvmlite", "typing_extensions"}
 
 

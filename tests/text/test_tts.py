@@ -18,6 +18,7 @@ import wavenet
 from tests.helpers import (
     assert_same_tensors,
     command_line,
+    execute,
     generate,
     record,
     refusal,
@@ -28,6 +29,7 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
+from tests.voice.comparing import assert_sound_alike
 from wavenet.audio.mel import log_mels
 from wavenet.audio.sound_check import measure_sound
 from wavenet.config.params_file import read_params
@@ -158,6 +160,37 @@ class TestALearntVoice:
         output = wavenet_command("evaluate", "runs/good", "runs/good/model.ckpt-299").stdout
         assert "Each has a speech distance of" in output
 
+    def test_each_speaker_keeps_their_pitch_under_piper(self, learnt, players):
+        text = "moon rain, far lie moon."
+        wavenet_command("export", learnt, "v.onnx")
+        speakers = json.loads(Path("v.onnx.json").read_text())["speaker_id_map"]
+        assert speakers.keys() == VOICES.keys()
+        for name, row in speakers.items():
+            execute([players / "piper", "-m", "v.onnx", "-s", row, "-f", "a.wav"], input=text)
+            own = wavenet.load(learnt).generate(text=text, speaker=name)
+            pitches = [
+                measure_sound([a], RATE).pitch_median for a in (soundfile.read("a.wav")[0], own)
+            ]
+            assert pitches[0] == pytest.approx(pitches[1], rel=0.02)
+
+    def test_a_lexicon_gives_a_corpus_its_phones_and_stays_with_the_voice(self, read_aloud):
+        table = shutil.copytree(read_aloud / "audio", Path("audio")) / "metadata.csv"
+        table.write_text(table.read_text().replace("moon", "Mwxn").replace("shoe", "Xiu"))
+        Path("names.txt").write_text("Mwxn\tmoon\nXiu\t/ˈʃuː/\n", encoding="utf-8")
+        flags = ["--wavenet_params", read_aloud / "p.json", "--language=en-us"]
+        plain, respelt = (
+            json.loads(wavenet_command("inspect", *words, *flags, "--json").stdout)["phones"]
+            for words in ([read_aloud / "audio"], ["audio", "--lexicon=names.txt"])
+        )
+        assert respelt == plain
+        flags += ["--data_dir=audio", "--lexicon=names.txt", "--clip_seconds=0", "--logdir=run"]
+        train(*flags, "--num_steps=1", "--batch_size=2")
+        wavenet_command("export", "run", "v.npz")
+        assert "/mˈuːn/" in wavenet_command("inspect", "v.npz", "--text=Mwxn").stdout
+        assert (
+            "2 words in this voice's lexicon" in wavenet_command("export", "v.npz", "v.onnx").stderr
+        )
+
     def test_inspect_shows_phones_and_fits(self, read_aloud):
         words = ["inspect", read_aloud / "audio", "--wavenet_params=tts", "--language=en-us"]
         assert "fit their audio worst" in wavenet_command(*words).stdout
@@ -224,7 +257,7 @@ class TestALearntVoice:
         assert "en-gb" in refusal("train", *flags, "--restore_from", learnt, "--language=en-gb")
         assert after.generate(text="rain", speaker="new").any()
 
-    def test_kathleen_adapts_to_another_language_and_pitch(self):
+    def test_kathleen_adapts_to_another_language_and_pitch(self, players):
         orders = list(itertools.permutations(["ich", "müde", "Haus", "wieder", "lange"]))
         texts = [" ".join(words) for words in orders[::7]]
         real = [recording(text, Path(f"de/{i}.wav"), "de+f3") for i, text in enumerate(texts)]
@@ -236,6 +269,13 @@ class TestALearntVoice:
         said = wavenet.load("logdir/train/de").generate(text=".\n\n".join(texts[::4]), seed=0)
         ours, theirs = (measure_sound(each, RATE).pitch_median for each in ([said], real[::4]))
         assert ours == pytest.approx(theirs, rel=0.1) and ours > 185  # Hers is 155 Hz.
+
+        wavenet_command("export", "logdir/train/de", "de.onnx", "--credit=Read by a robot.")
+        credits = json.loads(Path("de.onnx.json").read_text())["credits"]
+        assert "Rhasspy" in credits[0] and credits[1] == "Read by a robot."
+        execute([players / "piper", "-m", "de.onnx", "-f", "de.wav"], input=texts[0])
+        own = wavenet.load("logdir/train/de").generate(text=texts[0])
+        assert_sound_alike(soundfile.read("de.wav")[0], own)
 
 
 @pytest.mark.slow

@@ -59,7 +59,7 @@ def arange(count: Any) -> np.ndarray:
 
 
 @singledispatch
-def look_up(indices: Any, table: np.ndarray) -> np.ndarray:
+def look_up(indices: Any, table: np.ndarray) -> Any:
     """`table[indices]`, for indices that may be traced."""
     return table[indices]
 

@@ -27,7 +27,7 @@ from wavenet.text.phones import nearest_phone
 from wavenet.text.prosody import Habits, Prosody
 from wavenet.text.reading import Sentence, read_sentences, spoken_clauses
 from wavenet.text.timing import Word, timed_words, written_words
-from wavenet.text.utterance import Delivery, utterances
+from wavenet.text.utterance import STATES, Delivery, utterances
 
 MAX_CHARACTERS = 300_000
 RULES_VERSION = 2  # Of how transcripts are read and left out. `first_rules.py` is version 1.
@@ -144,11 +144,12 @@ class FrontEnd(NamedTuple):
                 gap = params.samples_in(pause / speed) if frames else 0
                 words = []
                 if with_words:
-                    lengths = np.zeros(len(utterance.phones))
-                    lengths[~utterance.is_optional] = delivery.durations.sum(axis=1)
-                    edges = np.cumsum([frames + gap, *lengths]) / params.samples_per_second
+                    lengths = np.zeros((len(utterance.phones), STATES))
+                    lengths[~utterance.is_optional] = delivery.durations
+                    middles = frames + gap + np.cumsum(lengths).reshape(-1, STATES) - lengths / 2
+                    seconds = middles / params.samples_per_second
                     written = written_words(sentence.written)
-                    words = timed_words(written, [alone[w] for w in written], utterance, edges)
+                    words = timed_words(written, [alone[w] for w in written], utterance, seconds)
                 yield Plan(gap, delivery, sentence.written, words)
                 pause = Pause.SENTENCE
                 frames += gap + len(delivery.log_pitch) + FADING_FRAMES

@@ -26,8 +26,10 @@ _ANY_PHONE = (
     r"[\p{M}ːˑʰʲʷ˞]*"
 )
 _PHONE = regex.compile(f"[ˈˌ]|{_ANY_PHONE}")
-# espeak-ng counts an English vowel and the r that ends its syllable as one phone.
-_ENGLISH_PHONE = regex.compile(f"(?:[ɑɔo]ː?|[ɛɪʊ])ɹ(?![ˈˌ]?{_VOWEL})|{_PHONE.pattern}")
+# espeak-ng has more English phones, most of them a vowel and the consonant that ends its syllable.
+_ENGLISH_PHONE = regex.compile(
+    f"aɪ[əɚ]|iə|(?:[ɑɔo]ː?ɹ|[ɛɪʊ]ɹ|əl)(?![ˈˌ]?{_VOWEL})|{_PHONE.pattern}"
+)
 _TYPED_LETTERS = str.maketrans("g':", "ɡˈː", ".()‿")
 
 

@@ -48,9 +48,12 @@ def corresponding(places: Sequence[int], ours: Sequence[str], theirs: Sequence[s
 
 
 def timed_words(
-    words: Sequence[str], alone: Sequence[Sequence[str]], said: Utterance, edges: np.ndarray
+    words: Sequence[str], alone: Sequence[Sequence[str]], said: Utterance, middles: np.ndarray
 ) -> list[Word]:
-    """`alone` has each word's phones and pauses. `edges` are the seconds around those `said`."""
+    """`alone` has each word's phones and pauses. `middles` are [phones, states] of those `said`.
+
+    A word's first and last states lead over from its neighbours, so its ends are their middles.
+    """
     starts = np.cumsum([1, *map(len, alone)])
     expected = [PAUSE, *(phone for own in alone for phone in own)]
     phones = said.phones.tolist()
@@ -65,7 +68,7 @@ def timed_words(
         sounds = first + np.flatnonzero(said.phones[first:stop] != PAUSE)
         if len(sounds):
             ipa = "".join(spelt[sounds[0] : sounds[-1] + 1])
-            start, end = (round(float(edges[at]), 3) for at in (sounds[0], sounds[-1] + 1))
+            start, end = (round(float(middles[sounds[at], at]), 3) for at in (0, -1))
             timed.append(Word(silent + text, start, end, ipa))
             silent = ""
         elif timed:

@@ -154,6 +154,7 @@ FUNCTIONS.update(
         np.interp: _interp,
         np.log1p: lambda values: np.log(1 + values),
         np.not_equal: lambda first, second: ~np.equal(first, second),
+        np.ones_like: lambda array: _zeros_like(array) + 1,
         np.searchsorted: _searchsorted,
         np.vstack: partial(_joined, np.vstack, 0),
         np.where: _where,
