@@ -54,15 +54,17 @@ def test_the_wavenet_tutorial():
 
 
 @pytest.mark.drill
-def test_the_voice_tutorial(real_data, espeak):
+def test_the_voice_tutorial(real_data, espeak, players):
     Path("my_voice").mkdir()
-    rows = (real_data / "audio/ljspeech/metadata.csv").read_text().splitlines()[:12]
-    Path("my_voice/metadata.csv").write_text("\n".join(rows))
-    for row in rows:
-        for clip in (real_data / "audio/ljspeech/wavs").glob(f"{row.split('|')[0]}.*"):
-            shutil.copy(clip, "my_voice")
-    output = follow("docs/tutorial-voice.md", ("--run_name mine", "--run_name mine --num_steps 20"))
-    assert "The model makes a voice" in output and 1 < soundfile.info("mine.wav").duration < 4
+    for suffix in ("mp3", "txt"):
+        shutil.copy(real_data / f"audio/chapters/preface.{suffix}", f"my_voice/chapter.{suffix}")
+    output = follow(
+        "docs/tutorial-voice.md",
+        ("--run_name mine", "--run_name mine --num_steps 20"),
+        ("| piper", f"| {players}/piper"),
+    )
+    assert "The model makes a voice" in output
+    assert all(1 < soundfile.info(name).duration < 4 for name in ("mine.wav", "piper.wav"))
 
 
 @pytest.mark.drill
