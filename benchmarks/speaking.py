@@ -109,7 +109,7 @@ print(json.dumps({"times real time": speed}))
 
 def timings(audio: Path) -> None:
     """Compare the times of a chapter's words with a forced alignment by wav2vec2."""
-    chapter = (audio / "chapters" / "preface.txt").read_text(encoding="utf-8")
+    chapter = (audio / "chapters" / "motiratika.txt").read_text(encoding="utf-8")
     for name in ("kathleen", "bdl"):
         clips, texts, ours, seconds = [], [], [], 0.0
         for speech in wavenet.load(name).sentences(chapter, seed=0):

@@ -128,6 +128,8 @@ def test_voices_and_their_exports_sound_as_they_did(commit, name, suffix, monkey
     audio = voice.generate(**SOUNDS[name])
     expected = np.load(f"{name}.audio.npy").astype(np.float32)
     assert audio.shape == expected.shape
+    if name == "tts":  # It is now brought to an audiobook's loudness.
+        audio = audio * expected[:1000].std() / audio[:1000].std()
     assert (audio - expected)[:1000].std() < 0.02 * expected[:1000].std()
     # Later, refinement makes other phases of the least difference in rounding.
     mels, expected_mels = (log_mels([a], voice.params.mel_settings) for a in (audio, expected))

@@ -56,10 +56,11 @@ class TestTimings:
         voice = wavenet.load("kathleen", vocoder=more.get("vocoder"))
         sentences = list(voice.sentences("Now.\n\nAlone. " * 4, speed=more.get("speed"), refine=2))
         audio, start = np.concatenate([each.audio for each in sentences]), 0
+        within = 0.06 / min(more.get("speed", 1), 1)
         for each in sentences:
             loud = start + np.flatnonzero(np.abs(each.audio) > 0.05 * np.abs(audio).max())
             (word,) = each.words
-            assert (word.start, word.end) == pytest.approx(loud[[0, -1]] / RATE, abs=0.07)
+            assert (word.start, word.end) == pytest.approx(loud[[0, -1]] / RATE, abs=within)
             start += len(each.audio)
 
     @settings(max_examples=12)
@@ -74,6 +75,22 @@ class TestTimings:
         words = [word for plan in plans for word in plan.words]
         assert [w.text.strip("— ") for w in words] == [t for t in text.split() if t != "—"]
         assert (np.diff([at for word in words for at in (word.start, word.end)]) > 0).all()
+
+    @pytest.mark.parametrize(
+        "words",
+        [
+            "$2:tˈuː|million,:mˈɪliən dˈɑːlɚz|" * 40,
+            "$5:fˈaɪv|billion,:bˈɪliən dˈɑːlɚz|€3:θɹˈiː|million:mˈɪliən jˈʊɹɹoʊz|",
+            "in:ɪn|" + "1950,:nˈaɪntiːn fˈɪfti|1962,:nˈaɪntiːn sˈɪksti tˈuː|" * 30,
+            "5:fˈaɪv|kg:kˈɪləɡɹˌæmz|was:wʌz|a:ɐ|load:lˈoʊd|",
+        ],
+        ids=["amounts", "currencies", "years", "joined"],
+    )
+    def test_each_word_gets_its_own_sounds(self, voice, words):
+        wanted = [tuple(each.split(":")) for each in f"So:sˌoʊ|{words}there.:ðˈɛɹ".split("|")]
+        text = " ".join(word for word, _ in wanted)
+        plans = voice.voice.front_end.plan(text, {0: 1}, 1, voice.params, with_words=True)
+        assert [(word.text, word.phones) for plan in plans for word in plan.words] == wanted
 
     @pytest.mark.parametrize("suffix", ["srt", "vtt"])
     def test_a_player_reads_the_subtitles_as_the_text(self, voice, suffix, with_ffmpeg):
@@ -127,6 +144,8 @@ class TestLexicon:
             ("Don don't Donna", {"Don": "/dˈuːn/"}, "dˈuːn dˈoʊnt dˈɑːnə"),
             ("Al’s Ox's", {"Al": "/æl/", "Ox": "/ɛks/"}, "ælz ɛksᵻz"),
             ("New York, New", {"New York": "/aɪ 'gɔrk/", "New": "/ɔɪ/"}, "aɪ ɡˈɔːɹk ɔɪ"),
+            ("Jo Bed Milk", {"Jo": "/ʤəʊ/", "Bed": "/ˈbed/", "Milk": "/mɪɫk/"}, "dʒoʊ bˈɛd mɪlk"),
+            ("Siobhan", {"Siobhan": "shiv-AWN"}, "ʃˈɪvˈɔːn"),
             ("Use C++ now", {"C++": "/t͡ʃiː/"}, "jˈuːs tʃiː nˈaʊ"),
         ],
     )
@@ -207,13 +226,21 @@ def test_speech_is_as_loud_as_an_audiobook(name, with_ffmpeg):
     assert -23 < loudness < -18 and peak < -2
 
 
-@given(st.integers(1, 3_000), st.floats(0, 1), st.floats(0.3, 1))
+@given(st.integers(1, 9_000), st.floats(0, 1), st.floats(0.3, 1))
 def test_a_peak_is_turned_down_and_never_cut_off(length, place, height):
-    audio, at = np.full(length, 0.01, np.float32), int(place * (length - 1))
+    audio, at = np.full(length, 0.03, np.float32), int(place * (length - 1))
     audio[at] = height
     gains = at_usual_loudness(audio) / audio
-    assert gains[at] * height < 0.71 and np.abs(np.diff(gains)).max(initial=0) < 0.01
-    assert gains[np.abs(np.arange(length) - at) > 900] == pytest.approx(2.51, abs=0.01)
+    assert gains[at] * height < 0.67 and np.abs(np.diff(gains)).max(initial=0) < 0.015
+    far = gains[np.abs(np.arange(length) - at) > 900]
+    assert far == pytest.approx(gains.max(), rel=1e-4)
+
+
+@pytest.mark.parametrize("gain", [0.15, 0.4, 1.3])
+def test_a_quiet_voice_and_a_loud_one_come_out_alike(voice, gain):
+    speech = voice.generate(text="The two men shook hands.")
+    assert at_usual_loudness(gain * speech).std() == pytest.approx(speech.std(), rel=0.03)
+    assert not at_usual_loudness(0 * speech).any()
 
 
 def test_a_terminal_shows_how_much_time_is_left():

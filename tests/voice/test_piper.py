@@ -16,6 +16,8 @@ import wavenet
 from tests.helpers import ROOT, execute, refusal, started, wavenet_command
 from tests.voice.comparing import assert_sound_alike
 from wavenet.runs.stored_model import read_model
+from wavenet.text.reading import read_sentences
+from wavenet.text.utterance import utterances
 
 pytestmark = pytest.mark.usefixtures("espeak")
 
@@ -62,6 +64,15 @@ def in_python(players, script, *arguments, **options):
     return json.loads(execute([players / "python", "-c", script, *arguments], **options).stdout)
 
 
+def pipers_phonemes(players, texts):
+    script = """if 1:
+        import json, sys
+        from piper.phonemize_espeak import EspeakPhonemizer
+        print(json.dumps([EspeakPhonemizer().phonemize("en-us", each)[0] for each in sys.argv[1:]]))
+    """
+    return in_python(players, script, *texts)
+
+
 @contextmanager
 def serving(*words):
     """`words` have {port} in them."""
@@ -91,9 +102,11 @@ def test_pipers_command_says_it_as_we_do_at_any_speed(players, model, own):
 def test_pipers_phoneme_timings_are_those_of_our_words(players, model):
     script = """if 1:
         import json, sys, piper
-        (chunk,) = piper.PiperVoice.load(sys.argv[1]).synthesize(sys.argv[2], include_alignments=True)
-        assert sum(each.num_samples for each in chunk.phoneme_alignments) == len(chunk.audio_float_array)
-        print(json.dumps([(each.phoneme, int(each.num_samples)) for each in chunk.phoneme_alignments]))
+        voice = piper.PiperVoice.load(sys.argv[1])
+        (chunk,) = voice.synthesize(sys.argv[2], include_alignments=True)
+        timed = [(each.phoneme, int(each.num_samples)) for each in chunk.phoneme_alignments]
+        assert sum(samples for _, samples in timed) == len(chunk.audio_float_array)
+        print(json.dumps(timed))
     """
     text = "Big ships sail, slowly."
     phonemes, samples = zip(*in_python(players, script, model, text))
@@ -219,30 +232,39 @@ def test_the_graphs_fourier_transforms_are_numpys(size, width):
 
 def test_pipers_ids_become_the_utterances_that_our_own_reading_gives(players, real_data):
     from wavenet.generation.piper.phonemes import SYMBOLS, utterance_of
-    from wavenet.text.reading import read_sentences
-    from wavenet.text.utterance import utterances
 
     rows = (real_data / "audio/kathleen/metadata.csv").read_text().splitlines()[:40]
-    questions = [
-        "Is it far?",
-        "Where did you go?",
-        "When he came, did you go?",
-        "Tom, how old is he?",
-    ]
+    questions = ["Is it far?", "Where did you go?"]
     texts = [*questions, *(row.split("|")[1] for row in rows)]
-    script = """if 1:
-        import json, sys
-        from piper.phonemize_espeak import EspeakPhonemizer
-        print(json.dumps([EspeakPhonemizer().phonemize("en-us", each)[0] for each in sys.argv[1:]]))
-    """
     front_end = wavenet.load("kathleen").voice.front_end
     own = utterances([next(read_sentences(text, "en-us")).clauses for text in texts], "en-us")
     same = []
-    for ipa, wanted in zip(in_python(players, script, *texts), own):
+    for ipa, wanted in zip(pipers_phonemes(players, texts), own):
         found = utterance_of(np.array([*map(SYMBOLS.index, ipa)]), front_end).utterance
         same.append(np.array_equal(found.contexts(), wanted.contexts()))
     # Piper has a newer espeak-ng, in which a few words have other phones.
     assert all(same[: len(questions)]) and np.mean(same) > 0.75
+
+
+def test_a_question_rises_under_piper_if_it_does_here(players):
+    from wavenet.generation.piper.phonemes import SYMBOLS, utterance_of
+
+    texts = (
+        "What's that?|Where's Tom?|But why did you go?|To whom did you speak?|And what then?|"
+        "When you came, didn't you see it?|So how does it work?|How's the weather?|Who'd know?|"
+        "When he came, did you go?|Tom, how old is he, then?|Won't you stay?|You know him?|"
+        "When you get home will you call me?|What did you say, Don?|Is it far, or where is it?|"
+        "Where are you now?|Well, can't we?|Whose is it?|In which year?|And is that all?|"
+        "Why, isn't it true?|Which one, do you think?|He said what?|Of what use is it?"
+    )
+    front_end = wavenet.load("kathleen").voice.front_end
+    rises = {}
+    for text, ipa in zip(texts.split("|"), pipers_phonemes(players, texts.split("|"))):
+        (own,) = utterances([next(read_sentences(text, "en-us")).clauses], "en-us")
+        found = utterance_of(np.array([*map(SYMBOLS.index, ipa)]), front_end).utterance
+        rises[text] = (own.rising_vowel() > 0, found.rising_vowel() > 0)
+    assert {text for text, (own, found) in rises.items() if own != found} == set()
+    assert 8 < sum(own for own, _ in rises.values()) < 16
 
 
 @pytest.mark.parametrize("nothing", ["", " ", "?", "ˈ", [], [1, 2], [1, 0, 9_999, -7, 2]])
@@ -292,3 +314,4 @@ def test_a_model_that_cannot_be_exported_is_told_why(model):
     assert sorted(each.name for each in Path().iterdir()) == ["tokens.txt", "vi.npz"]
     shutil.copy(model.with_name("tokens.txt"), ".")
     wavenet_command("export", "bdl", "a.onnx")
+    assert all("for Piper to play" in refusal(each, "a.onnx") for each in ("generate", "inspect"))

@@ -58,7 +58,7 @@ def inspect_subject(name: str, given: dict[str, Any]) -> None:
     as_json = given.pop("json", False)
     subject = identify_subject(name) if name else "corpus"
     has_data_flags = bool(given.keys() - {"wavenet_params", "sample_rate"})
-    if "text" in given:
+    if "text" in given or ("lexicon" in given and subject == "model"):
         _inspect_text(name, given, as_json)
     elif subject == "corpus" or (has_data_flags and os.path.isdir(name)):
         _inspect_corpus(name, given, as_json)
@@ -90,15 +90,18 @@ def identify_subject(name: str) -> str:
         return "parameters"
     is_checkpoint = ".ckpt" in path.name or os.path.isfile(f"{name}.index")
     is_part_of_a_run = path.name in ("best", "last", "checkpoint", RECORD_FILE)
-    is_model = is_checkpoint or is_part_of_a_run or path.suffix.lower() in (".npz", ".index")
+    is_model = (
+        is_checkpoint or is_part_of_a_run or path.suffix.lower() in (".npz", ".onnx", ".index")
+    )
     return "model" if is_model and not _is_data(name) else "corpus"
 
 
 def _inspect_text(name: str, given: dict[str, Any], as_json: bool) -> None:
     """Print each word with the phones that a voice gives it."""
-    if not name or given.keys() - {"text", "lexicon"}:
+    if not name or given.keys() - {"lexicon"} != {"text"}:
         raise InputError(
-            '--text takes a voice and any --lexicon, as in: wavenet inspect kathleen --text "Hi".'
+            "to see phones, give a voice, a --text and any --lexicon, as in: "
+            '`wavenet inspect kathleen --text "Hello."`.'
         )
     with redirect_stdout(sys.stderr):
         model = with_lexicon(read_model(name), given.get("lexicon"))

@@ -63,9 +63,9 @@ def with_long_recordings_cut(
         stops = len(regex.findall(r"\p{STerm}", texts[0]))
         by_words = len(texts[0].split()) > _LONGEST_USUAL_SENTENCE * (stops + 1)
         if by_words:  # Automatic captions have no full stops, so each word stands for a sentence.
-            sentences = [*_each_word(sentences, read)]
+            sentences = [*_each_word(sentences)]
         spoken = utterances([each.clauses for each in sentences], corpus.params.language, mends_ipa)
-        written = [each.written for each, own in zip(sentences, spoken) if own]
+        written = [each.text for each, own in zip(sentences, spoken) if own]
         if not written:
             recordings.append(whole)
             continue
@@ -92,13 +92,10 @@ def with_long_recordings_cut(
     return replace(corpus, recordings=recordings, originals=originals, cuts=cuts)
 
 
-def _each_word(
-    sentences: Sequence[Sentence], read: Callable[[str], Sequence[Sentence]]
-) -> Iterator[Sentence]:
-    for sentence in sentences:
-        for word in sentence.written.split():
-            said = " ".join(clause.text for own in read(word) for clause in own.clauses)
-            yield sentence._replace(clauses=[Clause(said, "")], written=word)
+def _each_word(sentences: Sequence[Sentence]) -> Iterator[Sentence]:
+    for _, pause, written, spoken in sentences:
+        for word, said in zip(written, spoken):
+            yield Sentence([Clause(said, "")], pause, [word], [said])
 
 
 def _clip(corpus: TextCorpus, whole: Recording, start: int, stop: int) -> Recording:

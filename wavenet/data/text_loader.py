@@ -161,7 +161,7 @@ class TextLoader(Loader):
     def _unreadable_words(self, texts: Sequence[str], language: str) -> list[str]:
         if self._rules_version == 1:
             return [""] * len(texts)
-        texts = [respelt(text, self._lexicon, family_of(language)) for text in texts]
+        texts = [respelt(text, self._lexicon, language) for text in texts]
         words = languages.unreadable_words(texts, language)
         found = list(filter(None, words))
         if len(found) > _MOST_UNREADABLE * sum(map(bool, texts)):

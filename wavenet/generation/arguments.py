@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import Any, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Iterator, Mapping, NamedTuple, Sequence, Union
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from wavenet.config.options import speed_factor
 from wavenet.config.params import ModelParams
 from wavenet.errors import InputError
 from wavenet.features.frames import Track
+
+Seed = Union[int, "np.random.Generator", None]  # A generator goes on from where it is.
 
 _MAX_SAMPLES_IN_AN_ARRAY = 2**31 - 1
 _MAX_SECONDS = 10**12
@@ -36,7 +38,7 @@ class StreamArguments(NamedTuple):
 class Stream(NamedTuple):
     """What one stream is made from, once that has been checked."""
 
-    seed: int | None = None
+    seed: Seed = None
     vector: Any = None  # The speaker's [channels], if the model has speakers.
     shares: Mapping[int, float] = {0: 1.0}  # Of each row of the speaker table, in that vector.
     track: Track | None = None

@@ -11,22 +11,20 @@ from wavenet.config.options import ExportOptions
 from wavenet.config.speakers import Speakers
 from wavenet.errors import InputError
 from wavenet.generation.variants import with_network
-from wavenet.runs.exported import EXPORT_SUFFIX, Metadata, write_exported
+from wavenet.runs.exported import EXPORT_SUFFIX, PIPER_SUFFIX, Metadata, write_exported
 from wavenet.runs.output_gate import OutputGate
 from wavenet.runs.stored_model import read_model
 from wavenet.runs.vocoder import StoredVocoder, choose_vocoder
 
 log = logging.getLogger(__name__)
 
-_PIPER_SUFFIX = ".onnx"
-
 
 def export_model(checkpoint: str, output: Path, options: ExportOptions) -> None:
-    is_for_piper = output.suffix.lower() == _PIPER_SUFFIX
+    is_for_piper = output.suffix.lower() == PIPER_SUFFIX
     if not (is_for_piper or output.suffix.lower() == EXPORT_SUFFIX) or output.is_dir():
         raise InputError(
             f"{output} must name a file that ends in {EXPORT_SUFFIX}, "
-            f"or in {_PIPER_SUFFIX} for Piper."
+            f"or in {PIPER_SUFFIX} for Piper."
         )
     if is_for_piper and not find_spec("onnx"):
         raise InputError('exporting for Piper needs onnx. Install it with `pip install ".[onnx]"`.')

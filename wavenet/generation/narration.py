@@ -39,7 +39,8 @@ class Narration:
             refine=options.refine,
             timed=bool(options.timings),
         )
-        self._speeches = self._say("0" if request.is_live else request.text or "")
+        is_live = request.is_live and request.sampler.params.says_text
+        self._parts = self._lines() if is_live else [self._say(request.text or "")]
         self._letters = _letters_in(request.text or "")
         self._letters_said = 0
         self._sentences: list[list[Word]] = []
@@ -53,7 +54,7 @@ class Narration:
     def blocks(self) -> Iterator[np.ndarray]:
         """Yield [1, time] for each sentence."""
         seconds = 0.0
-        for speeches in self._lines() if self._request.is_live else [self._speeches]:
+        for speeches in self._parts:
             start = seconds
             for audio, text, words in speeches:
                 self._letters_said += _letters_in(text)
@@ -78,7 +79,6 @@ class Narration:
                 continue
             except (InputError, UnicodeDecodeError) as error:
                 reason = getattr(error, "with_flags", "it is not UTF-8 text.")
-                reason = reason.replace("line 1 of the text", "it")
                 log.warning(f"line {number:,} was not said: {reason}")
                 self._refused_lines += 1
 

@@ -8,7 +8,8 @@ from typing import Iterator, Sequence
 
 import regex
 
-from wavenet.text.timing import Word, joined
+from wavenet.text.edits import joined
+from wavenet.text.timing import Word
 
 TIMINGS_JSON_VERSION = 1
 _LONGEST_CUE = 84  # Characters. That is two lines on a screen.
@@ -24,8 +25,7 @@ def timings_text(sentences: Sequence[Sequence[Word]], suffix: str) -> str:
         values = {
             "format_version": TIMINGS_JSON_VERSION,
             "sentences": [
-                {"text": joined(own), "start": own[0].start, "end": own[-1].end}
-                for own in sentences
+                {"text": _text(own), "start": own[0].start, "end": own[-1].end} for own in sentences
             ],
             "words": [word._asdict() for own in sentences for word in own],
         }
@@ -34,7 +34,7 @@ def timings_text(sentences: Sequence[Sequence[Word]], suffix: str) -> str:
     blocks = ["WEBVTT\n"] if is_webvtt else []
     for number, cue in enumerate((cue for own in sentences for cue in _cues(own)), 1):
         start, end = (_clock(at, "." if is_webvtt else ",") for at in (cue[0].start, cue[-1].end))
-        text = joined(cue)
+        text = _text(cue)
         text = html.escape(text, quote=False) if is_webvtt else _SUBRIP_MARKUP.sub("\u2060", text)
         blocks.append(f"{number}\n{start} --> {end}\n{text}\n")
     return "\n".join(blocks)
@@ -42,15 +42,15 @@ def timings_text(sentences: Sequence[Sequence[Word]], suffix: str) -> str:
 
 def _cues(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
     """Cut a long sentence at its last comma that fits, or else into even parts."""
-    while len(words) > 1 and len(joined(words)) > _LONGEST_CUE:
-        lengths = [len(joined(words[:stop])) for stop in range(len(words))]
+    while len(words) > 1 and len(_text(words)) > _LONGEST_CUE:
+        lengths = [len(_text(words[:stop])) for stop in range(len(words))]
         fitting = [stop for stop, length in enumerate(lengths) if stop and length <= _LONGEST_CUE]
         at_commas = [
             stop
             for stop in fitting
             if lengths[stop] >= _SHORTEST_CLAUSE and _ENDS_A_CLAUSE.search(words[stop - 1].text)
         ]
-        even = [stop for stop in fitting if 2 * lengths[stop] <= len(joined(words))]
+        even = [stop for stop in fitting if 2 * lengths[stop] <= len(_text(words))]
         stop = max(at_commas or even or [1])
         yield words[:stop]
         words = words[stop:]
@@ -62,3 +62,7 @@ def _clock(seconds: float, decimal_mark: str) -> str:
     return (
         f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{decimal_mark}{milliseconds:03}"
     )
+
+
+def _text(words: Sequence[Word]) -> str:
+    return joined(word.text for word in words)

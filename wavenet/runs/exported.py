@@ -29,7 +29,7 @@ from wavenet.system.files import SIGNS_OF_DAMAGE, read_arrays, require_file
 # How a model's audio is trimmed and scaled. A checkpoint holds these, in case it leaves its run.
 READING_OPTIONS = ("silence_threshold", "normalize_peak", "remove_offset")
 
-EXPORT_SUFFIX = ".npz"
+EXPORT_SUFFIX, PIPER_SUFFIX = ".npz", ".onnx"
 METADATA_TENSOR = "training/metadata"  # In our checkpoints.
 _METADATA = "metadata"  # Every other array is a weight, or belongs to a part of a voice.
 # With what our own reading of the file and its metadata raises.

@@ -25,6 +25,7 @@ from wavenet.runs.directory import RunDirectory, RunRecord, find_checkpoint, is_
 from wavenet.runs.exported import (
     EXPORT_SUFFIX,
     METADATA_TENSOR,
+    PIPER_SUFFIX,
     READING_OPTIONS,
     History,
     Metadata,
@@ -191,6 +192,11 @@ def read_model(
     A run's folder gives its newest weights, or without `newest` its best, if the newest overfit.
     """
     path = packaged_model(given) or Path(given)
+    if path.suffix.lower() == PIPER_SUFFIX and path.is_file():
+        raise InputError(
+            f"{path} is for Piper to play, as in `piper -m {path.name} -f out.wav`. Here, name the "
+            "run or the .npz file that it was exported from."
+        )
     if _is_export(path):
         metadata, weights = read_exported(path)
         chosen = choose_params(params, ChosenParams(metadata.params, "the exported file"))

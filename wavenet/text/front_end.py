@@ -20,13 +20,13 @@ from wavenet.text.characters import (
     script_of,
     without_symbolic_letters,
 )
-from wavenet.text.espeak import family_of
 from wavenet.text.lexicon import Lexicon, respelt
 from wavenet.text.paragraphs import Pause
 from wavenet.text.phones import nearest_phone
 from wavenet.text.prosody import Habits, Prosody
-from wavenet.text.reading import Sentence, read_sentences, spoken_clauses
-from wavenet.text.timing import Word, timed_words, written_words
+from wavenet.text.reading import Sentence, read_sentences
+from wavenet.text.sentences import split_clauses
+from wavenet.text.timing import Word, timed_words
 from wavenet.text.utterance import STATES, Delivery, utterances
 
 MAX_CHARACTERS = 300_000
@@ -148,17 +148,16 @@ class FrontEnd(NamedTuple):
                     lengths[~utterance.is_optional] = delivery.durations
                     middles = frames + gap + np.cumsum(lengths).reshape(-1, STATES) - lengths / 2
                     seconds = middles / params.samples_per_second
-                    written = written_words(sentence.written)
-                    words = timed_words(written, [alone[w] for w in written], utterance, seconds)
-                yield Plan(gap, delivery, sentence.written, words)
+                    expected = [alone[each] for each in sentence.spoken]
+                    words = timed_words(sentence.written, expected, utterance, seconds)
+                yield Plan(gap, delivery, sentence.text, words)
                 pause = Pause.SENTENCE
                 frames += gap + len(delivery.log_pitch) + FADING_FRAMES
 
     def _words_alone(self, sentences: Sequence[Sentence]) -> dict[str, list[str]]:
-        """Return the phones that each written word has by itself, with a pause after them."""
-        words = list({word for each in sentences for word in written_words(each.written)})
-        family = family_of(self.language)
-        texts = [spoken_clauses(word, family, self.lexicon) for word in words]
+        """Return the phones that each word has by itself, with a pause after them."""
+        words = list({word for each in sentences for word in each.spoken})
+        texts = [split_clauses(word.strip()) for word in words]
         spoken = utterances(texts, self.language, self.mends_ipa)
         return {w: self._own(u.phones[1:].tolist()) if u else [] for w, u in zip(words, spoken)}
 
@@ -171,14 +170,15 @@ class FrontEnd(NamedTuple):
                 f"the text has {len(text):,} characters, over the limit of {MAX_CHARACTERS:,}. "
                 "Split it, such as into chapters."
             )
-        text = respelt(plain_characters(text), self.lexicon, family_of(self.language))
+        text = respelt(plain_characters(text), self.lexicon, self.language)
         for script in count_scripts(text):
             if script not in self.scripts:
                 text = without_symbolic_letters(text)
                 at = next(i for i, letter in enumerate(text) if script_of(letter) == script)
                 line = text.count("\n", 0, at) + 1
+                place = f"line {line} of the text" if "\n" in text.rstrip() else "the text"
                 raise InputError(
-                    f'line {line} of the text has "{printable(text[at : at + 20].split()[0])}", in '
+                    f'{place} has "{printable(text[at : at + 20].split()[0])}", in '
                     f"{script} script, but this voice ({self.language}) reads only "
                     f"{listing(self.scripts)}. Spell it in that, or leave it out."
                 )

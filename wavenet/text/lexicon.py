@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import unicodedata
 from pathlib import Path
-from typing import Iterable, Mapping
+from typing import Iterable, Iterator, Mapping
 
 import regex
 
@@ -12,7 +13,8 @@ from wavenet.config.settings import PathLike
 from wavenet.errors import InputError, printable
 from wavenet.system.files import read_text
 from wavenet.text.characters import plain_characters
-from wavenet.text.espeak import as_given_phones
+from wavenet.text.edits import Edit, edited
+from wavenet.text.espeak import as_given_phones, family_of
 from wavenet.text.phones import CONSONANTS, VOWELS
 
 Lexicon = Mapping[str, str]
@@ -30,7 +32,15 @@ _PHONE = regex.compile(f"[ˈˌ]|{_ANY_PHONE}")
 _ENGLISH_PHONE = regex.compile(
     f"aɪ[əɚ]|iə|(?:[ɑɔo]ː?ɹ|[ɛɪʊ]ɹ|əl)(?![ˈˌ]?{_VOWEL})|{_PHONE.pattern}"
 )
-_TYPED_LETTERS = str.maketrans("g':", "ɡˈː", ".()‿")
+_POSSESSIVES = (["'s"], ["’s"])
+_TYPED_LETTERS = str.maketrans(
+    {"g": "ɡ", "'": "ˈ", ":": "ː", "ʧ": "tʃ", "ʤ": "dʒ", "ʦ": "ts", **dict.fromkeys(".()‿")}
+)
+# From the way of dictionaries to that of espeak-ng, by how a language's name starts.
+_OWN_WAYS = {
+    "en": {"r": "ɹ", "ɫ": "l", "ɝ": "ɜː", "e(?![ɪːə])": "ɛ", "([lm])\u0329": r"ə\1"},
+    "en-us": {"əʊ": "oʊ", r"əɹ(?!\w)": "ɚ", "ɒ": "ɑː", "eə": "ɛ", "a(?![ɪʊː])": "æ"},
+}
 
 
 def read_lexicon(given: PathLike | Lexicon) -> dict[str, str]:
@@ -42,7 +52,7 @@ def read_lexicon(given: PathLike | Lexicon) -> dict[str, str]:
         entries = (
             (f"line {number} of {given}", regex.split(r"\s*\t\s*", line.strip()))
             for number, line in enumerate(read_text(Path(given)).splitlines(), 1)
-            if line.strip() and not line.startswith("# ")
+            if line.strip() and not (line.startswith("#") and "\t" not in line)
         )
     lexicon: dict[str, str] = {}
     for place, fields in entries:
@@ -74,20 +84,27 @@ def _problem(word: str, said: str) -> str:
     return "" if regex.search(_ANY_PHONE, _plain_ipa(said)) else "its IPA has no sound"
 
 
-def respelt(text: str, lexicon: Lexicon, family: str) -> str:
+def respellings(text: str, lexicon: Lexicon, language: str) -> Iterator[Edit]:
     """Put each word's pronunciation in its place. The longest entry wins."""
-    tokens = _TOKEN.findall(text) if lexicon else [text]
-    parts, at = [], 0
+    tokens = _TOKEN.findall(text) if lexicon else []
+    starts, at = [0, *itertools.accumulate(map(len, tokens))], 0
     while at < len(tokens):
         stops = range(min(at + _MOST_TOKENS, len(tokens)), at, -1)
-        found = ((stop, _entry("".join(tokens[at:stop]), lexicon)) for stop in stops)
-        at, said = next((each for each in found if each[1]), (at + 1, None))
+        found = ((stop, _entry(text[starts[at] : starts[stop]], lexicon)) for stop in stops)
+        stop, said = next((each for each in found if each[1]), (at + 1, None))
         if said and _is_ipa(said):
-            is_possessive = family == "en" and tokens[at : at + 1] in (["'s"], ["’s"])
-            said = " ".join(map(as_given_phones, _phones(said, family, is_possessive)))
-            at += is_possessive
-        parts.append(said or tokens[at - 1])
-    return "".join(parts)
+            is_possessive = family_of(language) == "en" and tokens[stop : stop + 1] in _POSSESSIVES
+            said = " ".join(map(as_given_phones, _phones(said, language, is_possessive)))
+            stop += is_possessive
+        elif said and not said.isupper():  # The capitals of "shiv-AWN" are not to be spelt out.
+            said = said.lower()
+        if said:
+            yield Edit(starts[at], starts[stop], said)
+        at = stop
+
+
+def respelt(text: str, lexicon: Lexicon, language: str) -> str:
+    return edited([text], respellings(text, lexicon, language))[0]
 
 
 def _entry(written: str, lexicon: Lexicon) -> str | None:
@@ -108,13 +125,14 @@ def _plain_ipa(said: str) -> str:
     return letters.translate(_TYPED_LETTERS)
 
 
-def _phones(said: str, family: str, is_possessive: bool) -> list[list[str]]:
+def _phones(said: str, language: str, is_possessive: bool) -> list[list[str]]:
     """Split IPA into words of phones as espeak-ng has them, with each stress on its vowel."""
     ipa = regex.sub(f"([ˈˌ])([^ {VOWELS}]+)(?={_VOWEL})", r"\2\1", _plain_ipa(said))
-    if family == "en":  # Dictionaries of English write r for ɹ.
-        ipa = ipa.replace("r", "ɹ").replace("əɹ ", "ɚ ").replace("ɝ", "ɜː")
+    for ways in (own for name, own in _OWN_WAYS.items() if language.startswith(name)):
+        for pattern, letters in ways.items():
+            ipa = regex.sub(pattern, letters, ipa)
     if is_possessive:
         ipa += "ᵻz" if ipa[-1] in "szʃʒ" else "s" if ipa[-1] in "ptkfθ" else "z"
-    phone = _ENGLISH_PHONE if family == "en" else _PHONE
+    phone = _ENGLISH_PHONE if family_of(language) == "en" else _PHONE
     stressed = regex.compile(f"[ˈˌ]?(?![ˈˌ])(?:{phone.pattern})")
     return [[each.replace("\u0361", "") for each in stressed.findall(w)] for w in ipa.split()]

@@ -1,22 +1,17 @@
 """When each word of a sentence is said, in the words as they were written.
 
-A sentence's phones do not say which words they came from: espeak-ng joins "in the", and "$5"
-becomes two words. So each word is also pronounced alone, and those phones are matched with the
-sentence's.
+A sentence's phones do not say which words they came from, as espeak-ng joins "in the" and splits
+"21". So each word is also pronounced alone, and those phones are aligned with the sentence's.
 """
 
 from __future__ import annotations
 
-from difflib import SequenceMatcher
 from typing import NamedTuple, Sequence
 
 import numpy as np
-import regex
 
 from wavenet.text.phones import PAUSE
 from wavenet.text.utterance import Utterance
-
-_WRITTEN_WORD = regex.compile(r"\S+?(?:—|--)(?=\w)|\S+")
 
 
 class Word(NamedTuple):
@@ -29,60 +24,48 @@ class Word(NamedTuple):
         return self._replace(start=round(self.start + seconds, 3), end=round(self.end + seconds, 3))
 
 
-def written_words(sentence: str) -> list[str]:
-    return _WRITTEN_WORD.findall(sentence)
-
-
-def joined(words: Sequence[Word]) -> str:
-    """Undo `written_words`."""
-    return regex.sub(r"(?<=\S(?:—|--)) (?=\w)", "", " ".join(word.text for word in words))
-
-
-def corresponding(places: Sequence[int], ours: Sequence[str], theirs: Sequence[str]) -> list[int]:
-    """Return the place in `theirs` of each place in `ours`. Extra items go to the earlier place."""
-    found = [len(theirs)] * (len(ours) + 1)
-    for _, start, stop, first, last in SequenceMatcher(None, ours, theirs, False).get_opcodes():
-        for at in range(start, stop):
-            found[at] = first + (at - start) * (last - first) // (stop - start)
-    return [found[at] for at in places]
-
-
 def timed_words(
-    words: Sequence[str], alone: Sequence[Sequence[str]], said: Utterance, middles: np.ndarray
+    written: Sequence[str], alone: Sequence[Sequence[str]], said: Utterance, middles: np.ndarray
 ) -> list[Word]:
     """`alone` has each word's phones and pauses. `middles` are [phones, states] of those `said`.
 
     A word's first and last states lead over from its neighbours, so its ends are their middles.
     """
-    starts = np.cumsum([1, *map(len, alone)])
-    expected = [PAUSE, *(phone for own in alone for phone in own)]
-    phones = said.phones.tolist()
-    cuts = [0, *corresponding(starts[1:-1].tolist(), expected, phones), len(phones)]
-    for at in range(len(words) - 1, 0, -1):
-        if alone[at] and set(phones[cuts[at] : cuts[at + 1]]) <= {PAUSE}:
-            cuts[at] = _likeliest_start(alone[at], phones, range(cuts[at - 1] + 2, cuts[at]))
+    expected = np.array([PAUSE, *(phone for own in alone for phone in own)])
+    cuts = _aligned(expected, said.phones)[np.cumsum([1, *map(len, alone)])]
     spelt = said.spelt()
     timed: list[Word] = []
-    silent = ""  # Marks that stand alone, such as a dash, join a word.
-    for text, first, stop in zip(words, cuts, cuts[1:]):
+    text = ""  # Marks that stand alone, such as a dash, join a word.
+    for own, first, stop in zip(written, cuts, cuts[1:]):
         sounds = first + np.flatnonzero(said.phones[first:stop] != PAUSE)
+        text += own
         if len(sounds):
-            ipa = "".join(spelt[sounds[0] : sounds[-1] + 1])
             start, end = (round(float(middles[sounds[at], at]), 3) for at in (0, -1))
-            timed.append(Word(silent + text, start, end, ipa))
-            silent = ""
+            timed.append(Word(text, start, end, "".join(spelt[sounds[0] : sounds[-1] + 1])))
         elif timed:
-            timed[-1] = timed[-1]._replace(text=f"{timed[-1].text} {text}")
-        else:
-            silent += f"{text} "
-    return timed
+            timed[-1] = timed[-1]._replace(text=timed[-1].text + text)
+        text = "" if timed else text
+    return [word._replace(text=word.text.strip()) for word in timed if word.text]
 
 
-def _likeliest_start(word: Sequence[str], phones: Sequence[str], places: range) -> int:
-    """Find a word that is said out of turn, as "million" is in "five million dollars"."""
-    likeness = {
-        at: sum(map(str.__eq__, word, phones[at : at + len(word)]))
-        for at in reversed(places)
-        if phones[at - 1] == PAUSE
-    }
-    return max(likeness, key=likeness.__getitem__, default=places.stop)
+def _aligned(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """Return the place in `theirs` of each place in `ours`, by the least edit distance."""
+    steps = np.arange(len(theirs) + 1, dtype=np.int32)
+    # A pause is never exchanged for a phone.
+    changes = (ours[:, None] != theirs) * np.where(
+        (ours[:, None] == PAUSE) ^ (theirs == PAUSE), 3, 1
+    )
+    costs = [steps]
+    for row in changes:
+        arriving = np.minimum(costs[-1] + 1, np.append(costs[-1][0] + 1, costs[-1][:-1] + row))
+        costs.append(np.minimum.accumulate(arriving - steps) + steps)
+    places = [len(theirs)]
+    for at in range(len(ours), 0, -1):
+        place = places[-1]
+        while place and costs[at][place] == costs[at][place - 1] + 1:
+            place -= 1
+        is_paired = (
+            place and costs[at][place] == costs[at - 1][place - 1] + changes[at - 1, place - 1]
+        )
+        places.append(place - 1 if is_paired else place)
+    return np.array(places[::-1])

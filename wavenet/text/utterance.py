@@ -156,12 +156,12 @@ def placed(
     index of that clause's mark.
     """
     ends_clause, is_stressed = marks != GOES_ON, stress == 1
-    at, stresses = _earlier(~is_pause), _earlier(is_stressed)
+    at, stresses = earlier(~is_pause), earlier(is_stressed)
     word_start, word_stop = _at_both_ends(at, is_pause)
     clause_start, clause_stop = _at_both_ends(at, ends_clause)
     stresses_at_start, stresses_at_stop = _at_both_ends(stresses, is_pause)
     index, length, left = at - word_start, word_stop - word_start, clause_stop - at
-    mark = marks[ends_clause][_earlier(ends_clause)]
+    mark = marks[ends_clause][earlier(ends_clause)]
     places = [
         look_up(stress, _STRESS_VALUES),
         tones[:, None] == _TONES,
@@ -182,14 +182,14 @@ def placed(
     return in_context.astype(np.float32), pad_time(is_pause & ~ends_clause, 1, 0)
 
 
-def _earlier(flags: np.ndarray) -> np.ndarray:
+def earlier(flags: np.ndarray) -> np.ndarray:
     """Count the flags before each row."""
     return np.cumsum(flags) - flags
 
 
 def _at_both_ends(counts: np.ndarray, is_last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return a running count as it is at the start and at the end of each row's word or clause."""
-    edges, group = pad_time(counts[is_last], 1, 0), _earlier(is_last)
+    edges, group = pad_time(counts[is_last], 1, 0), earlier(is_last)
     return edges[group], edges[group + 1]
 
 

@@ -65,6 +65,8 @@ def write_for_piper(
         for path, content in contents.items():
             drafts.enter_context(drafted(path)).write_bytes(content)
     log.info(f"Wrote {settings_file.name} for Piper, and {tokens_file.name} for sherpa-onnx.")
+    if not front_end.credits:
+        log.info("The voice has no credit or licence. If its recordings need one, add --credit.")
     if front_end.lexicon:
         log.warning(
             "Piper pronounces words by itself, so it will not use the "

@@ -13,21 +13,20 @@ from typing import Any, NamedTuple, Sequence
 import numpy as np
 
 from wavenet.system.arrays import arange, look_up, neighbours, pad_time
-from wavenet.text.espeak import family_of
+from wavenet.text.espeak import family_of, pronounce
 from wavenet.text.front_end import FrontEnd
 from wavenet.text.phones import CONSONANTS, PAUSE, VOWELS, nearest_phone, phone_features
-from wavenet.text.reading import OPEN_WORDS, YES_OR_NO_WORDS
+from wavenet.text.reading import LEAD_INS, OPEN_WORDS, PRONOUNS, YES_OR_NO_WORDS
 from wavenet.text.utterance import (
     COMMA,
     GOES_ON,
     MARKS,
     QUESTION,
     STOP,
-    Clause,
     Utterance,
+    earlier,
     placed,
     runs,
-    utterances,
 )
 
 PAD, START, END = "_^$"
@@ -42,6 +41,7 @@ SYMBOLS = "".join(
 _PUNCTUATION = {STOP: ".!", QUESTION: "?", COMMA: ",;:"}
 _LONGEST_PHONE = 4  # Letters.
 _LONGEST_WORD = 6  # Phones, of a word that opens a question.
+_PLACE_VALUES = 101 ** np.arange(_LONGEST_WORD + 1)
 _FILLER = "ə"  # It stands in for a sentence that has no phones.
 
 
@@ -138,8 +138,8 @@ def _phones(letters: np.ndarray, spellings: dict[str, int]) -> tuple[Any, Any, A
     # A phone cannot start inside another. Each pass settles one more of those that overlap.
     starts = lengths > 0
     for _ in range(_LONGEST_PHONE):
-        earlier = neighbours(pad_time(starts * lengths, 1, 0), range(-1, -_LONGEST_PHONE, -1))[1:]
-        is_inside = (earlier > np.arange(1, _LONGEST_PHONE)).max(axis=1)
+        before = neighbours(pad_time(starts * lengths, 1, 0), range(-1, -_LONGEST_PHONE, -1))[1:]
+        is_inside = (before > np.arange(1, _LONGEST_PHONE)).max(axis=1)
         starts = (lengths > 0) & ~is_inside
     return starts, starts | is_inside, phones[starts]
 
@@ -147,26 +147,42 @@ def _phones(letters: np.ndarray, spellings: dict[str, int]) -> tuple[Any, Any, A
 def _is_open_question(
     phones: np.ndarray, ends_word: np.ndarray, ends_clause: np.ndarray, front_end: FrontEnd
 ) -> np.ndarray:
-    """Apply the rule of `text/reading.py` to phones: the last clause with such a word decides."""
+    """Apply the rule of `text/reading.py`, with its lists of words, to phones."""
     known = front_end.aligner.phones
-    opens = np.flatnonzero(~pad_time(~ends_clause[:-1], 1, 0))
-    next_phones = neighbours(phones, range(_LONGEST_WORD))[opens]
-    next_ends = neighbours(ends_word, range(_LONGEST_WORD))[opens]
-    last_openings = []
-    for words in (OPEN_WORDS, YES_OR_NO_WORDS):
-        # A word is weaker at the start of a clause than alone.
-        texts = [[Clause(word + more, STOP)] for word in words.split() for more in ("", " she go")]
-        spoken = [
-            each.phones.tolist()[1:] for each in utterances(texts, front_end.language) if each
-        ]
-        firsts = {tuple(each[: each.index(PAUSE)][:_LONGEST_WORD]) for each in spoken}
-        is_opening = np.zeros_like(opens) > 0
-        for word in sorted(firsts):
-            own = np.array([known.index(nearest_phone(phone, known)) for phone in word])
-            is_same = (next_phones[:, : len(word)] == own).min(axis=1)
-            is_opening |= is_same & next_ends[:, len(word) - 1]
-        last_openings.append(np.where(is_opening, opens, -1).max())
-    return last_openings[0] > last_openings[1]
+    codes = _word_codes(phones, ends_word)
+
+    def is_one_of(words: Sequence[str]) -> np.ndarray:
+        """Phones depend on what follows. Two words count only if espeak-ng joins them."""
+        firsts = []
+        for more in ([], ["go"], ["apples"]):
+            texts = [" ".join([word, *more]) for word in words]
+            spoken = pronounce(texts, front_end.language)
+            firsts += [[p.symbol for p in own[0]] for own in spoken if len(own) == 1 + len(more)]
+        rows = [known.index(nearest_phone(phone, known)) for word in firsts for phone in word]
+        is_last = np.isin(np.arange(len(rows)) + 1, np.cumsum([*map(len, firsts)]))
+        return (codes[:, None] == np.unique(_word_codes(np.array(rows), is_last))).max(axis=1)
+
+    open_words, yes_or_no = OPEN_WORDS.split(), YES_OR_NO_WORDS.split()
+    joined = [word + end for word in open_words for end in ("'s", "'d", "'ll", "'re")]
+    is_open = is_one_of([*joined, *(f"{word} which" for word in LEAD_INS.split())])
+    is_open |= is_one_of(open_words) & ~neighbours(is_one_of(PRONOUNS.split()), [1])[:, 0]
+    is_closed = is_one_of([*yes_or_no, *(f"{word}n't" for word in yes_or_no), "can't", "won't"])
+    counts = is_open | is_closed | ~is_one_of(LEAD_INS.split())
+    is_first = counts & (_place_in_group(counts, ends_clause[ends_word]) == 0)
+    at = arange(codes.shape[0])
+    return np.where(is_first & is_open, at, -1).max() > np.where(is_first & is_closed, at, -1).max()
+
+
+def _word_codes(phones: np.ndarray, ends_word: np.ndarray) -> np.ndarray:
+    """Return a number for each word, which differs between words of different phones."""
+    place = np.minimum(_place_in_group(phones >= 0, ends_word), _LONGEST_WORD)
+    totals = pad_time(np.cumsum((phones + 1) * look_up(place, _PLACE_VALUES))[ends_word], 1, 0)
+    return totals[1:] - totals[:-1]
+
+
+def _place_in_group(counts: np.ndarray, is_last: np.ndarray) -> np.ndarray:
+    """Return how many rows that count come before each row, in its own word or clause."""
+    return earlier(counts) - pad_time(np.cumsum(counts)[is_last], 1, 0)[earlier(is_last)]
 
 
 def _ids(symbols: str) -> np.ndarray:

@@ -171,4 +171,4 @@ class AcousticModel:
 
 def random_for_mels(stream: Stream) -> np.random.Generator:
     """Return other numbers than the vocoder draws from the same seed."""
-    return np.random.default_rng(None if stream.seed is None else [stream.seed, 1])
+    return np.random.default_rng([stream.seed, 1] if isinstance(stream.seed, int) else None)

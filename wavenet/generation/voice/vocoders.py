@@ -13,7 +13,7 @@ from wavenet.config.architecture import Architecture
 from wavenet.features.conditions import ArrivingTrack
 from wavenet.features.pitch import bridged_pitch
 from wavenet.features.pulses import Pulses
-from wavenet.generation.arguments import Settings, Stream
+from wavenet.generation.arguments import Seed, Settings, Stream
 from wavenet.runs.upgrade import NOISE, PULSES, WAVENET
 from wavenet.runs.vocoder import StoredVocoder
 from wavenet.system.arrays import pad_time
@@ -38,7 +38,7 @@ class Vocoder(ABC):
 
     @abstractmethod
     def play(
-        self, speeches: Sequence[Iterable[Phrase]], seeds: Sequence[int | None], settings: Settings
+        self, speeches: Sequence[Iterable[Phrase]], seeds: Sequence[Seed], settings: Settings
     ) -> Iterator[np.ndarray]:
         """Return blocks of [streams, time]. The first frames are those of the settings' prime."""
 
@@ -55,7 +55,7 @@ class SourceFilterVocoder(Vocoder):
             self._source = sources.Predictor(Architecture(stored.params), stored.weights, precision)
 
     def play(
-        self, speeches: Sequence[Iterable[Phrase]], seeds: Sequence[int | None], settings: Settings
+        self, speeches: Sequence[Iterable[Phrase]], seeds: Sequence[Seed], settings: Settings
     ) -> Iterator[np.ndarray]:
         streams = []
         for speech, seed in zip(speeches, seeds):
@@ -76,7 +76,7 @@ class PulseVocoder(Vocoder):
         self._pulses = Pulses(stored.params.mel_settings)
 
     def play(
-        self, speeches: Sequence[Iterable[Phrase]], seeds: Sequence[int | None], settings: Settings
+        self, speeches: Sequence[Iterable[Phrase]], seeds: Sequence[Seed], settings: Settings
     ) -> Iterator[np.ndarray]:
         randoms = map(np.random.default_rng, seeds)
         parts = [self._audio(speech, random, settings) for speech, random in zip(speeches, randoms)]

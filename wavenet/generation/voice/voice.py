@@ -50,7 +50,7 @@ class Voice(NamedTuple):
         settings = settings._replace(block_size=_WHOLE_SENTENCE)
 
         def played(phrases: list[Phrase]) -> np.ndarray:
-            blocks = self.vocoder.play([phrases], [int(random.integers(2**62))], settings)
+            blocks = self.vocoder.play([phrases], [random], settings)
             return at_usual_loudness(np.hstack(list(blocks))[0])
 
         sentences = self.phrases(stream, settings, with_words)

@@ -7,9 +7,11 @@ token, so no rule sees another's output. Plain numbers stay in digits, which esp
 from __future__ import annotations
 
 from functools import lru_cache
+from typing import Iterator
 
 import regex
 
+from wavenet.text.edits import Edit
 from wavenet.text.english import dates, quantities, words
 from wavenet.text.english.kinds import Kind
 from wavenet.text.english.vocabulary import AFTER_NAMES, ANYWHERE, BEFORE_NAMES, DAYS_AND_MONTHS
@@ -39,18 +41,14 @@ _KINDS: list[Kind] = [
 _JOINS_LEFT, _JOINS_RIGHT = "-(\"“‘'’", "-).,;:!?\"”'’"
 
 
-def spelt_out(sentence: str) -> str:
-    def spoken(token: regex.Match[str]) -> str:
+def spellings(sentence: str) -> Iterator[Edit]:
+    for token in _scanner().finditer(sentence):
         said = next(kind for i, kind in enumerate(_KINDS) if token[f"kind{i}"]).say(token)
-        if said == token[0]:
-            return said
-        before, after = (
-            sentence[token.start() - 1 : token.start()],
-            sentence[token.end() : token.end() + 1],
-        )
-        return f"{'' if before in _JOINS_LEFT else ' '}{said}{'' if after in _JOINS_RIGHT else ' '}"
-
-    return " ".join(_scanner().sub(spoken, sentence).split())
+        if said != token[0]:
+            start, stop = token.span()
+            before = "" if sentence[start - 1 : start] in _JOINS_LEFT else " "
+            after = "" if sentence[stop : stop + 1] in _JOINS_RIGHT else " "
+            yield Edit(start, stop, before + said + after)
 
 
 @lru_cache(maxsize=None)
