@@ -34,13 +34,15 @@ class Stft:
         hops = pad_time(audio, self._lead, len(self.window) + hop)
         hops = hops[: (count + len(self._parts) - 1) * hop].reshape(-1, hop)
         frames = np.hstack([hops[at : at + count, :size] for at, size in enumerate(self._parts)])
+        frames *= self._scaled
         # With a norm, NumPy keeps to float32, which is several times as fast.
-        return np.fft.rfft(frames * self._scaled, self._fft, norm="ortho")
+        return np.fft.rfft(frames, self._fft, norm="ortho")
 
     def audio(self, spectra: np.ndarray) -> np.ndarray:
-        """Return [frames x hop] of audio for [frames, bins]. Missing high bins are 0."""
+        """Return [frames x hop] of audio for [frames, bins]."""
         hop, parts = self.hop, len(self._parts)
-        frames = np.fft.irfft(spectra, self._fft)[:, : len(self.window)] * self._synthesis
+        frames = np.fft.irfft(spectra, self._fft)[:, : len(self.window)]
+        frames *= self._synthesis
         if len(self.window) % hop:
             frames = np.hstack([frames, np.zeros_like(frames[:, :1]) + np.zeros(hop, np.float32)])
         hops = pad_time(frames[:, :hop], 0, parts - 1)

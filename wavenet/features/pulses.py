@@ -32,7 +32,7 @@ class Pulses:
         covered = settings.bin_frequencies <= settings.highest  # Refinement leaves the other bins.
         self._filters = filterbank(settings)[covered].astype(np.float32)
         centres = band_edges(settings)[1:-1]
-        self._to_bins = interpolation(centres, settings.bin_frequencies[covered])
+        self._to_bins = interpolation(centres, settings.bin_frequencies) * covered
 
         # Filtering has shorter windows, which keep a plosive sharp.
         hop = max(settings.hop // _FILTERS_IN_A_FRAME, 1)
@@ -94,11 +94,14 @@ class Pulses:
         """Correct each band's level and keep the phases, with momentum as fast Griffin-Lim has."""
         velocity = np.zeros_like(audio)
         for _ in range(passes):
-            spectra = self._stft.spectra(audio)[:, : len(self._filters)]
-            ratios = (mels + _FLOOR) / (np.abs(spectra) @ self._filters + _FLOOR)
+            spectra = self._stft.spectra(audio)
+            found = np.abs(spectra[:, : len(self._filters)]) @ self._filters
+            ratios = (mels + _FLOOR) / (found + _FLOOR)
             change = self._stft.audio((_STEP_SIZE * (ratios - 1)) @ self._to_bins * spectra)
-            velocity = _MOMENTUM * velocity + change
-            audio = audio + change + _MOMENTUM * velocity
+            velocity *= _MOMENTUM
+            velocity += change
+            audio += change
+            audio += _MOMENTUM * velocity
         return audio
 
     def _between_frames(self, values: np.ndarray, hop: int) -> np.ndarray:
