@@ -58,10 +58,10 @@ class Narration:
             start = seconds
             for audio, text, words in speeches:
                 self._letters_said += _letters_in(text)
-                yield audio[None]
                 seconds += len(audio) / self._request.sampler.sample_rate
                 if words:
                     self._sentences.append([word.later(start) for word in words])
+                yield audio[None]
         if not seconds:
             raise NothingToSay(
                 "the standard input had no line that could be said. Give a sentence."
@@ -70,9 +70,8 @@ class Narration:
 
     def _lines(self) -> Iterator[Iterator[Speech]]:
         """A bad line must not close a voice that another program keeps open."""
-        for number, line in enumerate(
-            iter(lambda: sys.stdin.buffer.readline(_LONGEST_LINE), b""), 1
-        ):
+        lines = iter(partial(sys.stdin.buffer.readline, _LONGEST_LINE), b"")
+        for number, line in enumerate(lines, 1):
             try:
                 yield self._say(line.decode("utf-8-sig"))
             except NothingToSay:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
-from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence, cast
+from typing import Iterator, Mapping, NamedTuple, Sequence, cast
 
 import numpy as np
 
@@ -26,8 +26,8 @@ from wavenet.text.phones import nearest_phone
 from wavenet.text.prosody import Habits, Prosody
 from wavenet.text.reading import Sentence, read_sentences
 from wavenet.text.sentences import split_clauses
-from wavenet.text.timing import Word, timed_words
-from wavenet.text.utterance import STATES, Delivery, utterances
+from wavenet.text.timing import Word, state_middles, timed_words
+from wavenet.text.utterance import Clause, Delivery, Utterance, utterances
 
 MAX_CHARACTERS = 300_000
 RULES_VERSION = 2  # Of how transcripts are read and left out. `first_rules.py` is version 1.
@@ -128,28 +128,22 @@ class FrontEnd(NamedTuple):
         self, text: str, habits: Habits, speed: float, params: ModelParams, with_words: bool
     ) -> Iterator[Plan]:
         pause, frames = Pause.SENTENCE, 0
-        for batch in _batches(
-            read_sentences(text, self.language, self.features_version, self.lexicon)
-        ):
-            spoken = utterances([each.clauses for each in batch], self.language, self.mends_ipa)
+        sentences = read_sentences(text, self.language, self.features_version, self.lexicon)
+        for batch in _batches(sentences):
+            spoken = self._utterances([each.clauses for each in batch])
             alone = self._words_alone(batch) if with_words else {}
             for sentence, utterance in zip(batch, spoken):
                 pause = max(pause, sentence.pause)
                 if utterance is None:
                     continue
-                utterance = utterance._replace(
-                    phones=np.array(self._own(utterance.phones.tolist()))
-                )
                 delivery = self.prosody.deliver(utterance, habits, speed)
                 gap = params.samples_in(pause / speed) if frames else 0
                 words = []
                 if with_words:
-                    lengths = np.zeros((len(utterance.phones), STATES))
-                    lengths[~utterance.is_optional] = delivery.durations
-                    middles = frames + gap + np.cumsum(lengths).reshape(-1, STATES) - lengths / 2
+                    own = [alone[each] for each in sentence.spoken]
+                    middles = frames + gap + state_middles(utterance, delivery)
                     seconds = middles / params.samples_per_second
-                    expected = [alone[each] for each in sentence.spoken]
-                    words = timed_words(sentence.written, expected, utterance, seconds)
+                    words = timed_words(sentence.written, own, utterance, seconds)
                 yield Plan(gap, delivery, sentence.text, words)
                 pause = Pause.SENTENCE
                 frames += gap + len(delivery.log_pitch) + FADING_FRAMES
@@ -157,12 +151,18 @@ class FrontEnd(NamedTuple):
     def _words_alone(self, sentences: Sequence[Sentence]) -> dict[str, list[str]]:
         """Return the phones that each word has by itself, with a pause after them."""
         words = list({word for each in sentences for word in each.spoken})
-        texts = [split_clauses(word.strip()) for word in words]
-        spoken = utterances(texts, self.language, self.mends_ipa)
-        return {w: self._own(u.phones[1:].tolist()) if u else [] for w, u in zip(words, spoken)}
+        spoken = self._utterances([split_clauses(word.strip()) for word in words])
+        return {word: own.phones[1:].tolist() if own else [] for word, own in zip(words, spoken)}
 
-    def _own(self, phones: Iterable[str]) -> list[str]:
-        return [nearest_phone(each, self.aligner.phones) for each in phones]
+    def _utterances(self, texts: Sequence[Sequence[Clause]]) -> Iterator[Utterance | None]:
+        """Yield them in the phones that this voice has learnt."""
+        for each in utterances(texts, self.language, self.mends_ipa):
+            phones = (
+                [nearest_phone(p, self.aligner.phones) for p in each.phones.tolist()]
+                if each
+                else []
+            )
+            yield each and each._replace(phones=np.array(phones))
 
     def _require_sayable(self, text: str) -> None:
         if len(text) > MAX_CHARACTERS:

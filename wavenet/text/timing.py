@@ -11,7 +11,7 @@ from typing import NamedTuple, Sequence
 import numpy as np
 
 from wavenet.text.phones import PAUSE
-from wavenet.text.utterance import Utterance
+from wavenet.text.utterance import STATES, Delivery, Utterance
 
 
 class Word(NamedTuple):
@@ -24,10 +24,17 @@ class Word(NamedTuple):
         return self._replace(start=round(self.start + seconds, 3), end=round(self.end + seconds, 3))
 
 
+def state_middles(said: Utterance, delivery: Delivery) -> np.ndarray:
+    """Return [phones, STATES] in frames. The pauses that are not made take no time."""
+    lengths = np.zeros((len(said.phones), STATES))
+    lengths[~said.is_optional] = delivery.durations
+    return np.cumsum(lengths).reshape(-1, STATES) - lengths / 2
+
+
 def timed_words(
     written: Sequence[str], alone: Sequence[Sequence[str]], said: Utterance, middles: np.ndarray
 ) -> list[Word]:
-    """`alone` has each word's phones and pauses. `middles` are [phones, states] of those `said`.
+    """`alone` has each word's phones and pauses. `middles` are `state_middles` in seconds.
 
     A word's first and last states lead over from its neighbours, so its ends are their middles.
     """

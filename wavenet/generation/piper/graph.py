@@ -12,6 +12,7 @@ from wavenet.generation.piper.functions import TracedRandom
 from wavenet.generation.piper.phonemes import END, PAD, START, SYMBOLS, utterance_of
 from wavenet.generation.piper.tracing import Traced, as_model
 from wavenet.generation.voice.loudness import at_usual_loudness
+from wavenet.generation.voice.vocoders import PulseVocoder
 from wavenet.generation.voice.voice import Voice
 from wavenet.system.arrays import look_up
 from wavenet.text.front_end import FADING_FRAMES
@@ -30,13 +31,13 @@ def stages(
     `speakers` is the model's table, and `row` the speaker's. `frames` are those of each id.
     """
     front_end, model, vocoder = voice
-    assert front_end is not None
+    assert front_end is not None and isinstance(vocoder, PulseVocoder)
     params = model.params
-    heard = utterance_of(ids, front_end)
+    decoded = utterance_of(ids, front_end)
     table = front_end.prosody.speakers.astype(np.float64)
     habits = Habits(*(look_up(row, column) for column in table.T))
     speed = 1 / np.clip(length_scale, *_LENGTH_SCALES).astype(np.float64)
-    delivery = front_end.prosody.deliver(heard.utterance, habits, speed)
+    delivery = front_end.prosody.deliver(decoded.utterance, habits, speed)
 
     bands = params.target_channels
     noise = random.standard_normal(delivery.log_pitch.shape[0] * bands, np.float32)
@@ -45,21 +46,20 @@ def stages(
     # Piper puts nothing between sentences, so each brings the pause that follows it.
     gap = np.rint(Pause.SENTENCE.value / speed * params.samples_per_second).astype(np.int64)
     parts = (sentence, model.pause(sentence, gap))
-    audio = [vocoder.whole(each, vocoder.params.refine, random) for each in parts]  # type: ignore[attr-defined]
+    audio = [vocoder.whole(each, vocoder.params.refine, random) for each in parts]
 
-    last = np.maximum(ids.shape[0] - 1, 0)
-    sources = np.minimum(heard.sources[~heard.utterance.is_optional], last)
+    # A phone's frames go to its first id, and the fade and the gap go to the last id.
+    last = np.maximum(ids.shape[0] - 1, 0) + np.zeros(1, int)
+    sources = np.minimum(decoded.sources[~decoded.utterance.is_optional], last)
     lengths = np.concatenate([delivery.durations.sum(axis=1), (FADING_FRAMES + gap)[None]])
     return {
-        "places": heard.utterance.places,
+        "places": decoded.utterance.places,
         "durations": delivery.durations,
         "log_pitch": delivery.log_pitch,
         "mels": sentence.frames,
         # Piper would amplify the faintest noise to full scale.
-        "audio": at_usual_loudness(np.concatenate(audio)) * heard.has_phones,
-        "frames": np.bincount(
-            np.concatenate([sources, last + np.zeros(1, int)]), lengths, last + 1
-        ),
+        "audio": at_usual_loudness(np.concatenate(audio)) * decoded.has_phones,
+        "frames": np.bincount(np.concatenate([sources, last]), lengths, last[0] + 1),
     }
 
 

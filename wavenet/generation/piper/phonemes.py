@@ -52,13 +52,13 @@ class CodedUtterance(Utterance):
         return self.phones
 
 
-class Heard(NamedTuple):
+class Decoded(NamedTuple):
     utterance: Utterance
     sources: np.ndarray  # [phones]: the place of each among the ids.
     has_phones: np.ndarray
 
 
-def utterance_of(ids: np.ndarray, front_end: FrontEnd) -> Heard:
+def utterance_of(ids: np.ndarray, front_end: FrontEnd) -> Decoded:
     """Read [ids]. One that is no symbol, or no sound, is passed over."""
     known = front_end.aligner.phones
     spellings = {
@@ -109,7 +109,7 @@ def utterance_of(ids: np.ndarray, front_end: FrontEnd) -> Heard:
     own, gaps = sources[starts][phone], sources[ends_word | is_mark]
     next_gap = gaps[np.searchsorted(gaps, own, "right")]
     sources = pad_time(np.where(is_pause, next_gap, own), 1, 0)
-    return Heard(CodedUtterance(features, *places), sources, has_phones)
+    return Decoded(CodedUtterance(features, *places), sources, has_phones)
 
 
 def _phones(letters: np.ndarray, spellings: dict[str, int]) -> tuple[Any, Any, Any]:
