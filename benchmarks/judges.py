@@ -63,7 +63,9 @@ def dnsmos(clips: Clips, rate: int) -> float:
 
 def likeness(clips: Clips, recordings: Clips, rate: int) -> float:
     """The mean cosine between each clip's speaker vector and the mean one of the recordings."""
-    np.savez("clips.npz", *(at_16_khz(audio, rate) for audio in [*clips, *recordings]))
+    gain = np.concatenate(recordings).std() / np.concatenate(clips).std()  # Level sways the judge.
+    both = [*(gain * audio for audio in clips), *recordings]
+    np.savez("clips.npz", *(at_16_khz(audio, rate) for audio in both))
     vectors = np.array([*run_in_peer_environment("speaker_vectors", "clips.npz").values()])
     speaker = vectors[len(clips) :].mean(axis=0)
     return float(np.mean(vectors[: len(clips)] @ speaker) / np.linalg.norm(speaker))

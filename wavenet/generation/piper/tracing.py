@@ -4,8 +4,9 @@ NumPy hands each function that is given a `Traced` array over to that array. It 
 result for an example, which settles the types and shapes, and notes the ONNX operator.
 
 Only an array's first axis may vary in length. Code that is traced reads that length as
-`shape[0]`, never assigns to a part of an array, and never branches on an array's values. `len`, `if`, and any
-function that `functions.py` lacks raise a TypeError.
+`shape[0]`, never assigns to a part of an array, and never branches on an array's values. `len`,
+`if`, and any function that `functions.py` lacks raise a TypeError. `x += y` changes only `x`, and
+no other name for the same array.
 """
 
 from __future__ import annotations
