@@ -48,4 +48,5 @@ class Stft:
         hops = pad_time(frames[:, :hop], 0, parts - 1)
         for at in range(1, parts):
             hops += pad_time(frames[:, at * hop : (at + 1) * hop], at, parts - 1 - at)
-        return hops.ravel()[self._lead : self._lead + spectra.shape[0] * hop]
+        audio = hops.ravel()[self._lead : self._lead + spectra.shape[0] * hop]
+        return audio.astype(np.float32)  # NumPy 1 transforms in float64.
