@@ -80,7 +80,8 @@ def test_any_label_file_gives_the_label_in_it_or_is_refused():
 
 def test_any_stored_option_is_refused_or_stable():
     names = st.sampled_from(list(declared_in(TrainOptions)))
-    values = json_values | st.text("0123456789.:,e-smh", max_size=6)
+    likely = st.sampled_from([1, 0.5, True])
+    values = likely | json_values | st.text("0123456789.:,e-smh", max_size=6)
 
     @accepts_some_and_refuses_some(st.tuples(names, values))
     def check(item):

@@ -24,7 +24,7 @@ from tests.helpers import (
     write_audio,
     write_json,
 )
-from wavenet.config.options import ModelOptions
+from wavenet.config.options import ExportOptions
 from wavenet.evaluation.ranking import rank_runs
 from wavenet.generation.export import export_model
 from wavenet.runs.stored_model import read_model
@@ -107,7 +107,7 @@ def test_a_copied_checkpoint_knows_its_parameters_and_speakers(overfitted, train
 
 def test_weights_in_any_form_know_what_they_and_their_ancestors_heard(overfitted, capsys):
     audio = overfitted.parent / "audio"
-    export_model(str(overfitted), Path("model.npz"), ModelOptions())
+    export_model(str(overfitted), Path("model.npz"), ExportOptions())
     write_audio(Path("new/ann/a.wav"), np.random.RandomState(9).normal(0, 0.1, 900), 22050)
     train("--restore_from=model.npz", "--data_dir=new", "--run_name=child", "--num_steps=1")
     child = Path("logdir/train/child")
@@ -131,7 +131,7 @@ def test_an_export_that_does_not_list_its_audio_is_not_scored_on_its_own_corpus(
 
 def test_an_export_and_a_copied_checkpoint_read_audio_as_their_run_did(tiny, corpus):
     train(*tiny, "--normalize_peak", "--num_steps=1", "--logdir=run")
-    export_model("run", Path("model.npz"), ModelOptions())
+    export_model("run", Path("model.npz"), ExportOptions())
     for part in Path("run").glob("model.ckpt-0.*"):
         shutil.copy(part, part.name)
     scores = wavenet.evaluate("run", "model.npz", "model.ckpt-0", data_dir=corpus)

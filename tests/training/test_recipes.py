@@ -23,7 +23,7 @@ from tests.helpers import (
 )
 from wavenet import InputError
 from wavenet.config.architecture import Architecture
-from wavenet.config.options import LaunchOptions, ModelOptions, TrainOptions
+from wavenet.config.options import ExportOptions, LaunchOptions, TrainOptions
 from wavenet.config.params import ModelParams
 from wavenet.config.params_file import preset_names, read_params
 from wavenet.config.recipes import fast_recipe
@@ -109,7 +109,7 @@ def test_a_classic_command_line_does_what_its_flags_say(corpus, flags):
 @pytest.mark.slow
 def test_classic_weights_bring_their_recipe_also_through_an_export(real_data, resolved):
     source = next(real_data.glob("reference/*/*.index")).parent
-    export_model(str(source), Path("classic.npz"), ModelOptions())
+    export_model(str(source), Path("classic.npz"), ExportOptions())
     for model in (source, "classic.npz"):
         assert resolved(None, restore_from=model).recipe == "classic"
 
