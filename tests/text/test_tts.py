@@ -173,6 +173,18 @@ class TestALearntVoice:
             ]
             assert pitches[0] == pytest.approx(pitches[1], rel=0.02)
 
+    def test_a_changed_network_is_not_exported_as_the_stock_one(self, read_aloud):
+        Path("relu.py").write_text(
+            "import tensorflow as tf, wavenet\n"
+            "class Relu(wavenet.Network):\n"
+            "    def activation(self, filter_, gate):\n"
+            "        return tf.nn.relu(filter_) * tf.sigmoid(gate)\n"
+        )
+        network = "--network=relu.py:Relu"
+        flags = ["--num_steps=1", "--batch_size=2", "--clip_seconds=0", "--logdir=run"]
+        train(*flags_of(read_aloud), *flags, network)
+        assert "only the stock network" in refusal("export", "run", "v.onnx", network)
+
     def test_a_lexicon_gives_a_corpus_its_phones_and_stays_with_the_voice(self, read_aloud):
         table = shutil.copytree(read_aloud / "audio", Path("audio")) / "metadata.csv"
         table.write_text(table.read_text().replace("moon", "Mwxn").replace("shoe", "Xiu"))
