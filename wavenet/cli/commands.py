@@ -74,6 +74,12 @@ def _generate(flags: dict[str, Any], interrupts: Interrupts) -> None:
                 # Unbuffered, so that nothing is left to fail at exit if the reader has gone.
                 stdout = cleanup.enter_context(open(sys.stdout.fileno(), "wb", 0, closefd=False))
             cleanup.enter_context(redirect_stdout(sys.stderr))
+        text, is_piped = options.text, False
+        if options.text_file:
+            # A file that is sent in with < is all there, and its lines may break inside sentences.
+            is_piped = options.text_file == STDIN and not sys.stdin.seekable()
+            file = None if options.text_file == STDIN else Path(options.text_file)
+            text = "" if is_piped else read_text(file)
         model = read_model(checkpoint, options.wavenet_params, options.averaged)
         for name in ("gc_channels", "gc_cardinality"):
             given, actual = getattr(options, name), getattr(model.architecture, name)
@@ -85,11 +91,9 @@ def _generate(flags: dict[str, Any], interrupts: Interrupts) -> None:
         model = with_lexicon(with_network(model, options.network), options.lexicon)
         sampler = load_sampler(model, options.precision, options.vocoder, options.fast_generation)
         speakers = choose_speakers(model, options)
-        # A file that is sent in with < is all there, and its lines may break inside sentences.
-        is_live = options.text_file == STDIN and len(speakers) == 1 and not sys.stdin.seekable()
-        text = "" if is_live else options.text
-        if options.text_file and not is_live:
-            text = read_text(None if options.text_file == STDIN else Path(options.text_file))
+        is_live = is_piped and len(speakers) == 1
+        if is_piped and not is_live:  # Each output needs all of the text.
+            text = read_text(None)
         request = Request(model, sampler, speakers, options, interrupts, stdout, text, is_live)
         task_for(model.params).write_outputs(request)
 

@@ -46,6 +46,7 @@ from wavenet.evaluation.description import (
 from wavenet.generation.loading import with_lexicon
 from wavenet.generation.variants import with_network
 from wavenet.runs.directory import RECORD_FILE, RunDirectory
+from wavenet.runs.exported import EXPORT_SUFFIX, PIPER_SUFFIX
 from wavenet.runs.stored_model import packaged_model, read_model
 from wavenet.system.console import aligned
 from wavenet.tasks import task_for
@@ -90,9 +91,8 @@ def identify_subject(name: str) -> str:
         return "parameters"
     is_checkpoint = ".ckpt" in path.name or os.path.isfile(f"{name}.index")
     is_part_of_a_run = path.name in ("best", "last", "checkpoint", RECORD_FILE)
-    is_model = (
-        is_checkpoint or is_part_of_a_run or path.suffix.lower() in (".npz", ".onnx", ".index")
-    )
+    is_a_models_file = path.suffix.lower() in (EXPORT_SUFFIX, PIPER_SUFFIX, ".index")
+    is_model = is_checkpoint or is_part_of_a_run or is_a_models_file
     return "model" if is_model and not _is_data(name) else "corpus"
 
 

@@ -76,11 +76,10 @@ def write_audio_files(request: Request) -> None:
         for first in range(0, len(outputs), at_once):
             batch = outputs[first : first + at_once]
             narration = None if request.text is None else Narration(request, batch[0])
-            blocks = (
-                narration.blocks()
-                if narration
-                else _generate(request, batch, prime, skipped_frames)
-            )
+            if narration:
+                blocks = narration.blocks()
+            else:
+                blocks = _generate(request, batch, prime, skipped_frames)
             if not options.condition:
                 names = [printable(output.path.name) for output in batch]
                 blocks = watched(blocks, names, params.sample_rate, prime)
@@ -223,12 +222,12 @@ def _with_progress(
             bar.update(done - before)
             now = time.monotonic()
             if bar.disable and now - last_line >= _SECONDS_BETWEEN_LINES:
-                out_of = f"/{total:,}" if shown_total else ""
-                line = f"Sample {done:,}{out_of} ({done / (now - started):,.0f} samples/s)"
                 if share:
                     left = format_duration((now - started) * (1 / share - 1))
-                    line = f"Said {share:.0%} of the text, with about {left} left"
-                log.info(line)
+                    log.info(f"Said {share:.0%} of the text, with about {left} left")
+                else:
+                    out_of = f"/{total:,}" if shown_total else ""
+                    log.info(f"Sample {done:,}{out_of} ({done / (now - started):,.0f} samples/s)")
                 last_line = now
             if done == total and request.options.condition:
                 break

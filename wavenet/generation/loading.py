@@ -44,13 +44,13 @@ def load(
     averaged = checks.boolean(averaged, "averaged")
     vocoder = checks.path.optional(vocoder, "vocoder")
     network = checks.network.optional(network, "network")
+    if not isinstance(lexicon, Mapping):
+        lexicon = checks.path.optional(lexicon, "lexicon")
     try:
         with naming_arguments(wavenet_params="params"):
             model = read_model(checkpoint, params, averaged)
     except OSError as error:
         raise InputError(f"cannot read {checkpoint}: {error.strerror}. Check the path.") from error
-    if not isinstance(lexicon, Mapping):
-        lexicon = checks.path.optional(lexicon, "lexicon")
     return load_sampler(with_lexicon(with_network(model, network), lexicon), precision, vocoder)
 
 

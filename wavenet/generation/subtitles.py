@@ -50,7 +50,8 @@ def _cues(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
             for stop in fitting
             if lengths[stop] >= _SHORTEST_CLAUSE and _ENDS_A_CLAUSE.search(words[stop - 1].text)
         ]
-        even = [stop for stop in fitting if 2 * lengths[stop] <= len(_text(words))]
+        half = len(_text(words)) / 2
+        even = [stop for stop in fitting if lengths[stop] <= half]
         stop = max(at_commas or even or [1])
         yield words[:stop]
         words = words[stop:]

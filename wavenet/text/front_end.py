@@ -157,12 +157,10 @@ class FrontEnd(NamedTuple):
     def _utterances(self, texts: Sequence[Sequence[Clause]]) -> Iterator[Utterance | None]:
         """Yield them in the phones that this voice has learnt."""
         for each in utterances(texts, self.language, self.mends_ipa):
-            phones = (
-                [nearest_phone(p, self.aligner.phones) for p in each.phones.tolist()]
-                if each
-                else []
-            )
-            yield each and each._replace(phones=np.array(phones))
+            if each is not None:
+                phones = [nearest_phone(p, self.aligner.phones) for p in each.phones.tolist()]
+                each = each._replace(phones=np.array(phones))
+            yield each
 
     def _require_sayable(self, text: str) -> None:
         if len(text) > MAX_CHARACTERS:

@@ -155,13 +155,11 @@ def placed(
     The arguments are [phones], with a pause after each word. The pause that ends a clause has the
     index of that clause's mark.
     """
-    ends_clause, is_stressed = marks != GOES_ON, stress == 1
-    at, stresses = earlier(~is_pause), earlier(is_stressed)
-    word_start, word_stop = _at_both_ends(at, is_pause)
-    clause_start, clause_stop = _at_both_ends(at, ends_clause)
-    stresses_at_start, stresses_at_stop = _at_both_ends(stresses, is_pause)
-    index, length, left = at - word_start, word_stop - word_start, clause_stop - at
-    mark = marks[ends_clause][earlier(ends_clause)]
+    ends_clause = marks != GOES_ON
+    index, length = within_groups(~is_pause, is_pause)
+    said, total = within_groups(~is_pause, ends_clause)
+    earlier_stresses, stresses = within_groups(stress == 1, is_pause)
+    left, mark = total - said, marks[ends_clause][_earlier(ends_clause)]
     places = [
         look_up(stress, _STRESS_VALUES),
         tones[:, None] == _TONES,
@@ -169,28 +167,28 @@ def placed(
         index == length - 1,
         index / length,
         2 / length,
-        stresses_at_stop > stresses_at_start,
-        stresses > stresses_at_start,
-        word_start == clause_start,
-        word_stop == clause_stop,
-        1 - left / (clause_stop - clause_start),
+        stresses > 0,
+        earlier_stresses > 0,
+        said == index,  # The word is its clause's first,
+        left == length - index,  # or its last.
+        1 - left / total,
         np.exp(-left / 2),
         (mark[:, None] == np.arange(len(MARKS))) * _nearness_of_the_end(left)[:, None],
     ]
-    fresh = np.exp(-arange(at.shape[0] + 1) / 12)
+    fresh = np.exp(-arange(left.shape[0] + 1) / 12)
     in_context = np.column_stack([pad_time(np.column_stack(places), 1, 0), fresh])
     return in_context.astype(np.float32), pad_time(is_pause & ~ends_clause, 1, 0)
 
 
-def earlier(flags: np.ndarray) -> np.ndarray:
-    """Count the flags before each row."""
-    return np.cumsum(flags) - flags
+def within_groups(values: np.ndarray, is_last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sum the values of each row's word or clause: those before the row, and all of them."""
+    edges, group = pad_time(np.cumsum(values)[is_last], 1, 0), _earlier(is_last)
+    return _earlier(values) - edges[group], edges[group + 1] - edges[group]
 
 
-def _at_both_ends(counts: np.ndarray, is_last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return a running count as it is at the start and at the end of each row's word or clause."""
-    edges, group = pad_time(counts[is_last], 1, 0), earlier(is_last)
-    return edges[group], edges[group + 1]
+def _earlier(values: np.ndarray) -> np.ndarray:
+    """Sum the values before each row."""
+    return np.cumsum(values) - values
 
 
 def _nearness_of_the_end(phones_left: np.ndarray | int) -> np.ndarray:

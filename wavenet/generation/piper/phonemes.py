@@ -24,9 +24,9 @@ from wavenet.text.utterance import (
     QUESTION,
     STOP,
     Utterance,
-    earlier,
     placed,
     runs,
+    within_groups,
 )
 
 PAD, START, END = "_^$"
@@ -126,7 +126,8 @@ def _phones(letters: np.ndarray, spellings: dict[str, int]) -> tuple[Any, Any, A
         own = [each for each in spellings if len(each) == length and set(each) <= set(SYMBOLS)]
         if not own:
             continue
-        fits = spelt[:, None] == np.array([_number(_ids(each), len(SYMBOLS)) for each in own])
+        digits = np.column_stack([_ids(each) for each in own])
+        fits = spelt[:, None] == np.ravel_multi_index(tuple(digits), [len(SYMBOLS)] * length)
         is_closed = np.array([each[0] in VOWELS and each[-1] in CONSONANTS for each in own])
         fits &= ~(is_closed & _is_any(ahead[length], VOWELS + "ˈˌ")[:, None])
         is_found = fits.max(axis=1)
@@ -168,21 +169,15 @@ def _is_open_question(
     is_open |= is_one_of(open_words) & ~neighbours(is_one_of(PRONOUNS.split()), [1])[:, 0]
     is_closed = is_one_of([*yes_or_no, *(f"{word}n't" for word in yes_or_no), "can't", "won't"])
     counts = is_open | is_closed | ~is_one_of(LEAD_INS.split())
-    is_first = counts & (_place_in_group(counts, ends_clause[ends_word]) == 0)
+    is_first = counts & (within_groups(counts, ends_clause[ends_word])[0] == 0)
     at = arange(codes.shape[0])
     return np.where(is_first & is_open, at, -1).max() > np.where(is_first & is_closed, at, -1).max()
 
 
 def _word_codes(phones: np.ndarray, ends_word: np.ndarray) -> np.ndarray:
     """Return a number for each word, which differs between words of different phones."""
-    place = np.minimum(_place_in_group(phones >= 0, ends_word), _LONGEST_WORD)
-    totals = pad_time(np.cumsum((phones + 1) * look_up(place, _PLACE_VALUES))[ends_word], 1, 0)
-    return totals[1:] - totals[:-1]
-
-
-def _place_in_group(counts: np.ndarray, is_last: np.ndarray) -> np.ndarray:
-    """Return how many rows that count come before each row, in its own word or clause."""
-    return earlier(counts) - pad_time(np.cumsum(counts)[is_last], 1, 0)[earlier(is_last)]
+    place = np.minimum(within_groups(np.ones_like(phones), ends_word)[0], _LONGEST_WORD)
+    return within_groups((phones + 1) * look_up(place, _PLACE_VALUES), ends_word)[1][ends_word]
 
 
 def _ids(symbols: str) -> np.ndarray:
@@ -191,7 +186,3 @@ def _ids(symbols: str) -> np.ndarray:
 
 def _is_any(ids: np.ndarray, symbols: str) -> np.ndarray:
     return look_up(ids, np.array([each in symbols for each in SYMBOLS]))
-
-
-def _number(digits: Sequence[int] | np.ndarray, base: int) -> int:
-    return sum(int(digit) * base**place for place, digit in enumerate(reversed(digits)))
