@@ -647,5 +647,5 @@ class InspectOptions(DataOptions, PrintOptions):
     network: str | None = setting(None, checks.network, "check that a model fits this network")
     sample_rate: int | None = setting(None, whole(100, 768_000), _SAMPLE_RATE)
     text: str | None = setting(
-        None, replace(_text, metavar="TEXT"), "show the phones that a voice gives each word of this"
+        None, replace(_text, metavar="TEXT"), "show how a voice pronounces each word of this text"
     )
