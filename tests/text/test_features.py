@@ -37,7 +37,7 @@ def features(front_end):
         "contexts": utterance.contexts(),
         "durations": delivery.durations,
         "pitch": delivery.log_pitch,
-        "conditions": delivery.conditions(),
+        "conditions": delivery.conditions().of(),
         "ripple": harmonic_ripple(np.log([70, 130, 400]), read_params("tts").params.mel_settings),
     }
 

@@ -251,7 +251,7 @@ def test_any_text_keeps_its_place_among_the_others(texts):
     assert list(last.phones) == [PAUSE, "ɡ", "oʊ", PAUSE]
     for utterance in filter(None, others):
         durations = np.ones((len(utterance.phones), 3), int)
-        conditions = Delivery(utterance, durations, np.full(durations.sum(), 5)).conditions()
+        conditions = Delivery(utterance, durations, np.full(durations.sum(), 5)).conditions().of()
         assert conditions.shape == (durations.sum(), TEXT_CHANNELS) and np.abs(conditions).max() < 4
 
 

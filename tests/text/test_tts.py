@@ -414,6 +414,7 @@ class TestKathleen:
         flags = ["kathleen", "--text=Hello. The moon.", "--wav_out_path=a.wav"]
         if command == "inspect":
             flags = [read_aloud / "audio", "--wavenet_params=tts", "--language=en-us"]
+            flags += ["--cache_dir=cache"]  # The usual one has these phones.
         environment = {**os.environ, "PATH": f"{os.getcwd()}:{os.environ['PATH']}"}
         with started(command_line(command, *flags), env=environment) as process:
             while not (Path("pid").exists() and Path("pid").read_text()):

@@ -1,26 +1,28 @@
-"""Aligning a corpus with its transcripts, leaving out those that do not fit, and caching both."""
+"""Aligning a corpus with its transcripts, and leaving out those that do not fit."""
 
 from __future__ import annotations
 
 from collections import Counter
-from contextlib import suppress
 from dataclasses import replace
-from typing import Callable, Mapping
+from functools import lru_cache, partial
 
 import numpy as np
 
+from wavenet.data.corpus import Recording
+from wavenet.data.derived import cached, cached_by_clip
 from wavenet.data.identity import digest_lines
 from wavenet.data.text_corpus import Fit, TextCorpus
 from wavenet.errors import InputError, printable
-from wavenet.system.console import explained_if_slow, progress_bar
-from wavenet.system.files import SIGNS_OF_DAMAGE, read_arrays, replacing
+from wavenet.system.console import explained_if_slow
+from wavenet.system.cores import on_all_cores
 from wavenet.text.aligner import Aligner, cepstra_of, is_misfit, train_aligner, usual
 from wavenet.text.intonation import contour_of_mels, pitch_contour
 from wavenet.text.phones import PAUSE
-from wavenet.text.utterance import Delivery
+from wavenet.text.utterance import STATES, Delivery
 
-_CACHE_VERSION = 3
 _ALIGNER_SECONDS = 1_800  # It learns no more from more audio than this.
+_FEWEST_OCCURRENCES = 10  # Of each phone, in what the aligner learns from.
+_CONDITIONS_KEPT = 4_096  # Recordings. They take about 50 MB for each hour.
 _LEAST_USUAL_FIT = 0.3
 _LOUD = 3.0  # Nats under a clip's loudest frame.
 # A text is too short if its clip is loud for this much longer than its phones usually take.
@@ -30,74 +32,76 @@ _LONGEST_USUAL_PHONE = 0.15  # Seconds, in case most texts are too short.
 
 
 def learn_aligner(corpus: TextCorpus, start: Aligner | None) -> Aligner:
+    names = _aligners_clips(corpus)
+
     def learn() -> dict[str, np.ndarray]:
         with explained_if_slow("learning to align text and audio"):
-            phones, *gaussians = _new_aligner(corpus, start)
+            utterances = [corpus.transcripts[name].utterance for name in names]
+            cepstra = [cepstra_of(_natural_mels(corpus, name)) for name in names]
+            (phones, *gaussians), usual_fit = train_aligner(utterances, cepstra, start)
+        if usual_fit is not None and usual_fit < _LEAST_USUAL_FIT:
+            raise _most_do_not_fit(corpus)
         # Storing must round nothing, or a resume would align otherwise.
         return dict(zip(Aligner._fields, [np.array(phones), *(g.round(4) for g in gaussians)]))
 
-    arrays = cached(learn, corpus, _key(corpus, "aligner", start))
+    clips = [_text_key(corpus, name) for name in names]
+    arrays = cached(learn, corpus, ("aligner", _aligner_key(start), clips))
     return Aligner(arrays["phones"].tolist(), arrays["means"], arrays["variances"])
 
 
-def _new_aligner(corpus: TextCorpus, start: Aligner | None) -> Aligner:
-    """Train on an even draw of the corpus, and on enough else for each phone to occur."""
-    every = max(round(corpus.samples / corpus.params.samples_in(_ALIGNER_SECONDS)), 1)
+def _aligners_clips(corpus: TextCorpus) -> list[str]:
+    """Return an even draw of the corpus, and enough else for each phone to occur.
+
+    The draw goes by the clips' hashes. So in a large corpus, most new clips leave it as it is, and
+    with it the aligner and all the other alignments.
+    """
+    room = corpus.params.samples_in(_ALIGNER_SECONDS)
     occurrences: Counter[str] = Counter()
-    names = []
-    for index, recording in enumerate(corpus.recordings):
-        phones = corpus.transcripts[recording.name].utterance.phones.tolist()
-        if index % every == 0 or min(occurrences[phone] for phone in phones) < 10:
-            names.append(recording.name)
+    drawn = set()
+    for clip in sorted(corpus.recordings, key=lambda clip: _audio_key(corpus, clip.name)):
+        phones = corpus.transcripts[clip.name].utterance.phones.tolist()
+        if room > 0 or min(occurrences[phone] for phone in phones) < _FEWEST_OCCURRENCES:
+            drawn.add(clip.name)
             occurrences.update(phones)
-    utterances = [corpus.transcripts[name].utterance for name in names]
-    natural = corpus.params.mel_settings.natural_logarithms
-    cepstra = [cepstra_of(natural(corpus.whole_mels(name))) for name in names]
-    aligner, usual_fit = train_aligner(utterances, cepstra, start)
-    if usual_fit is not None and usual_fit < _LEAST_USUAL_FIT:
-        raise _most_do_not_fit(corpus)
-    return aligner
+            room -= clip.length
+    return [clip.name for clip in corpus.recordings if clip.name in drawn]
 
 
 def aligned(corpus: TextCorpus, aligner: Aligner, features_version: int) -> TextCorpus:
     """Return the corpus with each recording's delivery, and how well its text fits."""
-    transcripts = {each.name: corpus.transcripts[each.name] for each in corpus.recordings}
-    key = _key(corpus, f"alignments {features_version}", aligner)
-    found = cached(lambda: _align(corpus, aligner, features_version), corpus, key)
-    phones = np.cumsum([len(each.utterance.phones) for each in transcripts.values()])
-    frames = np.cumsum([each.whole.length for each in transcripts.values()])
-    durations, contours = np.split(found["durations"], phones), np.split(found["log_pitch"], frames)
-    deliveries = {}
-    for (name, transcript), own, contour in zip(transcripts.items(), durations, contours):
-        is_made = own.sum(axis=1) > 0
-        deliveries[name] = Delivery(transcript.utterance.only(is_made), own[is_made], contour)
-    fits = {name: Fit(*each) for name, each in zip(transcripts, found["fits"].tolist())}
-    return replace(corpus, deliveries=deliveries, fits=fits)
 
+    def align(clip: Recording) -> np.ndarray:
+        mels = _natural_mels(corpus, clip.name)
+        durations, fit = aligner.align(corpus.transcripts[clip.name].utterance, cepstra_of(mels))
+        loud_frames = np.sum(mels.max(axis=1) > mels.max() - _LOUD)
+        return np.append([fit, loud_frames / corpus.params.samples_per_second], durations)
 
-def _align(corpus: TextCorpus, aligner: Aligner, features_version: int) -> dict[str, np.ndarray]:
-    """Return the alignments of all recordings, end to end."""
-    durations, contours, fits = [], [], []
-    settings = corpus.params.mel_settings
+    def contour(clip: Recording) -> np.ndarray:
+        mels, settings = corpus.whole_mels(clip.name), corpus.params.mel_settings
+        if features_version == 1:
+            return contour_of_mels(mels, settings)
+        return pitch_contour(corpus.whole_audio(clip.name), mels, settings)
+
+    names = [clip.name for clip in corpus.recordings]
     with explained_if_slow("aligning text and audio"):
-        for clip in progress_bar(
-            iterable=corpus.recordings, desc="Aligning", unit="file", leave=False
-        ):
-            mels = corpus.whole_mels(clip.name)
-            natural = settings.natural_logarithms(mels)
-            own, fit = aligner.align(corpus.transcripts[clip.name].utterance, cepstra_of(natural))
-            loud_frames = np.sum(natural.max(axis=1) > natural.max() - _LOUD)
-            durations.append(own)
-            if features_version == 1:
-                contours.append(contour_of_mels(mels, settings))
-            else:
-                contours.append(pitch_contour(corpus.whole_audio(clip.name), mels, settings))
-            fits.append(Fit(fit, loud_frames / corpus.params.samples_per_second))
-    return {
-        "durations": np.concatenate(durations),
-        "log_pitch": np.concatenate(contours),
-        "fits": np.array(fits),
-    }
+        key, clips = ("durations", _aligner_key(aligner)), [_text_key(corpus, n) for n in names]
+        alignments = cached_by_clip(partial(on_all_cores, "Aligning", align), corpus, key, clips)
+    with explained_if_slow("finding the pitch"):
+        key, clips = ("pitch", str(features_version)), [_audio_key(corpus, n) for n in names]
+        contours = cached_by_clip(partial(on_all_cores, "Pitch", contour), corpus, key, clips)
+    deliveries, fits = {}, {}
+    for name, alignment, log_pitch in zip(names, alignments, contours):
+        fits[name] = Fit(*alignment[:2].tolist())
+        durations = alignment[2:].astype(np.int64).reshape(-1, STATES)
+        is_made = durations.sum(axis=1) > 0
+        utterance = corpus.transcripts[name].utterance.only(is_made)
+        deliveries[name] = Delivery(utterance, durations[is_made], log_pitch)
+    conditions = lru_cache(_CONDITIONS_KEPT)(lambda name: deliveries[name].conditions())
+    return replace(corpus, deliveries=deliveries, fits=fits, conditions=conditions)
+
+
+def _natural_mels(corpus: TextCorpus, name: str) -> np.ndarray:
+    return corpus.params.mel_settings.natural_logarithms(corpus.whole_mels(name))
 
 
 def without_misfits(corpus: TextCorpus, by_first_rules: TextCorpus | None = None) -> TextCorpus:
@@ -145,18 +149,16 @@ def corpus_digest(corpus: TextCorpus) -> str:
     return digest_lines(lines)
 
 
-def _key(corpus: TextCorpus, what: str, aligner: Aligner | None) -> tuple:
-    return corpus_digest(corpus), what, aligner and (aligner.phones, aligner.means.tobytes())
+def _audio_key(corpus: TextCorpus, name: str) -> str:
+    whole = corpus.transcripts[name].whole
+    return digest_lines(
+        map(str, (whole.digest, whole.start, whole.length, whole.gain, whole.offset))
+    )
 
 
-def cached(
-    compute: Callable[[], Mapping[str, np.ndarray]], corpus: TextCorpus, key: tuple
-) -> Mapping[str, np.ndarray]:
-    """Return the arrays that the corpus's cache has under this key, or else compute them."""
-    entry = corpus.source.cache.folder / f"{digest_lines(map(repr, (_CACHE_VERSION, *key)))}-text"
-    with suppress(OSError, *SIGNS_OF_DAMAGE):
-        return read_arrays(entry)
-    arrays = compute()
-    with suppress(OSError), replacing(entry) as file:  # It only saves time.
-        np.savez(file, **arrays)  # type: ignore[arg-type]
-    return arrays
+def _text_key(corpus: TextCorpus, name: str) -> str:
+    return digest_lines([_audio_key(corpus, name), corpus.transcripts[name].digest()])
+
+
+def _aligner_key(aligner: Aligner | None) -> str:
+    return digest_lines([*aligner.phones, aligner.means.tobytes().hex()] if aligner else [])

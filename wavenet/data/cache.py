@@ -31,9 +31,11 @@ from wavenet.audio.encode import is_generated
 from wavenet.config.settings import PathLike
 from wavenet.errors import WaveNetError
 from wavenet.system.arrays import SlidingBuffer, ceil_div
-from wavenet.system.files import make_folder, remove_leftovers, replacing
+from wavenet.system.files import SIGNS_OF_DAMAGE, make_folder, remove_leftovers, replacing
 
 MAX_BYTES = 50 * 10**9
+# Entries with this ending are archives that `derived.py` writes. One array names their corpus.
+DERIVED, DERIVED_FROM = "-text", "corpus"
 _FORMAT = "decoded-v3"
 _EARLIER_FORMATS = ("decoded-v1", "decoded-v2")
 _HOUR = 3600
@@ -248,11 +250,14 @@ def _mark_as_used(file: BinaryIO) -> None:
 def _is_orphan(entry_path: str) -> bool:
     """Return whether the entry's source is gone or has changed."""
     try:
+        if entry_path.endswith(DERIVED):
+            with np.load(entry_path) as arrays:
+                return not os.path.exists(str(arrays[DERIVED_FROM]))
         with open(entry_path, "rb") as file:
             footer = _read_footer(file)
             file.seek(-footer.path_bytes - _FOOTER.size - _CRC.size, os.SEEK_END)
             return _stamp(os.fsdecode(file.read(footer.path_bytes))) != footer[:3]
-    except (OSError, ValueError, struct.error, DecodeError):
+    except (OSError, KeyError, struct.error, DecodeError, *SIGNS_OF_DAMAGE):
         return True
 
 

@@ -14,8 +14,8 @@ import regex
 from wavenet.audio.mel import band_edges, rms_of_frames
 from wavenet.audio.silence import levelling_gain
 from wavenet.config.mel_formats import MEL_FORMATS
-from wavenet.data.alignment import cached
 from wavenet.data.corpus import Chunk, Recording
+from wavenet.data.derived import cached
 from wavenet.data.text_corpus import Cut, TextCorpus
 from wavenet.errors import InputError, printable
 from wavenet.system.arrays import ceil_div, interpolation
@@ -53,7 +53,7 @@ def with_long_recordings_cut(
     corpus: TextCorpus, read: Callable[[str], Sequence[Sentence]], mends_ipa: bool
 ) -> TextCorpus:
     """Replace each long recording that has one text with its clips."""
-    recordings, originals, cuts = [], dict(corpus.originals), {}
+    recordings, caches, cuts = [], dict(corpus.caches), {}
     for whole in corpus.recordings:
         texts = corpus.found.texts.get(whole.path, [])
         if whole.length <= corpus.params.samples_in(LONGEST_CLIP) or len(texts) != 1:
@@ -79,7 +79,7 @@ def with_long_recordings_cut(
         )
         with explained_if_slow(f"finding the sentences of {printable(whole.name)}"):
             search = partial(_spans, corpus, whole, list(filter(None, spoken)), by_words)
-            spans = cached(search, corpus, (*key, corpus.params.mel_settings))["spans"].tolist()
+            spans = cached(search, corpus, key)["spans"].tolist()
         if not spans:
             recordings.append(whole)  # To be skipped as too long, with that reason.
         words = sum(len(each.split()) for each in written)
@@ -87,9 +87,9 @@ def with_long_recordings_cut(
             text = " ".join(written[first : last + 1])
             clip = _clip(corpus, whole, start, stop)
             recordings.append(clip._replace(warning="", has_offset=False) if index else clip)
-            originals[clip.name] = originals[whole.name]
+            caches[clip.name] = caches[whole.name]
             cuts[clip.name] = Cut(whole, text, first, len(text.split()) / words)
-    return replace(corpus, recordings=recordings, originals=originals, cuts=cuts)
+    return replace(corpus, recordings=recordings, caches=caches, cuts=cuts)
 
 
 def _each_word(sentences: Sequence[Sentence]) -> Iterator[Sentence]:

@@ -23,6 +23,7 @@ from wavenet.data.scan import count_below, describe_passed_over
 from wavenet.data.splitting import apart, split, split_method, usual_share
 from wavenet.errors import InputError, count, listing, printable
 from wavenet.features.frames import require_resolved_bands
+from wavenet.system.cores import one_blas_thread
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +76,7 @@ class Loader:
         return dataset
 
 
+@one_blas_thread()
 def load_dataset(
     loader: Loader,
     options: DataOptions,
@@ -150,6 +152,7 @@ def label_held_out(corpus: Corpus, options: CorpusOptions, speakers: Speakers | 
     return _with_speakers(corpus, labels, speakers)
 
 
+@one_blas_thread()
 def load_corpus(
     loader: Loader,
     options: CorpusOptions,

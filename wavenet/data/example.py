@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
 from typing import Any, NamedTuple, Sequence
 
 import numpy as np
@@ -61,11 +62,12 @@ class FlowTargets(NamedTuple):
     def split(cls, joined: Any, params: HeadParams, library: Any = np) -> FlowTargets:
         """Name the parts of an example's `targets`. For a tensor, give `tf` as the `library`."""
         widths = cls.widths(params)
-        parts = np.cumsum(widths[:-1]) if library is np else list(widths)
-        return cls(*library.split(joined, parts, axis=1))
+        if library is not np:
+            return cls(*library.split(joined, list(widths), axis=1))
+        return cls(*(joined[:, end - own : end] for own, end in zip(widths, accumulate(widths))))
 
     def joined(self) -> np.ndarray:
-        return np.hstack(self).astype(np.float32)
+        return np.concatenate(self, axis=1).astype(np.float32, copy=False)
 
 
 def example_shapes(params: ModelParams) -> Example:

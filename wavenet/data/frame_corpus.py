@@ -31,7 +31,6 @@ from wavenet.features.frame_arrays import (
     read_targets,
     refuse_other_tools_file,
 )
-from wavenet.system.arrays import pad_time
 from wavenet.system.console import progress_bar
 
 log = logging.getLogger(__name__)
@@ -116,8 +115,10 @@ def frames_after_context(
     """Return a chunk's inputs, each with the value that marks it as real, and its frames."""
     first = max(chunk.start - context, 0)
     frames = corpus.read(chunk.recording, first, chunk.stop)
-    inputs = np.pad(frames[:-1], [(0, 0), (0, 1)], constant_values=1)
-    return pad_time(inputs, context - (chunk.start - first), 0), frames[chunk.start - first :]
+    silence = context - (chunk.start - first)
+    inputs = np.zeros((silence + len(frames) - 1, frames.shape[1] + 1), frames.dtype)
+    inputs[silence:, :-1], inputs[silence:, -1] = frames[:-1], 1
+    return inputs, frames[chunk.start - first :]
 
 
 def describe_gaussian_baseline(corpus: Corpus, name: str) -> str:

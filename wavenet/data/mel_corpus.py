@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import math
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,8 +24,8 @@ from wavenet.data.frame_corpus import describe_gaussian_baseline, frames_after_c
 from wavenet.data.schedule import draw_chunks
 from wavenet.errors import count
 from wavenet.system.arrays import ceil_div
-from wavenet.system.console import explained_if_slow, progress_bar
-from wavenet.system.machine import usable_cores
+from wavenet.system.console import explained_if_slow
+from wavenet.system.cores import on_all_cores
 
 LONGEST_UTTERANCE = 30  # Seconds. The end of a longer recording teaches nothing.
 _FRAMES_AT_ONCE = 256
@@ -40,34 +39,32 @@ class MelCache(DecodedCache):
         self.folder = corpus.cache.folder
         self.sample_rate = corpus.cache.sample_rate
         self._corpus = corpus
-        self._recording = recording
+        self.recording = recording
+        made_with = (corpus.params.mel_settings, recording.gain, recording.offset)
+        key = hashlib.sha256(repr(made_with).encode()).hexdigest()[:16]
+        self._path = f"{super()._entry_path(recording.path)}-{key}"
 
     def fill(self) -> None:
-        if self.lookup(self._recording.path) is None:
-            self.build(self._recording.path)
+        if self.lookup(self.recording.path) is None:
+            self.build(self.recording.path)
 
     def frames(self, start: int, stop: int) -> np.ndarray:
         """Return [frames, bands] of the untrimmed file."""
         bands = self._corpus.params.target_channels
-        values = self.read(
-            self._recording.path, self._recording.digest, start * bands, stop * bands
-        )
+        values = self.read(self.recording.path, self.recording.digest, start * bands, stop * bands)
         return values.reshape(-1, bands)
 
     def _decode(self, source: str, report: DecodeReport) -> Iterator[np.ndarray]:
         params = self._corpus.params
-        read = partial(self._corpus.read_untrimmed, self._recording)
-        samples = self._recording.file_length
+        read = partial(self._corpus.read_untrimmed, self.recording)
+        samples = self.recording.file_length
         count = ceil_div(samples, params.hop_length)
         for first in range(0, count, _FRAMES_AT_ONCE):
             frames = range(first, min(first + _FRAMES_AT_ONCE, count))
             yield log_mels_between(read, samples, frames, params.mel_settings).ravel()
 
     def _entry_path(self, source: str) -> str:
-        params, recording = self._corpus.params, self._recording
-        made_with = (params.mel_settings, recording.gain, recording.offset)
-        key = hashlib.sha256(repr(made_with).encode()).hexdigest()[:16]
-        return f"{super()._entry_path(source)}-{key}"
+        return self._path
 
 
 @dataclass(frozen=True)
@@ -75,49 +72,44 @@ class MelCorpus(Corpus):
     """Its "samples" are frames. Its targets are `FlowTargets`."""
 
     source: AudioCorpus
-    originals: Mapping[str, Recording]  # By name: its whole file, levelled, and in samples.
+    caches: Mapping[str, MelCache]  # By name. Each has the whole file, levelled, and in samples.
     takes_input_noise = True
 
     @classmethod
     def load(cls, root: Path, flag: str, options: CorpusOptions, params: ModelParams) -> Corpus:
         source = _without_room_tone(AudioCorpus.load(root, flag, options, params))
         levelled = [r._replace(gain=SPEAKING_LEVEL / r.loudest) for r in source.recordings]
-        bar = progress_bar(total=len(levelled), desc="Computing mels", unit="file", leave=False)
-        with explained_if_slow("computing mels"), ThreadPoolExecutor(usable_cores()) as pool, bar:
-            for _ in pool.map(lambda each: MelCache(source, each).fill(), levelled):
-                bar.update()
+        caches = {each.name: MelCache(source, each) for each in levelled}
+        with explained_if_slow("computing mels"):
+            on_all_cores("Computing mels", MelCache.fill, [*caches.values()])
         recordings = [_in_frames(each, params.hop_length) for each in levelled]
-        originals = {each.name: each for each in levelled}
-        return cls(
-            root, params, recordings, source.skipped, source.passed_over, [], source, originals
-        )
+        return cls(root, params, recordings, source.skipped, source.passed_over, [], source, caches)
 
     def read(self, recording: Recording, start: int, stop: int) -> np.ndarray:
-        original = self.originals[recording.name]
-        frames = MelCache(self.source, original).frames(
-            *(recording.start + t for t in (start, stop))
-        )
-        return frames + math.log(recording.gain / original.gain, self.params.mel_settings.log_base)
+        cache = self.caches[recording.name]
+        frames = cache.frames(recording.start + start, recording.start + stop)
+        gain = recording.gain / cache.recording.gain
+        return frames + math.log(gain, self.params.mel_settings.log_base)
 
     def audio(self, chunk: Chunk) -> np.ndarray:
         """Return [time] of the levelled audio that a chunk's frames stand for."""
         recording, start, stop = chunk
         span = ((recording.start + frame) * self.params.hop_length for frame in (start, stop))
-        original = self.originals[recording.name]._replace(gain=recording.gain)
+        original = self.caches[recording.name].recording._replace(gain=recording.gain)
         return self.source.read_untrimmed(original, *span)
 
     def inputs_and_targets(self, chunk: Chunk, context: int) -> tuple[np.ndarray, np.ndarray]:
         inputs, frames = frames_after_context(self, chunk, context)
         recording = chunk.recording
         is_utterance = recording.length <= self.params.samples_in(LONGEST_UTTERANCE)
-        is_last, time = np.zeros((2, len(frames), 1))
+        is_last, time = np.zeros((2, len(frames), 1), np.float32)
         is_last[-1] = chunk.stop == recording.length and is_utterance and not recording.withheld
         targets = FlowTargets(frames, is_last, np.zeros_like(frames), time, self.ripple(chunk))
         return inputs, targets.joined()
 
     def ripple(self, chunk: Chunk) -> np.ndarray:
         """Return the `ripple` of a chunk's targets."""
-        return np.zeros((chunk.stop - chunk.start, 0))
+        return np.zeros((chunk.stop - chunk.start, 0), np.float32)
 
     def training_noise(self, input_noise: float) -> AddNoise:
         """Return what roughens the input frames, and draws a point on each target's flow."""
@@ -129,7 +121,7 @@ class MelCorpus(Corpus):
             roughness = random.standard_normal(inputs.shape, np.float32) * scales
             drawn = targets._replace(
                 noise=random.standard_normal(targets.noise.shape, np.float32),
-                time=random.random(targets.time.shape),
+                time=random.random(targets.time.shape).astype(np.float32),
             )
             is_real = inputs[:, -1:]
             return example._replace(inputs=inputs + is_real * roughness, targets=drawn.joined())

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Mapping, NamedTuple, Sequence, cast
+from typing import Callable, Mapping, NamedTuple, Sequence, cast
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from wavenet.features.frames import Track
 from wavenet.features.pitch import harmonic_ripple
 from wavenet.text.lexicon import Lexicon, read_lexicon
 from wavenet.text.phones import PAUSE
-from wavenet.text.utterance import Delivery, Utterance, blurred_context
+from wavenet.text.utterance import Conditions, Delivery, Utterance, blurred_context
 
 NO_TEXT = "it has no text"
 _WORST_FITS_SHOWN = 5
@@ -65,6 +65,10 @@ class Fit(NamedTuple):
     loud_seconds: float
 
 
+def _unaligned(name: str) -> Conditions:
+    raise KeyError(name)
+
+
 @dataclass(frozen=True)
 class TextCorpus(MelCorpus):
     """Its examples can be read once `TextLoader` has aligned it."""
@@ -76,6 +80,7 @@ class TextCorpus(MelCorpus):
     transcripts: Mapping[str, Transcript] = field(default_factory=dict)
     deliveries: Mapping[str, Delivery] = field(default_factory=dict)
     fits: Mapping[str, Fit] = field(default_factory=dict)
+    conditions: Callable[[str], Conditions] = field(default_factory=lambda: _unaligned)
     aligned_corpus: str = ""  # That of the front end whose aligner gave the deliveries.
     is_language_found: bool = False
 
@@ -131,13 +136,13 @@ class TextCorpus(MelCorpus):
         }
 
     def track(self, recording: Recording) -> Track:
-        delivery = self.deliveries[recording.name]
+        conditions = self.conditions(recording.name)
         start = self.transcripts[recording.name].whole.start
 
         def read(first: int, stop: int) -> np.ndarray:
-            return delivery.conditions(np.maximum(np.arange(first, stop) - start, 0))
+            return conditions.of(np.maximum(np.arange(first, stop) - start, 0))
 
-        return Track(self.params, start + len(delivery.log_pitch), read)
+        return Track(self.params, start + len(conditions.phone), read)
 
     def ripple(self, chunk: Chunk) -> np.ndarray:
         recording, start, stop = chunk

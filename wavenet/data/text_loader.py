@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from pathlib import Path
 from typing import Sequence, cast
 
 import numpy as np
@@ -17,13 +18,15 @@ from wavenet.data.alignment import aligned, corpus_digest, learn_aligner, withou
 from wavenet.data.corpus import Corpus, Recording
 from wavenet.data.cutting import LONGEST_CLIP, with_long_recordings_cut
 from wavenet.data.dataset import Dataset, Learning, Loader, Start
+from wavenet.data.derived import cached_by_clip
+from wavenet.data.identity import digest_lines
 from wavenet.data.text_corpus import NO_TEXT, TextCorpus, Transcript
 from wavenet.errors import InputError, printable
 from wavenet.system.console import explained_if_slow
 from wavenet.text import languages
 from wavenet.text.aligner import Aligner
 from wavenet.text.characters import count_scripts, plain_characters
-from wavenet.text.espeak import family_of
+from wavenet.text.espeak import espeak_release, family_of
 from wavenet.text.first_rules import clauses_by_first_rules
 from wavenet.text.front_end import FEATURES_VERSION, RULES_VERSION, FrontEnd
 from wavenet.text.lexicon import respelt
@@ -126,7 +129,7 @@ class TextLoader(Loader):
         found = list(map(corpus.texts_of, corpus.recordings))
         texts = [" ".join(own[0].split()) for own in found]
         with explained_if_slow("turning text into phones"):
-            spoken = utterances(list(map(self._clauses, texts)), params.language, self._mends_ipa)
+            spoken = self._utterances(corpus, texts)
             unreadable = self._unreadable_words(texts, params.language)
         transcripts, reasons = {}, {}
         clips = zip(corpus.recordings, found, texts, spoken, unreadable)
@@ -146,6 +149,19 @@ class TextLoader(Loader):
             )
         wholes = [each.whole for each in transcripts.values()]
         return replace(corpus, recordings=wholes, transcripts=transcripts)
+
+    def _utterances(self, corpus: TextCorpus, texts: Sequence[str]) -> list[Utterance | None]:
+        language = corpus.params.language
+        text_of = dict(zip(corpus.recordings, texts))
+
+        def pronounce(clips: list[Recording]) -> list[np.ndarray]:
+            clauses = [self._clauses(text_of[clip]) for clip in clips]
+            return list(map(_packed, utterances(clauses, language, self._mends_ipa)))
+
+        rules = (self._rules_version, self._features_version, self._mends_ipa, self._lexicon)
+        key = ("phones", language, *rules, _readers_digest())
+        vectors = cached_by_clip(pronounce, corpus, key, [digest_lines([ascii(t)]) for t in texts])
+        return list(map(_unpacked, vectors))
 
     def _clauses(self, text: str) -> list[Clause]:
         language = cast(str, self._language)
@@ -216,6 +232,28 @@ class TextLoader(Loader):
             features_version=self._features_version,
             credits=stored.credits if stored else (),
         )
+
+
+def _readers_digest() -> str:
+    """Identify the programs that turn text into phones, so that an upgrade reads it all again."""
+    sources = sorted(Path(languages.__file__).parent.rglob("*.py"))
+    return digest_lines([espeak_release(), *(path.read_text("utf-8") for path in sources)])
+
+
+def _packed(utterance: Utterance | None) -> np.ndarray:
+    if utterance is None:
+        return np.zeros(0, np.uint8)
+    numbers = np.column_stack([utterance.is_optional, utterance.places]).astype(np.float32)
+    return np.frombuffer("\t".join(utterance.phones).encode() + b"\n" + numbers.tobytes(), np.uint8)
+
+
+def _unpacked(vector: np.ndarray) -> Utterance | None:
+    if not len(vector):
+        return None
+    spelt, _, rest = vector.tobytes().partition(b"\n")
+    phones = np.array(spelt.decode().split("\t"))
+    numbers = np.frombuffer(rest, np.float32).reshape(len(phones), -1)
+    return Utterance(phones, numbers[:, 1:], numbers[:, 0] > 0)
 
 
 def _with_margins(recording: Recording, margin: int) -> Recording:

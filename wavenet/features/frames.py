@@ -78,7 +78,8 @@ class Track:
 
     def rows(self, first: int, stop: int) -> np.ndarray:
         """Return these [frames, channels]. Past either end, the end's frame repeats."""
-        wanted = np.clip(np.arange(first, stop), 0, self.length_up_to(max(stop, 1)) - 1)
+        last = self.length_up_to(max(stop, 1)) - 1
+        wanted = np.minimum(np.maximum(np.arange(first, stop), 0), last)  # `np.clip` is slow.
         return self.read(int(wanted[0]), int(wanted[-1]) + 1)[wanted - wanted[0]]
 
     def part(self, first: int, stop: int) -> Track:

@@ -5,6 +5,7 @@ It starts flat, with all phones equally long, and then aligns and re-estimates i
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple, Sequence
 
 import numpy as np
@@ -85,15 +86,13 @@ def train_aligner(
     The last passes leave out the texts that do not fit, which the model would learn by heart.
     The phones that only the `start` has are kept as they are.
     """
+    from wavenet.system.cores import on_all_cores  # Saying a text does not need it.
+
     phones = sorted({phone for each in utterances for phone in each.phones.tolist()})
     clips = list(zip(utterances, cepstra))
     aligner, usual_fit = start, None
     for passes in range(_PASSES):
-        find = _even_durations if aligner is None else aligner.durations
-        states = [
-            np.repeat(_states(np.searchsorted(phones, clip[0].phones)), find(*clip).ravel())
-            for clip in clips
-        ]
+        states = on_all_cores("Learning to align", partial(_path, aligner, phones), clips)
         frames = [each for _, each in clips]
         aligner = _estimate(phones, states, frames, passes, is_flat=aligner is None)
         if passes == _PASSES_WITH_ALL_TEXTS and len(clips) >= 2 * _FOLDS:
@@ -110,6 +109,14 @@ def train_aligner(
             ]
     assert aligner is not None
     return aligner if start is None else _with_others(aligner, start), usual_fit
+
+
+def _path(
+    aligner: Aligner | None, phones: list[str], clip: tuple[Utterance, np.ndarray]
+) -> np.ndarray:
+    """Return each frame's state, among those of these `phones`."""
+    durations = _even_durations(*clip) if aligner is None else aligner.durations(*clip)
+    return np.repeat(_states(np.searchsorted(phones, clip[0].phones)), durations.ravel())
 
 
 def usual(fits: Sequence[float] | np.ndarray) -> float:

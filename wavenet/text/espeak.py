@@ -165,6 +165,10 @@ def installed_languages() -> set[str]:
     return set(re.findall(r"(?m)(?:^ *\d+ +|\()([a-z][\w-]+) ", table))
 
 
+def espeak_release() -> str:
+    return _run(["--version"], [""])[0]
+
+
 def _run(flags: Sequence[str], inputs: Sequence[str]) -> list[str]:
     """Run one process for each input, all at once. A signal ends the wait, and the processes."""
     with ExitStack() as cleanup:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import soxr
 
-from wavenet.audio.periodicity import autocorrelations
+from wavenet.audio.periodicity import autocorrelation_at
 from wavenet.config.mel_formats import MelSettings
 from wavenet.features.pitch import CANDIDATES, DEEPEST, HIGHEST, VOICED, bridged, pitch_similarities
 from wavenet.system.compiling import entry_point
@@ -38,8 +38,8 @@ def pitch_contour(audio: np.ndarray, mels: np.ndarray, settings: MelSettings) ->
     # YIN gives noise a pitch too. A frame is voiced if it repeats after that period.
     windows = librosa.util.frame(slow, axis=0, **framing)[: len(mels)]
     periods = np.rint(rate / hertz).astype(int)
-    by_lag = autocorrelations(windows - windows.mean(axis=1, keepdims=True), periods.max() + 1)
-    voicing = by_lag[np.arange(len(mels)), periods] * _is_audible(mels, settings)
+    voicing = autocorrelation_at(windows - windows.mean(axis=1, keepdims=True), periods)
+    voicing *= _is_audible(mels, settings)
     voiced = voicing >= min(VOICED, voicing.max())
     octaves = np.abs(np.log2(hertz / np.median(hertz[voiced])))
     voiced &= octaves <= max(_FARTHEST_OCTAVES, octaves[voiced].min())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import NamedTuple, Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ STATES = 3  # A phone's beginning, middle and end.
 
 _NEIGHBOURS = 2  # On each side of a phone.
 _TIMING_CHANNELS = STATES + 6
+_PLACE_IN_THE_PHONE = -5  # The channel that rises through each phone.
 _CONTEXT_NOISE = 0.2
 _STRESS_VALUES = np.array([0, 1.5, 0.7])
 _TONES = np.arange(1, 8)
@@ -84,8 +86,7 @@ class Delivery(NamedTuple):
         phone, _ = runs(self.durations.sum(axis=1))
         return phone == self.utterance.rising_vowel()
 
-    def conditions(self, frames: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Return [frames, TEXT_CHANNELS]: the phone's context, the place in it, and the pitch."""
+    def conditions(self) -> Conditions:
         lengths = self.durations.sum(axis=1)
         phone, into_phone = runs(lengths)
         state, into_state = runs(self.durations.ravel())
@@ -99,18 +100,37 @@ class Delivery(NamedTuple):
             np.log(length / 7),
             3 * (self.log_pitch - _MIDDLE_PITCH),
         ]
-        contexts = self.utterance.contexts()[phone[frames]]
-        return np.hstack([contexts, np.column_stack(timing)[frames].astype(np.float32)])
+        return Conditions(
+            self.utterance.contexts(), phone, np.column_stack(timing).astype(np.float32)
+        )
+
+
+class Conditions(NamedTuple):
+    """A delivery's conditions, with each phone's context kept once for all its frames."""
+
+    contexts: np.ndarray  # [phones, channels]
+    phone: np.ndarray  # [frames]
+    timing: np.ndarray  # [frames, channels]: the place in the phone, and the pitch.
+
+    def of(self, frames: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Return [frames, TEXT_CHANNELS]."""
+        return np.hstack([self.contexts[self.phone[frames]], self.timing[frames]])
 
 
 def blurred_context(conditions: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Add noise to [frames, TEXT_CHANNELS]: one draw for each phone, and most to far neighbours."""
-    contexts = conditions[:, :-_TIMING_CHANNELS]
-    phone = np.cumsum(np.diff(contexts, axis=0, prepend=contexts[:1]).any(axis=1))
+    place = conditions[:, _PLACE_IN_THE_PHONE]
+    phone = pad_time(np.cumsum(place[1:] < place[:-1]), 1, 0)
+    scales = _blur_scales(conditions.shape[1] - _TIMING_CHANNELS)
+    noise = np.zeros((phone[-1] + 1, conditions.shape[1]), np.float32)
+    noise[:, : len(scales)] = scales * random.standard_normal((len(noise), len(scales)))
+    return conditions + noise[phone]
+
+
+@lru_cache(maxsize=None)
+def _blur_scales(channels: int) -> np.ndarray:
     by_distance = np.repeat(np.abs(np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1)), PHONE_CHANNELS + 1)
-    scales = np.pad(by_distance, (0, contexts.shape[1] - len(by_distance)), constant_values=1)
-    noise = _CONTEXT_NOISE * scales * random.standard_normal((phone[-1] + 1, len(scales)))
-    return conditions + np.pad(noise.astype(np.float32), [(0, 0), (0, _TIMING_CHANNELS)])[phone]
+    return _CONTEXT_NOISE * np.pad(by_distance, (0, channels - len(by_distance)), constant_values=1)
 
 
 def fewest_frames(utterance: Utterance) -> int:

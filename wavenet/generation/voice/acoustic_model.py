@@ -83,7 +83,7 @@ class AcousticModel:
         `frame_passes`, all frames are drawn at once, and then again from that result. This is
         Jacobi's method: more passes come ever closer to drawing the frames one by one.
         """
-        conditions = delivery.conditions()
+        conditions = delivery.conditions().of()
         ripple = harmonic_ripple(delivery.log_pitch, self.params.mel_settings)
         if self._predictor is not None:
             stream = stream._replace(track=Track.from_array(self.params, conditions))
