@@ -28,11 +28,12 @@ from wavenet.config.params import ModelParams
 from wavenet.config.params_file import preset_names, read_params
 from wavenet.config.recipes import fast_recipe
 from wavenet.config.settings import check_options
+from wavenet.config.width import Hardware
 from wavenet.generation.export import export_model
 from wavenet.runs.directory import RunDirectory
-from wavenet.system import machine
 from wavenet.training.clock import Clock, Pace
 from wavenet.training.cluster import Cluster
+from wavenet.training.fitting import fitted
 from wavenet.training.messages import StepBar
 from wavenet.training.preparation import prepare_run
 
@@ -45,7 +46,7 @@ def resolved(corpus, tmp_path):
         directory = RunDirectory(tmp_path)
         flags = {"data_dir": str(corpus), **flags}
         run = prepare_run(directory, flags, LaunchOptions(wavenet_params=params))
-        run = run.for_devices(on_gpu)
+        run = fitted(run, Hardware(on_gpu))
         if stores:
             directory.write_record(replace(run.record, options=asdict(run.options)))
         return run.options
@@ -150,12 +151,10 @@ def test_a_forks_key_only_draws_a_warning(resolved, key, caplog):
     assert f'ignoring the unknown key "{key}"' in caplog.text
 
 
-def test_the_recipe_follows_the_kind_of_device_but_not_the_cores(resolved, monkeypatch):
+def test_the_recipe_follows_the_kind_of_device(resolved):
     options = resolved("small")
     assert (options.optimizer, options.smooth_codes) == ("muon", True)
-    assert resolved("small", on_gpu=True).batch_size > options.batch_size
-    monkeypatch.setattr(machine, "usable_cores", lambda: 64)
-    assert resolved("small") == options
+    assert resolved("small", on_gpu=True).sample_size > options.sample_size
 
 
 def test_a_flag_overrides_its_own_option_and_no_other(resolved):
@@ -239,7 +238,7 @@ def test_a_budget_is_kept_whatever_its_first_timing_missed(monkeypatch, every, s
         samples_per_step=1,
         end_at=lambda steps: setattr(trainer, "options", replace(options, num_steps=steps)),
     )
-    run = SimpleNamespace(options=options, first_step=0, needs_timing=True)
+    run = SimpleNamespace(options=options, first_step=0, needs_timing=True, max_steps=10**9)
     clock = Clock(run, trainer, None, started=0.0)
     while trainer.progress.steps < trainer.options.num_steps:
         step = trainer.progress.steps
@@ -263,7 +262,7 @@ def test_after_a_slow_start_the_end_is_named_at_once_and_then_corrected(monkeypa
         steps_per_epoch=500,
         samples_per_step=1,
     )
-    run = SimpleNamespace(options=options, first_step=0, needs_timing=False)
+    run = SimpleNamespace(options=options, first_step=0, needs_timing=False, max_steps=10**9)
     clock = Clock(run, trainer, None, started=0.0)
     for step, seconds in enumerate([5, 0.2] + 300 * [0.1]):  # The first includes set-up.
         trainer.progress.steps += 1

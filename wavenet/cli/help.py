@@ -78,4 +78,6 @@ def training_defaults(flags: Mapping[str, Any]) -> tuple[dict[str, str], str]:
         f"The defaults are those of {chosen.source} and the {layers.recipe} recipe. Add "
         "--wavenet_params NAME to see another preset's."
     )
+    if not recipe:
+        note += " A new run may take a larger batch to suit the machine, and then fewer steps."
     return defaults, note

@@ -105,11 +105,24 @@ class OptionLayers:
         is_the_demos = bool(self._flags.get("demo")) and name in _DEMO_OPTIONS
         return is_the_demos or name in {**self._preset, **self._stored_run, **self._flags}
 
+    def is_typed(self, name: str) -> bool:
+        """Return whether a flag sets this option, now or when the run began."""
+        return name in {**self._stored_run, **self._flags}
+
     @property
-    def has_default_steps(self) -> bool:
-        """Whether nobody chose `num_steps` with this corpus in mind."""
-        chosen = {**self._preset_common, **self._stored_run, **self._flags}
-        return self.recipe == FAST and "num_steps" not in chosen
+    def chosen_names(self) -> set[str]:
+        """The options that were chosen for this run, and so do not follow its batch.
+
+        Those in a preset's "fast" are not among them: they stand in for the recipe's.
+        """
+        demo = _DEMO_OPTIONS if self._flags.get("demo") else {}
+        names = {*self._preset_common, *demo, *self._stored_run, *self._flags}
+        return names | {"muon_learning_rate"} if "learning_rate" in names else names
+
+    @property
+    def tuned_batch(self) -> int:
+        """The chunks in a step that the recipe's and the preset's values are meant for."""
+        return self._preset.get("batch_size") or fast_recipe(self._params, on_gpu=False).batch_size
 
     def has_new_budget(self, options: TrainOptions) -> bool:
         return options.time_budget not in (0, self.stored.get("time_budget"))

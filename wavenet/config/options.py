@@ -33,6 +33,7 @@ BY_TIME = "time"
 STDIN = STDOUT = "-"
 PRECISIONS = ("float32", "fast")
 SAMPLE_FORMAT_BYTES = {"int16": 2, "int24": 3, "float32": 4}
+MAX_STEPS = 2**31 - 2
 MAX_OUTPUTS = 512  # Each is an open file.
 
 # An option, those that cannot be given with it, and why.

@@ -13,8 +13,6 @@ CLASSIC = "classic"
 FAST = "fast"
 RECIPES = (CLASSIC, FAST)
 
-MAX_GPU_EPOCHS = 100
-
 # A fresh optimiser's first steps at the full rate would undo much of a trained model.
 FINE_TUNING_WARMUP_STEPS = 50
 
@@ -25,13 +23,14 @@ class FastRecipe(NamedTuple):
     """The options that it sets, under their own names."""
 
     num_steps: int
-    batch_size: int
     sample_size: int
     short_context_steps: int
     learning_rate: float
     muon_learning_rate: float
     clip_norm: float
     validation_samples: int
+    # Neighbouring samples teach much the same thing, so several short chunks beat a long one.
+    batch_size: int = 6
     optimizer: str = "muon"
     momentum: float = 0.85
     muon_weight_decay: float = 0.05
@@ -52,25 +51,21 @@ def without_recipe_options(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def fast_recipe(params: ModelParams, on_gpu: bool) -> FastRecipe:
-    """Return the recipe for a model. It ignores the cores, so it is the same on every CPU."""
+    """Return the recipe for a model at its tuned batch. `width.py` fits that to a machine."""
     # Without the speakers, whose number says nothing of the network.
     parameters = Architecture(params).parameter_count
     context = params.receptive_field
     if on_gpu:
-        # A card pays for each launch, so it needs far more samples in a step to be busy.
-        batch_size = 32
+        # A card can afford the whole context, and a far longer run.
         sample_size = max(context, 2_048)
-        steps = round_up(int(26 * math.sqrt(parameters)), 1_000)
+        steps = round_up(int(120 * math.sqrt(parameters)), 1_000)
     else:
-        # Neighbouring samples teach much the same thing, so many short chunks beat a long one.
-        batch_size = 6
         sample_size = max(int(12 * math.sqrt(context)), 384)
         steps = round_up(int(2.6 * math.sqrt(parameters)), 100)
     # A step of the same size in each weight moves a wider layer's output further.
     rate_factor = min((_TUNED_PARAMETERS / parameters) ** 0.25, 1)
     return FastRecipe(
         num_steps=steps,
-        batch_size=batch_size,
         sample_size=round_up(sample_size, 128),
         short_context_steps=0 if on_gpu or params.has_frames or params.predicts_mels else steps,
         learning_rate=round(0.008 * rate_factor, 4),

@@ -11,7 +11,7 @@ from collections import deque
 from contextlib import contextmanager
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
-from wavenet.config.options import TrainOptions
+from wavenet.config.options import MAX_STEPS, TrainOptions
 from wavenet.system.console import explained_if_slow, format_duration
 from wavenet.training.preparation import PreparedRun
 from wavenet.training.step import StepResult, Trainer, has_short_context, steps_with_short_context
@@ -20,7 +20,6 @@ from wavenet.training.validation import Validation
 log = logging.getLogger(__name__)
 
 
-MAX_STEPS = 2**31 - 2
 _MIN_TIMED_STEPS = 3
 _MIN_STEPS_BETWEEN_CHECKPOINTS = 40
 # Scoring a sample costs about a fifth of training on it, so this keeps it to about 7%.
@@ -93,9 +92,9 @@ class Timetable(NamedTuple):
         earlier = self.seconds(pace, 0, first_step) if first_step else 0
         return float(self.options.time_budget) - earlier
 
-    def steps_within(self, seconds: float, pace: Pace, first_step: int) -> int:
+    def steps_within(self, seconds: float, pace: Pace, first_step: int, max_steps: int) -> int:
         """Return the longest run that ends in that time, or else `first_step`."""
-        fitting, too_many = first_step, MAX_STEPS
+        fitting, too_many = first_step, max_steps + 1
         while too_many - fitting > 1:
             steps = (fitting + too_many) // 2
             if self.seconds(pace, first_step, steps) <= seconds:
@@ -110,8 +109,8 @@ def measure_pace(
 ) -> Pace:
     """Time steps for about `seconds`, and leave the trainer as it was."""
     options = trainer.options
-    # There is no use in timing more steps than the run will make.
-    max_steps = MAX_STEPS if run.needs_timing else options.num_steps
+    # There is no use in timing more steps than the run will make, or is worth.
+    max_steps = int(_SHARE_FOR_TIMING * run.max_steps) if run.needs_timing else options.num_steps
 
     def step_seconds(short_context_steps: int, seconds: float) -> float:
         endless = {"num_steps": MAX_STEPS, "whole_context_every": 0}
@@ -161,6 +160,7 @@ class Clock:
         self._cluster = trainer.cluster
         self._started = started
         self._first_step = run.first_step
+        self._max_steps = run.max_steps
         self._makes_clips_last = run.options.clip_seconds > 0 and not run.needs_timing
         self._whole_steps: deque[StepResult] = deque(maxlen=_STEPS_IN_THE_PACE)
         self._short_steps: deque[StepResult] = deque(maxlen=_STEPS_IN_THE_PACE)
@@ -226,7 +226,8 @@ class Clock:
         trainer = self._trainer
         steps = trainer.progress.steps
         left = self.end_of_budget - time.monotonic() - ending_seconds
-        affordable = self._cluster.gather(self.timetable.steps_within(left, pace, steps))[0]
+        affordable = self.timetable.steps_within(left, pace, steps, self._max_steps)
+        affordable = self._cluster.gather(affordable)[0]
         num_steps = max(affordable, self._first_step + 1)
         trainer.end_at(num_steps)
         # Often while the pace is new, and again as the end nears.

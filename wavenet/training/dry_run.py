@@ -53,7 +53,8 @@ def dry_run(run: PreparedRun, trainer: Trainer, started: float) -> Estimate:
     num_steps = options.num_steps
     if run.needs_timing:
         left = timetable.budget_left(pace, run.first_step) - overhead
-        num_steps = max(timetable.steps_within(left, pace, run.first_step), run.first_step + 1)
+        affordable = timetable.steps_within(left, pace, run.first_step, run.max_steps)
+        num_steps = max(affordable, run.first_step + 1)
         announce_budget(pace, num_steps, run.first_step)
     seconds = timetable.seconds(pace, run.first_step, num_steps)
     checkpoints = timetable.count_checkpoints(run.first_step, num_steps)

@@ -15,6 +15,7 @@ from wavenet.config import checks
 from wavenet.config.heads import NO_VOCODER, PULSE_VOCODER
 from wavenet.config.options import LaunchOptions, TrainKeywords, TrainOptions, check_flags
 from wavenet.config.settings import declared_in, takes_keywords_of
+from wavenet.config.width import Hardware
 from wavenet.errors import InputError, count, listing
 from wavenet.runs.checkpoint_files import finish_interrupted_save
 from wavenet.runs.directory import (
@@ -33,6 +34,7 @@ from wavenet.system.signals import Interrupts, borrowed_signals
 from wavenet.system.tf_startup import require_tensorflow, set_up_tensorflow, tensorflow_wanted_soon
 from wavenet.training.agreement import agree, prepare_together
 from wavenet.training.cluster import joined_cluster
+from wavenet.training.fitting import fitted
 from wavenet.training.preparation import FinishedRun, PreparedRun, prepare_run
 from wavenet.training.result import Outcome, TrainResult
 
@@ -105,9 +107,11 @@ def _launch(
         devices = choose_devices(
             options.device, options.num_towers, options.mixed_precision, options.xla, cluster.place
         )
-    on_gpu = cluster.gather(bool(devices and devices.on_gpu))[0]  # All take the chief's recipe.
+    on_gpu, cores = zip(*cluster.gather([bool(devices and devices.on_gpu), machine.usable_cores()]))
     if isinstance(run, PreparedRun):
-        run = replace(run.for_devices(on_gpu, cluster.size), is_dry=launch.dry_run)
+        # All take the chief's recipe, and go at the pace of the smallest worker.
+        hardware = Hardware(on_gpu[0], min(cores) * cluster.size, cluster.size)
+        run = replace(fitted(run, hardware), is_dry=launch.dry_run)
     run = agree(cluster, run)
     if isinstance(run, FinishedRun):
         return _nothing_to_do(directory, run)

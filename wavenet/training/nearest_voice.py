@@ -6,7 +6,7 @@ import logging
 import math
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from wavenet.audio.sound_check import measure_sound
 from wavenet.config.options import TrainOptions
@@ -23,17 +23,12 @@ log = logging.getLogger(__name__)
 
 _VOICES = ("kathleen", "bdl")
 _LITTLE_AUDIO = 30 * 60  # Seconds.
-# With less audio than this, a voice learns it by heart before five minutes are over.
-_VERY_LITTLE_AUDIO = 15 * 60
-_EPOCHS, _FEWEST_STEPS = 40, 300
 _EXCERPTS = 30
 _EXCERPT_SECONDS = 2
 
 
-def start_from_nearest_voice(
-    params: ModelParams, options: TrainOptions, may_choose_steps: bool
-) -> dict[str, Any]:
-    """With little audio, return the flags that start from the voice with the nearest pitch.
+def nearest_voice(params: ModelParams, options: TrainOptions) -> str | None:
+    """With little audio, return the `restore_from` of the voice with the nearest pitch.
 
     The voice must have these parameters. A voice that has been trained on some of this audio is
     passed over, so that any of the audio can be held out.
@@ -42,12 +37,12 @@ def start_from_nearest_voice(
     own = replace(params, language=ModelParams.language)
     voices = {name: voice for name, voice in voices.items() if voice.params == own}
     if not voices:
-        return {}
+        return None
     corpus = cast(MelCorpus, MelCorpus.load(Path(options.data_dir), "--data_dir", options, params))
     seconds = corpus.samples / params.samples_per_second
     names = [name for name in voices if not overlapping(corpus, voices[name].trained_on() or {})]
     if seconds >= _LITTLE_AUDIO or not names:
-        return {}
+        return None
     chunks = draw_chunks(corpus, params.samples_in(_EXCERPT_SECONDS), _EXCERPTS)
     hertz = measure_sound(map(corpus.audio, chunks), params.sample_rate).pitch_median or math.inf
     name = min(names, key=lambda name: abs(_log_pitch(voices[name]) - math.log(hertz)))
@@ -56,13 +51,7 @@ def start_from_nearest_voice(
         f"already. This one starts from the packaged {name}. --from_scratch turns that off."
     )
     # A run in this folder may have the voice's name.
-    start = {"restore_from": name if packaged_model(name) else str(packaged_path(name))}
-    if seconds >= _VERY_LITTLE_AUDIO or not may_choose_steps:
-        return start
-    in_a_step = options.batch_size * options.sample_size * options.num_towers
-    steps = max(_EPOCHS * corpus.samples // in_a_step, _FEWEST_STEPS)
-    log.info(f"It trains for {steps:,} steps, as more would make its words less clear.")
-    return {**start, "num_steps": steps}
+    return name if packaged_model(name) else str(packaged_path(name))
 
 
 def _log_pitch(voice: StoredModel) -> float:

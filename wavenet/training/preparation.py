@@ -14,7 +14,7 @@ import numpy as np
 
 from wavenet.config.architecture import Architecture, Variant, constant_channels
 from wavenet.config.layering import DEMO_PRESET, OptionLayers, refuse_mistyped_options
-from wavenet.config.options import AUTO, BY_TIME, LaunchOptions, TrainOptions
+from wavenet.config.options import AUTO, BY_TIME, MAX_STEPS, LaunchOptions, TrainOptions
 from wavenet.config.params import ModelParams
 from wavenet.config.params_file import (
     ChosenParams,
@@ -24,14 +24,13 @@ from wavenet.config.params_file import (
     with_language,
     with_sample_rate,
 )
-from wavenet.config.recipes import FAST, MAX_GPU_EPOCHS, FastRecipe
+from wavenet.config.recipes import FAST
 from wavenet.config.settings import PathLike, check_options
 from wavenet.config.speakers import Speakers
 from wavenet.data.dataset import Dataset, Learning, Start, load_dataset, why_nothing_is_held_out
 from wavenet.data.demo import demo_corpus
 from wavenet.data.frame_files import refuse_doubtful_frames
 from wavenet.data.identity import CorpusSummary, Spans
-from wavenet.data.schedule import Schedule
 from wavenet.data.splitting import split_method
 from wavenet.data.statistics import restandardised, some_frames, target_statistics
 from wavenet.errors import InputError, count
@@ -40,7 +39,6 @@ from wavenet.generation.variants import require_place_for_weights, variant_for, 
 from wavenet.runs.directory import RECORD_FILE, RunDirectory, RunRecord, checkpoint_step
 from wavenet.runs.stored_model import StoredModel, read_model
 from wavenet.runs.vocoder import choose_vocoder
-from wavenet.system.arrays import ceil_div
 from wavenet.tasks import task_for
 
 log = logging.getLogger(__name__)
@@ -61,30 +59,12 @@ class PreparedRun:
     statistics: Mapping[str, np.ndarray] = field(default_factory=dict)  # Of a new model's targets.
     start_from: StoredModel | None = None  # At step 0, only its weights count.
     is_dry: bool = False
+    max_steps: int = MAX_STEPS  # That a time budget may choose.
 
     @property
     def needs_timing(self) -> bool:
         """Whether there is a `time_budget` that has not chosen `num_steps` yet."""
         return self.layers.has_new_budget(self.options)
-
-    def for_devices(self, on_gpu: bool, workers: int = 1) -> PreparedRun:
-        """Take the recipe's values for a GPU, if there is one, and print any changed options.
-
-        The device is chosen last, so that bad input does not wait for TensorFlow to load.
-        """
-        options = self.options
-        if on_gpu:
-            for_gpu = self.layers.resolve(on_gpu)
-            options = replace(options, **{key: getattr(for_gpu, key) for key in FastRecipe._fields})
-            if self.first_step:
-                options = replace(options, num_steps=self.options.num_steps)
-            elif self.layers.has_default_steps:
-                epoch = Schedule(self.dataset.training, options.sample_size, seed=0).epoch_length
-                chunks_per_step = options.batch_size * options.num_towers * workers
-                max_steps = ceil_div(MAX_GPU_EPOCHS * epoch, chunks_per_step)
-                options = replace(options, num_steps=min(options.num_steps, max_steps))
-        self.layers.print_changes(replace(self.layers.resolve(on_gpu), num_steps=options.num_steps))
-        return replace(self, options=options)
 
 
 class FinishedRun(NamedTuple):
@@ -182,13 +162,11 @@ def _start_afresh(request: _Request) -> PreparedRun:
     vocoder = request.vocoder(chosen.params, options.vocoder, None)
     variant = variant_for(Architecture(chosen.params, options.gc_channels), request.launch.network)
     if chosen.params.says_text and given and not (variant or options.from_scratch or options.demo):
-        from wavenet.training.nearest_voice import start_from_nearest_voice  # Slow to import.
+        from wavenet.training.nearest_voice import nearest_voice  # Slow to import.
 
-        has_length = wanted.keys() & {"num_steps", "time_budget"}
-        may_choose_steps = request.launch.wavenet_params == "tts" and not has_length
-        start = start_from_nearest_voice(chosen.params, options, may_choose_steps)
+        start = nearest_voice(chosen.params, options)
         if start:
-            return _fine_tune(request._replace(flags={**request.flags, **start}))
+            return _fine_tune(request._replace(flags={**request.flags, "restore_from": start}))
 
     run = _with_audio(request, chosen, layers, options, None, variant, vocoder)
     refuse_doubtful_frames(run.dataset.training)
