@@ -23,6 +23,7 @@ import psutil
 
 from wavenet.errors import InputError, WaveNetError
 from wavenet.system import machine
+from wavenet.system.arrays import pad_time
 from wavenet.system.console import explained_if_slow
 
 # The first that is set counts, as launchers nest: a Slurm shell may have PMI_SIZE, and mpiexec may
@@ -40,6 +41,7 @@ _TRAINING = -1  # In a roll call. A worker that is leaving answers with its exit
 # MPI's own waits spin, on a core that a peer may need. Data only moves while it is polled.
 _ROLL_CALL_NAP = 2e-3
 _TRANSFER_NAP = 1e-5
+_ABORT_SECONDS = 2
 
 
 class Cluster:
@@ -116,10 +118,12 @@ class _MpiCluster(Cluster):
                 error = WaveNetError(f"worker {answers.argmax()} has failed, or was told to stop.")
                 error.exit_code = int(answers.max()) or 1  # A launcher merges the workers' codes.
                 raise error
-            total = np.empty_like(values)
-            _wait(self._world.Iallreduce(values, total), _TRANSFER_NAP)
-            _wait(self._world.Ibcast(total), _TRANSFER_NAP)  # MPI may round differently for each.
-            return total
+            # Each adds up one stretch for all. `Allreduce` may round differently for each worker.
+            total = pad_time(values, 0, -len(values) % self.size)
+            stretch = np.empty(len(total) // self.size, total.dtype)
+            _wait(self._world.Ireduce_scatter_block(total, stretch), _TRANSFER_NAP)
+            _wait(self._world.Iallgather(stretch, total), _TRANSFER_NAP)
+            return total[: len(values)]
 
         return self._in_time(add_up)
 
@@ -154,15 +158,21 @@ class _MpiCluster(Cluster):
                 return _on_mpi_thread(work).result(min(seconds, threading.TIMEOUT_MAX))
         except (TimeoutError, self._mpi.Exception) as error:
             self._is_lost = True
-            if self._has_met:
-                atexit.register(self._world.Abort, 1)  # Finalising would wait for the lost one.
-            else:
-                atexit.register(os._exit, 1)
-            what = "died or frozen" if self._has_met else "not started, or cannot be reached"
+            atexit.register(self._abort)  # Finalising would wait for the lost one.
+            what = "died or frozen" if self._has_met else "not started"
             raise WaveNetError(
-                f"a worker has {what} ({str(error) or f'no answer in {seconds:g} s'}). Run the "
-                "same command again to resume, with a longer --cluster_timeout if it was only slow."
+                f"a worker has {what}, or cannot be reached "
+                f"({str(error) or f'no answer in {seconds:g} s'}). Run the same command again to "
+                "resume, with a longer --cluster_timeout if the worker was only slow."
             ) from error
+
+    def _abort(self) -> None:
+        if self._has_met:
+            # MPI waits for the launcher, for ever if the network is down. The alarm ends that.
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(_ABORT_SECONDS)
+            self._world.Abort(1)
+        os._exit(1)
 
 
 def _wait(request: Any, longest_nap: float) -> None:
