@@ -64,14 +64,19 @@ def checkout(commit: str) -> Path:
     return source
 
 
+def environment_of(source: Path) -> dict[str, str]:
+    environment = {**os.environ, "PYTHONPATH": str(source)}
+    if source != ROOT:  # A release deletes the caches of those before it.
+        environment["WAVENET_CACHE_DIR"] = f"{source}-cache"
+    return environment
+
+
 def watch(*words: object, source: Path = ROOT) -> Watched:
     """Run `wavenet WORDS` from this source, and kill it if it passes the memory cap."""
     started = time.perf_counter()
     watched = Watched(started)
     command = [sys.executable, "-m", "wavenet", *map(str, words)]
-    environment = {**os.environ, "PYTHONPATH": str(source)}
-    if source != ROOT:  # A release deletes the caches of those before it.
-        environment["WAVENET_CACHE_DIR"] = f"{source}-cache"
+    environment = environment_of(source)
     process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
     assert process.stdout is not None
     child = psutil.Process(process.pid)

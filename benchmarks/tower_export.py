@@ -31,6 +31,7 @@ from wavenet.training.progress import LossScale
 from wavenet.training.state import MergedModel, TrainingState, first_weights
 from wavenet.training.towers import as_sums, training_pass
 
+_STREAMS = 32
 PRECISIONS = {
     "float32": FLOAT32,
     "bfloat16": Precision("bfloat16", narrows_activations=True),
@@ -70,10 +71,12 @@ def program(params: ModelParams, precision: Precision, arguments: list[np.ndarra
     return compiled(tower).experimental_get_compiler_ir(*specs)(stage="stablehlo")
 
 
-def export(data_dir: Path, folder: Path, preset: str, streams: int = 0, targets: int = 0) -> None:
+def export(
+    data_dir: Path, folder: Path, preset: str, streams: int = _STREAMS, targets: int = 0
+) -> None:
     params = read_params(preset).params
     recipe = fast_recipe(params, on_gpu=True)
-    streams, targets = streams or recipe.batch_size, targets or recipe.sample_size
+    targets = targets or recipe.sample_size
     corpus = load_corpus(Loader(AudioCorpus), DataOptions(data_dir), params)
     piece = stacked([corpus.example(c) for c in draw_chunks(corpus, targets, streams)], targets)
     weights, sums = on_this_cpu(params, piece)
@@ -94,7 +97,7 @@ def main() -> None:
     parser.add_argument("data_dir", type=Path)
     parser.add_argument("folder", type=Path, help="to write, and to take to the other machine")
     parser.add_argument("--preset", default="default", help="of a waveform model")
-    parser.add_argument("--streams", type=int, default=0, help="by default, the recipe's batch")
+    parser.add_argument("--streams", type=int, default=_STREAMS, help="chunks in the piece")
     parser.add_argument("--targets", type=int, default=0, help="by default, the recipe's chunk")
     export(**vars(parser.parse_args()))
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 from collections import defaultdict
-from functools import partial
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, Callable, Dict, NamedTuple
+from typing import Any, Callable, Dict, NamedTuple, Sequence
 
 import numpy as np
 
@@ -24,26 +25,21 @@ from benchmarks.harness import (
     speed,
     spread,
     train,
+    watch,
 )
 from wavenet.config.architecture import Architecture
 from wavenet.config.options import TrainOptions
 from wavenet.config.params import ModelParams
 from wavenet.config.params_file import read_params
-from wavenet.config.recipes import fast_recipe
-from wavenet.data.example import Example, with_short_context
-from wavenet.runs.directory import PiecePlan
 from wavenet.system.arrays import num_elements
-from wavenet.training.pieces import choose_size, cut, max_lanes
 
 Figures = Dict[str, float]
 
 _PEER_CHUNKS = (2_000, 4_000, 8_000, 16_000)
 _CLASSIC_STEPS = 5
 # Each has the recipe's mix of short and whole contexts. `small`'s is its whole run.
-_FAST_STEPS = {"small": 1_300, "default": 100, "voice": 200, "tts": 200}
+_FAST_STEPS = {"small": 1_300, "default": 100, "voice": 100, "tts": 100}
 _SHORTER_STEPS = {"small": 300, "default": 50}
-_MODELLED_CORES = (16, 64)
-_WHOLE_STEPS = 0.19  # One in ten, and all of the last tenth.
 _AVX2_ALONE = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "NUMBA_CPU_NAME": "haswell",
@@ -63,7 +59,7 @@ class Rival(NamedTuple):
 
     whose: str
     source: Path
-    flags: tuple[str, ...] = ()
+    flags: Sequence[object] = ()
 
 
 def operations_per_sample(params: ModelParams) -> int:
@@ -73,34 +69,6 @@ def operations_per_sample(params: ModelParams) -> int:
     if not params.scalar_input:
         del shapes["wavenet/causal_layer/filter"]
     return 6 * sum(num_elements(shape) for shape in shapes.values() if len(shape) > 1)
-
-
-def _operations(params: ModelParams, piece: Example) -> float:
-    streams, targets = piece.targets.shape
-    spans = (params.filter_width - 1) * np.array(params.dilations)
-    context = np.minimum(piece.inputs.shape[1] - targets, spans.sum() - spans.cumsum()).sum()
-    layer = (2 * params.filter_width + 1) * params.residual_channels * params.dilation_channels
-    return streams * (targets * operations_per_sample(params) + 6 * layer * context)
-
-
-def busiest_share(params: ModelParams, cores: int) -> float:
-    """Return the fast recipe's work for the busiest of that many cores, over that for one."""
-    recipe = fast_recipe(params, on_gpu=False)
-    audio = np.zeros(params.receptive_field + recipe.sample_size, np.float32)
-    whole = Example(
-        audio[:-1], audio[params.receptive_field :], recipe.sample_size, 0, audio[:0], 0
-    )
-    short = with_short_context(whole, TrainOptions.short_context)
-
-    def busiest(lanes: int, example: Example) -> float:
-        plan = PiecePlan(choose_size(params, 2**40, on_gpu=False), lanes, grouped=True)
-        slots = cut([example] * recipe.batch_size, plan, params)
-        return max(sum(_operations(params, piece) for piece in pieces) for pieces in slots)
-
-    def per_step(lanes: int) -> float:
-        return _WHOLE_STEPS * busiest(lanes, whole) + (1 - _WHOLE_STEPS) * busiest(lanes, short)
-
-    return per_step(min(cores, max_lanes(recipe.batch_size, recipe.sample_size))) / per_step(1)
 
 
 def matmul_share(preset: str, samples_per_second: float) -> Figures:
@@ -114,12 +82,17 @@ def matmul_share(preset: str, samples_per_second: float) -> Figures:
 
 
 def side_by_side(
-    preset: str, recipe: str, rival: Rival | None, seed: int, *flags: object
+    preset: str,
+    recipe: str,
+    rival: Rival | None,
+    seed: int,
+    *flags: object,
+    own: Sequence[object] = (),
 ) -> Figures:
     """First steps include set-up, and are timed apart."""
     figures: Figures = {}
     flags = ("--wavenet_params", preset, *flags, "--seed", seed)
-    both = [Rival("", ROOT), rival] if rival else [Rival("", ROOT)]
+    both = [Rival("", ROOT, own), *([rival] if rival else [])]
     for whose, source, own_flags in reversed(both) if seed % 2 else both:
         watched, (_, *rows) = train(*flags, *own_flags, source=source, recipe=recipe)
         figures[f"{whose}samples/s"] = speed(rows)
@@ -152,10 +125,18 @@ def _brief_run(preset: str, audio: Path) -> list[object]:
     return [*flags, "--clip_seconds", 0, "--validation_split", 0]
 
 
+@lru_cache(maxsize=None)
+def _chosen_batch(preset: str, data_dir: Path) -> list[object]:
+    """Return the flag for the batch of a default run, as a given length keeps the tuned one."""
+    output = watch("train", "--wavenet_params", preset, "--data_dir", data_dir, "--dry_run").output
+    return ["--batch_size", re.findall(r"takes (\d+) chunks", output)[0]]
+
+
 def frames(preset: str, audio: Path, rival: Rival | None, seed: int) -> Figures:
-    """These models' samples are frames."""
+    """These models' samples are frames. Each source has the batch of its default run."""
     flags = ["--data_dir", audio / "ljspeech", "--num_steps", _FAST_STEPS[preset]]
-    return side_by_side(preset, "fast", rival, seed, *flags, "--clip_seconds", 0)
+    own = _chosen_batch(preset, audio / "ljspeech")
+    return side_by_side(preset, "fast", rival, seed, *flags, "--clip_seconds", 0, own=own)
 
 
 def classic(preset: str, audio: Path, rival: Rival | None, seed: int) -> Figures:
@@ -168,23 +149,16 @@ def classic(preset: str, audio: Path, rival: Rival | None, seed: int) -> Figures
 
 
 def cores(preset: str, audio: Path, _rival: Rival | None, seed: int) -> Figures:
-    """Measure two cores against one, and model more."""
+    """Two cores against one, both with the batch that two choose."""
     flags = [*_brief_run(preset, audio), "--wavenet_params", preset, "--seed", seed]
+    flags += _chosen_batch(preset, audio / "vctk")
     own = sorted(os.sched_getaffinity(0))
     rates = []
     for count in (1, 2):
         os.sched_setaffinity(0, own[:count])
         rates.append(speed(train(*flags, recipe="fast")[1][1:]))
     os.sched_setaffinity(0, own)
-    busiest = partial(busiest_share, read_params(preset).params)
-    # A step takes its serial share, and the busiest lane's share of the rest.
-    serial = max((rates[0] / rates[1] - busiest(2)) / (1 - busiest(2)), 0)
-    figures = {"two cores over one": rates[1] / rates[0], "% that is serial": 100 * serial}
-    for count in _MODELLED_CORES:
-        figures[f"{count} cores over one, as a model"] = 1 / (
-            serial + (1 - serial) * busiest(count)
-        )
-    return figures
+    return {"two cores over one": rates[1] / rates[0]}
 
 
 PARTS: dict[str, tuple[Callable[..., Figures], tuple[str, ...]]] = {
