@@ -48,7 +48,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with scratch() as folder, two_hosts(folder) as hosts:
         for preset in arguments.presets:
-            batch = WIDTHS[-1] * OptionLayers(read_params(preset), {}, {}).tuned_batch // 2
+            batch = WIDTHS[-1] * OptionLayers(read_params(preset), {}, {}).tuned_step()[0] // 2
             for gigabits in (1, 10):
                 hosts.limit_rate(gigabits)
                 run = f"{preset}-{gigabits}"

@@ -120,6 +120,12 @@ def changed(preset: str, audio: Path, _rival: Rival | None, seed: int) -> Figure
     return side_by_side(preset, "fast", relu, seed, *_brief_run(preset, audio))
 
 
+def bfloat16(preset: str, audio: Path, _rival: Rival | None, seed: int) -> Figures:
+    """float32 beside bfloat16, which a CPU without such products only imitates."""
+    narrow = Rival("bfloat16's ", ROOT, ("--mixed_precision", "bfloat16"))
+    return (frames if preset in PARTS["frames"][1] else fast)(preset, audio, narrow, seed)
+
+
 def _brief_run(preset: str, audio: Path) -> list[object]:
     flags = ["--data_dir", audio / "vctk", "--num_steps", _SHORTER_STEPS[preset]]
     return [*flags, "--clip_seconds", 0, "--validation_split", 0]
@@ -165,6 +171,7 @@ PARTS: dict[str, tuple[Callable[..., Figures], tuple[str, ...]]] = {
     "fast": (fast, ("small", "default")),
     "changed": (changed, ("small", "default")),
     "frames": (frames, ("voice", "tts")),
+    "bfloat16": (bfloat16, ("small", "default", "voice", "tts")),
     "classic": (classic, ("default",)),
     "cores": (cores, ("small", "default")),
 }

@@ -47,7 +47,7 @@ def flags_of(preset: str, audio: Path, work: Path) -> list[object]:
 
 
 def batch_of(preset: str, width: int) -> int:
-    return width * OptionLayers(read_params(preset), {}, {}).tuned_batch
+    return width * OptionLayers(read_params(preset), {}, {}).tuned_step()[0]
 
 
 def losses(preset: str, widths: list[int], audio: Path, work: Path) -> None:

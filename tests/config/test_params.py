@@ -26,7 +26,7 @@ def test_presets_differ_and_have_no_unknown_keys(caplog):
         require_resolved_bands(params)
         options = option_layers(name).resolve()
         wanted = {**params.training, **params.training.get("fast", {})}
-        for key in set(wanted) - {"fast", "fine_tuning"}:
+        for key in set(wanted) - {"fast", "fine_tuning", "classic"}:
             value = duration.read(wanted[key], key) if key == "time_budget" else wanted[key]
             assert getattr(options, key) == value
         assert options.recipe == "fast"

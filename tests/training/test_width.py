@@ -1,7 +1,7 @@
 """The batch that a new run chooses, and the options that follow it."""
 
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -41,12 +41,17 @@ def minute(tmp_path_factory):
 
 @pytest.fixture
 def new_run(minute):
-    def run(hardware=(), params="small", **flags):
+    def run(hardware=(), params="small", stores=False, **flags):
         flags = {"data_dir": str(minute), **flags}
         prepared = prepare_run(
             RunDirectory(Path("run")), flags, LaunchOptions(wavenet_params=params)
         )
-        return fitted(prepared, Hardware(*hardware))
+        prepared = fitted(prepared, Hardware(*hardware))
+        if stores:
+            Path("run").mkdir(exist_ok=True)
+            stored = replace(prepared.record, options=asdict(prepared.options))
+            prepared.directory.write_record(stored)
+        return prepared
 
     return run
 
@@ -114,6 +119,29 @@ def test_gpus_share_a_wide_batch_even_for_a_given_length(new_run, minute):
     assert one.muon_learning_rate == four.muon_learning_rate > 0.04
 
 
+@pytest.mark.parametrize("flags", [{"batch_size": 6}, {"num_towers": 4}])
+def test_until_the_first_checkpoint_another_batch_is_fitted_anew(new_run, flags):
+    afresh = new_run(cpu(16), **flags).options
+    first = new_run(cpu(16), stores=True).options
+    assert new_run(cpu(1), None, stores=True).options == first
+    assert new_run(cpu(16), None, **flags).options == afresh
+
+
+@pytest.mark.parametrize("params", ["vocoder", "voice"])
+def test_until_the_first_checkpoint_other_parameters_are_fitted_anew(new_run, params):
+    afresh = new_run(cpu(16), params)
+    new_run(cpu(16), stores=True)
+    again = new_run(cpu(16), params)
+    assert differences(again.options, afresh.options) <= {"validation_split"}
+    assert again.needs_timing == afresh.needs_timing == (params == "voice")
+
+
+@pytest.mark.parametrize("flags", [{"sample_size": 48}, {"optimizer": "sgd"}])
+def test_nothing_follows_short_chunks_or_another_optimiser(new_run, flags):
+    wide, tuned = (new_run(batch_size=batch, **flags).options for batch in (48, 6))
+    assert differences(wide, tuned) == {"batch_size"}
+
+
 def test_the_classic_recipe_follows_nothing(new_run):
     options = new_run(cpu(64, 4), recipe="classic", batch_size=48).options
     assert options == TrainOptions(options.data_dir, recipe="classic", batch_size=48)
@@ -132,6 +160,8 @@ def test_a_voice_ends_before_it_learns_its_audio_by_heart(new_run, real_data, es
     assert 40 <= frames / tuned.dataset.training.samples <= 48  # Many chunks are shorter.
     assert wide.max_steps == pytest.approx(tuned.max_steps * 2 / 9, abs=1)
     assert new_run(time_budget=600.0, **flags).max_steps == MAX_STEPS
+    flags["params"] = {"extends": "tts", "training": {"time_budget": "2h"}}
+    assert new_run(**flags).max_steps == MAX_STEPS
 
 
 @pytest.mark.slow

@@ -79,5 +79,6 @@ def training_defaults(flags: Mapping[str, Any]) -> tuple[dict[str, str], str]:
         "--wavenet_params NAME to see another preset's."
     )
     if not recipe:
-        note += " A new run may take a larger batch to suit the machine, and then fewer steps."
+        defaults["batch_size"] += " or more, to suit the machine"
+        note += " A larger batch takes fewer steps, and higher rates."
     return defaults, note

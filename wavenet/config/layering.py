@@ -67,10 +67,12 @@ class OptionLayers:
         self._preset = {**self._preset_common, **by_recipe[self.recipe]}
         if self.recipe == FAST and _is_fine_tuning({**stored, **flags}):
             self._preset.update(by_recipe[_FINE_TUNING])
+        self._before = dict(stored)
         if has_new_params:  # They bring their own options. A budget was timed on the old model.
             is_fast = FAST in (self.recipe, stored["recipe"])
             stored = without_recipe_options(stored) if is_fast else stored
-            stored = {**stored, "time_budget": 0.0, **self._preset, "recipe": self.recipe}
+            stored = {k: v for k, v in stored.items() if k not in (*self._preset, "time_budget")}
+            stored = {**stored, "recipe": self.recipe}
         self.stored = dict(stored)
         self._stored_run = _still_valid(stored, flags, self.recipe)
         self._flags = {**flags, "recipe": self.recipe}
@@ -105,10 +107,6 @@ class OptionLayers:
         is_the_demos = bool(self._flags.get("demo")) and name in _DEMO_OPTIONS
         return is_the_demos or name in {**self._preset, **self._stored_run, **self._flags}
 
-    def is_typed(self, name: str) -> bool:
-        """Return whether a flag sets this option, now or when the run began."""
-        return name in {**self._stored_run, **self._flags}
-
     @property
     def chosen_names(self) -> set[str]:
         """The options that were chosen for this run, and so do not follow its batch.
@@ -119,18 +117,19 @@ class OptionLayers:
         names = {*self._preset_common, *demo, *self._stored_run, *self._flags}
         return names | {"muon_learning_rate"} if "learning_rate" in names else names
 
-    @property
-    def tuned_batch(self) -> int:
-        """The chunks in a step that the recipe's and the preset's values are meant for."""
-        return self._preset.get("batch_size") or fast_recipe(self._params, on_gpu=False).batch_size
+    def tuned_step(self, on_gpu: bool = False) -> tuple[int, int]:
+        """Return the `batch_size` and `sample_size` that the other defaults are tuned for."""
+        tuned = {**fast_recipe(self._params, on_gpu)._asdict(), **self._preset}
+        return tuned["batch_size"], tuned["sample_size"]
 
     def has_new_budget(self, options: TrainOptions) -> bool:
-        return options.time_budget not in (0, self.stored.get("time_budget"))
+        planned = self.stored.get("time_budget") if "num_steps" in self.stored else None
+        return options.time_budget not in (0, planned)
 
     def print_changes(self, options: TrainOptions) -> None:
         for name, value in asdict(options).items():
-            before = self.stored.get(name, getattr(TrainOptions, name))
-            if self.stored and before != value:
+            before = self._before.get(name, getattr(TrainOptions, name))
+            if self._before and before != value:
                 log.info(f"Changing --{name} from {before} to {value}")
 
 

@@ -13,22 +13,10 @@ from wavenet.config.options import TrainOptions
 
 WIDTHS = (1, 2, 4, 8, 16)  # Nothing wider has been measured.
 # The batch stays as it was tuned if the user sets any of these, as they suit only one batch.
-TIED_TO_THE_BATCH = frozenset(
-    [
-        "batch_size",
-        "sample_size",
-        "num_steps",
-        "optimizer",
-        "momentum",
-        "learning_rate",
-        "muon_learning_rate",
-        "warmup_steps",
-        "decay_steps",
-        "short_context_steps",
-        "checkpoint_every",
-    ]
-)
-TIED_ON_A_GPU = frozenset({"batch_size", "sample_size"})  # The tuned batch would leave it idle.
+TIED_TO_THE_BATCH = {
+    *("batch_size", "sample_size", "learning_rate", "muon_learning_rate", "momentum"),
+    *("num_steps", "warmup_steps", "short_context_steps", "checkpoint_every"),
+}
 
 # At this width, a run needs twice the samples. It is the critical batch of arXiv 1812.06162.
 _CRITICAL_WIDTH = 8
@@ -60,8 +48,8 @@ def share_of_steps(width: float) -> float:
 
 
 def widened(tuned: TrainOptions, width: float) -> dict[str, Any]:
-    """Return the options that follow the width. A narrower step keeps the tuned ones."""
-    if width <= 1:
+    """Return the options that follow the width. Only Muon's wider steps have been measured."""
+    if width <= 1 or tuned.optimizer != "muon":
         return {}
     # Muon's rate and its decay rise alike, so that the weights decay as much over the whole run.
     # Adam's rate is best left as it is.
@@ -72,7 +60,7 @@ def widened(tuned: TrainOptions, width: float) -> dict[str, Any]:
         "muon_weight_decay": min(tuned.muon_weight_decay * gain, _MOST_DECAY),
         "momentum": 1 - (1 - tuned.momentum) / gain**0.5,
     }
-    counts = ("num_steps", "short_context_steps", "warmup_steps")
+    counts = ("num_steps", "short_context_steps", "warmup_steps", "decay_steps")
     return {
         **{name: float(f"{value:.3g}") for name, value in rates.items()},
         **{name: math.ceil(getattr(tuned, name) * share) for name in counts},
@@ -85,7 +73,7 @@ def quickest_width(tuned: TrainOptions, hardware: Hardware, weights: int, epoch:
     It comes from a model and not from a clock, so one command always makes the same run on one
     machine.
     """
-    samples = tuned.batch_size * tuned.sample_size
+    samples = tuned.batch_size * (tuned.sample_size or TrainOptions.sample_size)
     cost, processors = _CORE, hardware.cores
     if hardware.on_gpu:
         cost, processors = _GPU, tuned.num_towers * hardware.workers

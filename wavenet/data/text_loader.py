@@ -6,11 +6,13 @@ the same clips, and no speaker or held-out set rests on a clip that is left out.
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Sequence, cast
 
+import num2words
 import numpy as np
 
 from wavenet.config.params import ModelParams
@@ -236,8 +238,8 @@ class TextLoader(Loader):
 
 def _readers_digest() -> str:
     """Identify the programs that turn text into phones, so that an upgrade reads it all again."""
-    sources = sorted(Path(languages.__file__).parent.rglob("*.py"))
-    return digest_lines([espeak_release(), *(path.read_text("utf-8") for path in sources)])
+    sources = [__file__, num2words.__file__, *sorted(Path(languages.__file__).parent.rglob("*.py"))]
+    return digest_lines([espeak_release(), *(str(os.stat(path).st_mtime) for path in sources)])
 
 
 def _packed(utterance: Utterance | None) -> np.ndarray:

@@ -98,6 +98,7 @@ class RunRecord:
     workers: int = 0  # Of the last trainer. 0 if that is not known.
     scored_heard_audio: bool = False  # True if it trained on its own held-out audio.
     network: dict[str, Any] | None = None  # A changed network, as `Variant.as_json` gives it.
+    fitted: tuple[str, ...] = ()  # The recipe's options that nobody chose, and that suit the batch.
     format_version: int = FORMAT_VERSION  # As it was read.
 
     @property

@@ -43,20 +43,19 @@ def prepare_together(
 
 
 def agree(cluster: Cluster, run: PreparedRun | FinishedRun) -> PreparedRun | FinishedRun:
-    """Return the run at the chief's step, or its end. Only the chief sees the checkpoints."""
+    """Return the run, or its end if the chief finds it finished. Refuse workers that differ."""
     if cluster.size == 1:
         return run
     if isinstance(run, FinishedRun):
         own: dict[str, Any] = {"step": run.steps, "terms": None, "overfits": run.is_overfitted}
     else:
-        own = {"step": run.first_step, "terms": _terms(run)}
+        own = {"terms": _terms(run)}
     chief, *others = cluster.gather(own)
     if chief["terms"] is None:
         return FinishedRun(chief["step"], run.options, chief["overfits"])
     for rank, other in enumerate(others, 1):
         _require_same(chief["terms"], other["terms"], rank)
-    assert isinstance(run, PreparedRun)
-    return replace(run, first_step=chief["step"])
+    return run
 
 
 def agreed_plan(cluster: Cluster, plan: PiecePlan, piece_size: int) -> PiecePlan:

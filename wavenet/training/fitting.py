@@ -10,7 +10,6 @@ from typing import Any
 from wavenet.config.options import MAX_STEPS, TrainOptions
 from wavenet.config.recipes import FAST, FastRecipe
 from wavenet.config.width import (
-    TIED_ON_A_GPU,
     TIED_TO_THE_BATCH,
     Hardware,
     quickest_width,
@@ -23,9 +22,10 @@ from wavenet.training.preparation import PreparedRun
 log = logging.getLogger(__name__)
 
 _MAX_GPU_EPOCHS = 100
-# A voice that has learnt its audio by heart speaks less clearly. These are epochs and fewest steps.
-_MOST_FOR_A_VOICE = (100, 5_000)
-_MOST_WITH_LITTLE = (40, 300)  # For a voice that starts from another, with very little audio.
+# A voice that has learnt its audio by heart speaks less clearly. One that starts from another
+# voice, with very little audio, does so soonest.
+_VOICE_EPOCHS, _FEWEST_VOICE_STEPS = 100, 5_000
+_BRIEF_EPOCHS, _FEWEST_BRIEF_STEPS = 40, 300
 _VERY_LITTLE_AUDIO = 15 * 60  # Seconds.
 
 
@@ -50,33 +50,45 @@ def _recipes_values(options: TrainOptions) -> dict[str, Any]:
 
 def _widened(run: PreparedRun, hardware: Hardware) -> PreparedRun:
     options, chosen = run.options, run.layers.chosen_names
-    tuned = replace(options, batch_size=run.layers.tuned_batch)
-    epoch = Schedule(run.dataset.training, tuned.sample_size, seed=0).epoch_length
-    most_steps = _most_steps(run, hardware, epoch / tuned.batch_size)
-    if "num_steps" not in chosen:
-        steps = most_steps if tuned.time_budget else min(most_steps, tuned.num_steps)
-        tuned = replace(tuned, num_steps=steps)
+    tuned_batch, tuned_size = run.layers.tuned_step(hardware.on_gpu)
+    epoch = Schedule(run.dataset.training, options.sample_size, seed=0).epoch_length
+    most_steps = _most_steps(run, hardware, epoch / tuned_batch)
+    is_open = "num_steps" in chosen or run.needs_timing
+    steps = most_steps if is_open else min(most_steps, options.num_steps)
+    tuned = replace(options, batch_size=tuned_batch, num_steps=steps)
 
-    towers = options.num_towers * hardware.workers
-    if chosen.isdisjoint(TIED_ON_A_GPU if hardware.on_gpu else TIED_TO_THE_BATCH):
+    batch, towers = options.batch_size, options.num_towers * hardware.workers
+    if _may_choose_the_batch(options, chosen, hardware):
         width = quickest_width(tuned, hardware, run.architecture.parameter_count, epoch)
-        options = replace(options, batch_size=ceil_div(width * tuned.batch_size, towers))
-        if width > 1:
-            log.info(
-                f"Chose --batch_size {options.batch_size}, which should end the run soonest on "
-                "this machine. The steps and the learning rates follow it."
-            )
-    following = widened(tuned, options.batch_size * towers / tuned.batch_size)
-    following.setdefault("num_steps", tuned.num_steps)
-    options = replace(options, **{k: v for k, v in following.items() if k not in chosen})
-    if most_steps == MAX_STEPS:
-        return replace(run, options=options)
-    if options.time_budget:
+        batch = ceil_div(width * tuned_batch, towers)
+    if batch != options.batch_size:
         log.info(
-            f"It trains for {options.num_steps:,} steps at most, as more would make the voice's "
-            "words less clear."
+            f"Chose --batch_size {batch}, which should end the run soonest on this machine. "
+            "The steps and the learning rates follow it."
         )
-    return replace(run, options=options, max_steps=options.num_steps)
+
+    # A longer chunk adds little, as neighbouring samples teach much the same thing.
+    fullness = min(options.sample_size / tuned_size, 1) if options.sample_size * tuned_size else 1
+    following = widened(tuned, fullness * batch * towers / tuned_batch)
+    following = {"batch_size": batch, "num_steps": steps, **following}
+    following = {name: value for name, value in following.items() if name not in chosen}
+    options = replace(options, **following)
+    max_steps = MAX_STEPS if most_steps == MAX_STEPS else options.num_steps
+    if run.needs_timing and max_steps < MAX_STEPS:
+        log.info(
+            f"It trains for {max_steps:,} steps at most, as more would make the voice's words "
+            "less clear. --time_budget or --num_steps chooses another length."
+        )
+    names = {*FastRecipe._fields, "time_budget"} - chosen
+    record = replace(run.record, fitted=tuple(sorted(names.union(run.record.fitted))))
+    return replace(run, options=options, record=record, max_steps=max_steps)
+
+
+def _may_choose_the_batch(options: TrainOptions, chosen: set[str], hardware: Hardware) -> bool:
+    if hardware.on_gpu:  # The tuned batch would leave it idle.
+        return "batch_size" not in chosen
+    is_usual = options.optimizer == "muon" and not options.decay_steps
+    return is_usual and chosen.isdisjoint(TIED_TO_THE_BATCH)
 
 
 def _most_steps(run: PreparedRun, hardware: Hardware, steps_in_an_epoch: float) -> int:
@@ -86,8 +98,8 @@ def _most_steps(run: PreparedRun, hardware: Hardware, steps_in_an_epoch: float) 
         return MAX_STEPS
     if not options.time_budget:
         return math.ceil(_MAX_GPU_EPOCHS * steps_in_an_epoch) if hardware.on_gpu else MAX_STEPS
-    if not corpus.params.says_text or run.layers.is_typed("time_budget"):
+    if not corpus.params.says_text or "time_budget" in run.layers.chosen_names:
         return MAX_STEPS
-    has_little = corpus.samples < corpus.params.samples_in(_VERY_LITTLE_AUDIO)
-    epochs, steps = _MOST_WITH_LITTLE if has_little and options.restore_from else _MOST_FOR_A_VOICE
-    return max(round(epochs * steps_in_an_epoch), steps)
+    if options.restore_from and corpus.samples < corpus.params.samples_in(_VERY_LITTLE_AUDIO):
+        return max(round(_BRIEF_EPOCHS * steps_in_an_epoch), _FEWEST_BRIEF_STEPS)
+    return max(round(_VOICE_EPOCHS * steps_in_an_epoch), _FEWEST_VOICE_STEPS)

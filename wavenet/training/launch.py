@@ -107,11 +107,13 @@ def _launch(
         devices = choose_devices(
             options.device, options.num_towers, options.mixed_precision, options.xla, cluster.place
         )
-    on_gpu, cores = zip(*cluster.gather([bool(devices and devices.on_gpu), machine.usable_cores()]))
+    first_step = run.first_step if isinstance(run, PreparedRun) else 0
+    own = [bool(devices and devices.on_gpu), machine.usable_cores(), first_step]
+    on_gpu, cores, first_steps = zip(*cluster.gather(own))
     if isinstance(run, PreparedRun):
-        # All take the chief's recipe, and go at the pace of the smallest worker.
+        # All take the chief's recipe and step, and go at the pace of the smallest worker.
         hardware = Hardware(on_gpu[0], min(cores) * cluster.size, cluster.size)
-        run = replace(fitted(run, hardware), is_dry=launch.dry_run)
+        run = fitted(replace(run, first_step=first_steps[0], is_dry=launch.dry_run), hardware)
     run = agree(cluster, run)
     if isinstance(run, FinishedRun):
         return _nothing_to_do(directory, run)

@@ -127,6 +127,10 @@ def prepare_run(
     earlier = directory.read_record()
     source = str(directory.path / RECORD_FILE)
     own = check_options(TrainOptions, earlier.options, source) if earlier else {}
+    has_steps = bool(directory.steps(partial=True))
+    is_rebatched = any(flags[n] != own.get(n) for n in flags.keys() & {"batch_size", "num_towers"})
+    if earlier and is_rebatched and not has_steps:  # Such as after running out of memory.
+        own = {name: value for name, value in own.items() if name not in earlier.fitted}
     stored = from_chief.stored_options if from_chief else own
     request = _Request(directory, earlier, stored, flags, launch, from_chief)
     if flags.get("from_scratch") and stored.get("restore_from"):
@@ -134,7 +138,7 @@ def prepare_run(
             f"the run in {directory.path} has started from {stored['restore_from']} already. "
             "To start --from_scratch, give another --logdir or --run_name."
         )
-    if directory.steps(partial=True):
+    if has_steps:
         return _resume(request)
     if request.wanted.get("restore_from"):
         return _fine_tune(request)
@@ -331,6 +335,9 @@ def _with_audio(
     architecture = Architecture(params, options.gc_channels, rows, variant)
     architecture.require_sane_size()
     record = RunRecord(params, {}, dataset.speakers, network=variant.as_json() if variant else None)
+    if request.earlier:
+        still_fitted = [name for name in request.earlier.fitted if name not in request.flags]
+        record = replace(record, fitted=tuple(still_fitted))
     return PreparedRun(
         directory=request.directory,
         record=_with_summaries(record, dataset),
