@@ -65,13 +65,9 @@ def differences(options, others):
 
 
 def test_more_cores_take_a_wider_batch_and_fewer_steps(new_run):
-    chosen = [new_run(cpu(cores)).options for cores in (1, 4, 16, 64)]
-    assert [(each.batch_size, each.num_steps) for each in chosen] == [
-        (12, 723),
-        (24, 434),
-        (48, 289),
-        (96, 217),
-    ]
+    chosen = [new_run(cpu(cores)).options for cores in (1, 2, 8, 16)]
+    expected = [(6, 1_300), (12, 723), (24, 434), (48, 289)]
+    assert [(each.batch_size, each.num_steps) for each in chosen] == expected
 
 
 def test_a_given_batch_stays_on_any_machine_and_the_rest_follows(new_run):
@@ -108,7 +104,7 @@ def test_an_option_that_suits_one_batch_keeps_the_tuned_batch_and_never_follows(
 
 def test_little_audio_or_little_time_keeps_the_batch_narrow(new_run, corpus):
     assert new_run(cpu(64), data_dir=str(corpus)).options.batch_size == 6
-    batches = [new_run(cpu(16), time_budget=time).options.batch_size for time in (2.0, 600.0)]
+    batches = [new_run(cpu(16), time_budget=time).options.batch_size for time in (0.5, 600.0)]
     assert batches == [6, 48]
 
 
@@ -166,13 +162,13 @@ def test_a_voice_ends_before_it_learns_its_audio_by_heart(new_run, real_data, es
 
 @pytest.mark.slow
 def test_a_chosen_batch_is_printed_and_resumes_exactly_on_fewer_cores(minute):
-    params = write_json(Path("p.json"), {**TINY, "training": {"fast": {"num_steps": 240}}})
-    flags = ["--data_dir", minute, "--wavenet_params", params, "--clip_seconds=0"]
-    assert "Chose --batch_size 12" in train(*flags, "--logdir=whole").stdout
+    params = write_json(Path("p.json"), {**TINY, "training": {"fast": {"num_steps": 36}}})
+    flags = ["--data_dir", minute, "--wavenet_params", params, "--clip_seconds=0", "--num_towers=4"]
+    assert "Chose --batch_size 2," in train(*flags, "--logdir=whole").stdout
     train(*flags, "--logdir=run", "--time_limit=0.001")
     one_core = {min(os.sched_getaffinity(0))}
     resumed = train(
         "--logdir=run", "--time_limit=0", preexec_fn=lambda: os.sched_setaffinity(0, one_core)
     )
-    assert "Chose" not in resumed.stdout and record(Path("run"))["options"]["num_steps"] == 134
-    assert_same_tensors("whole/model.ckpt-133", "run/model.ckpt-133")
+    assert "Chose" not in resumed.stdout and record(Path("run"))["options"]["num_steps"] == 28
+    assert_same_tensors("whole/model.ckpt-27", "run/model.ckpt-27")

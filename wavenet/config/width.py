@@ -9,7 +9,9 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
+from wavenet.config.architecture import Architecture
 from wavenet.config.options import TrainOptions
+from wavenet.system.arrays import ceil_div
 
 WIDTHS = (1, 2, 4, 8, 16)  # Nothing wider has been measured.
 # The batch stays as it was tuned if the user sets any of these, as they suit only one batch.
@@ -32,8 +34,10 @@ class _Cost(NamedTuple):
     rate: float  # Weights times samples, in a second.
 
 
-_CORE = _Cost(900, 8e9)
+_CORE = _Cost(450, 1.6e10)
 _GPU = _Cost(65_536, 2e12)  # A card pays for each of a step's thousand launches.
+# Seconds for a chunk. Python holds each worker's reader to about one core.
+_READING_AUDIO, _READING_MELS = 2e-4, 6e-4
 
 
 class Hardware(NamedTuple):
@@ -67,19 +71,22 @@ def widened(tuned: TrainOptions, width: float) -> dict[str, Any]:
     }
 
 
-def quickest_width(tuned: TrainOptions, hardware: Hardware, weights: int, epoch: int) -> int:
+def quickest_width(tuned: TrainOptions, hardware: Hardware, model: Architecture, epoch: int) -> int:
     """Return the width that reaches the tuned run's loss soonest, with `epoch` chunks of audio.
 
     It comes from a model and not from a clock, so one command always makes the same run on one
     machine.
     """
-    samples = tuned.batch_size * (tuned.sample_size or TrainOptions.sample_size)
+    reading = _READING_MELS if model.params.predicts_mels else _READING_AUDIO
+    chunk = tuned.sample_size or TrainOptions.sample_size
     cost, processors = _CORE, hardware.cores
     if hardware.on_gpu:
         cost, processors = _GPU, tuned.num_towers * hardware.workers
 
     def step_seconds(width: int) -> float:
-        return (cost.serial_samples + width * samples / processors) * weights / cost.rate
+        chunks = width * tuned.batch_size
+        samples = cost.serial_samples + ceil_div(chunks, processors) * chunk
+        return max(samples * model.parameter_count / cost.rate, chunks * reading / hardware.workers)
 
     def is_sound(width: int) -> bool:
         steps = tuned.num_steps * share_of_steps(width)

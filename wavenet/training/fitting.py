@@ -59,7 +59,7 @@ def _widened(run: PreparedRun, hardware: Hardware) -> PreparedRun:
 
     batch, towers = options.batch_size, options.num_towers * hardware.workers
     if _may_choose_the_batch(options, chosen, hardware):
-        width = quickest_width(tuned, hardware, run.architecture.parameter_count, epoch)
+        width = quickest_width(tuned, hardware, run.architecture, epoch)
         batch = ceil_div(width * tuned_batch, towers)
     if batch != options.batch_size:
         log.info(
