@@ -18,7 +18,7 @@ _STEPS = {"small": 20, "default": 4, "tts": 20}
 # `train.py`, whose chief prints the seconds of all the sums in each step. The workers meet before
 # each sum, so that waiting for the slower one does not count.
 _TIMED = """
-import time
+import time, tests.preloaded
 from wavenet.cli.main import run
 from wavenet.training import cluster, step
 

@@ -138,6 +138,11 @@ def test_nothing_follows_short_chunks_or_another_optimiser(new_run, flags):
     assert differences(wide, tuned) == {"batch_size"}
 
 
+def test_a_new_speakers_vector_keeps_all_its_steps():
+    options = option_layers("small").resolve()
+    assert widened(options, 8) and not widened(replace(options, new_speakers_only=True), 8)
+
+
 def test_the_classic_recipe_follows_nothing(new_run):
     options = new_run(cpu(64, 4), recipe="classic", batch_size=48).options
     assert options == TrainOptions(options.data_dir, recipe="classic", batch_size=48)

@@ -51,9 +51,14 @@ def share_of_steps(width: float) -> float:
     return (_CRITICAL_WIDTH / width + 1) / (_CRITICAL_WIDTH + 1)
 
 
+def trains_with_muon(options: TrainOptions) -> bool:
+    """Only Muon's wider steps have been measured. It does not train the speakers' vectors."""
+    return options.optimizer == "muon" and not options.new_speakers_only
+
+
 def widened(tuned: TrainOptions, width: float) -> dict[str, Any]:
-    """Return the options that follow the width. Only Muon's wider steps have been measured."""
-    if width <= 1 or tuned.optimizer != "muon":
+    """Return the options that follow the width."""
+    if width <= 1 or not trains_with_muon(tuned):
         return {}
     # Muon's rate and its decay rise alike, so that the weights decay as much over the whole run.
     # Adam's rate is best left as it is.

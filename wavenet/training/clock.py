@@ -92,7 +92,9 @@ class Timetable(NamedTuple):
         earlier = self.seconds(pace, 0, first_step) if first_step else 0
         return float(self.options.time_budget) - earlier
 
-    def steps_within(self, seconds: float, pace: Pace, first_step: int, max_steps: int) -> int:
+    def steps_within(
+        self, seconds: float, pace: Pace, first_step: int, max_steps: int = MAX_STEPS
+    ) -> int:
         """Return the longest run that ends in that time, or else `first_step`."""
         fitting, too_many = first_step, max_steps + 1
         while too_many - fitting > 1:

@@ -13,6 +13,7 @@ from wavenet.config.width import (
     TIED_TO_THE_BATCH,
     Hardware,
     quickest_width,
+    trains_with_muon,
     widened,
 )
 from wavenet.data.schedule import Schedule
@@ -87,7 +88,7 @@ def _widened(run: PreparedRun, hardware: Hardware) -> PreparedRun:
 def _may_choose_the_batch(options: TrainOptions, chosen: set[str], hardware: Hardware) -> bool:
     if hardware.on_gpu:  # The tuned batch would leave it idle.
         return "batch_size" not in chosen
-    is_usual = options.optimizer == "muon" and not options.decay_steps
+    is_usual = trains_with_muon(options) and not options.decay_steps
     return is_usual and chosen.isdisjoint(TIED_TO_THE_BATCH)
 
 
