@@ -19,7 +19,7 @@ def autocorrelations(frames: np.ndarray, lags: int) -> np.ndarray:
 
 
 def autocorrelation_at(frames: np.ndarray, lags: np.ndarray) -> np.ndarray:
-    """Return [frames] of `autocorrelations`, each at its own lag. This is ten times as fast."""
+    """Return [frames] of `autocorrelations`, each at its own lag. This needs no transform."""
     later = np.arange(frames.shape[1]) + lags[:, None]
     overlaps = later < frames.shape[1]
     heads, tails = frames * overlaps, np.take_along_axis(frames, later * overlaps, 1) * overlaps

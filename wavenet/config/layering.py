@@ -104,8 +104,7 @@ class OptionLayers:
 
     def is_chosen(self, name: str) -> bool:
         """Return whether a layer above the recipe sets this option."""
-        is_the_demos = bool(self._flags.get("demo")) and name in _DEMO_OPTIONS
-        return is_the_demos or name in {**self._preset, **self._stored_run, **self._flags}
+        return name in self._preset or name in self.chosen_names
 
     @property
     def chosen_names(self) -> set[str]:

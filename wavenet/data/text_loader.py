@@ -9,10 +9,10 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Sequence, cast
+from typing import Any, Sequence, cast
 
-import num2words
 import numpy as np
 
 from wavenet.config.params import ModelParams
@@ -238,7 +238,8 @@ class TextLoader(Loader):
 
 def _readers_digest() -> str:
     """Identify the programs that turn text into phones, so that an upgrade reads it all again."""
-    sources = [__file__, num2words.__file__, *sorted(Path(languages.__file__).parent.rglob("*.py"))]
+    num2words: Any = find_spec("num2words")  # Importing it would load all of its languages.
+    sources = [__file__, num2words.origin, *sorted(Path(languages.__file__).parent.rglob("*.py"))]
     return digest_lines([espeak_release(), *(str(os.stat(path).st_mtime) for path in sources)])
 
 

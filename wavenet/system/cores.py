@@ -18,8 +18,7 @@ Result = TypeVar("Result")
 def one_blas_thread() -> Iterator[None]:
     """Inside, NumPy multiplies on the thread that asks.
 
-    BLAS's own threads spin while they wait. On a busy machine, a small product then takes 20 times
-    as long.
+    BLAS's own threads spin while they wait. On a busy machine, that makes small products very slow.
     """
     with threadpool_limits(1, user_api="blas"):
         yield
