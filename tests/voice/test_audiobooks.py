@@ -54,7 +54,9 @@ class TestTimings:
     @pytest.mark.parametrize("more", [{"speed": 0.5}, {"speed": 2}, {"vocoder": "none"}])
     def test_the_sound_is_where_the_words_are_said_to_be(self, more):
         voice = wavenet.load("kathleen", vocoder=more.get("vocoder"))
-        sentences = list(voice.sentences("Now.\n\nAlone. " * 4, speed=more.get("speed"), refine=2))
+        sentences = list(
+            voice.sentences("Now.\n\nAlone. " * 4, speed=more.get("speed"), refine=2, seed=0)
+        )
         audio, start = np.concatenate([each.audio for each in sentences]), 0
         within = 0.06 / min(more.get("speed", 1), 1)
         for each in sentences:
